@@ -1,0 +1,198 @@
+"""The confusion matrix, and every metric that is read from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seuil.core.errors import InputError
+from seuil.core.result import Result
+from seuil.core.types import Values
+
+METRICS = (
+    "precision",
+    "recall",
+    "fpr",
+    "specificity",
+    "npv",
+    "f1",
+    "mcc",
+    "youden",
+    "balanced_accuracy",
+    "lift",
+    "flagged_share",
+    "accuracy",
+    "baseline_accuracy",
+)
+
+#: For each margin of the matrix: why it is empty, and the metrics that then divide 0 by 0.
+_EMPTY_MARGINS = {
+    "positives": ("no-positives", ("recall", "f1", "mcc", "youden", "balanced_accuracy", "lift")),
+    "negatives": ("no-negatives", ("fpr", "specificity", "mcc", "youden", "balanced_accuracy")),
+    "flagged": ("nothing-flagged", ("precision", "mcc", "lift")),
+    "unflagged": ("everything-flagged", ("npv", "mcc")),
+}
+
+
+def ratio(part: Values, whole: Values) -> Values:
+    """`part / whole`, where 0/0 is NaN."""
+    if isinstance(whole, float | int) and whole:
+        return part / whole
+    with np.errstate(invalid="ignore", divide="ignore"):
+        quotient = np.true_divide(part, whole)
+    return quotient if quotient.ndim else float(quotient)
+
+
+def fbeta(tp: Values, fp: Values, fn: Values, beta: float) -> Values:
+    """Harmonic mean of precision and recall, with recall counting `beta` times as much."""
+    hits = (1.0 + beta**2) * tp
+    return ratio(hits, hits + float(beta) ** 2 * fn + fp)
+
+
+def check_beta(beta: float) -> None:
+    """Refuse a beta for which F-beta means nothing."""
+    if not (hasattr(beta, "__float__") and 1e-6 <= beta <= 1e6):
+        raise InputError(f"beta must be a positive number, such as 0.5, 1 or 2, not {beta!r}.")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class OperatingPoint(Result):
+    """What flagging `score >= threshold` gives. With several thresholds, each field is an array."""
+
+    threshold: Values
+    tp: Values
+    fp: Values
+    fn: Values
+    tn: Values
+
+    def __getitem__(self, index: Any) -> OperatingPoint:
+        picked = [np.asarray(field)[index] for field in (self.threshold, *self.cells)]
+        return OperatingPoint(*(v if np.ndim(v) else np.asarray(v).item() for v in picked))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OperatingPoint) and all(
+            map(np.array_equal, (self.threshold, *self.cells), (other.threshold, *other.cells))
+        )
+
+    @property
+    def cells(self) -> tuple[Values, Values, Values, Values]:
+        """`tp`, `fp`, `fn` and `tn`."""
+        return self.tp, self.fp, self.fn, self.tn
+
+    @property
+    def positives(self) -> Values:
+        """Rows of the positive class."""
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Values:
+        """Rows of the other class."""
+        return self.fp + self.tn
+
+    @property
+    def flagged(self) -> Values:
+        """Rows that reach the threshold."""
+        return self.tp + self.fp
+
+    @property
+    def unflagged(self) -> Values:
+        """Rows below the threshold."""
+        return self.fn + self.tn
+
+    @property
+    def total(self) -> Values:
+        """All rows."""
+        return self.positives + self.negatives
+
+    @property
+    def precision(self) -> Values:
+        """The share of flagged rows that are positive."""
+        return ratio(self.tp, self.flagged)
+
+    @property
+    def recall(self) -> Values:
+        """The share of positives that are flagged."""
+        return ratio(self.tp, self.positives)
+
+    @property
+    def fpr(self) -> Values:
+        """The share of negatives that are flagged."""
+        return ratio(self.fp, self.negatives)
+
+    @property
+    def specificity(self) -> Values:
+        """The share of negatives that are left alone."""
+        return ratio(self.tn, self.negatives)
+
+    @property
+    def npv(self) -> Values:
+        """The share of unflagged rows that are negative."""
+        return ratio(self.tn, self.unflagged)
+
+    @property
+    def f1(self) -> Values:
+        """Harmonic mean of precision and recall."""
+        return self.fbeta(1)
+
+    def fbeta(self, beta: float) -> Values:
+        """Like F1, with recall counting `beta` times as much as precision."""
+        check_beta(beta)
+        return fbeta(self.tp, self.fp, self.fn, beta)
+
+    @property
+    def mcc(self) -> Values:
+        """Matthews' correlation between the flag and the class."""
+        tp, fp, fn, tn = (1.0 * cell for cell in self.cells)  # integer products would overflow
+        spread = ((tp + fp) * (tn + fn)) ** 0.5 * ((tp + fn) * (tn + fp)) ** 0.5
+        correlation = np.clip(ratio(tp * tn - fp * fn, spread), -1, 1)
+        return correlation if correlation.ndim else float(correlation)
+
+    @property
+    def youden(self) -> Values:
+        """Youden's J: recall minus the false-positive rate."""
+        return self.recall - self.fpr
+
+    @property
+    def balanced_accuracy(self) -> Values:
+        """The mean of recall and specificity."""
+        return (self.recall + self.specificity) / 2
+
+    @property
+    def lift(self) -> Values:
+        """How many times more precise the flag is than a random pick."""
+        return ratio(self.precision, ratio(self.positives, self.total))
+
+    @property
+    def flagged_share(self) -> Values:
+        """The share of all rows that are flagged."""
+        return ratio(self.flagged, self.total)
+
+    @property
+    def accuracy(self) -> Values:
+        """The share of right answers. Read it beside `baseline_accuracy`."""
+        return ratio(self.tp + self.tn, self.total)
+
+    @property
+    def baseline_accuracy(self) -> Values:
+        """The accuracy of always answering "no"."""
+        return ratio(self.negatives, self.total)
+
+    @property
+    def undefined(self) -> dict[str, str]:
+        """For each metric that is NaN (at any of the thresholds), the code of the reason."""
+        reasons: dict[str, str] = {}
+        for margin, (code, metrics) in _EMPTY_MARGINS.items():
+            if not np.all(getattr(self, margin)):
+                for metric in metrics:
+                    if np.isnan(getattr(self, metric)).any():
+                        reasons.setdefault(metric, code)
+        return reasons
+
+    def _fields(self) -> dict[str, Any]:
+        return super()._fields() | {metric: getattr(self, metric) for metric in METRICS}
+
+    def __repr__(self) -> str:
+        names = ("threshold", "tp", "fp", "fn", "tn", "precision", "recall", "f1")
+        return self._describe({name: getattr(self, name) for name in names}, self.undefined)

@@ -1,0 +1,145 @@
+"""Which rows are positive."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seuil.core.columns import Locate, as_array, factorize, library, row_number
+from seuil.core.errors import InputError
+from seuil.core.types import Bools, Column
+
+#: The (negative, positive) pairs that need no `pos_label`. Booleans count as 0 and 1.
+_PAIRS = ((0, 1), (-1, 1), ("no", "yes"), ("non", "oui"), ("false", "true"), ("faux", "vrai"))
+_TRUTHS = {"false": 0, "faux": 0, "true": 1, "vrai": 1}
+_NAMED_AT_MOST = 8
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How messages name the inputs: as arguments by default, or as a file's columns and lines."""
+
+    label: str = "y_true"
+    score: str = "y_score"
+    weight: str = "sample_weight"
+    counts: str = "counts"
+    groups: str = "groups"
+    positive_option: str = "pos_label={!r}"
+    locate: Locate = row_number
+
+
+ARGUMENTS = Origin()
+
+
+def check_labels(
+    y_true: Column, pos_label: Any = None, origin: Origin = ARGUMENTS
+) -> tuple[Bools, dict[Any, bool]]:
+    """Whether each row is positive, and the same for each label value."""
+    if pos_label is None and _is_numeric(y_true):
+        labels = as_array(y_true, origin.label)
+        if labels.ndim == 1 and labels.dtype.kind == "b":
+            return labels.copy(), {False: False, True: True}
+        if labels.ndim == 1 and labels.dtype.kind in "iuf":
+            positive = labels == 1
+            if np.count_nonzero(positive) == np.count_nonzero(labels):
+                return positive, {0: False, 1: True}
+    codes, values = factorize(y_true, origin.label, origin.locate)
+    verdicts = positive_values(values, pos_label, origin)
+    if verdicts.count(True) == 1:
+        positive = codes == verdicts.index(True)
+    else:
+        positive = np.array(verdicts, dtype=bool)[codes]
+    return positive, dict(zip(values, verdicts, strict=True))
+
+
+def _is_numeric(values: Column) -> bool:
+    if type(values) is np.ndarray:
+        return True
+    if library(values) == "polars":
+        return hasattr(values, "dtype") and values.dtype.to_python() in (bool, int, float)
+    if isinstance(values, list):
+        return bool(values) and isinstance(values[0], int | float)
+    return getattr(getattr(values, "dtype", None), "kind", "O") in "biuf"
+
+
+def positive_values(
+    values: Sequence[Any], pos_label: Any = None, origin: Origin = ARGUMENTS
+) -> list[bool]:
+    """Whether each of a column's distinct `values` stands for the positive class.
+
+    >>> positive_values(["Non", " oui", "OUI"])
+    [False, True, True]
+    """
+    plain = [_plain(value) for value in values]
+    pair = next((pair for pair in _PAIRS if set(plain) <= set(pair)), None)
+    if pair is None and len(values) > 2:
+        raise InputError(
+            f"{origin.label} holds {len(values):,} values ({_listed(values)}), and a binary "
+            "classifier has two. Correct the odd ones, or recode the labels as one class against "
+            "the rest."
+        )
+    if pos_label is None:
+        if pair is None:
+            options = " or ".join(origin.positive_option.format(value) for value in values)
+            lone = ", or name the absent class in the same way" if len(values) == 1 else ""
+            raise InputError(
+                f"{origin.label} holds {_listed(values)}, so the positive class is unclear. "
+                f"Pass {options}{lone}."
+            )
+        return [value == pair[1] for value in plain]
+    if pair is None and pos_label in values:
+        return [bool(value == pos_label) for value in values]
+    wanted = _plain(pos_label)
+    verdicts = [bool(_TRUTHS.get(value, value) == _TRUTHS.get(wanted, wanted)) for value in plain]
+    # With one class alone the positive one may be absent, but "yes" is not the absent twin of 1.
+    absent = len(set(plain)) == 1 and (pair is None or _is_text(wanted) == _is_text(plain[0]))
+    if (not any(verdicts) and not absent) or (pair is None and sum(verdicts) > 1):
+        raise InputError(
+            f"{origin.positive_option.format(pos_label)} is not one of the values of "
+            f"{origin.label}: {_listed(values)}. Pass one of those."
+        )
+    return verdicts
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _plain(value: Any) -> Any:
+    """A label without its spelling: " Oui" is "oui", and "1.0" is 1."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        return value.strip().casefold()
+
+
+def _listed(values: Sequence[Any]) -> str:
+    names = [f'"{value}"' if _is_text(value) else str(value) for value in values[:_NAMED_AT_MOST]]
+    if len(values) > _NAMED_AT_MOST:
+        return ", ".join(names) + ", ..."
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def positive_column(classes: dict[Any, bool], names: Sequence[Any], origin: Origin) -> int:
+    """Which of two columns of class probabilities belongs to the positive class.
+
+    Columns that are named after the classes go by name. Others are in the classes' sorted order,
+    as `predict_proba` gives them.
+    """
+    verdicts = {_plain(value): verdict for value, verdict in classes.items()}
+    if names and all(_plain(name) in verdicts for name in names):
+        return int(verdicts[_plain(names[1])])
+    if len(classes) == len(verdicts) == 2 and len({_is_text(value) for value in classes}) == 1:
+        return int(classes[max(classes)])
+    for negative, positive in _PAIRS:
+        if set(verdicts) <= {negative, positive}:
+            return int(verdicts[positive] if positive in verdicts else not verdicts[negative])
+    raise InputError(
+        f"{origin.score} has two columns, and {origin.label} does not tell which one is the "
+        "positive class's. Pass that column alone."
+    )

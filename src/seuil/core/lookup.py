@@ -1,0 +1,106 @@
+"""Place unsorted scores among sorted levels, in constant time each.
+
+Only the rarer class needs an order; of the other, every metric needs only how much lies between
+neighbouring levels. A binary search for each row misses the cache at most of its steps, and a sort
+is no quicker. So a table, indexed by a score's leading bits, gives the place almost at once.
+"""
+
+import numpy as np
+
+from seuil.core.parallel import blocks, each
+from seuil.core.types import Array, Ints
+
+#: Below this many scores, a table costs more to build than it saves.
+_WORTH_A_TABLE = 2048
+#: Buckets for each level, at least. More leave fewer levels sharing one, and fill more cache.
+_BUCKETS_A_LEVEL = 2
+_ZONE_BITS = 11
+
+
+class Lookup:
+    """Gives each score its cell among K ascending, distinct `levels` of the scores' type.
+
+    Cell 2k + 1 holds the scores equal to level k, and cell 2k those between it and the level
+    below. Cell 2K holds those above every level.
+    """
+
+    def __init__(self, levels: Array, scores_to_place: int) -> None:
+        self.size = 2 * len(levels) + 1
+        self._levels = levels
+        self._first: Array | None = None
+        if len(levels) > 2 and scores_to_place >= max(_WORTH_A_TABLE, len(levels) // 16):
+            self._build()
+
+    def _build(self) -> None:
+        """Cut the levels' range into zones, and each zone into buckets as it has levels."""
+        self._signed = bool(self._levels[0] <= 0)
+        self._lowest, highest = self._keys(self._levels[[0, -1]])
+        offsets = self._offsets(self._levels)
+        self._zone_shift = max((int(highest) - int(self._lowest)).bit_length() - _ZONE_BITS, 0)
+        crowd = np.bincount((offsets >> np.uint64(self._zone_shift)).view(np.intp))
+        bits = np.minimum(np.frexp(crowd * _BUCKETS_A_LEVEL)[1], self._zone_shift).astype(np.int64)
+        self._shift = (self._zone_shift - bits).astype(np.uint64)
+        ends = np.cumsum(1 << bits)
+        self._base = ends - ((np.arange(len(crowd)) + 1) << bits)
+        first = np.zeros(ends[-1] + 1, dtype=np.int32 if len(offsets) < 2**31 else np.int64)
+        np.add.at(first, self._buckets(offsets) + 1, first.dtype.type(1))
+        self._first = np.cumsum(first, out=first)
+
+    def _keys(self, scores: Array) -> Array:
+        """Integers that never fall as the scores rise: a float's bits, with its sign unfolded."""
+        keys: Array = scores.astype(np.float64, copy=False).view(np.int64)
+        if self._signed:
+            sign = keys >> 63
+            keys = (keys & (2**63 - 1) ^ sign) - sign  # so that -0.0 and 0.0 agree
+        return keys
+
+    def _offsets(self, scores: Array) -> Array:
+        inside = np.clip(scores, self._levels[0], self._levels[-1])
+        offsets: Array = (self._keys(inside) - self._lowest).view(np.uint64)
+        return offsets
+
+    def _buckets(self, offsets: Array) -> Ints:
+        zones = (offsets >> np.uint64(self._zone_shift)).view(np.intp)
+        offsets >>= self._shift.take(zones, mode="clip")
+        buckets = offsets.view(np.intp)
+        buckets += self._base.take(zones, mode="clip")
+        return buckets
+
+    def cells(self, scores: Array) -> Ints:
+        """The cell of each score. Pass a block at a time."""
+        levels = self._levels
+        if len(levels) <= 2:
+            cells = np.zeros(len(scores), dtype=np.int8)
+            for level in levels:
+                cells += (scores >= level).view(np.int8) + (scores > level).view(np.int8)
+            return cells.astype(np.intp)
+        if self._first is None:
+            return levels.searchsorted(scores) + levels.searchsorted(scores, side="right")
+        index = self._first.take(self._buckets(self._offsets(scores)), mode="clip").astype(np.intp)
+        index += levels.take(index, mode="clip") < scores
+        nearest = levels.take(index, mode="clip")
+        tied = nearest == scores
+        # What remains shares its bucket with two lower levels, or lies above them all.
+        late = np.flatnonzero(nearest < scores)
+        if len(late):
+            scores, found = scores[late], index[late] + 1
+            found += levels.take(found, mode="clip") < scores
+            crowded = np.flatnonzero(levels.take(found, mode="clip") < scores)
+            found[crowded] = levels.searchsorted(scores[crowded])
+            index[late] = found
+            tied[late] = levels.take(found, mode="clip") == scores
+        index += index
+        index += tied
+        return index
+
+
+def locate(levels: Array, scores: Array) -> Ints:
+    """The cell of each score, as `Lookup` numbers them. `cell // 2` is `levels.searchsorted`."""
+    lookup = Lookup(levels, len(scores))
+    cells = np.empty(len(scores), dtype=np.intp)
+
+    def place(block: slice) -> None:
+        cells[block] = lookup.cells(scores[block])
+
+    each(place, blocks(len(scores)), len(scores))
+    return cells

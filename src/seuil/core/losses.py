@@ -1,0 +1,48 @@
+"""Losses that read the scores as probabilities."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from seuil.core.parallel import blocks, each
+from seuil.core.ranking import Ranking
+from seuil.core.side import Side
+from seuil.core.types import Array, Floats
+
+#: Each row's loss, from the scores of one class and whether that class is the positive one.
+Loss = Callable[[Array, bool], Floats]
+
+
+def brier(scores: Array, positive: bool) -> Floats:
+    """The squared distance between the probability and the outcome."""
+    return np.square(np.subtract(scores, positive, dtype=np.float64))
+
+
+def log_loss(scores: Array, positive: bool) -> Floats:
+    """Minus the logarithm of the probability given to the outcome; infinite if that was 0."""
+    scores = scores.astype(np.float64, copy=False)
+    with np.errstate(divide="ignore"):
+        return -np.log(scores) if positive else -np.log1p(-scores)
+
+
+def are_probabilities(ranking: Ranking) -> bool:
+    """Whether every score lies in [0, 1]."""
+    return all(s.scores.min() >= 0 and s.scores.max() <= 1 for s in ranking.sides if len(s))
+
+
+def mean_loss(loss: Loss, ranking: Ranking) -> float:
+    """The weighted mean of a loss; NaN when the scores are not probabilities."""
+    if not are_probabilities(ranking):
+        return math.nan
+    positives, negatives = ranking.sides
+    total = _total(loss, positives, True) + _total(loss, negatives, False)
+    return float(total / (positives.total() + negatives.total())) + 0.0
+
+
+def _total(loss: Loss, side: Side, positive: bool) -> float:
+    def block_total(block: slice) -> float:
+        losses = loss(side.scores[block], positive)
+        return float((losses if side.mass is None else losses * side.mass[block]).sum())
+
+    return sum(each(block_total, blocks(len(side)), len(side)))

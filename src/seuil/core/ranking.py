@@ -1,0 +1,231 @@
+"""The ranking: the one structure under every count, curve, area, interval and threshold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.errors import InputError
+from seuil.core.parallel import BLOCK, blocks, each
+from seuil.core.rows import Rows
+from seuil.core.side import Measure, Side, distinct, first_of_each
+from seuil.core.thresholds import as_levels, check_thresholds
+from seuil.core.types import Array, Bools, Values
+
+Outcome = TypeVar("Outcome")
+
+#: The negatives are sorted only if they are few, or if the positives have this share as many
+#: distinct scores. Otherwise one pass places them among the positives, which is quicker.
+_FEW_NEGATIVES = 4096
+_MANY_LEVELS = 1 / 8
+
+
+class Steps(NamedTuple):
+    """The counts at each distinct score of a positive, lowest first: where recall moves.
+
+    Resamples stack on leading axes.
+    """
+
+    tp_above: Array
+    tp: Array
+    fp_above: Array
+    fp: Array
+    positives: Values
+    negatives: Values
+
+
+class Ranking:
+    """The scores of the positives and of the negatives, with their weights."""
+
+    def __init__(self, positives: Side, negatives: Side, *, weighted: bool = False) -> None:
+        self.positives = positives
+        self.negatives = negatives
+        #: Whether rows matter unequally. If not, every count is a whole number.
+        self.weighted = weighted
+        self._levels: Array | None = None
+        self._steps: dict[Measure, Steps] = {}
+        self._every: tuple[Array, Array, Array] | None = None
+
+    @classmethod
+    def of(cls, rows: Rows) -> Ranking:
+        """The ranking of checked rows, on its own copy of them."""
+        if rows.weights is None and rows.counts is None and rows.groups is None:
+            positives, negatives = map(Side, _split(rows.positive, rows.scores))
+        else:
+            positives, negatives = _weighted_sides(rows)
+        positives.sort_now()
+        ranking = cls(positives, negatives, weighted=rows.weights is not None)
+        if len(negatives) < _FEW_NEGATIVES or (
+            len(positives) > _MANY_LEVELS * len(negatives) < _count_distinct(positives.ascending)
+        ):
+            negatives.sort_now()
+        return ranking
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """The positives, then the negatives."""
+        return self.positives, self.negatives
+
+    @property
+    def grouped(self) -> bool:
+        """Whether rows come in groups that are not independent."""
+        return self.positives.groups is not None
+
+    @property
+    def levels(self) -> Array:
+        """The distinct scores of the positives, lowest first."""
+        if self._levels is None:
+            self._levels = distinct(self.positives.ascending)
+        return self._levels
+
+    def with_prevalence(self, prevalence: float) -> Ranking:
+        """The same positives, among as many negatives as make them this share of all rows."""
+        if not 0 < prevalence < 1:
+            raise InputError(f"The prevalence is a share between 0 and 1, not {prevalence!r}.")
+        positives, negatives = self.positives.total(), self.negatives.total()
+        if not positives or not negatives:
+            raise InputError("Restating for another prevalence needs rows of both classes.")
+        factor = positives * (1 - prevalence) / (prevalence * negatives)
+        return Ranking(self.positives, self.negatives.scaled(factor), weighted=True)
+
+    def steps(self, what: Measure = "mass") -> Steps:
+        """The counts at each of `levels`."""
+        what = what if self.weighted else "mass"
+        if what not in self._steps:
+            self._steps[what] = self._steps_of(self.levels, slice(0, None), what)
+        return self._steps[what]
+
+    def _steps_of(self, levels: Array | None, block: slice, what: Measure = "mass") -> Steps:
+        """The steps for the positives in `block` of their sorted scores."""
+        if self.positives.mass is None:
+            # A sorted class needs no search to be counted at its own scores.
+            scores, count = self.positives.ascending[block], len(self.positives)
+            starts = first_of_each(scores)
+            levels = scores[starts] if levels is None else levels
+            reaching = np.empty(len(starts) + 1, dtype=np.int64)
+            np.subtract(count - block.start, starts, out=reaching[:-1])
+            reaching[-1] = count - block.start - len(scores)
+            tp_above, tp, positives = reaching[1:], reaching[:-1], count
+        else:
+            levels = self.levels
+            tp_above, tp, positives = self.positives.tally(levels, what)
+        fp_above, fp, negatives = self.negatives.tally(levels, what)
+        return Steps(tp_above, tp, fp_above, fp, positives, negatives)
+
+    def over_steps(self, function: Callable[[Steps], Outcome]) -> list[Outcome]:
+        """`function` of consecutive blocks of the steps, which spares holding them all at once."""
+        count = len(self.positives)
+        if count <= BLOCK:
+            return [function(self.steps())]
+        if "mass" in self._steps or not (self.positives.is_sorted and self.negatives.is_sorted):
+            whole = self.steps()
+            parts = [
+                Steps(*(column[block] for column in whole[:4]), *whole[4:])
+                for block in blocks(len(whole.tp))
+            ]
+            return each(function, parts, len(whole.tp) // 4)
+        scores = self.positives.ascending
+        cuts = [*distinct(scores.searchsorted(scores[::BLOCK])).tolist(), count]
+        pieces = list(map(slice, cuts, cuts[1:]))
+        return each(lambda piece: function(self._steps_of(None, piece)), pieces, count)
+
+    def at_levels(self, levels: Array, what: Measure = "mass") -> OperatingPoint:
+        """The confusion matrices at ascending, distinct `levels` of the scores' own type."""
+        if levels is self._levels:
+            _, tp, _, fp, positives, negatives = self.steps(what)
+        else:
+            _, tp, positives = self.positives.tally(levels, what)
+            _, fp, negatives = self.negatives.tally(levels, what)
+        return self._point(levels, tp, fp, positives, negatives)
+
+    def _point(
+        self, threshold: Values, tp: Array, fp: Array, positives: Any, negatives: Any
+    ) -> OperatingPoint:
+        if not self.weighted:
+            tp, fp = tp.astype(np.int64, copy=False), fp.astype(np.int64, copy=False)
+            positives, negatives = int(positives), int(negatives)
+        return OperatingPoint(threshold, tp, fp, positives - tp, negatives - fp)
+
+    def at(self, threshold: Values, what: Measure = "mass") -> OperatingPoint:
+        """The confusion matrix at any threshold, or at each of an array of them."""
+        given = check_thresholds(threshold)
+        wanted, reachable = as_levels(given.ravel(), self.positives.scores.dtype)
+        levels, index = np.unique(wanted, return_inverse=True) if given.ndim else (wanted, [0])
+        _, tp, positives = self.positives.tally(levels, what)
+        _, fp, negatives = self.negatives.tally(levels, what)
+        tp, fp = ((counts[index] * reachable).reshape(given.shape) for counts in (tp, fp))
+        point = self._point(given, tp, fp, positives, negatives)
+        return point if given.ndim else point[()]
+
+    def every_threshold(self) -> tuple[Array, Array, Array]:
+        """Every distinct score, highest first, with the true and false positives that it gives."""
+        if self._every is None:
+            positives, negatives = self.sides
+            merged = np.concatenate([negatives.ascending, positives.ascending])
+            merged.sort(kind="stable")  # which finds the two runs, and merges them
+            starts = first_of_each(merged)
+            levels = merged if len(starts) == len(merged) else merged[starts]
+            if positives.mass is None and negatives.mass is None:
+                steps = self.positives.tally(self.levels)
+                edges = np.concatenate([[-1], levels.searchsorted(self.levels), [len(levels) - 1]])
+                tp = np.repeat(np.append(steps.reaching, 0), np.diff(edges))
+                fp = np.subtract(len(merged), starts, out=starts)
+                fp -= tp
+            else:
+                point = self.at_levels(levels)
+                tp, fp = point.tp, point.fp
+            self._every = levels[::-1], tp[::-1], fp[::-1]
+            for column in self._every:
+                column.flags.writeable = False
+        return self._every
+
+    def every_point(self) -> OperatingPoint:
+        """The confusion matrix at every distinct score, highest first."""
+        thresholds, tp, fp = self.every_threshold()
+        return OperatingPoint(thresholds, tp, fp, tp[-1] - tp, fp[-1] - fp)
+
+
+def _count_distinct(ascending: Array) -> int:
+    return 1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))
+
+
+def _split(positive: Bools, column: Array) -> tuple[Array, Array]:
+    """The column's values on the positive rows, and on the others."""
+    if len(column) <= BLOCK:
+        return column[positive], column[~positive]
+    pieces = blocks(len(column))
+    before = np.cumsum([0, *(np.count_nonzero(positive[piece]) for piece in pieces)])
+    halves = np.empty(before[-1], column.dtype), np.empty(len(column) - before[-1], column.dtype)
+
+    def copy(number: int) -> None:
+        piece, start = pieces[number], before[number]
+        mask, values = positive[piece], column[piece]
+        for half, first, keep in zip(halves, (start, piece.start - start), (mask, ~mask), strict=True):
+            count = np.count_nonzero(keep)
+            # A mask is copied run by run, which is slow unless the runs are long.
+            if count > 0.93 * len(keep):
+                half[first : first + count] = values[keep]
+            else:
+                values.take(keep.nonzero()[0], out=half[first : first + count], mode="clip")
+
+    each(copy, range(len(pieces)), len(column))
+    return halves
+
+
+def _weighted_sides(rows: Rows) -> tuple[Side, Side]:
+    if (mass := rows.mass) is not None and not mass.all():
+        rows = rows.take(mass > 0)
+    positive = rows.positive
+
+    def halves(column: Array | None) -> tuple[Any, Any]:
+        return (None, None) if column is None else _split(positive, column)
+
+    mass, counts = halves(rows.mass), halves(rows.counts)
+    squares = counts
+    if rows.weights is not None and rows.counts is not None:
+        squares = halves(rows.weights**2 * rows.counts)
+    positives, negatives = map(Side, halves(rows.scores), mass, squares, counts, halves(rows.groups))
+    return positives, negatives
