@@ -1,0 +1,109 @@
+"""Numbers as French and English spreadsheets write them.
+
+Nearly every spelling tells by itself which mark is the decimal one. Only "1,234" and "1.234" do
+not: the rest of their column settles them.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from seuil.tables.options import DecimalMark
+
+_GAP = "[ \u00a0\u202f\u2009'’]"
+_CURRENCY = r"(?:[€$£¥]|EUR|USD|GBP|CHF)"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?$"
+_POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?$"
+_GAP_GROUPS = rf"^[+-]?[0-9]{{1,3}}(?:{_GAP}[0-9]{{3}})+(?:[.,][0-9]*)?$"
+_FRACTION = {
+    "point": rf"^[+-]?[0-9]*\.[0-9]+{_EXPONENT}$",
+    "comma": rf"^[+-]?[0-9]*,[0-9]+{_EXPONENT}$",
+}
+
+
+def decimal_mark_of(cells: Iterable[str]) -> DecimalMark | None:
+    """The mark of most of the fractions among a few cells, if there is any."""
+    fractions = [cell for cell in cells if "," in cell or "." in cell][:500]
+    telling = [cell for cell in fractions if not re.match(_TWO_WAYS, cell.strip("%€$£ \u00a0"))]
+    points, commas = (
+        sum(bool(re.match(pattern, re.sub(rf"{_GAP}|{_CURRENCY}|%", "", cell))) for cell in telling)
+        for pattern in _FRACTION.values()
+    )
+    return "comma" if commas > points else "point" if points else None
+
+
+def plain_type(cells: Sequence[str], decimal: DecimalMark | None) -> type[pl.DataType] | None:
+    """The type that Polars can parse by itself, to judge by the first cells of a column."""
+    fractions = [cell for cell in cells if not re.fullmatch(r"-?[0-9]+", cell)]
+    if not fractions:
+        return pl.Int64 if cells else None
+    if decimal == "comma" and all(re.match(_TWO_WAYS, cell) for cell in fractions):
+        return None
+    plain = rf"-?[0-9]+{',' if decimal == 'comma' else '[.]'}?[0-9]*{_EXPONENT}"
+    return pl.Float64 if all(re.fullmatch(plain, cell) for cell in fractions) else None
+
+
+def parse_plain(text: pl.Series) -> pl.Series | None:
+    """Cells that are all written as a program writes numbers, else None. Integers stay exact."""
+    first = text.head(100)
+    for dtype in (pl.Int64, pl.UInt64, pl.Float64):
+        if first.cast(dtype, strict=False).null_count() == first.null_count():
+            values = text.cast(dtype, strict=False)
+            if values.null_count() == text.null_count():
+                return values
+    return None
+
+
+def bare(text: pl.Expr) -> pl.Expr:
+    """The sign, digits and marks alone: "(1 234,50 €)" gives "-1234,50"."""
+    text = (
+        text.str.replace(r"^[−–]", "-")
+        .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(rf"^([+-]?)\s*{_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "$1")
+        .str.replace(r"^([+-])\s+", "$1")
+        .str.replace(r"^([0-9][0-9.,]*)-$", "-$1")
+        .str.replace("∞", "inf", literal=True)
+    )
+    return (
+        pl.when(text.str.contains(_GAP_GROUPS)).then(text.str.replace_all(_GAP, "")).otherwise(text)
+    )
+
+
+def reads_two_ways(bare: pl.Expr) -> pl.Expr:
+    return bare.str.contains(_TWO_WAYS)
+
+
+def decimal_shown(bare: pl.Expr) -> pl.Expr:
+    """The decimal mark that a column's other cells show, for those that read two ways; or null."""
+    telling = ~reads_two_ways(bare)
+
+    def shows(pattern: str) -> pl.Expr:
+        return (telling & bare.str.contains(pattern)).any()
+
+    point = shows(_FRACTION["point"]) | shows(_COMMA_GROUPS)
+    comma = shows(_FRACTION["comma"]) | shows(_POINT_GROUPS)
+    return pl.when(point & ~comma).then(pl.lit("point")).when(comma & ~point).then(pl.lit("comma"))
+
+
+def parse(text: pl.Series, bare: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """The numbers, null where a cell is not one. `decimal` settles those that read two ways."""
+    cell = pl.col("bare")
+    two_ways = reads_two_ways(cell)
+    comma_groups = cell.str.contains(_COMMA_GROUPS) & (~two_ways | (decimal == "point"))
+    point_groups = cell.str.contains(_POINT_GROUPS) & (~two_ways | (decimal == "comma"))
+    plain = (
+        pl.when(comma_groups)
+        .then(cell.str.replace_all(",", "", literal=True))
+        .when(point_groups)
+        .then(cell.str.replace_all(".", "", literal=True))
+        .otherwise(cell)
+        .str.replace(",", ".", literal=True)
+    )
+    # Moving the exponent rounds once, so that "12.3%" is the very float that "0.123" is.
+    plain = pl.when(pl.col("text").str.ends_with("%")).then(plain + "e-2").otherwise(plain)
+    spelled = pl.DataFrame({"text": text, "bare": bare}).lazy().select(plain).collect().to_series()
+    values = parse_plain(spelled)
+    return (spelled.cast(pl.Float64, strict=False) if values is None else values).alias(text.name)

@@ -1,0 +1,29 @@
+"""What a user may say about a file, and how large a file may be."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DateOrder = Literal["day-first", "month-first"]
+DecimalMark = Literal["point", "comma"]
+
+MAX_COLUMNS = 20_000
+MAX_CELL_CHARACTERS = 1_000_000
+MAX_HEADER_BYTES = 4_000_000
+MAX_WORKBOOK_BYTES = 2_000_000_000
+MAX_WORKBOOK_CELLS = 100_000_000
+# A compressed file may always unpack to this size, and beyond it to this multiple of its own.
+FREE_UNPACKED_BYTES = 500_000_000
+MAX_COMPRESSION_RATIO = 200
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settles what a file leaves open. Each field is the command-line option of the same name."""
+
+    sheet: str | None = None
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+
+
+DEFAULTS = ReadOptions()

@@ -1,0 +1,98 @@
+"""One file's cells as it holds them, whatever its format."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.tables.header import column_names, find_column
+from seuil.tables.options import DecimalMark
+from seuil.tables.storage import Stored
+
+# A batch holds about this many cells, whatever the width of the file.
+_BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a CSV file is written. `decimal` is None when nothing in the file tells."""
+
+    separator: str = ","
+    decimal: DecimalMark | None = None
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    announces_separator: bool = False
+
+    @property
+    def writes_commas(self) -> bool:
+        """Whether new fractions take a comma, as they do where spreadsheets use semicolons."""
+        return self.decimal == "comma" or (self.decimal is None and self.separator == ";")
+
+
+class Source:
+    """An opened file, of which only the header has been read."""
+
+    dialect: Dialect | None = None
+    # What a message calls a row of this format, and the number of the first that holds data.
+    unit = "row"
+    first_row = 1
+    # Whether a row with no value at all is a blank line rather than a case.
+    has_spacing = False
+
+    def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
+        self.name = stored.name
+        self._stored = stored
+        header = cells.collect_schema().names()
+        self.columns = column_names(header, self.name)
+        self._cells = cells.rename(dict(zip(header, self.columns, strict=True)))
+
+    def find(self, name: str) -> str:
+        return find_column(name, self.columns, self.name)
+
+    def scan(self) -> pl.LazyFrame:
+        """Every row under the header, the empty ones too, so that position gives the line."""
+        return self._cells
+
+    def query(self, *expressions: pl.Expr) -> pl.DataFrame:
+        """Evaluate `expressions` over the whole file, in bounded memory."""
+        with reading(self.name):
+            return self.scan().select(expressions).collect(engine="streaming")
+
+    def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
+        """Whole columns. Those in `numbers` may come back parsed, where that is quicker."""
+        return self.query(*map(column, columns))
+
+    def batches(
+        self, columns: Sequence[str], numbers: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """What `read` gives, a few rows at a time."""
+        with reading(self.name):
+            yield from in_batches(self.scan().select(map(column, columns)))
+
+
+def column(name: str) -> pl.Expr:
+    """The column of that very name, where `pl.col` would take "*" or "^a$" for a pattern."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    rows = max(100, _BATCH_CELLS // len(cells.collect_schema()))
+    yield from cells.collect_batches(chunk_size=rows, engine="streaming", lazy=True)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the failures of the system and of Polars into a message about the file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"Cannot read {name}: {cause}. It may be damaged or cut short: save it again."
+        ) from error

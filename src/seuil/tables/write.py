@@ -1,0 +1,150 @@
+"""Tables written as CSV, Parquet or Excel, by suffix, whole or a batch at a time."""
+
+import codecs
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.tables.atomic import atomic_path
+from seuil.tables.part import as_text
+from seuil.tables.paths import COMPRESSED, PathName, format_suffix
+from seuil.tables.source import Dialect, column
+
+_CSV = (".csv", ".tsv", ".txt")
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_SIGNED_NUMBER = r"^\s*[+-]\s*(?:[€$£]?[0-9.,][0-9.,\s'’]*(?:[eE][+-]?[0-9]+)?\s*[%€$£]?|(?i:inf|infinity|nan))?\s*$"
+
+
+@dataclass(frozen=True)
+class Written:
+    """`escaped` counts the CSV cells given a leading apostrophe so as not to run as formulas."""
+
+    rows: int
+    escaped: int = 0
+
+
+def write_table(
+    rows: pl.DataFrame | Iterable[pl.DataFrame], path: PathName, *, dialect: Dialect | None = None
+) -> Written:
+    """Write a frame, or batches with the same columns. If a batch raises, `path` is untouched."""
+    path = Path(path)
+    check_format(path)
+    batches = [rows] if isinstance(rows, pl.DataFrame) else rows
+    suffix = format_suffix(path)
+    with atomic_path(path) as draft:
+        if suffix in _CSV:
+            dialect = dialect or Dialect()
+            if suffix == ".tsv":
+                dialect = replace(dialect, separator="\t")
+            return _write_csv(batches, draft, dialect)
+        with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
+            cells, count = spool(batches, Path(folder))
+            if suffix == ".xlsx":
+                from seuil.tables.excel import write_workbook
+
+                write_workbook(cells, count, draft, dialect)
+            else:
+                try:
+                    cells.sink_parquet(draft)
+                except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+                    raise OSError(str(error)) from error
+            return Written(count)
+
+
+def check_format(path: PathName) -> None:
+    """Refuse a name whose suffix is no format that can be written."""
+    path = Path(path)
+    if format_suffix(path) not in _CSV and path.suffix.lower() not in (".parquet", ".xlsx"):
+        raise InputError(
+            f"The name {path} does not say which format to write. "
+            "End it in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+
+
+def spool(batches: Iterable[pl.DataFrame], folder: Path) -> tuple[pl.LazyFrame, int]:
+    """Park batches on disk. Return them as one table, in types that suit all, and its length."""
+    runs: list[tuple[pl.Schema, list[Path]]] = []
+    count = 0
+    for number, batch in enumerate(batches):
+        if not runs or runs[-1][0] != batch.schema:
+            runs.append((batch.schema, []))
+        runs[-1][1].append(folder / f"{number}.arrow")
+        batch.write_ipc(runs[-1][1][-1], compression="lz4")
+        count += batch.height
+    scans = [pl.scan_ipc(files, glob=False) for _, files in runs]
+    return pl.concat(scans, how="vertical_relaxed"), count
+
+
+def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) -> Written:
+    rows = escaped = 0
+
+    def texts() -> Iterator[str]:
+        nonlocal rows, escaped
+        if dialect.announces_separator:
+            yield f"sep={dialect.separator}{dialect.newline}"
+        for number, batch in enumerate(batches):
+            header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
+            for frame in (*header, batch):
+                safe, changed = _escape(flat(frame))
+                escaped += changed
+                yield safe.write_csv(
+                    include_header=False,
+                    separator=dialect.separator,
+                    line_terminator=dialect.newline,
+                    decimal_comma=dialect.writes_commas,
+                )
+            rows += batch.height
+
+    if path.suffix.lower() in COMPRESSED:
+        from xopen import xopen
+
+        file = xopen(path, "wb", threads=0, format=path.suffix.lower()[1:])  # type: ignore[call-overload]
+    else:
+        file = path.open("wb")
+    with file:
+        try:
+            for block in codecs.iterencode(texts(), dialect.encoding):
+                file.write(block)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{error.object[error.start]!r} cannot be written in {dialect.encoding}, the "
+                "encoding of the first file. Write .xlsx or .parquet, or save that file as UTF-8."
+            ) from error
+    return Written(rows, escaped)
+
+
+def flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with text in the place of what a spreadsheet has no cell for."""
+    return frame.with_columns(
+        _spelled(frame.get_column(name))
+        for name, dtype in frame.schema.items()
+        if not (dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime))
+    )
+
+
+def _spelled(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if cells.dtype.is_nested():
+        as_json = cells.to_frame("v").to_struct().struct.json_encode()
+        as_json = as_json.str.strip_prefix('{"v":').str.strip_suffix("}")
+        return as_json.set(cells.is_null(), None).alias(cells.name)
+    return as_text(cells)
+
+
+def _escape(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    texts = [name for name, dtype in frame.schema.items() if dtype == pl.String]
+    risky = frame.select(
+        column(name).str.contains(_FORMULA) & ~column(name).str.contains(_SIGNED_NUMBER)
+        for name in texts
+    )
+    masks = [mask for mask in risky.iter_columns() if mask.any()]
+    safe = frame.with_columns(
+        pl.when(mask).then("'" + column(mask.name)).otherwise(column(mask.name)).alias(mask.name)
+        for mask in masks
+    )
+    return safe, sum(int(mask.sum()) for mask in masks)
