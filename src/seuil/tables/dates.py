@@ -64,6 +64,12 @@ def naive(times: pl.Series) -> pl.Series:
     return times.dt.cast_time_unit("us")
 
 
+def without_midnight(times: pl.Series) -> pl.Series:
+    """Dates, if no value has a time of day: spreadsheets and pandas add "00:00:00" to them all."""
+    whole_days = times.dtype == pl.Datetime and (times.dt.truncate("1d") == times).all()
+    return times.dt.date() if whole_days else times
+
+
 def _day_and_month(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     return (
         text.str.extract(_NUMERIC, 1).cast(pl.Int8, strict=False),

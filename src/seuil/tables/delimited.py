@@ -15,6 +15,7 @@ from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_HEADER_BY
 from seuil.tables.source import Dialect, Source, column, in_batches, reading
 from seuil.tables.storage import Stored, decode
 
+_SEPARATORS = ",;\t|"
 _ANNOUNCEMENT = re.compile(r'"?sep=([\t -~])"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
 # Polars ignores surplus cells unless it is asked for them. Names are stripped, so this one is free.
 _SURPLUS = " surplus"
@@ -219,8 +220,10 @@ def _head(stored: Stored) -> str:
 
 
 def _separator(head: str) -> str:
+    sample = head[: head.find("\n", 4000) + 1 or None][:50_000]
+    if not any(rival in sample for rival in _SEPARATORS[1:]):
+        return ","  # with nothing to choose from, spare the import: it outlasts a small job
     from clevercsv import Detector
 
-    sample = head[: head.find("\n", 4000) + 1 or None][:50_000]
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","

@@ -14,7 +14,7 @@ from seuil.tables.options import DecimalMark
 _GAP = "[ \u00a0\u202f\u2009'’]"
 _CURRENCY = r"(?:[€$£¥]|EUR|USD|GBP|CHF)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
-_TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?$"
 _GAP_GROUPS = rf"^[+-]?[0-9]{{1,3}}(?:{_GAP}[0-9]{{3}})+(?:[.,][0-9]*)?$"
@@ -27,7 +27,7 @@ _FRACTION = {
 def decimal_mark_of(cells: Iterable[str]) -> DecimalMark | None:
     """The mark of most of the fractions among a few cells, if there is any."""
     fractions = [cell for cell in cells if "," in cell or "." in cell][:500]
-    telling = [cell for cell in fractions if not re.match(_TWO_WAYS, cell.strip("%€$£ \u00a0"))]
+    telling = [cell for cell in fractions if not re.match(TWO_WAYS, cell.strip("%€$£ \u00a0"))]
     points, commas = (
         sum(bool(re.match(pattern, re.sub(rf"{_GAP}|{_CURRENCY}|%", "", cell))) for cell in telling)
         for pattern in _FRACTION.values()
@@ -40,7 +40,7 @@ def plain_type(cells: Sequence[str], decimal: DecimalMark | None) -> type[pl.Dat
     fractions = [cell for cell in cells if not re.fullmatch(r"-?[0-9]+", cell)]
     if not fractions:
         return pl.Int64 if cells else None
-    if decimal == "comma" and all(re.match(_TWO_WAYS, cell) for cell in fractions):
+    if decimal == "comma" and all(re.match(TWO_WAYS, cell) for cell in fractions):
         return None
     plain = rf"-?[0-9]+{',' if decimal == 'comma' else '[.]'}?[0-9]*{_EXPONENT}"
     return pl.Float64 if all(re.fullmatch(plain, cell) for cell in fractions) else None
@@ -73,7 +73,7 @@ def bare(text: pl.Expr) -> pl.Expr:
 
 
 def reads_two_ways(bare: pl.Expr) -> pl.Expr:
-    return bare.str.contains(_TWO_WAYS)
+    return bare.str.contains(TWO_WAYS)
 
 
 def decimal_shown(bare: pl.Expr) -> pl.Expr:
@@ -84,7 +84,9 @@ def decimal_shown(bare: pl.Expr) -> pl.Expr:
         return (telling & bare.str.contains(pattern)).any()
 
     point = shows(_FRACTION["point"]) | shows(_COMMA_GROUPS)
-    comma = shows(_FRACTION["comma"]) | shows(_POINT_GROUPS)
+    # Among "12,5", the cell "1.234" is as likely a pasted fraction as a German thousand.
+    dotted = (~telling & bare.str.contains(".", literal=True)).any()
+    comma = (shows(_FRACTION["comma"]) & ~dotted) | shows(_POINT_GROUPS)
     return pl.when(point & ~comma).then(pl.lit("point")).when(comma & ~point).then(pl.lit("comma"))
 
 

@@ -35,8 +35,7 @@ class Part:
     kept: pl.Series | None = None
 
     def locate(self, row: int) -> str:
-        position = self.start + (row if self.kept is None else self.kept[row])
-        return f"{self.source.name}, {self.source.unit} {self.source.first_row + position}"
+        return self.source.locate(self.start + (row if self.kept is None else self.kept[row]))
 
     def filter(self, keep: pl.Series) -> "Part":
         kept = keep.arg_true() if self.kept is None else self.kept.filter(keep)

@@ -51,7 +51,7 @@ def read_table(
         frame = source.read(list(names), [source.find(name) for name in numbers])
         parts.append(_without_empty_rows(Part(reading, source, frame.rename(names))))
     if not (filled := [part for part in parts if part.frame.height]):
-        raise _no_rows(reading)
+        raise no_rows(reading.sources[0])
     return Table(filled)
 
 
@@ -75,7 +75,7 @@ def read_batches(
                 empty = False
                 yield Table([part])
     if empty:
-        raise _no_rows(reading)
+        raise no_rows(reading.sources[0])
 
 
 def _plan(
@@ -130,5 +130,5 @@ def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:
     return column(name).is_null()
 
 
-def _no_rows(reading: Reading) -> InputError:
-    return InputError(f"{reading.sources[0].name} has a header but no rows. Check the export.")
+def no_rows(source: Source) -> InputError:
+    return InputError(f"{source.name} has a header but no rows. Check the export.")

@@ -51,6 +51,9 @@ class Source:
     def find(self, name: str) -> str:
         return find_column(name, self.columns, self.name)
 
+    def locate(self, position: int) -> str:
+        return f"{self.name}, {self.unit} {self.first_row + position}"
+
     def scan(self) -> pl.LazyFrame:
         """Every row under the header, the empty ones too, so that position gives the line."""
         return self._cells

@@ -84,7 +84,7 @@ def _unzip(stored: Stored) -> list[Stored]:
         members = [member for member in archive.infolist() if is_table(Path(member.filename))]
         if not members:
             raise InputError(f"The archive {stored.name} holds no table. Unpack it to check.")
-        _check_size(sum(member.file_size for member in members), stored)
+        check_unpacked_size(sum(member.file_size for member in members), stored)
         tables = []
         for member in sorted(members, key=lambda member: member.filename):
             name = f"{stored.name}/{member.filename}" if len(members) > 1 else stored.name
@@ -100,11 +100,11 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 def _bounded(file: IO[bytes], packed: Stored) -> Iterator[bytes]:
     for count, block in enumerate(_blocks(file)):
-        _check_size(count * _BLOCK, packed)
+        check_unpacked_size(count * _BLOCK, packed)
         yield block
 
 
-def _check_size(size: int, packed: Stored) -> None:
+def check_unpacked_size(size: int, packed: Stored) -> None:
     if size > FREE_UNPACKED_BYTES and size > MAX_COMPRESSION_RATIO * packed.path.stat().st_size:
         raise InputError(
             f"{packed.name} unpacks to more than {FREE_UNPACKED_BYTES // 10**6} MB and "

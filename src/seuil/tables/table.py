@@ -85,10 +85,7 @@ class Table:
 
     def dates(self, name: str, *, strict: bool = True) -> pl.Series:
         """Dates, or times if any is not at midnight. Unless `strict`, a bad cell gives null."""
-        values = self._view(name, Part.dates, "a date" if strict else None)
-        if values.dtype == pl.Datetime and (values.dt.truncate("1d") == values).all():
-            return values.dt.date()
-        return values
+        return dates.without_midnight(self._view(name, Part.dates, "a date" if strict else None))
 
     def booleans(self, name: str) -> pl.Series:
         return self._view(name, lambda part, name: labels.truths(part.text(name)), "yes or no")

@@ -42,17 +42,9 @@ def write_table(
                 dialect = replace(dialect, separator="\t")
             return _write_csv(batches, draft, dialect)
         with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
-            cells, count = spool(batches, Path(folder))
             if suffix == ".xlsx":
-                from seuil.tables.excel import write_workbook
-
-                write_workbook(cells, count, draft, dialect)
-            else:
-                try:
-                    cells.sink_parquet(draft)
-                except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
-                    raise OSError(str(error)) from error
-            return Written(count)
+                return _write_excel(batches, draft, Path(folder), dialect)
+            return _write_parquet(batches, draft, Path(folder))
 
 
 def check_format(path: PathName) -> None:
@@ -65,18 +57,44 @@ def check_format(path: PathName) -> None:
         )
 
 
-def spool(batches: Iterable[pl.DataFrame], folder: Path) -> tuple[pl.LazyFrame, int]:
-    """Park batches on disk. Return them as one table, in types that suit all, and its length."""
+def spool(batches: Iterable[pl.DataFrame], folder: Path) -> list[pl.LazyFrame]:
+    """Park batches on disk, and scan each run of them that has the same types."""
     runs: list[tuple[pl.Schema, list[Path]]] = []
-    count = 0
     for number, batch in enumerate(batches):
         if not runs or runs[-1][0] != batch.schema:
             runs.append((batch.schema, []))
         runs[-1][1].append(folder / f"{number}.arrow")
         batch.write_ipc(runs[-1][1][-1], compression="lz4")
-        count += batch.height
-    scans = [pl.scan_ipc(files, glob=False) for _, files in runs]
-    return pl.concat(scans, how="vertical_relaxed"), count
+    return [pl.scan_ipc(files, glob=False) for _, files in runs]
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, scratch: Path) -> Written:
+    cells = pl.concat(spool(batches, scratch), how="vertical_relaxed")
+    try:
+        cells.sink_parquet(path)
+    except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+        raise OSError(str(error)) from error
+    return Written(cells.select(pl.len()).collect().item())
+
+
+def _write_excel(
+    batches: Iterable[pl.DataFrame], path: Path, scratch: Path, dialect: Dialect | None
+) -> Written:
+    from seuil.tables import excel
+
+    rows = 0
+
+    def fitting() -> Iterator[pl.DataFrame]:
+        nonlocal rows
+        for batch in batches:
+            rows += batch.height
+            if rows > excel.MAX_ROWS:
+                raise excel.too_large(f"{excel.MAX_ROWS:,} rows under its header")
+            yield _flat(batch)
+
+    cells = pl.concat(spool(fitting(), scratch), how="vertical_relaxed")
+    excel.write_workbook(cells, path, scratch, dialect)
+    return Written(rows)
 
 
 def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) -> Written:
@@ -89,7 +107,7 @@ def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) ->
         for number, batch in enumerate(batches):
             header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
             for frame in (*header, batch):
-                safe, changed = _escape(flat(frame))
+                safe, changed = _escape(_flat(frame))
                 escaped += changed
                 yield safe.write_csv(
                     include_header=False,
@@ -117,7 +135,7 @@ def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) ->
     return Written(rows, escaped)
 
 
-def flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with text in the place of what a spreadsheet has no cell for."""
     return frame.with_columns(
         _spelled(frame.get_column(name))

@@ -1,0 +1,59 @@
+"""JSON Lines, or a JSON array of objects."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.tables.source import Source
+from seuil.tables.storage import Stored
+
+
+class Records(Source):
+    """The types come from all the records, since the first odd one may be the last."""
+
+    unit = "record"
+
+    def __init__(self, stored: Stored) -> None:
+        try:
+            cells = _scan(stored)
+        except pl.exceptions.PolarsError:
+            stored = Stored.temporary(stored.name, _strict_lines(stored))
+            cells = _scan(stored)
+        super().__init__(stored, cells)
+
+
+def _scan(stored: Stored) -> pl.LazyFrame:
+    with stored.path.open("rb") as file:  # Polars would take a path for a pattern
+        cells = pl.scan_ndjson(file, infer_schema_length=None)
+        cells.collect_schema()
+    return cells
+
+
+def _strict_lines(stored: Stored) -> Iterator[bytes]:
+    """One record a line, without the byte-order mark and the NaN that Polars refuses."""
+    constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+    is_array = stored.head(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    with stored.path.open("rb") as file:
+        for line, text in enumerate([file.read()] if is_array else file, start=1):
+            if not text.strip():
+                continue
+            try:
+                value: Any = json.loads(text, parse_constant=constants.get)
+            except (ValueError, RecursionError) as error:
+                line += getattr(error, "lineno", 1) - 1 if is_array else 0
+                raise _not_a_record(stored, line, getattr(error, "msg", "unreadable")) from error
+            for record in value if is_array else [value]:
+                if not isinstance(record, dict):
+                    raise _not_a_record(stored, line, "not an object")
+                yield json.dumps(record).encode() + b"\n"
+
+
+def _not_a_record(stored: Stored, line: int, cause: str) -> InputError:
+    return InputError(
+        f"{stored.name}, line {line}: this is not a JSON record ({cause}). "
+        'Write one whole object a line, such as {"label": 1, "score": 0.5}.'
+    )

@@ -1,0 +1,155 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+import re
+import zipfile
+from collections.abc import Collection
+from typing import IO
+
+import fastexcel
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.tables import dates, numbers
+from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
+from seuil.tables.options import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
+from seuil.tables.source import Source
+from seuil.tables.storage import Stored, check_unpacked_size
+
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+# How fastexcel spells a numeric cell, which tells it from a code such as "007".
+_NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
+
+
+class Sheet(Source):
+    unit = "line"
+    has_spacing = True
+
+    def __init__(self, stored: Stored, wanted: Collection[str], sheet: str | None) -> None:
+        try:
+            if zipfile.is_zipfile(stored.path):
+                _check_size(stored)
+            book = fastexcel.read_excel(stored.path.read_bytes())
+            title, text = _choose(book, stored.name, wanted, sheet)
+            exact = _load(book, title, "float").to_polars()
+        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
+                "Save it again from the spreadsheet, without one."
+            ) from error
+        head = _head(text)
+        at = find_header(head, wanted)
+        self.first_row = at + 2
+        name = f'{stored.name} (sheet "{title}")' if len(book.sheet_names) > 1 else stored.name
+        cells = [
+            _typed(spelled.slice(at + 1), values.slice(at + 1)).alias(column)
+            for column, header, spelled, values in zip(
+                column_names(head[at], name), head[at], text, exact, strict=True
+            )
+            if header.strip() or (spelled.slice(at + 1).str.strip_chars() != "").any()
+        ]
+        super().__init__(Stored(name, stored.path), pl.LazyFrame(cells))
+
+
+def _load(book: fastexcel.ExcelReader, title: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+    # Without `skip_rows`, empty rows at the top would vanish and shift the line numbers.
+    return book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _head(text: pl.DataFrame) -> list[tuple[str, ...]]:
+    return text.head(HEAD_ROWS).fill_null("").rows()
+
+
+def _choose(
+    book: fastexcel.ExcelReader, file: str, wanted: Collection[str], sheet: str | None
+) -> tuple[str, pl.DataFrame]:
+    """The sheet asked for, else the only visible one that holds the most `wanted` columns."""
+    titles = book.sheet_names
+    if sheet is not None:
+        numbered = {str(number): title for number, title in enumerate(titles, start=1)}
+        title = (numbered | {key(title): title for title in titles}).get(key(sheet))
+        if title is None:
+            raise InputError(f'{file} has no sheet "{sheet}". Its sheets are {quoted(titles)}.')
+        titles = [title]
+    keys = {key(name) for name in wanted}
+    best: dict[str, pl.DataFrame] = {}
+    most = (False, 0)
+    for title in titles:
+        loaded = _load(book, title, "string")
+        if not loaded.width:
+            continue
+        text = loaded.to_polars()
+        matches = max(len(keys.intersection(map(key, row))) for row in _head(text))
+        rank = (loaded.visible == "visible", matches)
+        if rank > most:
+            best, most = {}, rank
+        if rank == most:
+            best[title] = text
+    if not best:
+        raise InputError(f"{file} is empty. It needs a header and at least one row.")
+    if len(best) > 1:
+        raise InputError(
+            f"{file} has tables on sheets {quoted(list(best))}. Pick one with --sheet."
+        )
+    return best.popitem()
+
+
+def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
+    """A column in its cells' own type, or as text if they differ. `text` rounds the numbers."""
+    if not text.count():
+        return text
+    numeric = (text.str.contains(_NUMERIC_CELL) | (exact.abs() < 1e-9) & (text == "-0")) & (
+        exact.is_not_null()
+    )
+    if numeric.sum() == text.count():
+        return exact.cast(pl.Int64) if (exact == exact.floor()).all() else exact
+    if text.is_in(["true", "false"]).all():
+        return text == "true"
+    if text.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+$").all() and (
+        (times := dates.parse_iso(text)) is not None
+    ):
+        return dates.without_midnight(times)
+    # A fourth decimal keeps the number 1.234 from being taken for a thousand among "12,5".
+    spelled = exact.cast(pl.String)
+    spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.TWO_WAYS), spelled)
+    return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
+
+
+def _check_size(stored: Stored) -> None:
+    """A sheet is held in memory as a full grid, so one stray far-off cell can exhaust it."""
+    with zipfile.ZipFile(stored.path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        check_unpacked_size(size, stored)
+        if size > MAX_WORKBOOK_BYTES:
+            raise InputError(
+                f"{stored.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
+                f"{MAX_WORKBOOK_BYTES // 10**9} GB. Save the sheet as CSV."
+            )
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
+                with archive.open(member) as sheet:
+                    _check_grid(sheet, stored.name)
+
+
+def _check_grid(sheet: IO[bytes], file: str) -> None:
+    block = sheet.read(1 << 20)
+    # The declared range counts cells that only have a format, so a large one proves nothing.
+    declared = _DIMENSION.search(block)
+    if declared and _width(declared[1]) * int(declared[2]) <= MAX_WORKBOOK_CELLS:
+        return
+    widest, height = b"A", 0
+    while block:
+        if cells := _FILLED_CELL.findall(block):
+            widest = max({widest, *(letters for letters, _ in cells)}, key=_width)
+            height = max(height, int(cells[-1][1]))
+        if _width(widest) * height > MAX_WORKBOOK_CELLS:
+            raise InputError(
+                f"A sheet of {file} reaches column {widest.decode()} and line {height}, past the "
+                f"limit of {MAX_WORKBOOK_CELLS:,} cells. Delete stray cells, or save it as CSV."
+            )
+        more = sheet.read(1 << 20)
+        block = more and block[-200:] + more
+
+
+def _width(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
