@@ -1,0 +1,166 @@
+"""From the rows of one file to its transactions, each described by its first dwelling."""
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.dvf.layouts import BOOLEANS, CARREZ, NUMBERS, SALE, Layout, code, department_of
+from seuil.tables.options import ReadOptions
+from seuil.tables.read import read_table
+from seuil.tables.source import Source
+from seuil.tables.table import Table
+
+KINDS = {
+    **dict.fromkeys(["house", "maison", "villa", "pavillon"], "house"),
+    **dict.fromkeys(["flat", "appartement", "apartment", "appart", "appt", "studio"], "flat"),
+}
+
+_HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
+_NATURE = pl.col("nature").str.to_lowercase()
+_OFF_PLAN = _NATURE.str.starts_with("vente en l")
+_AUCTION = _NATURE == "adjudication"
+_IDENTITY = ["id", "date", "price", "department"]
+# Only these are read on every row. The others describe the dwelling, and are read on its row.
+_OF_EVERY_ROW = {
+    *("id", "date", "nature", "price", "department", "commune", "type", "land"),
+    *("parcel", "prefix", "section", "plan", "use", "special_use"),
+}
+
+
+def read_transactions(
+    source: Source, layout: Layout, options: ReadOptions, drop_missing: bool
+) -> pl.DataFrame:
+    """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules."""
+    columns = layout.columns(source)
+    numbers = [name for field, name in columns.items() if field in NUMBERS]
+    table = read_table(source, columns=list(columns.values()), numbers=numbers, options=options)
+    fields = list({"id": None, **layout.required, **layout.optional})
+    first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
+    rows = _read(table, columns, first).with_columns(**layout.derive)
+
+    vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
+    rows = rows.with_columns(
+        department=department_of(pl.col("commune")),
+        damaged=pl.any_horizontal(pl.col(vital).is_null()),
+    )
+    if rows["damaged"].any() and not drop_missing:
+        raise _damaged(table, rows, {field: columns.get(field, field) for field in vital})
+    if layout.row_a_sale:
+        return _as_sales(_from_sales(rows))
+
+    transactions = _from_premises(rows)
+    described = pl.repeat(False, len(table), eager=True).scatter(transactions["row"], True)
+    details = _read(table.filter(described), columns, [f for f in fields if f not in first])
+    carrez = pl.sum_horizontal(CARREZ)
+    return _as_sales(
+        transactions.hstack(details).with_columns(
+            carrez=pl.when(carrez > 0).then(carrez),
+            number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
+        )
+    )
+
+
+def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFrame:
+    def read(field: str) -> pl.Series:
+        name = columns.get(field)
+        dtype = pl.Float64 if field in NUMBERS else pl.Boolean if field in BOOLEANS else pl.String
+        if name is None:
+            return pl.repeat(None, len(table), dtype=dtype, eager=True)
+        if field == "date":
+            return table.dates(name).cast(pl.Date)
+        if field in NUMBERS:
+            return table.numbers(name).cast(dtype)
+        return table.booleans(name) if field in BOOLEANS else table.text(name)
+
+    return pl.DataFrame({field: read(field) for field in fields})
+
+
+def _damaged(table: Table, rows: pl.DataFrame, vital: dict[str, str]) -> InputError:
+    row = rows["damaged"].arg_true()[0]
+    field = next(field for field in vital if rows[field][row] is None)
+    return InputError(
+        f"The file is damaged in {rows['damaged'].sum():,} of its {len(rows):,} rows. The first is "
+        f'{table.locate(row)}, which has no "{vital[field]}". Get the file again, or pass '
+        "--drop-missing to leave out the transactions that such rows belong to."
+    )
+
+
+def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
+    kind = pl.col("kind").str.to_lowercase().replace_strict(KINDS, default=None)
+    business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
+    return rows.with_columns(
+        id=pl.col("id").fill_null(_made_up_id(pl.int_range(pl.len()))),
+        kind=kind,
+        sold=True,
+        dwellings=kind.is_not_null(),
+        business=business,
+    )
+
+
+def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
+    """A sale of n premises on p land uses takes n x p rows, so each is counted under one use."""
+    kind = pl.col("type").fill_null(0)
+    dwelling = (kind == _HOUSE) | (kind == _FLAT)
+    # Without an id, the rows of a transaction are those next to each other.
+    run = pl.struct(_IDENTITY).rle_id()
+    numbered = rows.with_row_index("row").with_columns(
+        transaction=pl.col("row").first().over(_IDENTITY) if rows["id"].count() else run
+    )
+    land, use = pl.col("land"), pl.col("use")
+    totals = (
+        numbered.lazy()
+        .group_by("transaction", "parcel", "use", "special_use", "land")
+        .agg(
+            pl.col("damaged").any(),
+            pl.col("row").min(),
+            dwelling_row=pl.when(dwelling).then("row").min(),
+            dwellings=dwelling.sum(),
+            outbuildings=(kind == _OUTBUILDING).sum(),
+            business=(kind == _BUSINESS).any(),
+        )
+        .group_by("transaction", "parcel")
+        .agg(
+            pl.col("damaged", "business").any(),
+            pl.col("row", "dwelling_row").min(),
+            pl.col("dwellings", "outbuildings").max(),
+            land.sum(),
+            ground=(land * (use == "S")).sum(),
+            garden=(land * ((use == "J") | (use == "AG"))).sum(),
+        )
+        .group_by("transaction")
+        .agg(
+            pl.col("damaged", "business").any(),
+            pl.col("row", "dwelling_row").min(),
+            pl.col("dwellings", "outbuildings", "land", "ground", "garden").sum(),
+            parcels=pl.len(),
+        )
+        .with_columns(row=pl.coalesce("dwelling_row", "row"))
+        .sort("row")
+        .collect()
+    )
+    described = rows.drop("land", "damaged")[totals["row"]]
+    return totals.hstack(described).with_columns(
+        id=pl.col("id").fill_null(_made_up_id(pl.col("transaction"))),
+        kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
+        off_plan=_OFF_PLAN,
+        auction=_AUCTION,
+        sold=(_NATURE == "vente") | _OFF_PLAN | _AUCTION,
+    )
+
+
+def _made_up_id(number: pl.Expr) -> pl.Expr:
+    return pl.format("{}-n{}", pl.col("date").dt.year(), number + 1)
+
+
+def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
+    absent = {name: None for name in SALE if name not in transactions}
+    typed = transactions.with_columns(**absent).select(
+        *(pl.col(name).cast(dtype, strict=False) for name, dtype in SALE.items()),
+        *("damaged", "sold", "dwellings", "business"),
+    )
+    return typed.with_columns(
+        pl.col("rooms", "outbuildings", "land").fill_null(0).clip(0),
+        pl.col("off_plan", "auction").fill_null(False),
+        street=code(pl.col("street"), 4),
+        number=code(pl.col("number")),
+        lot=code(pl.col("lot")),
+    )
