@@ -44,7 +44,7 @@ def pr_auc(steps: Steps) -> tuple[Values, Values]:
 AREAS: dict[str, Area] = {area.__name__: area for area in (roc_auc, average_precision, pr_auc)}
 
 #: A resample can leave a step empty. This makes its term 0 and changes no other.
-_NEVER_ZERO = 5e-324
+_NEVER_ZERO = 1e-300
 
 
 def _total(terms: Values) -> Values:

@@ -92,8 +92,13 @@ def _from_objects(array: Array, name: str, locate: Locate) -> Array:
     return np.array([np.nan if is_missing(item) else float(item) for item in items])
 
 
-def factorize(values: Column, name: str, locate: Locate = row_number) -> tuple[Ints, list[Any]]:
-    """Each row's index among the column's distinct values, and those in order of appearance."""
+def factorize(
+    values: Column, name: str, locate: Locate = row_number, *, keep_missing: bool = False
+) -> tuple[Ints, list[Any]]:
+    """Each row's index among the column's distinct values, and those in order of appearance.
+
+    Missing values are an error or, with `keep_missing`, one last value: `None`.
+    """
     source = library(values)
     if source == "pandas" and hasattr(values, "factorize"):
         codes, uniques = values.factorize()
@@ -103,9 +108,12 @@ def factorize(values: Column, name: str, locate: Locate = row_number) -> tuple[I
     else:
         codes, distinct = _factorize_array(one_dimension(as_array(values, name), name))
     missing = np.array([is_missing(value) for value in distinct], dtype=bool)
-    if missing.any():
+    if not missing.any():
+        return codes, distinct
+    if not keep_missing:
         refuse_missing(missing[codes], name, locate)
-    return codes, distinct
+    present = [value for value, absent in zip(distinct, missing, strict=True) if not absent]
+    return np.where(missing, len(present), np.cumsum(~missing) - 1)[codes], [*present, None]
 
 
 def _factorize_arrow(values: Column) -> tuple[Ints, list[Any]]:

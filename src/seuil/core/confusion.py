@@ -107,6 +107,11 @@ class OperatingPoint(Result):
         return self.positives + self.negatives
 
     @property
+    def prevalence(self) -> Values:
+        """The share of all rows that are positive."""
+        return ratio(self.positives, self.total)
+
+    @property
     def precision(self) -> Values:
         """The share of flagged rows that are positive."""
         return ratio(self.tp, self.flagged)
@@ -162,7 +167,7 @@ class OperatingPoint(Result):
     @property
     def lift(self) -> Values:
         """How many times more precise the flag is than a random pick."""
-        return ratio(self.precision, ratio(self.positives, self.total))
+        return ratio(self.precision, self.prevalence)
 
     @property
     def flagged_share(self) -> Values:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from seuil.core.confusion import ratio
-from seuil.core.errors import InputError
+from seuil.core.options import check_share
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result
 from seuil.core.types import Array, Floats
@@ -85,16 +85,3 @@ def recall_at_precision(ranking: Ranking, precision: float) -> float:
 def at_least(values: Floats, bound: float | Floats) -> Array:
     """`values >= bound`, forgiving the rounding of weighted sums and of `1 - share`."""
     return values >= bound - 1e-13 * np.abs(bound)
-
-
-def check_share(value: float, name: str) -> None:
-    """Refuse what is not a number from 0 to 1, and spell a percentage out."""
-    if not hasattr(value, "__float__"):
-        raise InputError(f"{name} must be a number from 0 to 1, such as 0.7, not {value!r}.")
-    if not 0 <= value <= 1:
-        example = f"for {value:g}%, write" if 1 < value <= 100 else "write, for example,"
-        right = value / 100 if 1 < value <= 100 else 0.7
-        raise InputError(
-            f"{name}={value:g} is out of range. It is a share from 0 to 1: "
-            f"{example} {name}={right:g}."
-        )

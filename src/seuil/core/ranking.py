@@ -36,6 +36,11 @@ class Steps(NamedTuple):
     positives: Values
     negatives: Values
 
+    def points(self, thresholds: Values = None) -> OperatingPoint:
+        """The confusion matrix at each step."""
+        tp, fp = self.tp, self.fp
+        return OperatingPoint(thresholds, tp, fp, self.positives - tp, self.negatives - fp)
+
 
 class Ranking:
     """The scores of the positives and of the negatives, with their weights."""
@@ -91,29 +96,31 @@ class Ranking:
         factor = positives * (1 - prevalence) / (prevalence * negatives)
         return Ranking(self.positives, self.negatives.scaled(factor), weighted=True)
 
-    def steps(self, what: Measure = "mass") -> Steps:
-        """The counts at each of `levels`."""
+    def steps(self, what: Measure = "mass", levels: Array | None = None) -> Steps:
+        """The counts at each of the positives' `levels`, or at other ascending, distinct ones."""
+        if levels is not None and levels is not self._levels:
+            tp_above, tp, positives = self.positives.tally(levels, what)
+            fp_above, fp, negatives = self.negatives.tally(levels, what)
+            return Steps(tp_above, tp, fp_above, fp, positives, negatives)
         what = what if self.weighted else "mass"
         if what not in self._steps:
-            self._steps[what] = self._steps_of(self.levels, slice(0, None), what)
+            if self.positives.mass is None:
+                levels, self._steps[what] = self._plain_steps(slice(0, None), what)
+                self._levels = levels if self._levels is None else self._levels
+            else:
+                self._steps[what] = self.steps(what, self.levels.view())
         return self._steps[what]
 
-    def _steps_of(self, levels: Array | None, block: slice, what: Measure = "mass") -> Steps:
-        """The steps for the positives in `block` of their sorted scores."""
-        if self.positives.mass is None:
-            # A sorted class needs no search to be counted at its own scores.
-            scores, count = self.positives.ascending[block], len(self.positives)
-            starts = first_of_each(scores)
-            levels = scores[starts] if levels is None else levels
-            reaching = np.empty(len(starts) + 1, dtype=np.int64)
-            np.subtract(count - block.start, starts, out=reaching[:-1])
-            reaching[-1] = count - block.start - len(scores)
-            tp_above, tp, positives = reaching[1:], reaching[:-1], count
-        else:
-            levels = self.levels
-            tp_above, tp, positives = self.positives.tally(levels, what)
+    def _plain_steps(self, block: slice, what: Measure = "mass") -> tuple[Array, Steps]:
+        """The levels and steps of a block of unweighted positives, whose ranks are their counts."""
+        scores, positives = self.positives.ascending[block], len(self.positives)
+        starts = first_of_each(scores)
+        levels = scores if len(starts) == len(scores) else scores[starts]
+        tp = np.empty(len(starts) + 1, dtype=np.int64)
+        np.subtract(positives - block.start, starts, out=tp[:-1])
+        tp[-1] = positives - block.start - len(scores)
         fp_above, fp, negatives = self.negatives.tally(levels, what)
-        return Steps(tp_above, tp, fp_above, fp, positives, negatives)
+        return levels, Steps(tp[1:], tp[:-1], fp_above, fp, positives, negatives)
 
     def over_steps(self, function: Callable[[Steps], Outcome]) -> list[Outcome]:
         """`function` of consecutive blocks of the steps, which spares holding them all at once."""
@@ -130,35 +137,36 @@ class Ranking:
         scores = self.positives.ascending
         cuts = [*distinct(scores.searchsorted(scores[::BLOCK])).tolist(), count]
         pieces = list(map(slice, cuts, cuts[1:]))
-        return each(lambda piece: function(self._steps_of(None, piece)), pieces, count)
+        return each(lambda piece: function(self._plain_steps(piece)[1]), pieces, count)
 
     def at_levels(self, levels: Array, what: Measure = "mass") -> OperatingPoint:
         """The confusion matrices at ascending, distinct `levels` of the scores' own type."""
-        if levels is self._levels:
-            _, tp, _, fp, positives, negatives = self.steps(what)
-        else:
-            _, tp, positives = self.positives.tally(levels, what)
-            _, fp, negatives = self.negatives.tally(levels, what)
-        return self._point(levels, tp, fp, positives, negatives)
+        return self.whole(self.steps(what, levels).points(levels))
 
-    def _point(
-        self, threshold: Values, tp: Array, fp: Array, positives: Any, negatives: Any
-    ) -> OperatingPoint:
-        if not self.weighted:
-            tp, fp = tp.astype(np.int64, copy=False), fp.astype(np.int64, copy=False)
-            positives, negatives = int(positives), int(negatives)
-        return OperatingPoint(threshold, tp, fp, positives - tp, negatives - fp)
+    def whole(self, point: OperatingPoint) -> OperatingPoint:
+        """The point, in whole numbers unless the rows are weighted."""
+        if self.weighted:
+            return point
+        cells = (c.astype(np.int64, copy=False) if np.ndim(c) else int(c) for c in point.cells)
+        return OperatingPoint(point.threshold, *cells)
 
     def at(self, threshold: Values, what: Measure = "mass") -> OperatingPoint:
         """The confusion matrix at any threshold, or at each of an array of them."""
         given = check_thresholds(threshold)
         wanted, reachable = as_levels(given.ravel(), self.positives.scores.dtype)
         levels, index = np.unique(wanted, return_inverse=True) if given.ndim else (wanted, [0])
-        _, tp, positives = self.positives.tally(levels, what)
-        _, fp, negatives = self.negatives.tally(levels, what)
+        _, tp, _, fp, positives, negatives = self.steps(what, levels)
         tp, fp = ((counts[index] * reachable).reshape(given.shape) for counts in (tp, fp))
-        point = self._point(given, tp, fp, positives, negatives)
+        point = self.whole(OperatingPoint(given, tp, fp, positives - tp, negatives - fp))
         return point if given.ndim else point[()]
+
+    def highest(self, rows: int) -> Array:
+        """The distinct scores, lowest first, of at least this many rows from the top."""
+        tops = [
+            side.scores if len(side) <= rows else np.partition(side.scores, -rows)[-rows:]
+            for side in self.sides
+        ]
+        return distinct(np.sort(np.concatenate(tops))[-rows:])
 
     def every_threshold(self) -> tuple[Array, Array, Array]:
         """Every distinct score, highest first, with the true and false positives that it gives."""
@@ -203,7 +211,9 @@ def _split(positive: Bools, column: Array) -> tuple[Array, Array]:
     def copy(number: int) -> None:
         piece, start = pieces[number], before[number]
         mask, values = positive[piece], column[piece]
-        for half, first, keep in zip(halves, (start, piece.start - start), (mask, ~mask), strict=True):
+        for half, first, keep in zip(
+            halves, (start, piece.start - start), (mask, ~mask), strict=True
+        ):
             count = np.count_nonzero(keep)
             # A mask is copied run by run, which is slow unless the runs are long.
             if count > 0.93 * len(keep):
@@ -227,5 +237,7 @@ def _weighted_sides(rows: Rows) -> tuple[Side, Side]:
     squares = counts
     if rows.weights is not None and rows.counts is not None:
         squares = halves(rows.weights**2 * rows.counts)
-    positives, negatives = map(Side, halves(rows.scores), mass, squares, counts, halves(rows.groups))
+    positives, negatives = map(
+        Side, halves(rows.scores), mass, squares, counts, halves(rows.groups)
+    )
     return positives, negatives

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from seuil.core.types import Array, Bools, Column, Floats, Ints
 WEIGHT_RANGE = (1e-70, 1e70)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Rows:
     """Checked rows. `scores` may be the caller's own array, so it is only ever read."""
 
@@ -26,6 +26,8 @@ class Rows:
     counts: Floats | None = None
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
+    #: The pandas column that the rows came from, if any: later columns must share its index.
+    index: Column = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -36,6 +38,15 @@ class Rows:
         if self.weights is None or self.counts is None:
             return self.counts if self.weights is None else self.weights
         return self.weights * self.counts
+
+    def check_aligned(self, **columns: Column) -> None:
+        """Refuse columns that do not go with these rows."""
+        check_aligned({"y_true": self.positive if self.index is None else self.index, **columns})
+
+    def scaled(self, factor: float) -> Rows:
+        """The same rows, with each negative weighing `factor` times as much."""
+        weights = np.where(self.positive, 1.0, factor)
+        return replace(self, weights=weights if self.weights is None else weights * self.weights)
 
     def take(self, index: Array | slice) -> Rows:
         """The rows at `index`."""
@@ -67,14 +78,16 @@ def check_rows(
     if scores.ndim == 2 and scores.shape[1] == 2:
         scores = _positive_probability(scores, y_score, classes, origin)
     scores = numbers(scores, origin.score, origin.locate)
+    index = y_true if hasattr(y_true, "iloc") else y_score if hasattr(y_score, "iloc") else None
     if plain:
-        return Rows(positive, scores)
+        return Rows(positive, scores, index=index)
     rows = Rows(
         positive,
         scores,
         None if sample_weight is None else check_weights(sample_weight, origin.weight, origin),
         None if counts is None else _check_counts(counts, origin),
         None if groups is None else factorize(groups, origin.groups, origin.locate)[0],
+        index,
     )
     if counts is not None and rows.mass is not None and not rows.mass.any():
         raise InputError(f"Every row has a zero in {origin.weight} or in {origin.counts}.")

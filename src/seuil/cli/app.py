@@ -1,0 +1,49 @@
+"""The list of commands, and how each way of ending becomes an exit status."""
+
+import os
+import sys
+
+import typer
+
+from seuil.cli import evaluate
+from seuil.cli.options import BAD_INPUT
+from seuil.core.errors import InputError
+
+app = typer.Typer(
+    help="Evaluate a rare-class classifier, choose its threshold, and know how far to trust it.",
+    epilog="Start with: seuil demo",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(evaluate.evaluate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        import seuil
+
+        print(f"seuil {seuil.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command that the arguments name."""
+    # The matrices here are small, and starting the linear algebra library's threads is slow.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="seuil")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,84 @@
+"""Options that several commands share: one name and one meaning each."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+#: Exit statuses.
+BAD_INPUT, GOAL_UNMET = 2, 3
+
+
+class Language(StrEnum):
+    """The languages of summaries and pages."""
+
+    en = "en"
+    fr = "fr"
+
+
+def column(flag: str, help: str) -> object:
+    """An option that names a column."""
+    return Option(flag, metavar="COL", help=help, show_default=False)
+
+
+Files = Annotated[
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help="CSV, Parquet, Arrow, JSON Lines or Excel files, folders or patterns; - is standard input.",
+    ),
+]
+Label = Annotated[str, column("--label", "The column of true classes.")]
+Positive = Annotated[
+    str | None,
+    Option(metavar="VALUE", help="The positive class, unless it is 1, true, yes, oui or vrai."),
+]
+Weight = Annotated[str | None, column("--weight", "How much each row matters.")]
+Group = Annotated[
+    str | None, column("--group", "Marks rows that are not independent, such as one customer's.")
+]
+Time = Annotated[str | None, column("--time", "Each row's date: only the past informs the future.")]
+GoalText = Annotated[
+    str | None,
+    Option(
+        "--goal",
+        metavar="GOAL",
+        help="f1 (default), f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, cost=1:5 (false alarm : "
+        "miss), top=100, top=5% or youden. With a floor: f0.5,precision=0.8.",
+    ),
+]
+Confidence = Annotated[
+    str,
+    Option(
+        metavar="LEVEL",
+        help="The chance that a floor holds in the population; none reads the curve as it is.",
+    ),
+]
+CostColumn = Annotated[
+    str | None,
+    column(
+        "--cost-column",
+        "Each row's amount. With --goal cost=A:B, a false alarm costs A and a miss B times that.",
+    ),
+]
+Threshold = Annotated[
+    str | None,
+    Option(metavar="T", help="Flag scores of T or more, in place of a chosen threshold."),
+]
+Report = Annotated[Path | None, Option(metavar="PAGE.html", help="Write the full report there.")]
+Lang = Annotated[Language, Option(help="The language of the summary and of the page.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Changes the random draws.")]
+Json = Annotated[bool, Option("--json", help="Print strict JSON in place of the summary.")]
+
+DropMissing = Annotated[
+    bool, Option("--drop-missing", help="Leave out and count rows that lack a needed value.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The Excel sheet, by name or number.")]
+Dates = Annotated[
+    str | None, Option(metavar="day-first|month-first", help="How to read dates like 01/02/2024.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="point|comma", help="How to read numbers like 1,234.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1252.")]

@@ -1,0 +1,173 @@
+"""The best rung of a ladder for a goal, and what resampling says about that choice."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.ranking import Ranking, Steps
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.decision.goals import Goal
+from seuil.decision.ladder import Column, Ladder, Resampler
+
+#: The rung of a goal that cannot be met. As an index, it is the one that flags nothing.
+UNMET = -1
+_FOLDS, _REPEATS = 10, 20
+_RESAMPLES = 400
+
+
+def merits(goal: Goal, ladder: Ladder) -> Floats:
+    """The goal's merit at each rung; minus infinity where it is undefined or a floor objects."""
+    values = goal.merits(ladder)
+    refused = np.isnan(values)
+    if goal.floors:
+        # Flagging no positive would keep any floor, and serve nobody.
+        refused[..., -1] = True
+        refused[..., :-1] |= ladder.steps("mass").tp <= 0
+    elif len(ladder.levels) and ladder.levels[-1] == math.inf:
+        refused[..., -1] = True  # no threshold lies above an infinite score
+    if len(ladder.levels):
+        for floor in goal.floors:
+            refused[..., :-1] |= ~floor.allows(ladder)
+    return np.where(refused, -math.inf, values)
+
+
+def best_rung(values: Floats) -> Ints:
+    """The highest rung among those that are best, rounding apart; `UNMET` if none will do."""
+    best = values.max(axis=-1, keepdims=True)
+    scale = np.abs(values).max(axis=-1, keepdims=True, where=np.isfinite(values), initial=0)
+    highest = values.shape[-1] - 1 - (values >= best - 1e-14 * scale)[..., ::-1].argmax(axis=-1)
+    return np.where(best[..., 0] > -math.inf, highest, UNMET)
+
+
+def priced(rows: Rows, costs: Floats | None) -> Ranking | None:
+    """The ranking of rows that weigh what a mistake on them costs."""
+    if costs is None:
+        return None
+    weights = costs if rows.weights is None else costs * rows.weights
+    return Ranking.of(dataclasses.replace(rows, weights=weights))
+
+
+class Search:
+    """One goal on one ranking."""
+
+    def __init__(self, ranking: Ranking, goal: Goal, costs: Ranking | None = None) -> None:
+        self.ranking, self.goal, self._costs = ranking, goal, costs
+        self.ladder = Ladder.of(ranking, goal.levels(ranking), costs)
+        self._merits = merits(goal, self.ladder)
+        self.rung = int(best_rung(self._merits))
+
+    @classmethod
+    def of(cls, ranking: Ranking, goal: Goal, rows: Rows | None) -> Search:
+        """The search on a ranking and, for costs that vary by row, on the rows behind it."""
+        costs = goal.row_costs(rows)
+        return cls(ranking, goal, None if rows is None else priced(rows, costs))
+
+    def threshold(self, rung: int) -> float:
+        """The threshold of a rung, in the scores' own values."""
+        levels = self.ladder.levels
+        return levels[rung].item() if rung < len(levels) else math.inf  # type: ignore[no-any-return]
+
+    @cached_property
+    def _coarse(self) -> tuple[Ladder, int, Resampler]:
+        ladder, rung = self.ladder.around(self.rung % (len(self.ladder.levels) + 1))
+        return ladder, rung, Resampler(ladder, self.ranking, self._costs)
+
+    def observed(self) -> Ladder:
+        """A one-level ladder: what the chosen threshold gives on these rows."""
+        return _one_level(lambda column: _picked(self.ladder, column, np.array(self.rung)))
+
+    def expected(self, rng: Seed) -> Ladder:
+        """The same, less the optimism of having been chosen on them.
+
+        The choice is made again on nine tenths of the rows and judged on the tenth. The gap
+        between the two, cell by cell of the confusion matrix, is the optimism.
+        """
+        from seuil.inference.resampling import held_out
+
+        ladder, rung, resampler = self._coarse
+        shares = held_out(resampler.sizes, _FOLDS, _REPEATS, rng)
+        judging, choosing = resampler.ladders(shares), resampler.ladders(1 - shares)
+        rungs = best_rung(merits(self.goal, choosing.scaled(_FOLDS / (_FOLDS - 1))))
+        # A fold that cannot meet the goal has no choice to judge: it keeps the actual one.
+        rungs = np.where(rungs == UNMET, rung, rungs)
+
+        def corrected(column: Column) -> Floats:
+            seen, unseen = (
+                _picked(part, column, rungs).mean(axis=-1) for part in (choosing, judging)
+            )
+            actual = _picked(ladder, column, np.array(rung))
+            cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
+            return np.asarray(cells.clip(0, actual[[2, 3, 2, 3]]))
+
+        return _one_level(corrected)
+
+    def resampled_values(
+        self, blocked: Ranking, costs: Ranking | None, n_resamples: int, rng: Seed
+    ) -> Floats:
+        """For each resample, the goal's value at its own threshold: there, and on all the rows.
+
+        `blocked` and `costs` hold the same rows, in the groups to resample.
+        """
+        from seuil.inference.resampling import bootstrap
+
+        ladder = self._coarse[0]
+        resampler = Resampler(ladder, blocked, costs)
+        original = np.nan_to_num(self.goal.values(ladder))
+
+        def choose_anew(factors: Array) -> Floats:
+            ladders = resampler.ladders(factors)
+            rungs = best_rung(merits(self.goal, ladders))
+            own = np.nan_to_num(self.goal.values(ladders)[np.arange(len(rungs)), rungs])
+            return np.column_stack([own, original[rungs]])
+
+        return bootstrap(resampler.sizes, choose_anew, n_resamples, rng, width=1024)
+
+    def about_as_good(self, rng: Seed) -> tuple[float, float]:
+        """The lowest and highest thresholds within one standard error of the best value."""
+        from seuil.inference.resampling import bootstrap
+
+        _, rung, resampler = self._coarse
+        values = bootstrap(
+            resampler.sizes,
+            lambda f: self.goal.merits(resampler.ladders(f))[:, rung],
+            _RESAMPLES,
+            rng,
+        )
+        error = np.std(np.append(values[np.isfinite(values)], self._merits[self.rung]))
+        rungs = np.append(
+            np.flatnonzero(self._merits >= self._merits[self.rung] - error), self.rung
+        )
+        return self.threshold(rungs.min()), self.threshold(rungs.max())
+
+
+def _picked(ladder: Ladder, column: Column, rungs: Ints) -> Floats:
+    """True and false positives at a rung of each ladder, then the two classes' totals."""
+    steps = ladder.steps(column)
+    flags = (rungs != UNMET) & (rungs < len(ladder.levels))
+    if not len(ladder.levels):
+        tp = fp = np.zeros(rungs.shape)
+    else:
+        index = (rungs * flags)[..., np.newaxis]
+        tp, fp = (np.take_along_axis(c, index, -1)[..., 0] * flags for c in (steps.tp, steps.fp))
+    totals = (np.reshape(total, rungs.shape) for total in (steps.positives, steps.negatives))
+    return np.array([tp, fp, *totals], dtype=np.float64)
+
+
+def _one_level(counts: Callable[[Column], Floats]) -> Ladder:
+    def steps(column: Column) -> Steps:
+        tp, fp, positives, negatives = counts(column)[:, np.newaxis]
+        return Steps(tp, tp, fp, fp, positives, negatives)
+
+    return Ladder(np.zeros(1), steps, lambda metric, risk: 1.0)
+
+
+def only_point(ladder: Ladder, threshold: float) -> OperatingPoint:
+    """The confusion matrix of a one-level ladder."""
+    return dataclasses.replace(ladder.points()[0], threshold=threshold)

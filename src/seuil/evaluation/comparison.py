@@ -1,0 +1,241 @@
+"""`compare`: several models on the same rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seuil.core.areas import AREAS
+from seuil.core.errors import InputError
+from seuil.core.labels import ARGUMENTS
+from seuil.core.options import check_confidence, check_name
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result
+from seuil.core.rows import check_rows
+from seuil.core.types import Column, Floats, Seed
+from seuil.decision.goals import Goal
+from seuil.decision.search import UNMET, Search, priced
+from seuil.decision.spelling import as_goal
+from seuil.evaluation.scores import Evaluation
+from seuil.inference import paired
+from seuil.inference.intervals import check_method, resample_area
+from seuil.inference.paired import Difference
+from seuil.inference.resampling import generator
+from seuil.inference.spread import Spread
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_MODELS = 200
+
+#: Each model's figure, the spread of the difference between two of them, and the method's name.
+_Evidence = tuple[list[float], Callable[[int, int], Spread], str]
+
+
+def compare(
+    y_true: Column,
+    scores: Mapping[str, Column],
+    pos_label: Any = None,
+    sample_weight: Column = None,
+    counts: Column = None,
+    groups: Column = None,
+) -> Comparison:
+    """Evaluate several models on the same rows. `scores` maps each model's name to its scores.
+
+    >>> both = compare([0, 1, 0, 1], {"old": [4, 3, 2, 1], "new": [1, 4, 2, 3]})
+    >>> both.difference("new", "old", metric="roc_auc").estimate
+    0.75
+    """
+    names = list(getattr(scores, "columns", scores if isinstance(scores, Mapping) else ()))
+    if not 2 <= len(names) <= MAX_MODELS:
+        raise InputError(
+            f"Comparing needs from 2 to {MAX_MODELS} named models, as in "
+            'compare(y_true, {"old": old_scores, "new": new_scores}).'
+        )
+    models = {}
+    for name in names:
+        rows = check_rows(
+            y_true,
+            scores[name],
+            pos_label=pos_label,
+            sample_weight=sample_weight,
+            counts=counts,
+            groups=groups,
+            origin=dataclasses.replace(ARGUMENTS, score=f"The scores of {name!r}"),
+        )
+        models[name] = Evaluation(Ranking.of(rows), rows)
+    return Comparison(models)
+
+
+class Comparison(Result):
+    """Models that scored the same rows. `comparison[name]` is one model's `Evaluation`."""
+
+    def __init__(self, models: Mapping[str, Evaluation]) -> None:
+        self._models = dict(models)
+        self._areas: dict[str, paired.AreaSpreads] = {}
+
+    @property
+    def models(self) -> Mapping[str, Evaluation]:
+        """Each model's evaluation, by name."""
+        return MappingProxyType(self._models)
+
+    def __getitem__(self, name: str) -> Evaluation:
+        check_name(name, self._models, "model")
+        return self._models[name]
+
+    def difference(
+        self, first: str, second: str, metric: str | Goal = "average_precision", **options: Any
+    ) -> Difference:
+        """How much `first` exceeds `second`. The options are those of `differences`."""
+        if self[first] is self[second]:
+            raise InputError(f"Name two different models, not {first!r} twice.")
+        for found in self.differences(metric, **options):
+            if (found.first, found.second) == (first, second):
+                return found
+            if (found.second, found.first) == (first, second):
+                break
+        flipped = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
+        return dataclasses.replace(
+            found,
+            first=first,
+            second=second,
+            statistic=-found.statistic,
+            **flipped,  # type: ignore[arg-type]
+        )
+
+    def differences(
+        self,
+        metric: str | Goal = "average_precision",
+        *,
+        confidence_level: float = 0.95,
+        method: str = "auto",
+        n_resamples: int = 1000,
+        rng: Seed = None,
+    ) -> list[Difference]:
+        """The paired difference for every pair of models, the later minus the earlier.
+
+        `metric` is an area, or a goal: each model is then judged at its own threshold, chosen
+        anew in each resample, and an unmet goal counts as flagging nothing.
+        """
+        check_confidence(confidence_level)
+        goal = None if isinstance(metric, str) and metric in AREAS else _as_goal(metric)
+        label = str(metric if goal is None else goal)
+        check_method(method, label)
+        seed = rng if isinstance(rng, int | None) else int(generator(rng).integers(2**63))
+        if goal is not None:
+            values, spread, method = self._of_goal(goal, n_resamples, seed)
+        else:
+            values, spread, method = self._of_area(label, method, n_resamples, seed)
+
+        names = list(self._models)
+        pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
+        gaps = [values[a] - values[b] for a, b in pairs]
+        tests = [
+            (math.nan,) * 3
+            if math.isnan(gap)
+            else paired.t_test(gap, spread(*pair), confidence_level)
+            for gap, pair in zip(gaps, pairs, strict=True)
+        ]
+        adjusted = paired.holm(np.array([p_value for _, _, p_value in tests])).tolist()
+        sign = 1 if goal is None or goal.greater_is_better else -1
+        return [
+            Difference(
+                first=names[a],
+                second=names[b],
+                metric=label,
+                estimate=gap,
+                low=gap - margin,
+                high=gap + margin,
+                p_value=p_value,
+                unadjusted_p_value=raw,
+                statistic=statistic,
+                confidence_level=confidence_level,
+                method=method,
+                better=names[a if sign * gap > 0 else b]
+                if p_value < 1 - confidence_level
+                else None,
+            )
+            for (a, b), gap, (margin, statistic, raw), p_value in zip(
+                pairs, gaps, tests, adjusted, strict=True
+            )
+        ]
+
+    def curves_cross(self, first: str, second: str) -> bool:
+        """Whether each model is clearly the better one at some thresholds."""
+        return paired.curves_cross(self[first].ranking, self[second].ranking)
+
+    def _of_area(self, area: str, method: str, n_resamples: int, seed: int | None) -> _Evidence:
+        models = list(self._models.values())
+        values = [getattr(model, area) for model in models]
+        if math.isnan(values[0]):
+            return values, lambda a, b: Spread(math.nan, 1), "undefined"
+        if method == "bootstrap":
+            width = len(models[0].ranking.positives)
+            drawn = [
+                resample_area(ranking, area, n_resamples, seed, width)
+                for ranking, _ in self._in_blocks(None, seed)
+            ]
+            return values, lambda a, b: self._spread(drawn[a] - drawn[b]), method
+        if area not in self._areas:
+            both = [(model.rows_for("A paired test"), model.ranking) for model in models]
+            self._areas[area] = paired.AreaSpreads(both, area)
+        spread = self._areas[area].of
+        if method == "delong":
+            return values, lambda a, b: spread(a, b)._replace(freedom=math.inf), method
+        return values, spread, "paired t"
+
+    def _of_goal(self, goal: Goal, n_resamples: int, seed: int | None) -> _Evidence:
+        models = list(self._models.values())
+        if not models[0].positives:
+            return [math.nan] * len(models), lambda a, b: Spread(math.nan, 1), "undefined"
+        values, drawn = [], []
+        for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
+            search = Search.of(model.ranking, goal, model.source)
+            outcome = search.observed() if search.rung == UNMET else search.expected(seed)
+            values.append(float(np.nan_to_num(goal.values(outcome)[0])))
+            drawn.append(search.resampled_values(*blocked, n_resamples, seed))
+
+        def spread(a: int, b: int) -> Spread:
+            # The rows move each value, and so does the luck of each threshold.
+            by_rows, by_threshold = map(self._spread, (drawn[a] - drawn[b]).T)
+            return Spread(by_rows.variance + by_threshold.variance, by_rows.freedom)
+
+        return values, spread, "bootstrap"
+
+    def _in_blocks(
+        self, goal: Goal | None, seed: int | None
+    ) -> Iterator[tuple[Ranking, Ranking | None]]:
+        """Each model's ranking, and that of its costs, in the same blocks of rows."""
+        everyone = [model.rows_for("A paired test") for model in self._models.values()]
+        source, blocked = paired.in_blocks(everyone[0], seed)
+        costs = None if goal is None else goal.row_costs(everyone[0])
+        for rows in everyone:
+            own = dataclasses.replace(blocked, scores=rows.scores[source])
+            yield Ranking.of(own), priced(own, None if costs is None else costs[source])
+
+    def _spread(self, differences: Floats) -> Spread:
+        return paired.spread_of_resamples(differences, next(iter(self._models.values())).ranking)
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each model."""
+        import polars as pl
+
+        return pl.DataFrame(
+            [{"model": name} | model._fields() for name, model in self.models.items()]
+        )
+
+    def __repr__(self) -> str:
+        return f"Comparison of {len(self._models)} models\n{self.frame()}"
+
+
+def _as_goal(metric: str | Goal) -> Goal:
+    try:
+        return as_goal(metric)
+    except InputError as error:
+        raise InputError(f"The metric is one of {', '.join(AREAS)}, or a goal. {error}") from None

@@ -1,0 +1,69 @@
+"""How much less grouped rows tell than independent ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.ranking import Ranking
+from seuil.core.types import Array, Floats, Values
+from seuil.inference.resampling import by_unit, unit_count
+
+
+def widening(degrees_of_freedom: Values, risk: float) -> Values:
+    """The factor on a variance that turns a normal bound into Student's."""
+    risk = min(risk, 0.4)
+    return (special.stdtrit(np.maximum(degrees_of_freedom, 1), risk) / special.ndtri(risk)) ** 2
+
+
+def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
+    """The variance of a sum of centred terms, one a group on the last axis, and its freedom.
+
+    A few large groups leave fewer degrees of freedom than their number (Satterthwaite, 1946).
+    """
+    squares = contributions**2
+    total = squares.sum(axis=-1)
+    relative = squares / np.where(total > 0, total, 1)[..., np.newaxis]
+    present = np.count_nonzero(contributions, axis=-1)
+    groups = np.maximum(np.fmin(present, ratio(2.0, (relative**2).sum(axis=-1))), 2)
+    return total * groups / (groups - 1), groups - 1
+
+
+def design_effect(
+    ranking: Ranking, levels: Array, metric: Callable[[OperatingPoint], Values], risk: float
+) -> Floats:
+    """At each level, the metric's variance over what independent rows would give; at least 1.
+
+    It is widened for the few groups that it is measured on (Korn and Graubard, 1998).
+    """
+    units = unit_count(ranking)
+    positives, negatives = (
+        by_unit(side, levels, "mass", units).toarray().cumsum(axis=0) for side in ranking.sides
+    )
+    tp, fp = positives[-2::-2], negatives[-2::-2]
+    by_group = np.stack([tp, fp, positives[-1] - tp, negatives[-1] - fp])
+    cells = by_group.sum(axis=-1)
+    squares = np.array(ranking.at_levels(levels, "squares").cells, dtype=np.float64)
+    slopes = _slopes(metric, cells)
+    independent = (slopes**2 * squares).sum(axis=0)
+    variance, freedom = cluster_variance((slopes[..., np.newaxis] * by_group).sum(axis=0))
+    # With no error in sight, nothing says how alike a group's rows are: assume the worst.
+    concerned = _slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
+    worst = ratio(
+        ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
+        (concerned * squares).sum(axis=0),
+    )
+    measured = np.fmax(ratio(variance, independent), 1) * widening(freedom, risk)
+    effect: Floats = np.fmax(np.where(independent > 0, measured, worst), 1)
+    return effect
+
+
+def _slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
+    """How the metric moves with each of the four cells."""
+    nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
+    nudged = cells + np.eye(4)[..., np.newaxis] * nudge
+    moved = metric(OperatingPoint(None, *nudged.swapaxes(0, 1))) - metric(
+        OperatingPoint(None, *cells)
+    )
+    return np.where(np.abs(moved) > 1e-15, moved / nudge, 0)

@@ -1,0 +1,63 @@
+"""How much an area moves when a row gains weight. The squares of these add up to its variance."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from seuil.core.ranking import Steps
+from seuil.core.types import Floats
+
+
+class Influence(NamedTuple):
+    """For a unit of weight in each cell of `Lookup(ranking.levels)`, by class."""
+
+    positives: Floats
+    negatives: Floats
+
+
+def _cells(between: Floats, tied: Floats) -> Floats:
+    cells = np.empty(len(between) + len(tied))
+    cells[::2], cells[1::2] = between, tied
+    return cells
+
+
+def roc_auc(steps: Steps, area: float) -> Influence:
+    """Each row's share of well-ordered pairs, less the area: the placements of DeLong (1988)."""
+    tp_above, tp, fp_above, fp, positives, negatives = steps
+    beaten = 1 - (fp_above + fp) / (2 * negatives)
+    beating = _cells(np.append(tp, 0), (tp_above + tp) / 2) / positives
+    at_ends = np.concatenate([[0], beaten[1:], [1]])
+    return Influence((_cells(at_ends, beaten) - area) / positives, (beating - area) / negatives)
+
+
+def precision_area(steps: Steps, area: float, own_step: float) -> Influence:
+    """A row changes the precision of every positive below it, and a positive brings its own.
+
+    `own_step` is the part of a step that counts in its precision: all of it for average
+    precision, about half for the interpolated area.
+    """
+    gained = steps.tp - steps.tp_above
+    tp = steps.tp_above + own_step * gained
+    flagged = tp + steps.fp_above + own_step * (steps.fp - steps.fp_above)
+    precision = tp / flagged
+
+    def from_below(slope: Floats) -> Floats:
+        effect = slope * gained / flagged
+        below = np.concatenate([[0], np.cumsum(effect)])
+        return _cells(below, below[:-1] + own_step * effect)
+
+    prevalence = steps.positives / (steps.positives + steps.negatives)
+    own = _cells(np.concatenate([[prevalence], precision[1:], [1]]), precision)
+    return Influence(
+        (own + from_below(1 - precision) - area) / steps.positives,
+        -from_below(precision) / steps.positives,
+    )
+
+
+INFLUENCES: dict[str, Callable[[Steps, float], Influence]] = {
+    "roc_auc": roc_auc,
+    "average_precision": partial(precision_area, own_step=1),
+    "pr_auc": partial(precision_area, own_step=0.5),
+}

@@ -1,0 +1,172 @@
+"""Differences between models that scored the same rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from seuil.core.areas import AREAS, measure_area
+from seuil.core.confusion import ratio
+from seuil.core.errors import InputError
+from seuil.core.lookup import Lookup
+from seuil.core.parallel import blocks, each
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.inference import resampling
+from seuil.inference.clusters import cluster_variance
+from seuil.inference.influence import INFLUENCES
+from seuil.inference.spread import Spread, effective_sizes, pooled
+
+#: Independent rows are dealt into this many blocks, which are then resampled as groups are.
+_BLOCKS = 1024
+_MOST_PIECES = 50_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(Result):
+    """`first` minus `second`. Beyond two models, `p_value` has Holm's correction for all pairs."""
+
+    first: str
+    second: str
+    metric: str
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+    unadjusted_p_value: float
+    #: The estimate, in standard errors.
+    statistic: float
+    confidence_level: float
+    method: str
+    #: The model that is better at this confidence level; `None` if these rows cannot tell.
+    better: str | None
+
+
+def t_test(estimate: float, spread: Spread, confidence_level: float) -> tuple[float, float, float]:
+    """The margin of error, the statistic and the two-sided p-value."""
+    error = math.sqrt(spread.variance) if spread.variance >= 0 else math.nan
+    statistic = (
+        0.0 if abs(estimate) < 1e-12 else float(ratio(np.float64(estimate), np.float64(error)))
+    )
+    freedom = min(spread.freedom, 1e18)
+    margin = error * float(special.stdtrit(freedom, (1 + confidence_level) / 2))
+    return margin, statistic, 2 * float(special.stdtr(freedom, -abs(statistic)))
+
+
+def holm(p_values: Floats) -> Floats:
+    """P-values that keep the chance of any false finding at their level (Holm, 1979)."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+class AreaSpreads:
+    """The spread of the difference in an area between any two models, from each row's influence.
+
+    For ROC AUC this is the test of DeLong, DeLong and Clarke-Pearson (1988).
+    """
+
+    def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str) -> None:
+        rows, ranking = models[0]
+        self._sizes = effective_sizes(ranking)
+        placed = []
+        for model_rows, model in models:
+            influence = INFLUENCES[metric](model.steps(), measure_area(AREAS[metric], model))
+            lookup = Lookup(model.levels, len(rows))
+            placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
+        units = 0 if rows.groups is None else resampling.unit_count(ranking)
+
+        def add_up(block: slice) -> Array:
+            part = rows.take(block)
+            table = np.array(
+                [
+                    cells.take(lookup.cells(scores[block]) + part.positive * lookup.size)
+                    for scores, lookup, cells in placed
+                ]
+            )
+            if part.weights is not None:
+                table *= part.weights
+            counted = table if part.counts is None else table * part.counts
+            if part.groups is not None:
+                codes = part.groups.astype(np.intp) % units
+                return np.array([np.bincount(codes, row, units) for row in counted])
+            positives = counted[:, part.positive] @ table[:, part.positive].T
+            return np.array([positives, counted @ table.T - positives])
+
+        self._grouped = bool(units)
+        self._sums = sum(each(add_up, blocks(len(rows)), len(rows)))
+
+    def of(self, first: int, second: int) -> Spread:
+        """The spread of one model's area minus another's."""
+        sums = np.asarray(self._sums)
+        if self._grouped:
+            return Spread(*map(float, cluster_variance(sums[first] - sums[second])))
+        variances = sums[:, first, first] + sums[:, second, second] - 2 * sums[:, first, second]
+        return pooled(np.maximum(variances, 0), self._sizes)
+
+
+def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
+    """Rows that resample alike for every model: in their groups, or dealt at random into blocks.
+
+    Also gives the row that each one came from, since counted rows are dealt one by one.
+    """
+    source = np.arange(len(rows))
+    if rows.groups is not None:
+        return source, rows
+    draws = resampling.generator(rng)
+    if rows.counts is None:
+        return source, dataclasses.replace(rows, groups=draws.permutation(len(rows)) % _BLOCKS)
+    pieces = np.minimum(rows.counts, _BLOCKS).astype(np.intp)
+    if pieces.sum() > _MOST_PIECES:
+        raise InputError(
+            f"The counts stand for too many distinct rows ({pieces.sum():,}) to be resampled in "
+            "pairs. Compare the areas with the default method, or compare on a sample."
+        )
+    source = np.repeat(source, pieces)
+    groups, counts = draws.permutation(len(source)) % _BLOCKS, np.ones(len(source))
+    large = rows.counts > _BLOCKS
+    groups[large[source]] = np.tile(np.arange(_BLOCKS), np.count_nonzero(large))
+    evenly = np.full(_BLOCKS, 1 / _BLOCKS)
+    counts[large[source]] = draws.multinomial(rows.counts[large].astype(np.int64), evenly).ravel()
+    return source, dataclasses.replace(rows.take(source), groups=groups, counts=counts)
+
+
+def spread_of_resamples(differences: Floats, ranking: Ranking) -> Spread:
+    """The spread of resampled differences; the rarer class, or the groups, set its freedom."""
+    size = float(np.min(effective_sizes(ranking)))
+    side = ranking.positives
+    if side.groups is not None:
+        by_group = np.bincount(side.groups, side.mass).astype(np.float64)
+        size = min(size, by_group.sum() ** 2 / (by_group**2).sum())
+    freedom = max(size - 1, 1)
+    defined = differences[~np.isnan(differences)]
+    return Spread(
+        float(defined.var() if len(defined) else math.nan) * (freedom + 1) / freedom, freedom
+    )
+
+
+def curves_cross(first: Ranking, second: Ranking) -> bool:
+    """Whether each model's ROC curve is above the other's somewhere, by more than noise."""
+    if not all(len(side) for side in first.sides):
+        return False
+    rates = np.concatenate([np.geomspace(1e-4, 0.1, 16), np.linspace(0.15, 0.95, 17)])
+    positives, negatives = effective_sizes(first)
+    rates = rates[rates * negatives >= 5]
+    a, b = (_recall_at(ranking, rates) for ranking in (first, second))
+    noise = 1.5 * np.sqrt((a * (1 - a) + b * (1 - b)) / positives) + 1 / positives
+    return bool((a - b > noise).any() and (b - a > noise).any())
+
+
+def _recall_at(ranking: Ranking, rates: Floats) -> Floats:
+    steps = ranking.steps()
+    fp = np.column_stack([steps.fp, steps.fp_above]).ravel()[::-1]
+    tp = np.column_stack([steps.tp, steps.tp_above]).ravel()[::-1]
+    return np.asarray(np.interp(rates * steps.negatives, fp, tp) / steps.positives)

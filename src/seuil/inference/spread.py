@@ -1,0 +1,96 @@
+"""Variances of areas and losses, and the bounds that follow for a figure between 0 and 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from seuil.core.confusion import ratio
+from seuil.core.lookup import locate
+from seuil.core.ranking import Ranking
+from seuil.core.side import Side
+from seuil.core.types import Floats, Values
+from seuil.inference.clusters import cluster_variance, widening
+from seuil.inference.influence import Influence
+from seuil.inference.resampling import cell_amounts
+
+#: The part of an unseen row, of the worst kind, that each bound allows for. One would be the
+#: analogue of Clopper and Pearson's bound, and a half that of the mid-p one.
+_UNSEEN = 0.5
+
+
+class Spread(NamedTuple):
+    """A variance, and its degrees of freedom."""
+
+    variance: float
+    freedom: float
+
+
+def effective_sizes(ranking: Ranking) -> Floats:
+    """For each class, the number of equal rows that its weighted ones are worth (Kish, 1965)."""
+    return np.array([ratio(s.total() ** 2, 1.0 * s.total("squares")) for s in ranking.sides])
+
+
+def pooled(variances: Floats, sizes: Floats) -> Spread:
+    """The sum of the two classes' variances, made unbiased, with Welch's degrees of freedom."""
+    freedom = np.fmax(sizes - 1, 1)
+    unbiased = variances * (freedom + 1) / freedom
+    total = float(unbiased.sum())
+    return Spread(total, 1 / float(((unbiased / total) ** 2 / freedom).sum()) if total else np.inf)
+
+
+def spread_of_entries(ranking: Ranking, influences: list[Floats]) -> Spread:
+    """The spread of a figure, from the influence of each entry of the two sides."""
+    pairs = list(zip(ranking.sides, influences, strict=True))
+    if ranking.grouped:
+        count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
+        by_group = sum(_by_group(side, influence, count) for side, influence in pairs)
+        return Spread(*map(float, cluster_variance(np.asarray(by_group))))
+    variances = [
+        _weighted(side.measure("squares"), influence**2).sum() for side, influence in pairs
+    ]
+    return pooled(np.array(variances), effective_sizes(ranking))
+
+
+def _by_group(side: Side, influence: Floats, count: int) -> Floats:
+    assert side.groups is not None
+    return np.bincount(side.groups, _weighted(side.mass, influence), count).astype(np.float64)
+
+
+def _weighted(weights: Floats | None, values: Floats) -> Floats:
+    return values if weights is None else weights * values
+
+
+def spread_of_cells(ranking: Ranking, influence: Influence) -> Spread:
+    """The spread of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
+    if ranking.grouped:
+        entries = [
+            cells[locate(ranking.levels, side.scores)]
+            for side, cells in zip(ranking.sides, influence, strict=True)
+        ]
+        return spread_of_entries(ranking, entries)
+    squares = cell_amounts(ranking.steps("squares"))
+    variances = [(s[::-1] * cells**2).sum() for s, cells in zip(squares, influence, strict=True)]
+    return pooled(np.array(variances), effective_sizes(ranking))
+
+
+def beta_bounds(
+    estimate: float, spread: Spread, worst: float, best: float, confidence_level: float
+) -> tuple[float, float]:
+    """Quantiles of beta laws fitted to the estimate, each with an unseen row on its own side.
+
+    A small sample often lacks the rare rows that weigh most, and then understates its variance.
+    `worst` and `best` are how far one more row could move the figure down and up.
+    """
+    risk = (1 - confidence_level) / 2
+    variance = spread.variance * widening(spread.freedom, risk)
+    low = _quantile(estimate + _UNSEEN * worst, variance + _UNSEEN * worst**2, risk)
+    high = _quantile(estimate + _UNSEEN * best, variance + _UNSEEN * best**2, 1 - risk)
+    return min(low, estimate), max(high, estimate)
+
+
+def _quantile(mean: float, variance: Values, level: float) -> float:
+    if not 0 < mean < 1 or variance <= 0:
+        return float(np.clip(mean, 0, 1))
+    size = max(mean * (1 - mean) / variance - 1, 0.5)
+    return float(special.betaincinv(mean * size, (1 - mean) * size, level))

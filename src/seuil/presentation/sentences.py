@@ -1,0 +1,125 @@
+"""Results in words. Other modules add their own with `sentence.register`."""
+
+from functools import singledispatch
+
+from seuil.core.confusion import OperatingPoint
+from seuil.decision.choice import Choice
+from seuil.decision.floors import Floor
+from seuil.decision.goals import FBeta, Goal, MinCost, Top, Youden
+from seuil.presentation.words import Words
+
+
+def describe(result: object, lang: str = "en") -> str:
+    """A result in a sentence or two."""
+    return sentence(result, Words(lang))
+
+
+@singledispatch
+def sentence(result: object, words: Words) -> str:
+    """A result in the language of `words`. A goal of the user's own goes by its name."""
+    return str(result)
+
+
+def goal_in_words(goal: Goal, words: Words) -> str:
+    """A goal with its floors, as a noun phrase: "the best F0.5 with a precision of 80% or more"."""
+    aim = aim_in_words(goal, words)
+    floors = [floor_in_words(floor, words) for floor in goal.floors]
+    return words("decision.with-floors", aim=aim, floors=words.join(floors)) if floors else aim
+
+
+@singledispatch
+def aim_in_words(goal: Goal, words: Words) -> str:
+    """What a goal seeks, floors aside."""
+    return words("decision.aim-own", name=type(goal).__name__)
+
+
+@aim_in_words.register
+def _fbeta(goal: FBeta, words: Words) -> str:
+    return words("decision.aim-fbeta", beta=goal.beta)
+
+
+@aim_in_words.register
+def _youden(goal: Youden, words: Words) -> str:
+    return words("decision.aim-youden")
+
+
+@aim_in_words.register
+def _floor(goal: Floor, words: Words) -> str:
+    return words(f"decision.aim-{goal.measure}")
+
+
+@aim_in_words.register
+def _cost(goal: MinCost, words: Words) -> str:
+    if goal.by_row:
+        return words("decision.aim-row-cost")
+    return words("decision.aim-cost", fp=goal.fp, fn=goal.fn)
+
+
+@aim_in_words.register
+def _top(goal: Top, words: Words) -> str:
+    if goal.k:
+        return words("decision.aim-top", k=goal.k)
+    return words("decision.aim-top-share", share=words.bound(goal.share or 0))
+
+
+def floor_in_words(floor: Floor, words: Words) -> str:
+    """A floor as a noun phrase: "a precision of at least 80%"."""
+    return words(f"decision.floor-{floor.metric}", bound=floor.bound)
+
+
+def outcome_in_words(point: OperatingPoint, words: Words) -> str:
+    """Out of 100 flagged rows how many are right, and out of 100 positives how many are missed."""
+    if not point.flagged:
+        return words("decision.outcome-nothing")
+    if not point.positives:
+        return words("decision.outcome-no-positives")
+    right, missed = (words.per_hundred(share) for share in (point.precision, 1 - point.recall))
+    return words("decision.outcome", right=right, missed=missed)
+
+
+def promise_in_words(choice: Choice, words: Words) -> str:
+    """What the floors of a met goal promise; empty if it has none."""
+    return " ".join(
+        words(
+            "decision.unpromised"
+            if floor.confidence_level is None
+            else "decision.promise-approximate"
+            if choice.approximate
+            else "decision.promise",
+            floor=floor_in_words(floor, words),
+            confidence=floor.confidence_level,
+        )
+        for floor in choice.goal.floors
+    )
+
+
+@sentence.register
+def _choice(choice: Choice, words: Words) -> str:
+    if choice.expected is None:
+        return _shortfall(choice, words)
+    parts = [
+        words("decision.rule", threshold=choice.threshold, goal=goal_in_words(choice.goal, words)),
+        words("decision.expect", outcome=outcome_in_words(choice.expected.point, words)),
+        promise_in_words(choice, words),
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _shortfall(choice: Choice, words: Words) -> str:
+    shortfall = choice.shortfall
+    assert shortfall is not None
+    floor = shortfall.floor
+    if floor is None:
+        return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
+    stance = "read" if floor.confidence_level is None else "promised"
+    wanted = floor_in_words(floor, words)
+    parts = [words(f"decision.not-{stance}", floor=wanted, confidence=floor.confidence_level)]
+    if shortfall.best_bound is not None:
+        best = floor.at(shortfall.best_bound)
+        parts.append(words(f"decision.best-{stance}", floor=floor_in_words(best, words), goal=best))
+    if shortfall.more_rows is not None:
+        which = "positives" if floor.is_minimum else "negatives"
+        parts.append(words(f"decision.more-{which}", rows=shortfall.more_rows))
+    elif shortfall.best_bound is None:
+        parts.append(words("decision.no-bound"))
+    return " ".join(parts)
