@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -15,3 +16,19 @@ def data():
     if not folder:
         pytest.skip("SEUIL_TEST_DATA does not name the folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys):
+    """Run `seuil` in this process, and give its `.status`, `.out` and `.err`."""
+    from seuil.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["seuil", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ending.value.code or 0, out=out, err=err)
+
+    return run

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -76,9 +76,9 @@ DropMissing = Annotated[
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The Excel sheet, by name or number.")]
 Dates = Annotated[
-    str | None, Option(metavar="day-first|month-first", help="How to read dates like 01/02/2024.")
+    Literal["day-first", "month-first"] | None, Option(help="How to read dates like 01/02/2024.")
 ]
 Decimal = Annotated[
-    str | None, Option(metavar="point|comma", help="How to read numbers like 1,234.")
+    Literal["point", "comma"] | None, Option(help="How to read numbers like 1,234.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1252.")]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seuil.core.columns import as_array, check_aligned, factorize, numbers, refuse_rows
+from seuil.core.columns import Locate, as_array, check_aligned, factorize, numbers, refuse_rows
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, check_labels, positive_column
 from seuil.core.types import Array, Bools, Column, Floats, Ints
@@ -42,6 +42,10 @@ class Rows:
     def check_aligned(self, **columns: Column) -> None:
         """Refuse columns that do not go with these rows."""
         check_aligned({"y_true": self.positive if self.index is None else self.index, **columns})
+
+    def rescored(self, scores: Column, name: str, locate: Locate) -> Rows:
+        """The same rows, with another model's column of scores."""
+        return replace(self, scores=numbers(as_array(scores, name), name, locate))
 
     def scaled(self, factor: float) -> Rows:
         """The same rows, with each negative weighing `factor` times as much."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from seuil.core.confusion import OperatingPoint
@@ -24,7 +24,7 @@ METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
 class Question:
     """What is asked of each model: a threshold for a `goal`, or the worth of a given `threshold`."""
 
-    goal: Goal = FBeta()
+    goal: Goal = field(default_factory=FBeta)
     #: A threshold that was set on other rows. It takes the goal's place.
     threshold: float | None = None
     rng: Seed = None

@@ -72,7 +72,7 @@ class Cells(NamedTuple):
 
     def share(self, metric: str, beta: float = 1) -> tuple[Count, Count]:
         """The hits and the misses of one of `SHARES`."""
-        tp, fp, fn, tn = self
+        tp, fp, fn, _ = self
         if metric in ("f1", "fbeta"):
             return tp.times(1 + beta**2), fn.times(beta**2).plus(fp)
         sides = SHARES[metric]

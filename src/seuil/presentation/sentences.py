@@ -1,12 +1,20 @@
 """Results in words. Other modules add their own with `sentence.register`."""
 
-from functools import singledispatch
+from __future__ import annotations
 
+import math
+from functools import singledispatch
+from typing import TYPE_CHECKING
+
+from seuil.core.areas import AREAS
 from seuil.core.confusion import OperatingPoint
 from seuil.decision.choice import Choice
 from seuil.decision.floors import Floor
 from seuil.decision.goals import FBeta, Goal, MinCost, Top, Youden
 from seuil.presentation.words import Words
+
+if TYPE_CHECKING:
+    from seuil.inference.paired import Difference
 
 
 def describe(result: object, lang: str = "en") -> str:
@@ -123,3 +131,36 @@ def _shortfall(choice: Choice, words: Words) -> str:
     elif shortfall.best_bound is None:
         parts.append(words("decision.no-bound"))
     return " ".join(parts)
+
+
+def measure_in_words(goal: Goal, words: Words) -> str:
+    """The name of a goal's value: "F0.5", "Recall", "Mean cost of a row"."""
+    if isinstance(goal, FBeta):
+        return f"F{words.number(goal.beta)}"
+    built_in = goal.measure in ("precision", "recall", "cost", "youden")
+    return words(f"summary.{goal.measure}") if built_in else goal.measure
+
+
+def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str:
+    """Which of two models is better on one figure, or that these rows cannot tell."""
+    if difference.metric in AREAS:
+        metric = words(f"summary.{difference.metric}")
+    else:
+        metric = words("summary.own-thresholds", measure=measure_in_words(goal, words))
+    if math.isnan(difference.p_value):
+        return words("summary.incomparable", metric=metric, **_names(difference))
+    p_value = difference.p_value
+    evidence = words(
+        "summary.evidence",
+        **_names(difference),
+        estimate=difference.estimate,
+        low=difference.low,
+        high=difference.high,
+        p=f"= {words.decimal(p_value)}" if p_value >= 0.001 else f"< {words.decimal(0.001)}",
+    )
+    key = "summary.cannot-tell" if difference.better is None else "summary.better"
+    return words(key, metric=metric, name=difference.better, evidence=evidence)
+
+
+def _names(difference: Difference) -> dict[str, str]:
+    return {"first": difference.first, "second": difference.second}
