@@ -28,7 +28,7 @@ _MONTHS = {
     for name in names.split()
 }
 _WEEKDAY = r"(?:\p{L}{3,9}\.?,? )??"
-_GAP = r"(?:[-/.,] ?| |\., | ?de )"
+_GAP = r"(?:\.?[-/,] ?|\. ?| )"
 _TIME = (
     r"(?:(?:t|,? | à | at )(?P<hour>\d\d?)[:h](?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?\s?(?P<half>[ap]m)?"

@@ -9,7 +9,7 @@ import polars as pl
 import xlsxwriter
 
 from seuil.core.errors import InputError
-from seuil.tables.source import Dialect, column, in_batches
+from seuil.tables.source import Dialect, in_batches
 
 MAX_ROWS = 1_048_575
 _MAX_COLUMNS = 16_384
@@ -56,9 +56,9 @@ def _with_numbers(cells: pl.LazyFrame, dialect: Dialect) -> pl.LazyFrame:
     mark = "," if dialect.writes_commas else r"\."
     plain = rf"^-?(?:0|[1-9][0-9]{{0,14}})(?:{mark}[0-9]+(?:[eE][+-]?[0-9]{{1,2}})?)?$"
     texts = [name for name, dtype in cells.collect_schema().items() if dtype == pl.String]
-    verdicts = cells.select(column(name).str.contains(plain).all() for name in texts).collect()
+    verdicts = cells.select(pl.col(name).str.contains(plain).all() for name in texts).collect()
     return cells.with_columns(
-        column(verdict.name).str.replace(",", ".", literal=True).cast(pl.Float64)
+        pl.col(verdict.name).str.replace(",", ".", literal=True).cast(pl.Float64)
         for verdict in verdicts.iter_columns()
         if verdict.item()
     )

@@ -27,7 +27,10 @@ def _open(stored: Stored, wanted: Collection[str], options: ReadOptions) -> Sour
     if not magic:
         raise InputError(f"{stored.name} is empty. It needs a header and at least one row.")
     if magic.startswith(b"PAR1"):
-        return Source(stored, pl.scan_parquet(stored.path, glob=False))
+        # Spark and its kin move a column out of the files and into folders such as "year=2024".
+        partitioned = bool(re.fullmatch(r"\w+=.+", stored.path.parent.name))
+        cells = pl.scan_parquet(stored.path, glob=False, hive_partitioning=partitioned)
+        return Source(stored, cells)
     if magic.startswith(b"ARROW1"):
         return Source(stored, pl.scan_ipc(stored.path, glob=False))
     if magic.startswith(b"\xff\xff\xff\xff"):

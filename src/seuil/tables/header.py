@@ -4,12 +4,13 @@ import difflib
 import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from seuil.core.errors import InputError
 from seuil.tables.options import MAX_COLUMNS
 
 HEAD_ROWS = 100
+_TOTALS = {"total", "totals", "totaux", "grand total", "total général", "sum", "somme"}
 
 
 def key(name: str) -> str:
@@ -32,6 +33,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     return best
 
 
+def says_total(row: Iterable[str]) -> bool:
+    return any(key(cell).strip('": ') in _TOTALS for cell in row)
+
+
 def column_names(header: Sequence[str], file: str) -> list[str]:
     """A distinct name for each cell of the header.
 
@@ -48,7 +53,7 @@ def column_names(header: Sequence[str], file: str) -> list[str]:
     taken = set(names)
     last: Counter[str] = Counter()
     for i, name in enumerate(names):
-        if counts[name] > 1:
+        if counts[name] > 1 or _is_pattern(name):
             while names[i] in taken:
                 last[name] += 1
                 names[i] = f"{name} ({last[name]})"
@@ -56,11 +61,16 @@ def column_names(header: Sequence[str], file: str) -> list[str]:
     return names
 
 
+def _is_pattern(name: str) -> bool:
+    """Polars takes such a name for a choice of columns, in every operation."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
 def find_column(name: str, columns: Sequence[str], file: str) -> str:
     """The column spelled `name`, else the only one that differs from it by case or spaces."""
     if name.strip() in columns:
         return name.strip()
-    wanted = key(name)
+    wanted = key(f"{name} (1)" if _is_pattern(name) else name)
     matches = [column for column in columns if key(column) == wanted]
     if len(matches) == 1:
         return matches[0]

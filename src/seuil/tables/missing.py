@@ -1,5 +1,7 @@
 """What stands for "no value" in the files of R, pandas, databases and spreadsheets."""
 
+import math
+
 import polars as pl
 
 SPACES = " \t\r\n\u00a0\u202f\u2009\u200b\ufeff"
@@ -15,7 +17,7 @@ _DASHES = ["-", "–", "—"]
 def clean(cells: pl.Series) -> pl.Series:
     """The cells with null for every missing value, and text without the spaces around it."""
     if cells.dtype.is_float():
-        return cells.fill_nan(None) if cells.is_nan().any() else cells
+        return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
     if isinstance(cells.dtype, pl.Categorical | pl.Enum | pl.Null):
         cells = cells.cast(pl.String)
     if cells.dtype != pl.String:

@@ -24,9 +24,9 @@ _FRACTION = {
 }
 
 
-def decimal_mark_of(cells: Iterable[str]) -> DecimalMark | None:
-    """The mark of most of the fractions among a few cells, if there is any."""
-    fractions = [cell for cell in cells if "," in cell or "." in cell][:500]
+def decimal_mark_of(rows: Iterable[Sequence[str]]) -> DecimalMark | None:
+    """The mark of most of the fractions in a few rows, if there is any."""
+    fractions = [cell for row in rows for cell in row if "," in cell or "." in cell][:500]
     telling = [cell for cell in fractions if not re.match(TWO_WAYS, cell.strip("%€$£ \u00a0"))]
     points, commas = (
         sum(bool(re.match(pattern, re.sub(rf"{_GAP}|{_CURRENCY}|%", "", cell))) for cell in telling)
@@ -39,14 +39,25 @@ def plain_type(cells: Sequence[str], decimal: DecimalMark | None) -> type[pl.Dat
     """The type that Polars can parse by itself, to judge by the first cells of a column."""
     fractions = [cell for cell in cells if not re.fullmatch(r"-?[0-9]+", cell)]
     if not fractions:
-        return pl.Int64 if cells else None
+        return None if not cells else pl.Int8 if set(cells) <= {"-1", "0", "1"} else pl.Int64
     if decimal == "comma" and all(re.match(TWO_WAYS, cell) for cell in fractions):
         return None
     plain = rf"-?[0-9]+{',' if decimal == 'comma' else '[.]'}?[0-9]*{_EXPONENT}"
     return pl.Float64 if all(re.fullmatch(plain, cell) for cell in fractions) else None
 
 
-def parse_plain(text: pl.Series) -> pl.Series | None:
+def parse_quickly(text: pl.Series, commas: bool) -> pl.Series | None:
+    """Plain numbers with the decimal mark that the file is known to use, else None."""
+    if not commas:
+        return _parse_plain(text)
+    first = text.head(200)
+    telling = first.str.contains(_FRACTION["comma"]) & ~first.str.contains(TWO_WAYS)
+    if text.str.contains(".", literal=True).any():
+        return None
+    return _parse_plain(text.str.replace(",", ".", literal=True) if telling.any() else text)
+
+
+def _parse_plain(text: pl.Series) -> pl.Series | None:
     """Cells that are all written as a program writes numbers, else None. Integers stay exact."""
     first = text.head(100)
     for dtype in (pl.Int64, pl.UInt64, pl.Float64):
@@ -107,5 +118,5 @@ def parse(text: pl.Series, bare: pl.Series, decimal: DecimalMark | None) -> pl.S
     # Moving the exponent rounds once, so that "12.3%" is the very float that "0.123" is.
     plain = pl.when(pl.col("text").str.ends_with("%")).then(plain + "e-2").otherwise(plain)
     spelled = pl.DataFrame({"text": text, "bare": bare}).lazy().select(plain).collect().to_series()
-    values = parse_plain(spelled)
+    values = _parse_plain(spelled)
     return (spelled.cast(pl.Float64, strict=False) if values is None else values).alias(text.name)

@@ -11,7 +11,7 @@ from seuil.tables import dates, numbers
 from seuil.tables.header import quoted
 from seuil.tables.missing import SPACES, clean
 from seuil.tables.options import DateOrder, DecimalMark, ReadOptions
-from seuil.tables.source import Source, column
+from seuil.tables.source import Source
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,19 @@ class Part:
                 f'Column "{name}" of {self.source.name} holds {cells.dtype} values, '
                 "where one plain value a row is needed. Choose another column."
             )
-        return as_text(cells)
+        text = as_text(cells)
+        # macOS stores an accent apart from its letter, and word processors curl apostrophes.
+        if cells.dtype == pl.String and text.str.contains("[\u0300-\u036f’]").any():
+            return text.str.normalize("NFC").str.replace_all("’", "'", literal=True)
+        return text
 
     def numbers(self, name: str) -> pl.Series:
         """Null where a cell is missing or is not a number."""
-        cells = self.cells(name)
+        cells = self.frame.get_column(name)
+        commas = "comma" in (self.reading.options.decimal, self.source.decimal)
+        if cells.dtype == pl.String and (plain := numbers.parse_quickly(cells, commas)) is not None:
+            return clean(plain)
+        cells = clean(cells)
         if cells.dtype.is_decimal():
             return cells.cast(pl.String).cast(pl.Float64)
         if cells.dtype.is_numeric():
@@ -63,10 +71,8 @@ class Part:
         if cells.dtype == pl.Boolean:
             return cells.cast(pl.Int64)
         text = cells if cells.dtype == pl.String else self.text(name)
-        dialect = self.source.dialect
-        commas = "comma" in (self.reading.options.decimal, dialect and dialect.decimal)
-        values = numbers.parse_plain(text)
-        if values is None or (commas and values.dtype.is_float()):
+        values = numbers.parse_quickly(text, commas)
+        if values is None:
             bare = _evaluate(text, numbers.bare)
             two_ways = _evaluate(bare, numbers.reads_two_ways) & ~text.str.contains(r"\d\s\d")
             mark = self._decimal_mark(name, bare, two_ways) if two_ways.any() else None
@@ -78,7 +84,7 @@ class Part:
         if mark := mark or self.reading.options.decimal:
             return mark
         dialect = self.source.dialect
-        elsewhere = dialect.decimal if dialect else None
+        elsewhere = self.source.decimal
         if not bare.filter(two_ways).str.contains(",", literal=True).any():
             if elsewhere != "comma":
                 return "point"
@@ -126,7 +132,7 @@ class Part:
         evidence: Callable[[pl.Expr], pl.Expr],
         sources: Sequence[Source],
     ) -> Any:
-        """The first answer of `evidence`: from earlier rows, these, then each of `sources` whole."""
+        """The first answer of `evidence`: on earlier rows, on these, then on all of `sources`."""
         shown = self.reading.shown
         mine = (self.source, name, evidence)
         if shown.get(mine) is None and (answer := _evaluate(text, evidence).item()):
@@ -135,7 +141,7 @@ class Part:
             if shown.get(mine) is None:
                 theirs = (source, name, evidence)
                 if theirs not in shown:
-                    cells = column(source.find(name)).cast(pl.String).str.strip_chars(SPACES)
+                    cells = pl.col(source.find(name)).cast(pl.String).str.strip_chars(SPACES)
                     shown[theirs] = source.query(evidence(cells)).item()
                 shown[mine] = shown[theirs]
         return shown.get(mine)
@@ -148,7 +154,7 @@ class Part:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """Cells as a spreadsheet shows them: the code 44.0 of a typed file is the "44" of a CSV file."""
+    """Cells as a spreadsheet shows them: a typed file's code 44.0 is a CSV file's "44"."""
     if cells.dtype.is_float():
         return cells.cast(pl.String).str.strip_suffix(".0")
     if cells.dtype == pl.Duration:

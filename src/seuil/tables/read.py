@@ -1,5 +1,6 @@
 """The one reader behind every command."""
 
+import math
 import os
 from collections.abc import Collection, Iterator, Sequence
 
@@ -12,7 +13,7 @@ from seuil.tables.missing import SPACES
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.part import Part, Reading
 from seuil.tables.paths import PathName, expand
-from seuil.tables.source import Source, column
+from seuil.tables.source import Source
 from seuil.tables.table import Table
 
 Sources = PathName | Source | Sequence[PathName | Source]
@@ -52,6 +53,9 @@ def read_table(
         parts.append(_without_empty_rows(Part(reading, source, frame.rename(names))))
     if not (filled := [part for part in parts if part.frame.height]):
         raise no_rows(reading.sources[0])
+    for part in filled:
+        if part.source.ends_in_total:
+            _refuse_totals(part)
     return Table(filled)
 
 
@@ -124,10 +128,22 @@ def _without_empty_rows(part: Part) -> Part:
     return part.filter(~empty)
 
 
+def _refuse_totals(part: Part) -> None:
+    """The word alone could be a company's name: the last row must also hold a column's sum."""
+    for name in part.frame.columns:
+        values = Table([part]).features(set(part.frame.columns) - {name}, strict=False).to_series()
+        if values.dtype.is_numeric() and len(values) > 3 and values[-1]:
+            above = values.head(-1).cast(pl.Float64)
+            if math.isclose(values[-1], above.sum(), rel_tol=1e-4) and above.abs().gt(0).sum() > 1:
+                raise InputError(
+                    f"{part.locate(len(values) - 1)} is a row of totals, not a case. Delete it."
+                )
+
+
 def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.String:
-        return (column(name).str.strip_chars(SPACES + "\x1a") == "").fill_null(True)
-    return column(name).is_null()
+        return (pl.col(name).str.strip_chars(SPACES + "\x1a") == "").fill_null(True)
+    return pl.col(name).is_null()
 
 
 def no_rows(source: Source) -> InputError:

@@ -10,7 +10,7 @@ import polars as pl
 
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.read import Sources, no_rows, open_sources, read_batches
-from seuil.tables.source import Source, column, reading
+from seuil.tables.source import Source, reading
 from seuil.tables.table import missing_values, no_value
 from seuil.tables.write import spool
 
@@ -55,7 +55,7 @@ def scan_table(
             for name in holes:
                 absent = frame[name].is_null()
                 gaps.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
-            complete = frame.drop_nulls([column(name) for name in holes]) if holes else frame
+            complete = frame.drop_nulls(holes) if holes else frame
             gaps.rows += frame.height - complete.height
             if complete.height:
                 yield complete
@@ -98,11 +98,11 @@ def _are_typed(sources: Sequence[Source], label: str, names: Sequence[str]) -> b
 def _scan_in_place(sources: Sequence[Source], names: Sequence[str], drop: bool) -> Scan:
     gaps, frames, total = _Gaps(names), [], 0
     for source in sources:
-        frame = source.scan().select(column(source.find(name)).alias(name) for name in names)
+        frame = source.scan().select(pl.col(source.find(name)).alias(name) for name in names)
         absent = {
-            name: column(name).is_nan().fill_null(True)
+            name: pl.col(name).is_nan().fill_null(True)
             if dtype.is_float()
-            else column(name).is_null()
+            else pl.col(name).is_null()
             for name, dtype in frame.collect_schema().items()
         }
         incomplete = pl.any_horizontal(absent.values())

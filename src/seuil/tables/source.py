@@ -1,5 +1,6 @@
 """One file's cells as it holds them, whatever its format."""
 
+import errno
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,11 +36,14 @@ class Source:
     """An opened file, of which only the header has been read."""
 
     dialect: Dialect | None = None
+    # The mark of the fractions that the first rows spell out as text, if there are any.
+    decimal: DecimalMark | None = None
     # What a message calls a row of this format, and the number of the first that holds data.
     unit = "row"
     first_row = 1
     # Whether a row with no value at all is a blank line rather than a case.
     has_spacing = False
+    ends_in_total = False
 
     def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
         self.name = stored.name
@@ -65,21 +69,14 @@ class Source:
 
     def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
         """Whole columns. Those in `numbers` may come back parsed, where that is quicker."""
-        return self.query(*map(column, columns))
+        return self.query(*map(pl.col, columns))
 
     def batches(
         self, columns: Sequence[str], numbers: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
         """What `read` gives, a few rows at a time."""
         with reading(self.name):
-            yield from in_batches(self.scan().select(map(column, columns)))
-
-
-def column(name: str) -> pl.Expr:
-    """The column of that very name, where `pl.col` would take "*" or "^a$" for a pattern."""
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.col(f"^{pl.escape_regex(name)}$")
-    return pl.col(name)
+            yield from in_batches(self.scan().select(map(pl.col, columns)))
 
 
 def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -93,7 +90,10 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+        cure = "Check the file and its permissions"
+        if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            cure = "It needs a working copy: set TMPDIR to a folder that has room"
+        raise InputError(f"Cannot read {name}: {error.strerror or error}. {cure}.") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(

@@ -7,8 +7,11 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
+
+import numpy as np
 
 from seuil.core.errors import InputError
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
@@ -39,6 +42,11 @@ class Stored:
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
+
+    def tail(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.path.stat().st_size - size))
+            return file.read()
 
     def blocks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
@@ -115,19 +123,13 @@ def check_unpacked_size(size: int, packed: Stored) -> None:
 
 def detect_encoding(stored: Stored) -> str:
     """The encoding, judged where the file first leaves ASCII, however far down that is."""
-    offset = 0
-    for block in stored.blocks():
-        if not block.isascii() or (offset == 0 and b"\0" in block):
-            break
-        offset += len(block)
-    else:
+    start = 0 if b"\0" in stored.head(4096) else _end_of_ascii(stored)
+    if start is None:
         return "utf-8"
     import chardet
 
-    first = re.search(rb"[^\x01-\x7f]", block)
-    assert first is not None
     with stored.path.open("rb") as file:
-        file.seek(max(0, offset + first.start() - 256) // 4 * 4)
+        file.seek(max(0, start - 256))
         sample = file.read(1 << 14)
     encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
@@ -136,6 +138,28 @@ def detect_encoding(stored: Stored) -> str:
             "Save it as CSV, Parquet, Arrow, JSON Lines or an Excel workbook."
         )
     return encoding
+
+
+def _end_of_ascii(stored: Stored) -> int | None:
+    size = stored.path.stat().st_size
+
+    def search(start: int, stop: int) -> int | None:
+        block = np.empty(_BLOCK, np.uint8)
+        with stored.path.open("rb", buffering=0) as file:
+            file.seek(start)
+            while start < stop and (count := file.readinto(block.data)):
+                if block[:count].max() > 127:
+                    return start + int(np.argmax(block[:count] > 127))
+                start += count
+        return None
+
+    # This pass is all that a clean file pays over Polars' own, so two threads share it.
+    first = min(size, 16 * _BLOCK)
+    if (found := search(0, first)) is not None or first == size:
+        return found
+    middle = (first + size) // 2
+    with ThreadPoolExecutor(2) as pool:
+        return next(filter(None, pool.map(search, (first, middle), (middle, size))), None)
 
 
 def as_utf8(stored: Stored, encoding: str) -> Stored:

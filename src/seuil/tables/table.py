@@ -8,13 +8,10 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables import dates, labels
+from seuil.tables.features import infer
 from seuil.tables.header import find_column
 from seuil.tables.part import Part, as_text
 from seuil.tables.source import Dialect
-
-# Leading zeros and twenty-digit integers make a code, not a quantity.
-_CODE = r"^(?:0\d+|\d{20,})$"
-_FEW_ODD_CELLS = 0.05
 
 
 class Table:
@@ -141,34 +138,9 @@ class Table:
             return self.numbers(name)
         if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
             return self.dates(name)
-        text = self.text(name)
-        if (truths := labels.parse_truths(text)) is not None:
-            return truths
-        filled = text.count()
-        first = text.drop_nulls().head(200)
-        if not filled or 2 * first.str.contains(r"\d|(?i)^[+-]?inf").sum() < len(first):
-            return text
-        if (text.str.starts_with("0") | (text.str.len_bytes() >= 20)).any() and (
-            text.str.contains(_CODE).any()
-        ):
-            return text
-        values = self.numbers(name, strict=False)
-        if values.count() == filled:
-            return values
-        if values.count() >= (1 - _FEW_ODD_CELLS) * filled:
-            # Among integers, "2A" or "5+" shows that they are codes; "abc" or a fraction does not.
-            odd = text.filter(values.is_null())
-            codes = (values == values.floor()).all() and (
-                odd.str.contains(r"\d").any() or values.n_unique() <= 20
-            )
-            return text if codes else self.numbers(name)
-        if 2 * first.str.contains(r"\d{4}|\d[-/. ].+[-/. ]\d|\pL{3}\.?-\d\d$").sum() < len(first):
-            return text
-        if _looks_like_dates(first) and (
-            self.dates(name, strict=False).count() >= (1 - _FEW_ODD_CELLS) * filled
-        ):
-            return self.dates(name)
-        return text
+        if all(dtype == pl.Boolean for dtype in types):
+            return self._view(name, Part.cells)
+        return infer(self, name)
 
     def _view(
         self, name: str, read: Callable[[Part, str], pl.Series], kind: str | None = None
@@ -184,12 +156,6 @@ class Table:
                     raise part.error(name, bad, f"is not {kind}{others}. Correct or empty the cell")
             views.append(values)
         return _join(views).alias(name)
-
-
-def _looks_like_dates(text: pl.Series) -> bool:
-    return any(
-        2 * dates.parse(text, order).count() > len(text) for order in ("day-first", "month-first")
-    )
 
 
 def missing_values(name: str, count: int, first: str) -> InputError:

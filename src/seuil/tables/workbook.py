@@ -10,7 +10,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables import dates, numbers
-from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
+from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted, says_total
 from seuil.tables.options import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from seuil.tables.source import Source
 from seuil.tables.storage import Stored, check_unpacked_size
@@ -32,14 +32,18 @@ class Sheet(Source):
             book = fastexcel.read_excel(stored.path.read_bytes())
             title, text = _choose(book, stored.name, wanted, sheet)
             exact = _load(book, title, "float").to_polars()
+            head = _head(text)
+            at = find_header(head, wanted)
+            self.decimal = numbers.decimal_mark_of(head[at + 1 :])
+            if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[at + 1 :] for cell in row):
+                exact = _without_text(book, title, at, exact)
         except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
                 "Save it again from the spreadsheet, without one."
             ) from error
-        head = _head(text)
-        at = find_header(head, wanted)
         self.first_row = at + 2
+        self.ends_in_total = says_total(text.tail(1).fill_null("").row(0))
         name = f'{stored.name} (sheet "{title}")' if len(book.sheet_names) > 1 else stored.name
         cells = [
             _typed(spelled.slice(at + 1), values.slice(at + 1)).alias(column)
@@ -92,6 +96,16 @@ def _choose(
             f"{file} has tables on sheets {quoted(list(best))}. Pick one with --sheet."
         )
     return best.popitem()
+
+
+def _without_text(
+    book: fastexcel.ExcelReader, title: str, header: int, exact: pl.DataFrame
+) -> pl.DataFrame:
+    """Where numbers are typed as text, "1.234" may be a thousand: leave such columns as text."""
+    sheet = book.load_sheet(title, header_row=None, skip_rows=header + 1, schema_sample_rows=None)
+    texts = [exact.columns[c.index] for c in sheet.selected_columns if c.dtype == "string"]
+    two_ways = pl.col(texts).cast(pl.String).str.contains(r"^-?[1-9]\d{0,2}\.\d{1,3}$")
+    return exact.with_columns(pl.when(~two_ways).then(pl.col(texts)))
 
 
 def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:

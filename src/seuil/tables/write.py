@@ -12,11 +12,14 @@ from seuil.core.errors import InputError
 from seuil.tables.atomic import atomic_path
 from seuil.tables.part import as_text
 from seuil.tables.paths import COMPRESSED, PathName, format_suffix
-from seuil.tables.source import Dialect, column
+from seuil.tables.source import Dialect
 
 _CSV = (".csv", ".tsv", ".txt")
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_SIGNED_NUMBER = r"^\s*[+-]\s*(?:[€$£]?[0-9.,][0-9.,\s'’]*(?:[eE][+-]?[0-9]+)?\s*[%€$£]?|(?i:inf|infinity|nan))?\s*$"
+_SIGNED_NUMBER = (
+    r"^\s*[+-]\s*(?:[€$£]?[0-9.,][0-9.,\s'’]*(?:[eE][+-]?[0-9]+)?\s*[%€$£]?"
+    r"|(?i:inf|infinity|nan))?\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) ->
     if path.suffix.lower() in COMPRESSED:
         from xopen import xopen
 
-        file = xopen(path, "wb", threads=0, format=path.suffix.lower()[1:])  # type: ignore[call-overload]
+        file = xopen(path, "wb", threads=0, format=path.suffix.lower()[1:])
     else:
         file = path.open("wb")
     with file:
@@ -157,12 +160,12 @@ def _spelled(cells: pl.Series) -> pl.Series:
 def _escape(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     texts = [name for name, dtype in frame.schema.items() if dtype == pl.String]
     risky = frame.select(
-        column(name).str.contains(_FORMULA) & ~column(name).str.contains(_SIGNED_NUMBER)
+        pl.col(name).str.contains(_FORMULA) & ~pl.col(name).str.contains(_SIGNED_NUMBER)
         for name in texts
     )
     masks = [mask for mask in risky.iter_columns() if mask.any()]
     safe = frame.with_columns(
-        pl.when(mask).then("'" + column(mask.name)).otherwise(column(mask.name)).alias(mask.name)
+        pl.when(mask).then("'" + pl.col(mask.name)).otherwise(pl.col(mask.name)).alias(mask.name)
         for mask in masks
     )
     return safe, sum(int(mask.sum()) for mask in masks)

@@ -1,0 +1,271 @@
+import bz2
+import gc
+import gzip
+import io
+import lzma
+import subprocess
+import sys
+import tempfile
+import zipfile
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from seuil.core.errors import InputError
+from seuil.tables import storage, workbook
+from seuil.tables.options import ReadOptions
+from seuil.tables.read import open_sources, read_table
+from seuil.tables.write import write_table
+
+FRAME = pl.DataFrame(
+    {
+        "y": [1, 0, 1],
+        "s": [0.1 + 0.2, 1e-12, None],
+        "code": ["007", "é", None],
+        "day": [date(2024, 1, 2)] * 3,
+        "ok": [True, False, None],
+    }
+)
+CSV = FRAME.write_csv().encode()
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def written(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def book(**sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"default_date_format": "dd/mm/yyyy"}) as file:
+        for title, rows in sheets.items():
+            sheet = file.add_worksheet(title)
+            for line, row in enumerate(rows):
+                sheet.write_row(line, 1, row)
+    return buffer.getvalue()
+
+
+FORMATS = {
+    "csv": CSV,
+    "gzip": gzip.compress(CSV),
+    "bzip2": bz2.compress(CSV),
+    "xz": lzma.compress(CSV),
+    "zstd": written(lambda file: FRAME.write_csv(file, compression="zstd")),
+    "zip": zipped({"a/data.csv": CSV, "__MACOSX/._data.csv": b"\0", "README.txt": b"Hello"}),
+    "parquet": written(FRAME.write_parquet),
+    "arrow": written(FRAME.write_ipc),
+    "arrow stream": written(FRAME.write_ipc_stream),
+    "json lines": FRAME.write_ndjson().encode(),
+    "json lines with a mark": FRAME.write_ndjson().encode("utf-8-sig"),
+    "json lines with NaN": FRAME.write_ndjson().replace("null", "NaN").encode(),
+    "json array": FRAME.write_json().encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_every_format_gives_the_same_table_whatever_its_name(save, form):
+    assert read_table(save(FORMATS[form], "data [1]")).features().equals(FRAME)
+
+
+@pytest.mark.parametrize("form", ["csv", "gzip", "parquet"])
+def test_standard_input(monkeypatch, form):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMATS[form])))
+    table = read_table("-")
+    assert table.features().equals(FRAME)
+    assert table.locate(0).startswith("standard input")
+
+
+@pytest.mark.parametrize("form", ["gzip", "xz", "zstd", "zip", "parquet", "arrow", "json lines"])
+def test_a_file_cut_short_is_refused(save, form):
+    with pytest.raises(InputError, match=r"data\.csv"):
+        read_table(save(FORMATS[form][:-12]))
+
+
+def test_files_of_different_formats_and_dialects_join(save):
+    save(FORMATS["parquet"], "in/a.parquet")
+    save("OK;Day;Code;S;Y\nVRAI;31/01/2024;01;0,5;1\n", "in/deep/b.csv")
+    for junk in ("in/_SUCCESS", "in/.a.parquet.crc", "in/~$b.xlsx", "in/notes.pdf"):
+        save("junk", junk)
+    for sources in ("in", ["in/*.parquet", "in/**/*.csv"]):
+        table = read_table(sources)
+        assert table.features().row(3) == (1, 0.5, "01", date(2024, 1, 31), True)
+        assert table.features().head(3).equals(FRAME)
+        assert table.frame.shape == (4, 5)
+        assert (table.locate(2), table.locate(3)) == (
+            "in/a.parquet, row 3",
+            "in/deep/b.csv, line 2",
+        )
+
+
+def test_partition_folders_give_their_column_back(tmp_path):
+    FRAME.write_parquet(tmp_path / "out", partition_by="y")
+    for file in (tmp_path / "out").rglob("*.parquet"):
+        pl.read_parquet(file).drop("y").write_parquet(file)
+    assert read_table(tmp_path / "out", numbers=["y"]).labels("y").to_list() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ("none.csv", "does not exist"),
+        ("*.tsv", "No file matches"),
+        ("empty", "holds no CSV"),
+        ([], "No file was given"),
+        (["a.csv", "./a.csv"], "given twice"),
+        (["a.csv", "b.csv"], 'do not have the same columns: see "z"'),
+        (["b.csv", "a.csv"], 'a.csv has no column "z"'),
+    ],
+)
+def test_bad_sources(save, sources, message):
+    save("x,y\n1,2\n", "a.csv")
+    save("x,y,z\n1,2,3\n", "b.csv")
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match=message):
+        read_table(sources)
+
+
+def test_the_header_can_be_seen_before_choosing_columns(save):
+    (source,) = open_sources(save(FORMATS["gzip"]))
+    assert source.columns == FRAME.columns
+    assert read_table(source, columns=["CODE"]).frame.to_dict(as_series=False) == {
+        "code": ["007", "é", None]
+    }
+
+
+def test_typed_files_follow_the_same_rules(save):
+    frame = pl.DataFrame(
+        {
+            "y": pl.Series(["Oui", " non", "NA"], dtype=pl.Categorical),
+            "s": pl.Series([0.1, float("nan"), 1], dtype=pl.Float32),
+            "price": [Decimal("0.10")] * 3,
+            "code": [44.0, 1.0, None],
+            "list": [[1], [2], []],
+        }
+    )
+    table = read_table(save(written(frame.write_parquet)))
+    assert table.labels("y").to_list() == [True, False, None]
+    assert table.numbers("s").equals(frame["s"].fill_nan(None), check_dtypes=True)
+    assert table.numbers("price")[0] == 0.1
+    assert table.text("code").to_list() == ["44", "1", None]
+    assert "list" not in table.features()
+    with pytest.raises(InputError, match="one plain value a row"):
+        table.numbers("list")
+
+
+def test_a_late_odd_json_value_is_kept(save):
+    table = read_table(save('{"s": 1}\n' * 2000 + '{"s": 0.1234567890123456}\n{"s": "0,5"}\n'))
+    assert table.numbers("s").tail(3).to_list() == [1, 0.1234567890123456, 0.5]
+
+
+def test_a_workbook_keeps_every_digit_and_the_lines_it_shows(save):
+    rows = [
+        [],
+        ["Title"],
+        [],
+        ["y", "s", None, "day"],
+        [True, 1.234567890123456e-12, None, date(2024, 2, 1)],
+    ]
+    rows += [[], ["non", "0,5", None, "13/02/2024"], [1, 1.234], [0, "#N/A"], [0, "abc"]]
+    table = read_table(save(book(data=rows)), numbers=["y", "s"], others=True)
+    assert table.columns == ["y", "s", "day"]
+    assert table.labels("y").to_list() == [True, False, True, False, False]
+    assert table.dates("day").head(2).to_list() == [date(2024, 2, 1), date(2024, 2, 13)]
+    assert table.numbers("s", strict=False).to_list() == [
+        1.234567890123456e-12,
+        0.5,
+        1.234,
+        None,
+        None,
+    ]
+    with pytest.raises(InputError, match='line 10, column "s": "abc"'):
+        table.numbers("s")
+
+
+def test_a_written_workbook_reads_back_the_same(tmp_path):
+    write_table(FRAME, tmp_path / "out.xlsx")
+    assert read_table(tmp_path / "out.xlsx").frame.equals(FRAME)
+
+
+def test_the_sheet_is_the_one_that_holds_the_columns(save):
+    first, second = [["y", "s"], [1, 2]], [["y", "s"], [3, 4]]
+    name = save(book(notes=[["Read me"]], blank=[], old=first))
+    assert read_table(name, columns=["y"]).locate(0) == 'data.csv (sheet "old"), line 2'
+    name = save(book(old=first, new=second))
+    with pytest.raises(InputError, match=r'"old", "new".*--sheet'):
+        read_table(name, columns=["y"])
+    for sheet in ("NEW", "2"):
+        assert read_table(name, options=ReadOptions(sheet=sheet)).frame.row(0) == (3, 4)
+    with pytest.raises(InputError, match='no sheet "3"'):
+        read_table(name, options=ReadOptions(sheet="3"))
+
+
+def test_limits_on_unpacked_size(save, monkeypatch):
+    monkeypatch.setattr(storage, "FREE_UNPACKED_BYTES", 10**6)
+    zeros = b"a\n" + b"0\n" * 10**6
+    for packed in (gzip.compress(zeros), zipped({"a.csv": zeros}), zipped({"mimetype": zeros})):
+        with pytest.raises(InputError, match="200 times its size"):
+            read_table(save(packed))
+    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match="limit for a workbook"):
+        read_table(save(book(data=[["y"], [1]])))
+
+
+@pytest.mark.parametrize("stray", ["x", None])
+def test_a_far_off_cell_is_refused_unless_it_only_has_a_format(tmp_path, stray):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as file:
+        sheet = file.add_worksheet()
+        sheet.write_column("A1", ["y", 1])
+        sheet.write("XFD1048576", stray, file.add_format({"bold": True}))
+    if stray:
+        with pytest.raises(InputError, match="column XFD and line 1048576"):
+            read_table(tmp_path / "far.xlsx")
+    else:
+        assert len(read_table(tmp_path / "far.xlsx")) == 1
+
+
+def test_unpacked_copies_are_removed(save, tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    table = read_table(save(FORMATS["gzip"]))
+    assert any((tmp_path / "scratch").iterdir())
+    del table
+    gc.collect()
+    assert not any((tmp_path / "scratch").iterdir())
+
+
+def test_a_plain_file_loads_no_library_that_it_does_not_need(save):
+    code = (
+        "import sys; from seuil.tables.read import read_table; read_table('data.csv'); "
+        "print({'chardet', 'clevercsv', 'fastexcel', 'xlsxwriter', 'xopen'} & set(sys.modules))"
+    )
+    save("a,b\n1,2\n")
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "layout"),
+    [
+        ("dgfip-nice-2025-h1.txt", "Valeur fonciere", {"sep": "|", "decimal": ","}),
+        ("geo-val-de-marne-2024-h1.csv.gz", "longitude", {}),
+        ("map-export-betton.csv", "surface_terrain", {"sep": ";"}),
+        ("spreadsheet-toulon-2024-2025.csv", "latitude", {"sep": ";"}),
+    ],
+)
+def test_real_files_agree_with_pandas_once_it_is_told_their_dialect(data, name, column, layout):
+    path = data / "dvf" / "layouts" / name
+    expected = pd.read_csv(path, usecols=[column], **layout)[column]
+    values = read_table(path, columns=[column]).numbers(column)
+    assert values.to_list() == [None if pd.isna(value) else value for value in expected]
