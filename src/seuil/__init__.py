@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from seuil.evaluation.scores import Evaluation as Evaluation
     from seuil.evaluation.scores import evaluate as evaluate
     from seuil.evaluation.scoring import scorer as scorer
+    from seuil.learning.classifier import ThresholdClassifier as ThresholdClassifier
+    from seuil.learning.classifier import load as load
+    from seuil.learning.comparison import compare_balancing as compare_balancing
+    from seuil.presentation.page import report as report
 
 #: Where each public name lives. Its module loads on first use, so that importing seuil is free.
 _HOMES = {
@@ -30,10 +34,14 @@ _HOMES = {
     "MinPrecision": "decision.floors",
     "MinRecall": "decision.floors",
     "OperatingPoint": "core.confusion",
+    "ThresholdClassifier": "learning.classifier",
     "Top": "decision.goals",
     "Youden": "decision.goals",
     "compare": "evaluation.comparison",
+    "compare_balancing": "learning.comparison",
     "evaluate": "evaluation.scores",
+    "load": "learning.classifier",
+    "report": "presentation.page",
     "scorer": "evaluation.scoring",
 }
 __all__ = list(_HOMES)

@@ -6,6 +6,7 @@ from typing import Any
 #: The module of each function that results call. It loads on first use, as charts are heavy.
 _HOMES = {
     "describe": "sentences",
+    "plot": "charts",
 }
 
 

@@ -1,0 +1,104 @@
+"""One confusion matrix, and the metrics of many against their thresholds."""
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint, ratio
+from seuil.decision.choice import Expected
+from seuil.presentation.charts import theme
+from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.charts.thinning import thin
+from seuil.presentation.sentences import outcome_in_words
+from seuil.presentation.words import Words
+
+_METRICS = ("f1", "precision", "recall")
+#: Each cell's column and row, and the class that it is a share of.
+_CELLS = {
+    "tp": (0, 0, "positives"),
+    "fn": (1, 0, "positives"),
+    "fp": (0, 1, "negatives"),
+    "tn": (1, 1, "negatives"),
+}
+
+
+@draw.register
+def _point(point: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
+    if np.ndim(point.tp):
+        return thresholds_chart(point, words, threshold)
+    return _matrix(point, words("charts.matrix-about", threshold=point.threshold), words)
+
+
+@draw.register
+def _expected(expected: Expected, words: Words) -> Spec:
+    about = words("charts.matrix-expected", threshold=expected.point.threshold)
+    return _matrix(expected.point, about, words)
+
+
+def _matrix(point: OperatingPoint, about: str, words: Words) -> Spec:
+    layers = []
+    for cell, (x, y, whole) in _CELLS.items():
+        count, ink = getattr(point, cell), "white" if whole == "positives" else theme.INK
+        share = words(f"charts.of-{whole}", share=ratio(count, getattr(point, whole)))
+        box = {"type": "rect", "color": theme.OUTCOMES[cell], "stroke": "white", "strokeWidth": 3}
+        middle = {"x": x + 0.5, "y": y + 0.5}
+        layers += [
+            theme.layer(box, records(x=x, y=y, x2=x + 1, y2=y + 1), x2="x2", y2="y2"),
+            theme.text(
+                records(**middle, text=words(f"summary.{cell}", n=count)),
+                color=ink,
+                fontSize=14,
+                fontWeight="bold",
+                dy=-9,
+            ),
+            theme.text(records(**middle, text=share), color=ink, dy=11),
+        ]
+    columns = [words("summary.flagged"), words("summary.unflagged")]
+    rows = [words("summary.positives"), words("summary.negatives")]
+    layers += [
+        theme.text(records(x=[0.5, 1.5], y=0, text=columns), dy=-10),
+        theme.text(records(x=0, y=[0.5, 1.5], text=rows), align="right", dx=-6),
+    ]
+    outcome = outcome_in_words(point, words)
+    return theme.chart(
+        outcome[0].upper() + outcome[1:],
+        about,
+        layers,
+        height=180,
+        x=theme.bare_axis("x", (0, 2)),
+        y=theme.bare_axis("y", (2, 0)),
+    )
+
+
+def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
+    """Precision, recall and F1 against the threshold, with a rule at the chosen one."""
+    scores = np.ravel(points.threshold).astype(np.float64)
+    order = np.flatnonzero(np.isfinite(scores))[::-1]
+    if (scores[order[1:]] < scores[order[:-1]]).any():
+        order = order[scores[order].argsort()]
+    name = words("charts.thresholds-name")
+    if not np.any(points.positives):
+        return theme.undefined(name, "no-positives", words)
+    if not len(order) or scores[order[0]] == scores[order[-1]]:
+        return theme.blank(words("charts.one-threshold"))
+
+    x, lines = scores[order], []
+    values = {metric: np.ravel(getattr(points, metric))[order] for metric in _METRICS}
+    for metric, y in values.items():
+        # Precision is undefined from the first threshold that flags nothing.
+        defined = np.count_nonzero(~np.isnan(y))
+        kept = thin(x[:defined], y[:defined])
+        lines += records(x=x[kept], y=y[kept], series=words(f"summary.{metric}"))
+    # Between two scores, a threshold flags the same rows as the higher one.
+    names = [words(f"summary.{metric}") for metric in _METRICS]
+    layers = [theme.line(lines, {"interpolate": "step-before"}, **theme.series(names))]
+    about = words("charts.thresholds-about")
+    if threshold is not None and x[0] <= threshold <= x[-1]:
+        layers.append(theme.guide([threshold] * 2, [0, 1]))
+        about += " " + words("charts.rule")
+    best = values["f1"].argmax()
+    return theme.chart(
+        words("charts.thresholds-title", f1=values["f1"][best], threshold=x[best]),
+        about,
+        layers,
+        x=theme.axis("x", words("summary.threshold"), words, (x[0], x[-1]), grid=False),
+        y=theme.share_axis("y", None, words),
+    )

@@ -1,0 +1,204 @@
+"""The look of every chart, and the pieces that charts are made of.
+
+A chart is a Vega-Lite specification in plain dictionaries, which spares the page Altair's import
+and validation. Styles are written on each piece, with no `config`, so that users can set charts
+side by side. Users' text is only ever a value in the data, never the name of a field.
+"""
+
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from seuil.core.errors import InputError
+from seuil.presentation.words import Words
+
+Spec = dict[str, Any]
+
+WIDTH, HEIGHT = 360, 260
+INK, MUTED, FAINT, GRID = "#1b2733", "#566270", "#aab3bd", "#e9edf1"
+#: After Okabe and Ito's palette for colour-blind readers. Errors are the warm colours.
+OUTCOMES = {"tp": "#0b6aa8", "fn": "#c8500a", "fp": "#efb036", "tn": "#bcc5ce"}
+#: For models and metrics, which are no outcomes. Past these colours, dashes tell series apart.
+SERIES = (INK, "#009e73", "#b8569b", "#56b4e9", "#8c7a1e", "#7f8b98")
+_DASHES = ([1, 0], [6, 3], [2, 2])
+#: These fonts have the same widths, so text fits wherever the chart is measured and shown.
+FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
+
+_LABELS = {"labelFont": FONT, "labelFontSize": 12, "labelColor": MUTED}
+_FRENCH_LABEL = "replace(replace(replace(datum.label, /,/g, '\u202f'), '.', ','), '%', '\u00a0%')"
+_NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@singledispatch
+def draw(result: object, words: Words) -> Any:
+    """A result's chart: a specification, or an Altair chart. Add one with `draw.register`."""
+    raise InputError(f"{type(result).__name__} has no chart. Its .frame() gives the figures.")
+
+
+def chart(
+    title: str,
+    subtitle: str,
+    layers: Sequence[Spec],
+    *,
+    height: float = HEIGHT,
+    width: float = WIDTH,
+    **shared: Spec,
+) -> Spec:
+    """Layers under a title that states their point. `shared` holds the channels `x` and `y`."""
+    heading = {
+        "text": wrap(title, width / 6.8),
+        "subtitle": wrap(subtitle, width / 5.3),
+        "anchor": "start",
+        "offset": 12,
+        "font": FONT,
+        "fontSize": 14,
+        "color": INK,
+        "subtitleFont": FONT,
+        "subtitleFontSize": 12,
+        "subtitleColor": MUTED,
+        "subtitlePadding": 6,
+    }
+    return {
+        "title": heading,
+        "width": width,
+        "height": height,
+        "view": {"stroke": None},
+        "encoding": shared,
+        "layer": list(layers),
+    }
+
+
+def undefined(what: str, reason: str, words: Words) -> Spec:
+    """What stands in for a chart that cannot be drawn. `reason` is the code of why."""
+    return blank(words("summary.undefined", metric=what, why=words(f"summary.{reason}")))
+
+
+def blank(title: str) -> Spec:
+    """A chart that is only a title, which says why."""
+    return chart(title, "", [layer("point", [])], height=1) | {"usermeta": {"undefined": True}}
+
+
+def axis(
+    field: str, title: str | None, words: Words, domain: Sequence[float], **style: Any
+) -> Spec:
+    """A linear channel that spans exactly `domain`, labelled in the language's number format."""
+    drawn = _LABELS | {
+        "title": title and printable(title),
+        "titleFont": FONT,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleColor": INK,
+        "titlePadding": 8,
+        "labelPadding": 6,
+        "labelSeparation": 8,
+        "labelOverlap": True,
+        "gridColor": GRID,
+        "domain": False,
+        "ticks": False,
+        "tickCount": 5,
+    }
+    if words.lang == "fr":
+        drawn["labelExpr"] = _FRENCH_LABEL
+    return bare_axis(field, domain) | {"axis": drawn | style}
+
+
+def share_axis(field: str, title: str | None, words: Words, top: float = 1, **style: Any) -> Spec:
+    """An axis in percent, from 0."""
+    return axis(field, title, words, (0, top), format="~%", **style)
+
+
+def bare_axis(field: str, domain: Sequence[float]) -> Spec:
+    """A linear channel with no axis drawn."""
+    scale = {"domain": [float(end) for end in domain], "nice": False, "zero": False}
+    return {"field": field, "type": "quantitative", "scale": scale, "axis": None}
+
+
+def colours(palette: Mapping[str, str], symbol: str = "stroke") -> Spec:
+    """The channel that colours the field `series`, with a legend if there are several."""
+    names = [printable(name) for name in palette]
+    legend = _LABELS | {
+        "title": None,
+        "orient": "bottom",
+        "offset": 12,
+        "columns": len(names) if sum(len(name) + 6 for name in names) < 60 else 2,
+        "labelLimit": WIDTH / 2,
+        "symbolType": symbol,
+        "symbolOpacity": 1,
+        "symbolStrokeWidth": 3 if symbol == "stroke" else 0,
+    }
+    return {
+        "field": "series",
+        "type": "nominal",
+        "scale": {"domain": names, "range": list(palette.values())},
+        "legend": legend if len(names) > 1 else None,
+    }
+
+
+def series(names: Iterable[str]) -> dict[str, Spec]:
+    """The channels that tell lines apart."""
+    palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(names)}
+    channels = {"color": colours(palette)}
+    if len(palette) > len(SERIES):
+        dashes = [_DASHES[i // len(SERIES) % len(_DASHES)] for i in range(len(palette))]
+        scale = channels["color"]["scale"] | {"range": dashes}
+        channels["strokeDash"] = channels["color"] | {"scale": scale}
+    return channels
+
+
+def layer(mark: str | Spec, rows: list[Spec], **channels: Spec | str) -> Spec:
+    """One kind of mark. A channel given as text is the field of that name."""
+    return {
+        "mark": mark,
+        "data": {"values": rows},
+        "encoding": {k: {"field": v} if isinstance(v, str) else v for k, v in channels.items()},
+    }
+
+
+def line(rows: list[Spec], style: Spec | None = None, **channels: Spec | str) -> Spec:
+    """A line through the rows, in their order."""
+    mark = {"type": "line", "order": False, "strokeWidth": 2, "strokeJoin": "round"}
+    return layer(mark | (style or {}), rows, **channels)
+
+
+def guide(x: Sequence[float], y: Sequence[float], color: str = MUTED) -> Spec:
+    """A dashed line to read the data against."""
+    return line(records(x=x, y=y), {"color": color, "strokeWidth": 1, "strokeDash": [4, 3]})
+
+
+def text(rows: list[Spec], **style: Any) -> Spec:
+    """The field `text`, written at `x` and `y`."""
+    mark = {"type": "text", "font": FONT, "fontSize": 12, "color": MUTED}
+    return layer(mark | style, rows, text="text")
+
+
+def records(**columns: Any) -> list[Spec]:
+    """Rows for a layer, from columns and from single values that every row shares.
+
+    >>> records(x=np.array([0.5, np.nan]), series="a")
+    [{'x': 0.5, 'series': 'a'}, {'x': None, 'series': 'a'}]
+    """
+    arrays = np.broadcast_arrays(*(np.array(c, dtype=object, ndmin=1) for c in columns.values()))
+    return [
+        dict(zip(columns, map(_plain, values), strict=True)) for values in zip(*arrays, strict=True)
+    ]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return printable(value)
+    return float(value) if math.isfinite(value) else None
+
+
+def printable(label: str) -> str:
+    """Text without the control characters that no SVG may hold."""
+    return _NOT_IN_XML.sub(" ", label)
+
+
+def wrap(label: str, columns: float) -> list[str]:
+    """Text in lines, which Vega does not make."""
+    return textwrap.wrap(printable(label), int(columns), break_on_hyphens=False)

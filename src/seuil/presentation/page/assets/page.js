@@ -1,0 +1,67 @@
+"use strict";
+// Every figure and position comes from Python, ready for each stop. This only looks them up.
+
+function explore(explorer) {
+  const { series, restated } = JSON.parse(explorer.querySelector("script").textContent);
+  const all = (selector) => explorer.querySelectorAll(selector);
+  const threshold = explorer.querySelector("[name=threshold]");
+  const prevalence = explorer.querySelector("[name=prevalence]");
+
+  function show() {
+    const stop = threshold.valueAsNumber;
+    for (const node of all("[data-text]")) node.textContent = series[node.dataset.text][stop];
+    for (const name of ["transform", "style", "offset"]) {
+      for (const node of all(`[data-${name}]`)) {
+        node.setAttribute(name, series[node.dataset[name]][stop]);
+      }
+    }
+    for (const preset of all("[data-stop]")) {
+      preset.setAttribute("aria-pressed", Number(preset.dataset.stop) === stop);
+    }
+    threshold.setAttribute("aria-valuetext", series.threshold[stop]);
+    if (restated) restate(stop, prevalence.valueAsNumber);
+  }
+
+  function restate(stop, share) {
+    const [curve, dot] = explorer.querySelector(".restated").children;
+    const y = restated.y[share];
+    const moved = share !== restated.own;
+    // Steps from the highest threshold down, as on the curve beside it.
+    const steps = restated.x.map((x, i) => [x, y[i]]).filter(([, up]) => up !== null).reverse();
+    const path = `M0,${steps[0][1]}` + steps.map(([x, up]) => `V${up}H${x}`).join("");
+    curve.setAttribute("d", moved ? path : "");
+    prevalence.closest(".prevalence").classList.toggle("moved", moved);
+    dot.setAttribute("r", moved && y[stop] !== null ? 5.5 : 0);
+    dot.setAttribute("cx", restated.x[stop]);
+    dot.setAttribute("cy", y[stop] ?? 0);
+    explorer.querySelector("[data-restated=share]").textContent = restated.labels[share];
+    explorer.querySelector("[data-restated=precision]").textContent = restated.precision[share][stop];
+    prevalence.setAttribute("aria-valuetext", restated.labels[share]);
+  }
+
+  for (const preset of all("[data-stop]")) {
+    preset.addEventListener("click", () => {
+      threshold.value = preset.dataset.stop;
+      show();
+    });
+  }
+  for (const control of all("[disabled]")) control.disabled = false;
+  explorer.addEventListener("input", show);
+  show();
+}
+
+function chooseAmongModels(nav) {
+  const buttons = nav.querySelectorAll("button");
+  function choose(chosen) {
+    for (const button of buttons) {
+      button.setAttribute("aria-pressed", button === chosen);
+      document.getElementById(button.getAttribute("aria-controls")).hidden = button !== chosen;
+    }
+  }
+  for (const button of buttons) button.addEventListener("click", () => choose(button));
+  nav.hidden = false;
+  choose(buttons[0]);
+}
+
+document.querySelectorAll(".explorer").forEach(explore);
+document.querySelectorAll(".models nav").forEach(chooseAmongModels);

@@ -1,0 +1,151 @@
+"""The page as a whole: its parts in order, and its file."""
+
+import base64
+import hashlib
+import html
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+import seuil
+from seuil.evaluation.assessment import METRICS_SHOWN, Assessment, ModelAssessment
+from seuil.presentation.charts import theme
+from seuil.presentation.page import evidence
+from seuil.presentation.page.blocks import Bullets, Section, Table
+from seuil.presentation.page.decision import Decision
+from seuil.presentation.page.explorer import Explorer
+from seuil.presentation.page.figures import Figure
+from seuil.presentation.words import Words
+from seuil.tables.atomic import atomic_path
+from seuil.tables.paths import PathName
+
+#: Models shown in full, which bounds the page's size. The others have a row in the comparison.
+MOST_DETAILED = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """An assessment as one HTML page. It shows in a notebook, and `save` writes it."""
+
+    assessment: Assessment
+    _: KW_ONLY
+    lang: str = "en"
+    title: str | None = None
+    #: Paragraphs under the title.
+    opening: Sequence[str] = ()
+    #: Sections of your own, after the evidence.
+    sections: Sequence[Section] = ()
+    #: Whether to ask search engines to leave the page out.
+    noindex: bool = False
+
+    def save(self, path: PathName) -> Path:
+        """Write the page, whole or not at all, and return its path."""
+        with atomic_path(path) as draft:
+            draft.write_bytes(self.html.encode("utf-8", "replace"))
+        return Path(path)
+
+    @cached_property
+    def html(self) -> str:
+        """The page's text."""
+        words, assessment = Words(self.lang), self.assessment
+        detailed = _detailed(assessment.models)
+        script = _asset("page.js")
+        return (
+            _templates()
+            .get_template("page.html")
+            .render(
+                report=self,
+                words=words,
+                title=self.title or words("page.title"),
+                facts=_facts(assessment, words),
+                decisions=[Decision.of(model, words) for model in detailed],
+                comparison=_laid_out([evidence.comparison_section(assessment, detailed, words)]),
+                models=[_model(model, words, f"m{i}") for i, model in enumerate(detailed)],
+                sections=_laid_out(self.sections),
+                style=_asset("page.css"),
+                script=script,
+                script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            )
+        )
+
+    def __repr__(self) -> str:
+        names = ", ".join(str(model.name) for model in self.assessment.models)
+        return f"Report on {names}: write it with .save(path)"
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def _detailed(models: list[ModelAssessment]) -> list[ModelAssessment]:
+    best = sorted(models, key=lambda model: -model.evaluation.average_precision)[:MOST_DETAILED]
+    return [model for model in models if model in best]
+
+
+def _facts(assessment: Assessment, words: Words) -> str:
+    first = assessment.models[0].evaluation
+    key = "summary.rows-weighted" if first.ranking.weighted else "summary.rows"
+    facts = words(key, rows=first.rows, positives=first.positives, share=first.prevalence)
+    dropped = words("summary.dropped", rows=assessment.dropped) if assessment.dropped else ""
+    return f"{facts} {dropped}"
+
+
+def _model(model: ModelAssessment, words: Words, key: str) -> dict[str, Any]:
+    sections = [evidence.scores_section(model, words), evidence.segments_section(model, words)]
+    return {
+        "key": key,
+        "name": model.name,
+        "weighted": model.evaluation.ranking.weighted,
+        "explorer": Explorer(model, words, key),
+        "sections": _laid_out(sections),
+    }
+
+
+def _laid_out(sections: Iterable[Section | None]) -> list[Section]:
+    """Sections whose blocks are runs of one kind, which the template sets side by side."""
+    return [
+        Section(each.title, [(kind, list(run)) for kind, run in groupby(_drawn(each), _kind)])
+        for each in sections
+        if each is not None
+    ]
+
+
+def _drawn(section: Section) -> Iterable[object]:
+    for block in section.blocks:
+        if not isinstance(block, str | Bullets | Table | Figure):
+            yield Figure.of(block)
+        elif block and getattr(block, "rows", True) and getattr(block, "items", True):
+            yield block
+
+
+def _kind(block: object) -> str:
+    return "text" if isinstance(block, str) else type(block).__name__
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files(__package__) / "assets" / name).read_text("utf-8"))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    templates.globals |= {
+        "colours": theme.OUTCOMES,
+        "metrics": METRICS_SHOWN,
+        "version": seuil.__version__,
+    }
+    return templates

@@ -1,0 +1,83 @@
+"""`seuil.report`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from seuil.core.errors import InputError
+from seuil.core.options import check_name
+from seuil.core.thresholds import check_thresholds
+from seuil.core.types import Column, Seed
+from seuil.decision.goals import Goal
+from seuil.decision.spelling import as_goal
+from seuil.evaluation.assessment import Assessment, Question
+from seuil.evaluation.comparison import Comparison, compare
+from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.presentation.page.document import Report
+from seuil.presentation.words import LANGUAGES
+
+
+def report(
+    y_true: Column | Evaluation | Comparison,
+    y_score: Column | Mapping[str, Column] = None,
+    features: Any = None,
+    goal: Goal | str | None = None,
+    *,
+    threshold: float | None = None,
+    by: Column = None,
+    pos_label: Any = None,
+    sample_weight: Column = None,
+    counts: Column = None,
+    groups: Column = None,
+    lang: str = "en",
+    title: str | None = None,
+    rng: Seed = None,
+) -> Report:
+    """The decision and its evidence, as one HTML page: `report(y_true, y_score).save(path)`.
+
+    `y_score` is one model's scores, or a mapping of names to several. An `Evaluation` or a
+    `Comparison` can take the place of both columns. The threshold is chosen for `goal`, unless
+    `threshold` gives one. `by` names each row's segment.
+    """
+    check_name(lang, LANGUAGES, "language")
+    if goal is not None and threshold is not None:
+        raise InputError("A goal chooses a threshold and threshold= sets one. Pass only one.")
+    if threshold is not None and check_thresholds(threshold).ndim:
+        raise InputError("A report takes one threshold. Its page has a control for the others.")
+    row_options = {
+        "pos_label": pos_label,
+        "sample_weight": sample_weight,
+        "counts": counts,
+        "groups": groups,
+    }
+    question = Question(
+        goal=as_goal(goal),
+        threshold=threshold,
+        rng=rng,
+        segments=None if by is None else lambda model, at: model.by(by, at),
+        segments_name=_name(by),
+    )
+    models = _models(y_true, y_score, row_options)
+    return Report(Assessment(models, question), lang=lang, title=title)
+
+
+def _name(column: Column) -> str | None:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def _models(y_true: Any, y_score: Any, row_options: dict[str, Any]) -> Mapping[str, Evaluation]:
+    if isinstance(y_true, Evaluation | Comparison):
+        for name, value in {"y_score": y_score, **row_options}.items():
+            if value is not None:
+                raise InputError(
+                    f"The {type(y_true).__name__} already holds its rows, so {name} cannot apply. "
+                    "Leave it out, and name the other arguments: report(evaluation, goal=...)."
+                )
+        return y_true.models if isinstance(y_true, Comparison) else {"score": y_true}
+    if y_score is None:
+        raise InputError("Pass the scores too, as in report(y_true, y_score), or an Evaluation.")
+    if not isinstance(y_score, Mapping):
+        y_score = {_name(y_score) or "score": y_score}
+    if len(y_score) == 1:
+        return {name: evaluate(y_true, scores, **row_options) for name, scores in y_score.items()}
+    return compare(y_true, y_score, **row_options).models

@@ -1,0 +1,87 @@
+"""Charts as inline SVG, which shows without a script, prints sharp and shrinks to a phone."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import vl_convert
+from markupsafe import Markup
+
+from seuil.presentation.charts.theme import WIDTH, Spec
+
+_LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
+#: The figure's caption speaks for the picture, so its marks need no description each.
+_UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
+_LARGEST_ZOOM = 1.15
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture under its title. The title is the page's own text, so that it wraps."""
+
+    title: str
+    about: str
+    #: `None` when the chart is undefined, and its title says why.
+    picture: Element | None
+    wide: bool = False
+
+    @classmethod
+    def of(cls, chart: Any) -> "Figure":
+        """Draw an Altair chart or a specification."""
+        spec: Spec = dict(chart) if isinstance(chart, dict) else chart.to_dict()
+        heading = spec.pop("title", "")
+        heading = heading if isinstance(heading, dict) else {"text": heading}
+        title, about = (_joined(heading.get(part, "")) for part in ("text", "subtitle"))
+        if spec.get("usermeta", {}).get("undefined"):
+            return cls(title, about, None)
+        svg = vl_convert.vegalite_to_svg(spec | {"background": None}, allowed_base_urls=[])
+        picture = _lightened(svg)
+        width = float(picture.attrib["width"])
+        picture.attrib |= {
+            "role": "img",
+            "aria-label": title,
+            "style": f"max-width:{width * _LARGEST_ZOOM:.0f}px",
+        }
+        return cls(title, about, picture, wide=width > 1.6 * WIDTH)
+
+    def overlay(self, marks: Iterable[str]) -> None:
+        """Add the page's own SVG marks, in pixels from the top left corner of the plot."""
+        if self.picture is not None:
+            self.picture.findall("g")[-1].extend(map(ElementTree.fromstring, marks))
+
+    def refill(self, fills: dict[str, str]) -> None:
+        """Give other fills to the bars, and leave the legend as it is."""
+        for group in () if self.picture is None else self.picture.iter("g"):
+            if "mark-rect" in group.get("class", ""):
+                for bar in group:
+                    bar.set("fill", fills.get(bar.attrib["fill"], bar.attrib["fill"]))
+
+    @property
+    def svg(self) -> Markup:
+        """The picture, to stand in HTML."""
+        return Markup("" if self.picture is None else ElementTree.tostring(self.picture, "unicode"))
+
+
+def _joined(lines: str | list[str]) -> str:
+    return lines if isinstance(lines, str) else " ".join(lines)
+
+
+def _lightened(svg: str) -> Element:
+    """The picture without needless digits and attributes, and with identifiers of its own."""
+    root, prefix = ElementTree.fromstring(svg), f"f{zlib.crc32(svg.encode()):x}-"
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        for name, value in list(element.attrib.items()):
+            if name in _UNUSED:
+                del element.attrib[name]
+            elif name in ("d", "transform"):
+                element.set(name, _LONG_DECIMAL.sub(r"\1", value))
+            elif name == "id":
+                element.set(name, prefix + value)
+            elif value.startswith("url(#"):
+                element.set(name, f"url(#{prefix}{value[5:]}")
+    return root
