@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from seuil.core.errors import InputError
 from seuil.core.parallel import BLOCK, blocks, each
 from seuil.core.rows import Rows
 from seuil.core.side import Measure, Side, distinct, first_of_each
+from seuil.core.splitting import split, weighted_sides
 from seuil.core.thresholds import as_levels, check_thresholds
-from seuil.core.types import Array, Bools, Values
+from seuil.core.ties import tied_sides
+from seuil.core.types import Array, Values
 
 Outcome = TypeVar("Outcome")
 
-#: The negatives are sorted only if they are few, or if the positives have this share as many
-#: distinct scores. Otherwise one pass places them among the positives, which is quicker.
-_FEW_NEGATIVES = 4096
-_MANY_LEVELS = 1 / 8
+#: The negatives are sorted only if they are few, outright or beside the positives. Otherwise one
+#: pass places them among the positives, which is quicker.
+_FEW_NEGATIVES = 2048
+_NEGATIVES_A_POSITIVE = 6
 
 
 class Steps(NamedTuple):
@@ -57,17 +59,14 @@ class Ranking:
     @classmethod
     def of(cls, rows: Rows) -> Ranking:
         """The ranking of checked rows, on its own copy of them."""
-        if rows.weights is None and rows.counts is None and rows.groups is None:
-            positives, negatives = map(Side, _split(rows.positive, rows.scores))
-        else:
-            positives, negatives = _weighted_sides(rows)
-        positives.sort_now()
-        ranking = cls(positives, negatives, weighted=rows.weights is not None)
-        if len(negatives) < _FEW_NEGATIVES or (
-            len(positives) > _MANY_LEVELS * len(negatives) < _count_distinct(positives.ascending)
-        ):
-            negatives.sort_now()
-        return ranking
+        if rows.weights is not None or rows.counts is not None or rows.groups is not None:
+            return cls(*weighted_sides(rows), weighted=rows.weights is not None)
+        if len(rows) > BLOCK and (tied := tied_sides(rows.positive, rows.scores)):
+            return cls(*tied)
+        positives, negatives = map(Side, split(rows.positive, rows.scores))
+        few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_A_POSITIVE * len(positives))
+        Side.sort_in_place([positives, negatives] if few else [positives])
+        return cls(positives, negatives)
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -114,12 +113,12 @@ class Ranking:
     def _plain_steps(self, block: slice, what: Measure = "mass") -> tuple[Array, Steps]:
         """The levels and steps of a block of unweighted positives, whose ranks are their counts."""
         scores, positives = self.positives.ascending[block], len(self.positives)
-        starts = first_of_each(scores)
-        levels = scores if len(starts) == len(scores) else scores[starts]
+        levels = distinct(scores)
+        fp_above, fp, negatives = self.negatives.tally(levels, what)
+        starts = np.arange(len(scores)) if levels is scores else first_of_each(scores)
         tp = np.empty(len(starts) + 1, dtype=np.int64)
         np.subtract(positives - block.start, starts, out=tp[:-1])
         tp[-1] = positives - block.start - len(scores)
-        fp_above, fp, negatives = self.negatives.tally(levels, what)
         return levels, Steps(tp[1:], tp[:-1], fp_above, fp, positives, negatives)
 
     def over_steps(self, function: Callable[[Steps], Outcome]) -> list[Outcome]:
@@ -194,50 +193,3 @@ class Ranking:
         """The confusion matrix at every distinct score, highest first."""
         thresholds, tp, fp = self.every_threshold()
         return OperatingPoint(thresholds, tp, fp, tp[-1] - tp, fp[-1] - fp)
-
-
-def _count_distinct(ascending: Array) -> int:
-    return 1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))
-
-
-def _split(positive: Bools, column: Array) -> tuple[Array, Array]:
-    """The column's values on the positive rows, and on the others."""
-    if len(column) <= BLOCK:
-        return column[positive], column[~positive]
-    pieces = blocks(len(column))
-    before = np.cumsum([0, *(np.count_nonzero(positive[piece]) for piece in pieces)])
-    halves = np.empty(before[-1], column.dtype), np.empty(len(column) - before[-1], column.dtype)
-
-    def copy(number: int) -> None:
-        piece, start = pieces[number], before[number]
-        mask, values = positive[piece], column[piece]
-        for half, first, keep in zip(
-            halves, (start, piece.start - start), (mask, ~mask), strict=True
-        ):
-            count = np.count_nonzero(keep)
-            # A mask is copied run by run, which is slow unless the runs are long.
-            if count > 0.93 * len(keep):
-                half[first : first + count] = values[keep]
-            else:
-                values.take(keep.nonzero()[0], out=half[first : first + count], mode="clip")
-
-    each(copy, range(len(pieces)), len(column))
-    return halves
-
-
-def _weighted_sides(rows: Rows) -> tuple[Side, Side]:
-    if (mass := rows.mass) is not None and not mass.all():
-        rows = rows.take(mass > 0)
-    positive = rows.positive
-
-    def halves(column: Array | None) -> tuple[Any, Any]:
-        return (None, None) if column is None else _split(positive, column)
-
-    mass, counts = halves(rows.mass), halves(rows.counts)
-    squares = counts
-    if rows.weights is not None and rows.counts is not None:
-        squares = halves(rows.weights**2 * rows.counts)
-    positives, negatives = map(
-        Side, halves(rows.scores), mass, squares, counts, halves(rows.groups)
-    )
-    return positives, negatives

@@ -71,16 +71,19 @@ class Side:
         )
         return Side(self.scores, mass * factor, squares * factor**2, self._rows, self.groups)
 
-    def sort_now(self) -> None:
-        """Sort, in place when nothing is aligned with the scores. Only before the side is shared."""
-        if self.mass is None and self.groups is None:
-            self._ascending = _sort(self.scores)
+    @staticmethod
+    def sort_in_place(sides: list[Side]) -> None:
+        """Sort sides that hold scores alone, before anything else can read them."""
+        _sort([side.scores for side in sides])
+        for side in sides:
+            side._ascending = side.scores
 
     @property
     def ascending(self) -> Array:
         """The scores, lowest first."""
         if self._ascending is None:
-            self._ascending = _sort(self.scores.copy())
+            _sort([copy := self.scores.copy()])
+            self._ascending = copy
         return self._ascending
 
     @property
@@ -103,7 +106,9 @@ class Side:
 def cell_sums(levels: Array, scores: Array, amounts: Floats | None) -> Array:
     """The amount in each cell that `Lookup` makes of `levels`."""
     lookup = Lookup(levels, len(scores))
-    if len(scores) <= BLOCK:
+    # Threads need long blocks, or they wait for each other; one thread is quicker with short ones.
+    size = BLOCK * 3 // 4 if len(scores) >= WORTH_THREADS else BLOCK // 4
+    if len(scores) <= size:
         return np.bincount(lookup.cells(scores), amounts, lookup.size).astype(
             np.int64 if amounts is None else np.float64, copy=False
         )
@@ -116,8 +121,8 @@ def cell_sums(levels: Array, scores: Array, amounts: Floats | None) -> Array:
             np.add.at(sums, lookup.cells(scores[block]), amount)
         return sums
 
-    pieces = blocks(len(scores))
-    count = _PARTS if lookup.size <= BLOCK else 2
+    pieces = blocks(len(scores), size)
+    count = 1 if len(scores) < WORTH_THREADS else _PARTS if lookup.size <= BLOCK else 2
     first, *others = each(add_up, [pieces[part::count] for part in range(count)], len(scores))
     while others:
         first += others.pop()
@@ -147,14 +152,21 @@ def _search(ascending: Array, levels: Array) -> Tally:
     return Tally(above, reaching, total)
 
 
-def _sort(scores: Array) -> Array:
-    if len(scores) < 4 * WORTH_THREADS:
-        scores.sort()
-        return scores
-    middle = len(scores) // 2
-    scores.partition(middle)
-    each(np.ndarray.sort, [scores[:middle], scores[middle:]], len(scores))
-    return scores
+def _sort(arrays: list[Array]) -> None:
+    """Long arrays are first cut at their median, so that each thread has a half to sort."""
+    rows = sum(map(len, arrays))
+    if rows < WORTH_THREADS:
+        for scores in arrays:
+            scores.sort()
+        return
+
+    def halves(scores: Array) -> list[Array]:
+        if not (scores[1:] < scores[:-1]).any():
+            return []
+        scores.partition(middle := len(scores) // 2)
+        return [scores[:middle], scores[middle:]]
+
+    each(np.ndarray.sort, [half for pair in each(halves, arrays, rows) for half in pair], rows)
 
 
 def first_of_each(ascending: Array) -> Ints:
@@ -167,5 +179,5 @@ def first_of_each(ascending: Array) -> Ints:
 
 def distinct(ascending: Array) -> Array:
     """A sorted array without its repeats."""
-    starts = first_of_each(ascending)
-    return ascending if len(starts) == len(ascending) else ascending[starts]
+    tied = np.count_nonzero(ascending[1:] == ascending[:-1])
+    return ascending[first_of_each(ascending)] if tied else ascending

@@ -21,8 +21,8 @@ from seuil.decision.ladder import Ladder
 from seuil.inference.shares import Cells, p_value
 
 #: Each walk's start, as the recall that a threshold at the floor would have there, and its share
-#: of the risk.
-STARTS = ((0.03, 0.1), (0.12, 0.5), (0.35, 0.3), (0.6, 0.1))
+#: of the risk. The first serves very high floors, and the last ones rankings whose top is wrong.
+STARTS = ((0.002, 0.02), (0.03, 0.05), (0.15, 0.45), (0.35, 0.38), (0.6, 0.07), (0.85, 0.03))
 
 
 def descend(ladder: Ladder, floor: float, risk: float) -> Bools:

@@ -114,7 +114,7 @@ class MinRecall(Floor):
         from seuil.inference.shares import p_value
 
         passed = p_value(*self._counts(ladder, "recall", risk), self.recall) <= risk
-        return np.asarray(np.logical_and.accumulate(passed, axis=-1))
+        return np.asarray(np.logical_or.accumulate(passed[..., ::-1], axis=-1)[..., ::-1])
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class MaxFPR(Floor):
         from seuil.inference.shares import p_value
 
         passed = p_value(*self._counts(ladder, "specificity", risk), 1 - self.fpr) <= risk
-        return np.asarray(np.logical_and.accumulate(passed[..., ::-1], axis=-1)[..., ::-1])
+        return np.asarray(np.logical_or.accumulate(passed, axis=-1))
 
 
 @dataclass(frozen=True)

@@ -123,5 +123,4 @@ def _design_effects(ranking: Ranking, levels: Array, metric: str, risk: float) -
 
     probes = np.unique(np.linspace(0, len(levels) - 1, _EFFECT_LEVELS).astype(np.intp))
     effects = design_effect(ranking, levels[probes], attrgetter(metric), risk)
-    # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
-    return np.interp(np.arange(len(levels)), probes, np.maximum(effects, np.median(effects)))
+    return np.interp(np.arange(len(levels)), probes, effects)

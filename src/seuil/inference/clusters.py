@@ -55,8 +55,11 @@ def design_effect(
         (concerned * squares).sum(axis=0),
     )
     measured = np.fmax(ratio(variance, independent), 1) * widening(freedom, risk)
-    effect: Floats = np.fmax(np.where(independent > 0, measured, worst), 1)
-    return effect
+    seen = independent > 0
+    if not seen.any():
+        return np.asarray(np.fmax(worst, 1))
+    # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
+    return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
 
 
 def _slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:

@@ -1,0 +1,244 @@
+"""Areas, curves, choices and intervals, from raw arrays to the number, beside the peers.
+
+Words: `areas`, `curves`, `intervals`, `shapes`, `jobs`; and `small`, to leave out 10M rows.
+"""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import polars_ds
+import rapidstats
+import scors
+from sklearn import metrics as sk
+
+import seuil
+from benchmarks.harness import race
+
+MILLIONS = 10_000_000
+
+
+def scored(rows, share, dtype=np.float64, seed=0):
+    """Simulated labels, and probabilities of ROC AUC 0.86."""
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < share).astype(np.int64)
+    logits = 1.5 * (rng.normal(size=rows) + 1.5 * y - 0.75) + np.log(share / (1 - share))
+    return y, (1 / (1 + np.exp(-logits))).astype(dtype)
+
+
+def area_peers(area, y, s, w=None):
+    """Each peer gets the inputs in the types that suit it best, converted beforehand."""
+    flags, floats = np.asarray(y, dtype=bool), np.asarray(s)
+    floats = floats if floats.dtype.kind == "f" else floats.astype(np.float64)
+    same_type = None if w is None else w.astype(floats.dtype)
+    scikit = {"roc_auc": sk.roc_auc_score, "average_precision": sk.average_precision_score}[area]
+    peers = {
+        "scors": lambda: getattr(scors, area)(flags, floats, weights=same_type),
+        "rapidstats": lambda: getattr(rapidstats.metrics, area)(flags, floats, w),
+        "scikit-learn": lambda: scikit(y, s, sample_weight=w),
+    }
+    if w is None:
+        frame = pl.DataFrame({"y": flags.astype(np.uint32), "s": floats})
+        query = polars_ds.query_roc_auc("y", "s")
+        if area != "roc_auc":
+            query = polars_ds.query_binary_metrics("y", "s").struct.field("avg_precision")
+        peers["polars-ds"] = lambda: frame.select(query).item()
+    return peers
+
+
+def race_areas(title, y, s, w=None):
+    for area in ("roc_auc", "average_precision"):
+        race(
+            f"{area}, {title}",
+            lambda area=area: getattr(seuil.evaluate(y, s, sample_weight=w), area),
+            area_peers(area, y, s, w),
+            tolerance=1e-6,
+        )
+
+
+def areas(sizes, dtype):
+    for rows in sizes:
+        y, s = scored(rows, 0.02, dtype)
+        title = f"{rows:,} rows, {dtype.__name__}"
+        race_areas(f"{title}, 2%", y, s)
+        if rows == MILLIONS:
+            race_areas(f"{title}, 40%", *scored(rows, 0.4, dtype))
+            steps = np.floor(s.argsort().argsort() * (100 / rows)).astype(dtype) / 100
+            race_areas(f"{title}, 100 distinct", y, steps)
+            race_areas(f"{title}, weighted", y, s, np.random.default_rng(1).lognormal(size=rows))
+
+
+def best_f1(y, s):
+    precision, recall, thresholds = sk.precision_recall_curve(y, s)
+    return thresholds[np.argmax((2 * precision * recall / (precision + recall + 1e-300))[:-1])]
+
+
+def curves(sizes, dtype):
+    for rows in sizes:
+        y, s = scored(rows, 0.02, dtype)
+        title = f"{rows:,} rows, {dtype.__name__}"
+        race(
+            f"PR curve, {title}",
+            lambda y=y, s=s: seuil.evaluate(y, s).pr_curve().precision,
+            {"scikit-learn": lambda y=y, s=s: sk.precision_recall_curve(y, s)[0][-2::-1]},
+        )
+        race(
+            f"best F1, {title}",
+            lambda y=y, s=s: seuil.evaluate(y, s).choose().threshold,
+            {"scikit-learn": lambda y=y, s=s: best_f1(y, s)},
+        )
+
+
+def intervals(sizes):
+    for share in (0.02, 0.3):
+        y, s = scored(100_000, share)
+        flags = y.astype(bool)
+        race(
+            f"1,000 resamples of ROC AUC, 100,000 rows, {share:.0%}",
+            lambda y=y, s=s: seuil.evaluate(y, s).interval("roc_auc", method="bootstrap").low,
+            {
+                f"rapidstats {way}": lambda way=way, flags=flags, s=s: rapidstats.Bootstrap(
+                    1000, sampling_method=way, seed=0
+                ).roc_auc(flags, s)[0]
+                for way in ("poisson", "multinomial")
+            },
+            tolerance=2e-3,
+        )
+    y, s = scored(max(sizes), 0.02)
+
+    def everything(goal):
+        ev = seuil.evaluate(y, s)
+        return ev.interval("roc_auc"), ev.interval("average_precision"), ev.choose(goal).expected
+
+    for goal in ("f1", "precision=0.5", "recall=0.9", "fpr=0.01", "cost=1:5", "top=5%", "youden"):
+        race(
+            f"two intervals and {goal}, {len(y):,} rows",
+            lambda goal=goal: everything(goal),
+            {"scikit-learn's ROC AUC": lambda: sk.roc_auc_score(y, s)},
+            tolerance=None,
+        )
+
+
+def shapes(sizes):
+    """Inputs that nothing was tuned to."""
+    for rows in sizes:
+        y, s = scored(rows, 0.05, seed=1)
+        order, words = s.argsort(), np.array(["no", "yes"])[y]
+        cases = {
+            "sorted": (y[order], s[order]),
+            "reversed": (y[order[::-1]], s[order[::-1]]),
+            "5 distinct": (y, np.floor(5 * s)),
+            "integers": (y, (1000 * s).astype(np.int64)),
+            "logits": (y, np.log(s / (1 - s))),
+            "crowded near 1": (y, 1 - s**-0.1 * 1e-9),
+            "0.01%": scored(rows, max(1e-4, 5 / rows), seed=1),
+            "90%": scored(rows, 0.9, seed=1),
+            "pandas": (pd.Series(y), pd.Series(s)),
+            "Polars": (pl.Series(y), pl.Series(s)),
+        }
+        for name, (labels, scores) in cases.items():
+            peers = area_peers("roc_auc", labels, scores)
+            race(
+                f"roc_auc, {rows:,} rows, {name}",
+                lambda labels=labels, scores=scores: seuil.evaluate(labels, scores).roc_auc,
+                {peer: peers[peer] for peer in ("scors", "rapidstats", "polars-ds")},
+                tolerance=1e-6,
+                seconds=0.3,
+            )
+        for name, text in {
+            "NumPy": words,
+            "pandas": pd.Series(words),
+            "Polars": pl.Series(words),
+        }.items():
+            race(
+                f"roc_auc, {rows:,} rows, {name} text labels",
+                lambda text=text, s=s: seuil.evaluate(text, s).roc_auc,
+                {"scors": lambda text=text, s=s: scors.roc_auc(np.asarray(text == "yes"), s)},
+                seconds=0.3,
+            )
+
+
+def jobs(sizes):
+    for rows in sizes:
+        other_jobs(*scored(rows, 0.05, seed=2))
+
+
+def other_jobs(y, s):
+    rng, flags, fast = np.random.default_rng(0), y.astype(bool), rapidstats.metrics
+    counts, segments = rng.integers(1, 5, len(y)), rng.integers(0, min(1000, len(y) // 200), len(y))
+    frame = pd.DataFrame({"y": y, "s": s, "segment": segments})
+    models = {
+        f"m{i}": s + rng.normal(0, 0.02, len(y)) for i in range(20 if len(y) < MILLIONS else 2)
+    }
+
+    def by_segment(part):
+        flagged = part.s >= 0.2
+        areas = sk.roc_auc_score(part.y, part.s), sk.average_precision_score(part.y, part.s)
+        return *areas, sk.precision_recall_fscore_support(part.y, flagged, zero_division=0)
+
+    races = {
+        "confusion matrix": (
+            lambda: seuil.evaluate(y, s).at(0.2).tp,
+            {
+                "rapidstats": lambda: fast.confusion_matrix(flags, s >= 0.2).tp,
+                "scikit-learn": lambda: sk.confusion_matrix(y, s >= 0.2)[1, 1],
+            },
+        ),
+        "Brier score": (
+            lambda: seuil.evaluate(y, s).brier,
+            {
+                "rapidstats": lambda: fast.brier_loss(flags, s),
+                "scikit-learn": lambda: sk.brier_score_loss(y, s),
+            },
+        ),
+        "log loss": (
+            lambda: seuil.evaluate(y, s).log_loss,
+            {"scikit-learn": lambda: sk.log_loss(y, s)},
+        ),
+        "ROC curve": (
+            lambda: seuil.evaluate(y, s).roc_curve().fpr,
+            {"scikit-learn": lambda: sk.roc_curve(y, s, drop_intermediate=False)[0][1:]},
+        ),
+        "weighted PR curve": (
+            lambda: seuil.evaluate(y, s, sample_weight=counts).pr_curve().recall,
+            {
+                "scikit-learn": lambda: sk.precision_recall_curve(y, s, sample_weight=counts)[1][
+                    -2::-1
+                ]
+            },
+        ),
+        "roc_auc with counts": (
+            lambda: seuil.evaluate(y, s, counts=counts).roc_auc,
+            area_peers("roc_auc", y, s, counts.astype(float)),
+        ),
+        "roc_auc with groups": (
+            lambda: seuil.evaluate(y, s, groups=segments).roc_auc,
+            area_peers("roc_auc", y, s),
+        ),
+        f"{segments.max() + 1} segments": (
+            lambda: len(seuil.evaluate(y, s).by(segments, 0.2).segments),
+            {"pandas and scikit-learn": lambda: len(frame.groupby("segment").apply(by_segment))},
+        ),
+        f"{len(models)} models, all paired tests": (
+            lambda: bool(seuil.compare(y, models).differences("roc_auc")),
+            {
+                "scikit-learn, no test": lambda: (
+                    bool([sk.roc_auc_score(y, m) for m in models.values()]) * 1
+                )
+            },
+        ),
+    }
+    for name, (ours, peers) in races.items():
+        race(f"{name}, {len(y):,} rows", ours, peers, tolerance=1e-6, seconds=0.3)
+
+
+def main(words):
+    sizes = (1000, 100_000) if "small" in words else (1000, 100_000, MILLIONS)
+    dtypes = [dtype for dtype in (np.float64, np.float32) if dtype.__name__ in words]
+    wanted = {"areas", "curves", "intervals", "shapes", "jobs"}
+    wanted = wanted & set(words) or wanted
+    for suite in (areas, curves):
+        for dtype in dtypes or (np.float64, np.float32) if suite.__name__ in wanted else ():
+            suite(sizes, dtype)
+    for suite in (intervals, shapes, jobs):
+        if suite.__name__ in wanted:
+            suite(sizes)
