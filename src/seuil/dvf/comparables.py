@@ -84,7 +84,7 @@ def _resale(homes: Homes, market: Market, par: Floats) -> Columns:
     """The last sale of the very same dwelling."""
     last = market.latest("dwelling", homes)
     missing = np.where(last < 0, np.nan, 0)
-    yield "resale_months", missing + homes.month - market.sales.month[last]
+    yield "resale_months", missing + (homes.month - market.sales.month[last]).astype(float)
     yield "resale_price", missing + market.deflated[last] - par
     yield "resale_premium", missing + market.premium[last]
     yield "resale_size_gain", missing + homes.size - market.sales.size[last]

@@ -41,7 +41,7 @@ def _department(asked: pl.DataFrame, sold: pl.DataFrame, label: Label, lag: int)
     everything = Homes.of(pl.concat([sold, asked], how="diagonal"))
     sales, homes = everything[: len(sold)], everything[len(sold) :]
     log_price = (sold["price"] / sold["surface"]).log().to_numpy()
-    market = Market(n_places=1 + max(int(ids.max()) for ids in everything.places.values()))
+    market = Market(everything)
 
     columns: dict[str, np.ndarray] = {}
     known = 0

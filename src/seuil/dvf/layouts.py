@@ -1,4 +1,4 @@
-"""The layouts that DVF files come in, each recognised by its header and read into the same fields."""
+"""The layouts of DVF files, each recognised by its header and read into the same fields."""
 
 from dataclasses import dataclass
 
@@ -183,7 +183,6 @@ PREPARED = Layout(
 )
 
 LAYOUTS = (GEO, DGFIP, IMMOBILIER_FRANCE, PREPARED)
-HEADER_NAMES = [name for layout in LAYOUTS for name in layout.required.values()]
 
 
 def recognise(source: Source) -> Layout:
@@ -202,5 +201,5 @@ def recognise(source: Source) -> Layout:
         )
     raise InputError(
         f"{source.name} is not a DVF file: its columns are {quoted(source.columns)}. Give a file "
-        "of Etalab (geo-dvf), the DGFiP or immobilier-france, or one that `seuil dvf prepare` wrote."
+        "of Etalab (geo-dvf), the DGFiP or immobilier-france, or one from `seuil dvf prepare`."
     )

@@ -29,9 +29,11 @@ _SWEEPS = 3
 class Market:
     """What the sales published so far say of prices. It never sees a later one."""
 
-    def __init__(self, n_places: int) -> None:
-        self._n_places = n_places
-        self.effects = {place: np.zeros(n_places) for place in SHRINKAGE}
+    def __init__(self, homes: Homes) -> None:
+        """`homes` are all those that it will meet, and only size its tables."""
+        self._sizes = {place: int(ids.max()) + 1 for place, ids in homes.places.items()}
+        self.effects = {place: np.zeros(self._sizes[place]) for place in SHRINKAGE}
+        self._prices = np.zeros(homes.traits.shape[1])
         self._levels: Floats = np.zeros(0)
         self._trust: Floats = np.zeros(0)
 
@@ -45,10 +47,14 @@ class Market:
         self.recency = (0.5 ** (np.arange(len(levels)) / _HALF_LIFE))[self.age]
 
         residual = log_price - levels[month] - sum(self.effect(p, sales) for p in SHRINKAGE)
+        # A new month first takes its own level, which must not be mistaken for a trait's price.
+        residual -= sales.traits @ self._prices
+        _backfit(levels, month, residual, self.recency * trust, 1e-9)
         weighted = sales.traits.T * (self.recency * trust)
         ridge = np.eye(len(weighted))
-        self._prices = np.linalg.solve(weighted @ sales.traits + ridge, weighted @ residual)
-        residual -= sales.traits @ self._prices
+        step = np.linalg.solve(weighted @ sales.traits + ridge, weighted @ residual - self._prices)
+        self._prices += step
+        residual -= sales.traits @ step
         for _ in range(_SWEEPS):
             self.weight = self.recency * trust
             _backfit(levels, month, residual, self.weight, 1e-9)
@@ -85,7 +91,7 @@ class Market:
 
     def total(self, place: str, homes: Homes, values: Floats) -> Floats:
         """For each home, the sum of `values` over the sales that share its `place`."""
-        totals = np.bincount(self.sales.places[place], values, self._n_places)
+        totals = np.bincount(self.sales.places[place], values, self._sizes[place]).view(float)
         totals[UNKNOWN] = 0
         return totals[homes.places[place]]
 
@@ -99,7 +105,7 @@ class Market:
 
     def latest(self, place: str, homes: Homes) -> Indices:
         """For each home, the index of the last sale at its `place`, or -1."""
-        latest = np.full(self._n_places, -1)
+        latest = np.full(self._sizes[place], -1)
         np.maximum.at(latest, self.sales.places[place], np.arange(len(self.sales)))
         latest[UNKNOWN] = -1
         return latest[homes.places[place]]

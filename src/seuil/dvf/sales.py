@@ -10,7 +10,7 @@ from seuil.core.errors import InputError
 from seuil.core.parallel import workers
 from seuil.core.result import Result
 from seuil.dvf.label import Label
-from seuil.dvf.layouts import HEADER_NAMES, SALE, recognise
+from seuil.dvf.layouts import SALE, recognise
 from seuil.dvf.transactions import read_transactions
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.paths import PathName, expand
@@ -85,7 +85,7 @@ def prepare(
     def read(path: PathName) -> list[tuple[pl.DataFrame, pl.Series]]:
         return [
             _apply_rules(read_transactions(source, recognise(source), options, drop_missing))
-            for source in open_sources(path, columns=HEADER_NAMES, options=options)
+            for source in open_sources(path, options=options)
         ]
 
     with ThreadPoolExecutor(workers()) as pool:

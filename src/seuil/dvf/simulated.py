@@ -91,7 +91,7 @@ def _stock(random: np.random.Generator, n: int, department: int) -> pl.DataFrame
     )
 
     def digits(name: str, width: int) -> pl.Expr:
-        return (pl.col(name) % 10**width).cast(pl.String).str.zfill(width)
+        return pl.col(name).mod(10**width).cast(pl.String).str.zfill(width)
 
     return stock.with_row_index("lot").with_columns(
         parcel=pl.col("commune") + digits("section", 3) + "AB" + digits("parcel", 4),

@@ -1,0 +1,43 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seuil import InputError
+from seuil.dvf.months import parse_month
+from seuil.dvf.periods import newest, split
+
+START = parse_month("2021-01")
+
+
+def test_five_years_are_split_around_the_lag():
+    assert split(range(START, START + 60), 6).names() == {
+        "training": ("2021-07", "2024-01"),
+        "threshold": ("2024-02", "2024-07"),
+        "test": ("2025-01", "2025-12"),
+    }
+
+
+@given(st.integers(1, 12), st.integers(0, 40))
+def test_the_months_that_the_message_asks_for_are_enough(lag, spare):
+    needed = 2 * lag + 17
+    with pytest.raises(InputError, match=f"needs {needed} months .* hold {needed - 1}"):
+        split(range(START, START + needed - 1), lag)
+    history = range(START, START + needed + spare)
+    periods, saved = split(history, lag), newest(history, lag)
+    assert START + lag == periods.training[0] <= periods.training[-1] < periods.threshold[0]
+    assert periods.threshold[-1] == periods.test[0] - lag
+    assert saved.training[-1] < saved.threshold[0] <= saved.threshold[-1] == history[-1]
+
+
+def test_a_short_history_is_offered_a_later_test():
+    with pytest.raises(InputError, match="--test-from 2022-06"):
+        split(range(START, START + 18), 6)
+    assert len(split(range(START, START + 18), 6, parse_month("2022-06")).test) == 1
+
+
+@pytest.mark.parametrize(
+    ("lag", "start", "message"), [(0, None, "at least 1 month"), (6, START + 60, "cannot start")]
+)
+def test_impossible_periods_are_refused(lag, start, message):
+    with pytest.raises(InputError, match=message):
+        split(range(START, START + 60), lag, start)
