@@ -11,7 +11,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.tables import numbers as number_text
 from seuil.tables.header import HEAD_ROWS, column_names, find_header, says_total
-from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_HEADER_BYTES
+from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_BYTES
 from seuil.tables.source import Dialect, Source, reading
 from seuil.tables.storage import Stored
 from seuil.tables.tidy import split_rows, tidy
@@ -173,7 +173,7 @@ def _checked(cells: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
 
 def _head(stored: Stored) -> str:
     """The first whole lines: enough for a title, the header and some rows."""
-    for size in (1 << 16, MAX_HEADER_BYTES):
+    for size in (1 << 16, MAX_LINE_BYTES):
         head = stored.head(size)
         end = len(head) if len(head) < size else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
         if len(head) < size or len(head.splitlines()) > 20:
@@ -181,7 +181,7 @@ def _head(stored: Stored) -> str:
     if not end:
         raise InputError(
             f"The first line of {stored.name} is longer than the limit of "
-            f"{MAX_HEADER_BYTES // 10**6} MB. Check that it is a table, with one row a line."
+            f"{MAX_LINE_BYTES // 10**6} MB. Check that it is a table, with one row a line."
         )
     return head[:end].decode("utf-8-sig", errors="replace")
 

@@ -1,5 +1,6 @@
 """The kind of a column that nobody has described: numbers, booleans, dates or text."""
 
+import re
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -9,8 +10,9 @@ from seuil.tables import dates, labels, numbers
 if TYPE_CHECKING:
     from seuil.tables.table import Table
 
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
 # Leading zeros and twenty-digit integers make a code, not a quantity.
-_CODE = r"^(?:0\d+|\d{20,})$"
+_CODE = r"^\s*(?:0\d+|\d{20,})\s*$"
 _VERSION = r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$"
 # With no more than this share of odd cells, they are slips; with more, the column is text.
 _SLIPS = 0.05
@@ -19,6 +21,12 @@ _FEW_CATEGORIES = 20
 
 def infer(table: "Table", name: str) -> pl.Series:
     """A column of text as what it spells. A sample rules kinds out; all the cells rule one in."""
+    cells = table.frame[name]
+    plain = cells.dtype == pl.String and _PLAIN.fullmatch(cells[0] or "")
+    if plain and not cells.str.contains(_CODE).any():  # the usual column needs no cleaning
+        values = table.numbers(name, strict=False)
+        if values.count() == cells.count():
+            return values
     text = table.text(name)
     filled = text.drop_nulls()
     if filled.is_empty():

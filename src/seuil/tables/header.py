@@ -21,7 +21,7 @@ def key(name: str) -> str:
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The first row that holds the most `wanted` names, else the first as wide as the data."""
     keys = {key(name) for name in wanted}
-    reach = [max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0) for row in rows]
+    reach = [next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0) for row in rows]
     usual = statistics.median_high([n for n in reach if n > 1] or [1])
     best, best_rank = 0, (0, False)
     for index, row in enumerate(rows):
@@ -43,11 +43,7 @@ def column_names(header: Sequence[str], file: str) -> list[str]:
     >>> column_names(["", " score ", "note", "note"], "scores.csv")
     ['column 1', 'score', 'note (1)', 'note (2)']
     """
-    if len(header) > MAX_COLUMNS:
-        raise InputError(
-            f"{file} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Keep those that you need, with one row a case."
-        )
+    check_width(len(header), file)
     names = [cell.strip().lstrip("\ufeff") or f"column {i + 1}" for i, cell in enumerate(header)]
     counts = Counter(names)
     taken = set(names)
@@ -59,6 +55,14 @@ def column_names(header: Sequence[str], file: str) -> list[str]:
                 names[i] = f"{name} ({last[name]})"
             taken.add(names[i])
     return names
+
+
+def check_width(columns: int, file: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{file} has more columns than the limit of {MAX_COLUMNS:,}. "
+            "Keep those that you need, with one row a case."
+        )
 
 
 def _is_pattern(name: str) -> bool:

@@ -8,8 +8,12 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.tables.header import check_width
+from seuil.tables.options import MAX_COLUMNS
 from seuil.tables.source import Source
 from seuil.tables.storage import Stored
+
+_KEY = r'[{,]\s*"[^"]*"\s*:'
 
 
 class Records(Source):
@@ -27,6 +31,10 @@ class Records(Source):
 
 
 def _scan(stored: Stored) -> pl.LazyFrame:
+    # Polars takes minutes to infer the types of records that each bring keys of their own.
+    lines = pl.scan_lines(stored.path, glob=False).head(10 * MAX_COLUMNS)
+    keys = lines.select(pl.first().str.extract_all(_KEY).explode().n_unique())
+    check_width(keys.collect(engine="streaming").item(), stored.name)
     with stored.path.open("rb") as file:  # Polars would take a path for a pattern
         cells = pl.scan_ndjson(file, infer_schema_length=None)
         cells.collect_schema()

@@ -1,6 +1,6 @@
 """One file's cells as it holds them, whatever its format."""
 
-import errno
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except OSError as error:
         cure = "Check the file and its permissions"
-        if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        if re.search("No space|too large|quota", str(error)):  # Polars gives no `errno`
             cure = "It needs a working copy: set TMPDIR to a folder that has room"
         raise InputError(f"Cannot read {name}: {error.strerror or error}. {cure}.") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

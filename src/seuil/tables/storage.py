@@ -8,6 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -175,12 +176,13 @@ def as_utf8(stored: Stored, encoding: str) -> Stored:
 
 def decode(stored: Stored, encoding: str) -> Iterator[str]:
     """The text of a file, a block at a time."""
-    line = 1
+    done = 0
     try:
         for text in codecs.iterdecode(stored.blocks(), encoding):
-            line += text.count("\n")
+            done += 1
             yield text
     except UnicodeError as error:
+        line = 1 + sum(block.count(b"\n") for block in islice(stored.blocks(), done))
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].count(b"\n")
         raise InputError(

@@ -10,13 +10,13 @@ from itertools import islice
 
 from seuil.core.errors import InputError
 from seuil.tables.header import quoted
-from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_HEADER_BYTES
+from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_LINE_BYTES
 from seuil.tables.source import Dialect
 from seuil.tables.storage import Stored, decode
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_HEADER_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
 
 
@@ -43,7 +43,13 @@ def _fitting_rows(
     def lines() -> Iterator[str]:
         nonlocal ended
         with stored.path.open(encoding="utf-8-sig", newline="") as file:
-            yield from file
+            while text := file.readline(MAX_LINE_BYTES):
+                if len(text) == MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{stored.name}, line {line} is longer than the limit of "
+                        f"{MAX_LINE_BYTES // 10**6} MB. Shorten its cells."
+                    )
+                yield text
         ended = True
 
     def too_long() -> InputError:

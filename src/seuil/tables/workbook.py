@@ -15,8 +15,8 @@ from seuil.tables.options import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from seuil.tables.source import Source
 from seuil.tables.storage import Stored, check_unpacked_size
 
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*>')
+_FILLED_CELL = re.compile(rb'c r="[A-Z]+(\d+)"[^>/]*>')
+_FAR_COLUMN = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 
@@ -146,16 +146,13 @@ def _check_size(stored: Stored) -> None:
 
 
 def _check_grid(sheet: IO[bytes], file: str) -> None:
+    # The range that a sheet declares is no guide: it counts cells that only have a format.
+    widest, height = b"Z", 0
     block = sheet.read(1 << 20)
-    # The declared range counts cells that only have a format, so a large one proves nothing.
-    declared = _DIMENSION.search(block)
-    if declared and _width(declared[1]) * int(declared[2]) <= MAX_WORKBOOK_CELLS:
-        return
-    widest, height = b"A", 0
     while block:
-        if cells := _FILLED_CELL.findall(block):
-            widest = max({widest, *(letters for letters, _ in cells)}, key=_width)
-            height = max(height, int(cells[-1][1]))
+        widest = max({widest, *_FAR_COLUMN.findall(block)}, key=_width)
+        if widest != b"Z" and (lines := _FILLED_CELL.findall(block)):
+            height = int(lines[-1])
         if _width(widest) * height > MAX_WORKBOOK_CELLS:
             raise InputError(
                 f"A sheet of {file} reaches column {widest.decode()} and line {height}, past the "
