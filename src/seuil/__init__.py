@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from seuil.decision.goals import Top as Top
     from seuil.decision.goals import Youden as Youden
     from seuil.evaluation.comparison import compare as compare
+    from seuil.evaluation.diagnostics import backtest as backtest
+    from seuil.evaluation.diagnostics import explain_errors as explain_errors
     from seuil.evaluation.scores import Evaluation as Evaluation
     from seuil.evaluation.scores import evaluate as evaluate
     from seuil.evaluation.scoring import scorer as scorer
@@ -37,11 +39,13 @@ _HOMES = {
     "ThresholdClassifier": "learning.classifier",
     "Top": "decision.goals",
     "Youden": "decision.goals",
+    "backtest": "evaluation.diagnostics",
     "compare": "evaluation.comparison",
     "compare_balancing": "learning.comparison",
     "evaluate": "evaluation.scores",
     "load": "learning.classifier",
     "report": "presentation.page",
+    "explain_errors": "evaluation.diagnostics",
     "scorer": "evaluation.scoring",
 }
 __all__ = list(_HOMES)

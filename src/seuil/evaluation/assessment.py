@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from seuil.core.confusion import OperatingPoint
-from seuil.core.types import Seed
+from seuil.core.types import Column, Seed
 from seuil.decision.choice import Choice
 from seuil.decision.goals import FBeta, Goal
+from seuil.diagnosis.findings import Case, Finding, examine, in_order
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
 from seuil.inference.segments import Segments
+
+if TYPE_CHECKING:
+    from seuil.diagnosis.backtest import Backtest
+    from seuil.diagnosis.calibration import Calibration
+    from seuil.diagnosis.distribution import Distribution
+    from seuil.diagnosis.errors import ErrorAnalysis
 
 AREAS_SHOWN = ("average_precision", "roc_auc")
 METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
@@ -31,6 +39,11 @@ class Question:
     #: Gives a model's figures by segment, at a threshold; and what the segments are called.
     segments: Callable[[Evaluation, float], Segments] | None = None
     segments_name: str | None = None
+    #: A table of the same rows, in which to look for weak slices.
+    features: Any = None
+    #: Each row's date or period, for a backtest; or a function that gives a model's backtest.
+    time: Column = None
+    backtest: Callable[[Evaluation], Backtest] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +107,45 @@ class ModelAssessment:
             return None
         return self.question.segments(self.evaluation, self.point.threshold)
 
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The reliability curve and the parts of the Brier score."""
+        return self.evaluation.calibration(rng=self.question.rng)
+
+    @cached_property
+    def distribution(self) -> Distribution | None:
+        """The scores by outcome at the threshold, if there is one."""
+        return None if self.point is None else self.evaluation.distribution(self.point.threshold)
+
+    @cached_property
+    def errors(self) -> ErrorAnalysis | None:
+        """How the errors depend on the features, if there are some and a threshold."""
+        if self.question.features is None or self.point is None:
+            return None
+        from seuil.diagnosis.errors import ErrorAnalysis
+
+        rows = self.evaluation.rows_for("Explaining errors")
+        return ErrorAnalysis.of(rows, self.question.features, self.point.threshold)
+
+    @cached_property
+    def backtest(self) -> Backtest | None:
+        """The figures period by period, if rows have a time."""
+        question = self.question
+        if question.backtest is not None:
+            return question.backtest(self.evaluation)
+        if question.time is None:
+            return None
+        from seuil.diagnosis.backtest import Backtest
+
+        rows = self.evaluation.rows_for("A backtest")
+        return Backtest.of(rows, question.time, question.goal, threshold=question.threshold)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What is worth knowing about this model, most important first."""
+        known = self.intervals, self.point, self.errors, self.backtest
+        return examine(Case(self.name, self.evaluation.ranking, *known, self.question.rng))
+
 
 class Assessment:
     """The answers for one model or several, on the same rows."""
@@ -111,6 +163,11 @@ class Assessment:
     def met(self) -> bool:
         """Whether every model has a threshold."""
         return all(model.point is not None for model in self.models)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What is worth knowing about the rows and each model, most important first."""
+        return in_order([finding for model in self.models for finding in model.findings])
 
     @cached_property
     def differences(self) -> list[Difference]:

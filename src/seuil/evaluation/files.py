@@ -73,6 +73,11 @@ def assess_files(
             segments=lambda model, threshold: model.by(segments, threshold),
             segments_name=table.find(roles.by),
         )
+    if roles.time is not None:
+        question = dataclasses.replace(question, time=table.times(roles.time))
+    if with_features:
+        used = [name for name in roles.required if name != roles.cost]
+        question = dataclasses.replace(question, features=table.features(used, strict=False))
     return Assessment(_evaluate(table, roles), question, table.dropped)
 
 

@@ -17,6 +17,8 @@ from seuil.core.types import Column, Seed, Values
 if TYPE_CHECKING:
     from seuil.decision.choice import Choice
     from seuil.decision.goals import Goal
+    from seuil.diagnosis.calibration import Calibration
+    from seuil.diagnosis.distribution import Distribution
     from seuil.inference.intervals import Interval
     from seuil.inference.segments import Segments
 
@@ -192,6 +194,18 @@ class Evaluation(Result):
         from seuil.decision.spelling import as_goal
 
         return choose(self.ranking, as_goal(goal), self.source, rng)
+
+    def calibration(self, *, rng: Seed = None) -> Calibration:
+        """Whether the scores can be read as probabilities: the CORP curve and Brier split."""
+        from seuil.diagnosis.calibration import Calibration
+
+        return Calibration.of(self.ranking, rng)
+
+    def distribution(self, threshold: float) -> Distribution:
+        """How the scores spread by class and outcome, with the most confident mistakes."""
+        from seuil.diagnosis.distribution import Distribution
+
+        return Distribution.of(self.ranking, threshold, self.source)
 
     def by(self, segments: Column, threshold: float, *, confidence_level: float = 0.95) -> Segments:
         """The figures of each segment at one threshold. `segments` names each row's segment."""

@@ -42,6 +42,10 @@ def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
         "prevalence": first.prevalence,
         "dropped": assessment.dropped,
         "models": {model.name: _model(model, words) for model in assessment.models},
+        "findings": [
+            {"code": f.code, "model": f.model, "message": sentence(f, words), "values": f.values}
+            for f in assessment.findings
+        ],
     }
     if assessment.comparison is not None:
         document["differences"] = [vars(difference) for difference in assessment.differences]
@@ -69,6 +73,15 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
             | {name: _interval(found) for name, found in segment.intervals.items()}
             for segment in model.segments.segments
         ]
+    parts = ("miscalibration", "discrimination", "uncertainty")
+    document["calibration"] = {name: getattr(model.calibration, name) for name in parts}
+    if model.backtest is not None:
+        document["backtest"] = {
+            "unit": model.backtest.unit,
+            "held": model.backtest.held,
+            "message": sentence(model.backtest, words),
+            "periods": model.backtest.frame().to_dicts(),
+        }
     return document
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import singledispatch
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from seuil.core.areas import AREAS
@@ -25,6 +26,10 @@ def describe(result: object, lang: str = "en") -> str:
 @singledispatch
 def sentence(result: object, words: Words) -> str:
     """A result in the language of `words`. A goal of the user's own goes by its name."""
+    if type(result).__module__.startswith("seuil.diagnosis."):
+        import_module("seuil.presentation.findings")  # which registers their sentences
+        if type(result) in sentence.registry:
+            return sentence(result, words)
     return str(result)
 
 

@@ -4,10 +4,12 @@ import math
 
 from seuil.core.confusion import OperatingPoint
 from seuil.decision.choice import Choice
+from seuil.diagnosis.backtest import Backtest, Period
 from seuil.evaluation.assessment import Assessment, ModelAssessment
 from seuil.inference.intervals import Interval
 from seuil.inference.segments import Segments
 from seuil.presentation.console import Printer
+from seuil.presentation.findings import findings_in_words
 from seuil.presentation.sentences import (
     difference_in_words,
     measure_in_words,
@@ -17,6 +19,7 @@ from seuil.presentation.sentences import (
 from seuil.presentation.words import Words
 
 _SEGMENTS_SHOWN = 30
+_PERIODS_SHOWN = 36
 
 
 def print_assessment(assessment: Assessment, printer: Printer) -> None:
@@ -38,6 +41,8 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
         _print_decision(model, printer)
         if model.segments is not None:
             _print_segments(model.segments, assessment.question.segments_name or "", printer)
+        if model.backtest is not None:
+            _print_backtest(model.backtest, printer)
     if assessment.comparison is not None:
         printer.heading(words("summary.comparison"))
         goal = assessment.question.goal
@@ -45,6 +50,10 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
             [difference_in_words(found, goal, words) for found in assessment.differences]
             + [words("summary.curves-cross", first=a, second=b) for a, b in assessment.crossings]
         )
+    if assessment.findings:
+        printer.heading(words("summary.findings"))
+        named = len(assessment.models) > 1
+        printer.bullets(findings_in_words(assessment.findings, words, named=named))
 
 
 def with_bounds(interval: Interval, words: Words, digits: int = 3) -> str:
@@ -154,6 +163,30 @@ def _f_choice(choice: Choice, words: Words) -> list[str]:
     figures = (choice.expected.precision, choice.expected.recall, choice.expected.value)
     name = measure_in_words(choice.goal, words)
     return [name, words.exact(choice.threshold), *map(words.decimal, figures)]
+
+
+def _print_backtest(backtest: Backtest, printer: Printer) -> None:
+    words = printer.words
+    titles = ("row-count", "positives", "threshold", "precision", "recall")
+    header = [words("findings.period"), *(words(f"summary.{title}") for title in titles)]
+    header += [words("findings.floor")] * (backtest.held is not None)
+    printer.heading(words("findings.backtest"))
+    printer.say(sentence(backtest, words))
+    shown = backtest.periods[-_PERIODS_SHOWN:]
+    printer.table(header, [_period(period, words)[: len(header)] for period in shown])
+    if (more := len(backtest.periods) - _PERIODS_SHOWN) > 0:
+        printer.say(words("findings.earlier-periods", count=more), "dim")
+
+
+def _period(period: Period, words: Words) -> list[str]:
+    share = words.percent(period.intervals["prevalence"].estimate)
+    cells = [period.label, words.count(period.rows), share]
+    if period.threshold is not None:
+        cells.append(words.exact(period.threshold))
+        cells += [with_bounds(period.intervals[name], words, 2) for name in ("precision", "recall")]
+    if period.held is not None:
+        cells.append(words("findings.floor-held" if period.held else "findings.floor-not-held"))
+    return cells
 
 
 def _print_segments(segments: Segments, name: str, printer: Printer) -> None:

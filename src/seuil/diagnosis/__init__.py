@@ -1,0 +1,1 @@
+"""What the metrics hide: calibration, distribution, errors by feature, drift, and findings."""

@@ -1,0 +1,180 @@
+"""The CORP reliability curve and Brier decomposition (Dimitriadis, Gneiting and Jordan, 2021)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seuil.core import losses
+from seuil.core.lookup import locate
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result
+from seuil.core.side import Side
+from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.diagnosis.isotonic import fit_each, pool
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BAND_LEVEL = 0.9
+_BAND_BINS, _BAND_RESAMPLES = 400, 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Curve(Result):
+    """The steps of the isotonic fit, lowest scores first."""
+
+    #: The lowest, highest and mean score of each step.
+    low: Floats
+    high: Floats
+    score: Floats
+    #: The share of its rows that are positive: what those scores should have said.
+    observed: Floats
+    #: Its share of all rows.
+    share: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Band(Result):
+    """Where the curve of calibrated scores would lie nine times in ten, at each `score`."""
+
+    score: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Calibration(Result):
+    """`brier = miscalibration - discrimination + uncertainty`. All are NaN outside [0, 1]."""
+
+    brier: float
+    #: What recalibrating the scores would take off the Brier score.
+    miscalibration: float
+    #: What the recalibrated scores gain over always answering with the prevalence.
+    discrimination: float
+    #: The Brier score of always answering with the prevalence.
+    uncertainty: float
+    _ranking: Ranking = field(repr=False)
+    _rng: Seed = field(repr=False)
+
+    @classmethod
+    def of(cls, ranking: Ranking, rng: Seed = None) -> Calibration:
+        """The decomposition for a ranking."""
+        brier = losses.mean_loss(losses.brier, ranking)
+        if math.isnan(brier):
+            return cls(brier, brier, brier, brier, ranking, rng)
+        _, hits, totals = _fit(ranking)
+        prevalence = float(hits.sum() / totals.sum())
+        uncertainty = prevalence * (1 - prevalence)
+        recalibrated = float((hits * (1 - hits / totals)).sum() / totals.sum())
+        parts = max(brier - recalibrated, 0.0), max(uncertainty - recalibrated, 0.0)
+        return cls(brier, *parts, uncertainty, ranking, rng)
+
+    @property
+    def undefined(self) -> dict[str, str]:
+        """For each figure that is NaN, the code of the reason."""
+        return dict.fromkeys(self._fields(), "not-probabilities") if math.isnan(self.brier) else {}
+
+    @cached_property
+    def curve(self) -> Curve:
+        """The reliability curve; empty when the scores are not probabilities."""
+        if self.undefined:
+            return Curve(*np.empty((5, 0)))
+        cuts, hits, totals = _fit(self._ranking)
+        low, high, sums = np.ones(len(hits)), np.zeros(len(hits)), np.zeros(len(hits))
+        for side in self._ranking.sides:
+            step, scores = bin_of(cuts, side.scores), side.scores.astype(np.float64, copy=False)
+            np.minimum.at(low, step, scores)
+            np.maximum.at(high, step, scores)
+            sums += np.bincount(step, score_mass(side), len(hits))
+        return Curve(
+            low, high, (sums / totals).clip(low, high), hits / totals, totals / sum(totals)
+        )
+
+    @cached_property
+    def band(self) -> Band:
+        """The consistency band: outcomes are drawn as the scores say, and the curve fitted anew."""
+        if self.undefined:
+            return Band(*np.empty((3, 0)))
+        from seuil.inference.resampling import generator
+
+        score, mass, rows = _fine_bins(self._ranking)
+        drawn = generator(self._rng).binomial(rows, score, (_BAND_RESAMPLES, len(rows))) / rows
+        tail = (1 - BAND_LEVEL) / 2
+        # Lifted sums lose the digits of a bin that weighs next to nothing.
+        fits = fit_each(drawn, np.maximum(mass / mass.max(), 1e-9))
+        return Band(score, *np.quantile(fits, [tail, 1 - tail], axis=0))
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each step of the curve."""
+        return self.curve.frame()
+
+    def __repr__(self) -> str:
+        return self._describe(self._fields(), self.undefined)
+
+
+def bin_of(cuts: Array, values: Array) -> Ints:
+    """How many of the ascending, distinct `cuts` each value reaches."""
+    cells = locate(cuts, values)
+    cells += 1
+    cells >>= 1
+    return cells
+
+
+def score_mass(side: Side) -> Floats:
+    """The positives that each entry should hold, were its score a probability."""
+    scores = side.scores.astype(np.float64, copy=False)
+    return scores if side.mass is None else scores * side.mass
+
+
+def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
+    """The scores at which the fit rises, and the positives and the total of each of its steps.
+
+    It can rise only at a positive's score, so the negatives need no order.
+    """
+    steps = ranking.steps()
+    hits = np.append(0.0, steps.tp - steps.tp_above)
+    totals = hits - np.diff(steps.fp, prepend=steps.negatives, append=0)
+    # Nothing may lie below the lowest positive, and a tiny weight may vanish from a long sum.
+    present = np.flatnonzero(totals > 0)
+    starts, hits, totals = pool(hits[present], totals[present])
+    return ranking.levels[present[starts[1:]] - 1], hits, totals
+
+
+def _fine_bins(ranking: Ranking) -> tuple[Floats, Floats, Ints]:
+    """The mean score, the weight and the effective rows of bins far narrower than a step."""
+    sides = [side for side in ranking.sides if len(side)]
+    ends = min(s.scores.min() for s in sides), max(s.scores.max() for s in sides)
+    # On this scale the noise of a share is the same everywhere.
+    angles = np.linspace(*np.arcsin(np.sqrt(np.array(ends, dtype=np.float64))), _BAND_BINS + 1)
+    cuts = np.unique(np.sin(angles[1:-1]) ** 2)
+    sums = np.zeros((3, _BAND_BINS))
+    for side in sides:
+        bins = bin_of(cuts, side.scores.astype(np.float64, copy=False))
+        amounts = score_mass(side), side.mass, side.measure("squares")
+        sums += [np.bincount(bins, amount, _BAND_BINS) for amount in amounts]
+    expected, mass, squares = sums[:, sums[2] > 0]
+    rows = np.rint(mass**2 / squares / _group_effect(ranking)).clip(1).astype(np.intp)
+    return (expected / mass).clip(0, 1), mass, rows
+
+
+def _group_effect(ranking: Ranking) -> float:
+    """How much more the outcomes stray from the fit, group by group, than independent ones."""
+    if not ranking.grouped:
+        return 1.0
+    cuts, hits, totals = _fit(ranking)
+    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
+    by_group, independent = np.zeros(count), 0.0
+    for outcome, side in zip((1, 0), ranking.sides, strict=True):
+        assert side.groups is not None
+        gaps, squares = (
+            outcome - (hits / totals)[bin_of(cuts, side.scores)],
+            side.measure("squares"),
+        )
+        by_group += np.bincount(side.groups, gaps if side.mass is None else gaps * side.mass, count)
+        independent += float((gaps**2 if squares is None else gaps**2 * squares).sum())
+    return max(float(by_group @ by_group) / independent, 1.0) if independent else 1.0

@@ -1,0 +1,188 @@
+"""How misses and false alarms depend on the features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from seuil.core.confusion import ratio
+from seuil.core.parallel import each
+from seuil.core.result import Result, present
+from seuil.core.rows import Rows
+from seuil.core.thresholds import flag
+from seuil.core.types import Array, Bools
+from seuil.diagnosis.conditions import Condition
+from seuil.diagnosis.contrast import Rate, Trials
+from seuil.diagnosis.distribution import one_threshold
+from seuil.diagnosis.features import Feature, Reason, in_bins, named_columns
+from seuil.diagnosis.profiles import Profile, profile
+from seuil.diagnosis.search import MIN_EXCESS, Candidate, find_slices
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Error = Literal["fn", "fp"]
+
+
+@dataclass(frozen=True, repr=False)
+class Slice(Result):
+    """Rows where positives are missed ("fn"), or negatives flagged ("fp"), unusually often."""
+
+    conditions: tuple[Condition, ...]
+    error: Error
+    #: The error's rate in the slice, and in all other rows of the same class.
+    rate: Rate
+    elsewhere: Rate
+    #: The slice's rows, of both classes.
+    rows: int
+    #: The share of all errors of this kind that would go if the slice had the rate of the rest.
+    excess_share: float
+
+    code = "weak-segment"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The one or two features that define the slice."""
+        return tuple(condition.feature for condition in self.conditions)
+
+    @property
+    def feature(self) -> str:
+        """The feature; of two, the one that tells more alone."""
+        return self.features[0]
+
+    @property
+    def message(self) -> str:
+        """The slice in a sentence."""
+        return str(present("describe", self))
+
+    def _fields(self) -> dict[str, Any]:
+        return {
+            "slice": " and ".join(map(str, self.conditions)),
+            "error": self.error,
+            "rate": self.rate.estimate,
+            "low": self.rate.low,
+            "high": self.rate.high,
+            "elsewhere": self.elsewhere.estimate,
+            "rows": self.rows,
+            "excess_share": self.excess_share,
+        }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ErrorAnalysis(Result):
+    """The weak slices, worst first, and both error rates along each feature."""
+
+    threshold: float
+    #: The share of all positives that are missed, and of all negatives that are flagged.
+    miss_rate: Rate
+    false_alarm_rate: Rate
+    findings: tuple[Slice, ...]
+    #: Those of the findings' features first, then those along which the rates vary most.
+    profiles: tuple[Profile, ...]
+    #: The columns that were not searched, each with the code of the reason.
+    left_out: dict[str, Reason]
+
+    @classmethod
+    def of(cls, rows: Rows, table: Any, threshold: float) -> ErrorAnalysis:
+        """Search a table of features that goes with checked rows."""
+        threshold, columns = one_threshold(threshold), named_columns(table)
+        rows.check_aligned(**{f'feature "{name}"': column for name, column in columns.items()})
+        kept = None if (mass := rows.mass) is None or mass.all() else mass > 0
+        rows = rows if kept is None else rows.take(kept)
+        binned = each(lambda name: in_bins(name, columns[name], rows, kept), [*columns], len(rows))
+        features = [found for found in binned if isinstance(found, Feature)]
+        left_out = {n: why for n, why in zip(columns, binned, strict=True) if isinstance(why, str)}
+
+        everyone = Trials.of(rows, flag(rows.scores, threshold) != rows.positive)
+        misses, alarms = (_Class(error, rows, everyone, features) for error in ("fn", "fp"))
+        found = sorted([*misses.slices(), *alarms.slices()], key=lambda f: -f[0].excess_share)
+        slices = tuple(slice_ for slice_, _ in found)
+
+        def along(number: int) -> tuple[Profile, float]:
+            marked = [seen.bins[number] for _, seen in found if number in seen.bins]
+            sides = [(side.trials, side.codes[number]) for side in (misses, alarms)]
+            return profile(features[number], marked, sides)
+
+        named = [name for slice_ in slices for name in slice_.features]
+        profiles = sorted(
+            each(along, range(len(features)), len(rows)),
+            key=lambda p: ([*named, p[0].feature].index(p[0].feature), -p[1]),
+        )
+        shown = tuple(profile for profile, _ in profiles)
+        return cls(threshold, misses.overall(), alarms.overall(), slices, shown, left_out)
+
+    @property
+    def message(self) -> str:
+        """The findings, a line each, and what was left out."""
+        return str(present("describe", self))
+
+    def frame(self) -> pl.DataFrame:
+        """Both rates, with their intervals, at each level of each feature."""
+        import polars as pl
+
+        frames = [profile.frame() for profile in self.profiles]
+        return pl.concat(frames) if frames else Profile("", "number", ()).frame()
+
+    def __repr__(self) -> str:
+        return f"ErrorAnalysis at threshold {self.threshold!r}\n{self.message}"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = "".join(f"<p>{escape(line)}</p>" for line in self.message.splitlines())
+        return lines + super()._repr_html_()
+
+
+class _Class:
+    """The rows on which one kind of error can happen."""
+
+    def __init__(self, error: Error, rows: Rows, everyone: Trials, features: list[Feature]) -> None:
+        index = np.flatnonzero(rows.positive == (error == "fn"))
+        self._error, self._features, self._counts = error, features, rows.counts
+        self.trials = everyone.take(index)
+        self.codes: list[Array] = [feature.codes.take(index) for feature in features]
+
+    def overall(self) -> Rate:
+        return self.trials.rates(np.zeros(len(self.trials), dtype=bool), 1)[0]
+
+    def slices(self) -> list[tuple[Slice, Candidate]]:
+        """The slices that the search finds, measured on all rows, less those that repeat one."""
+        found: list[tuple[Slice, Candidate]] = []
+        earlier: list[Candidate] = []
+        for candidate in find_slices(self._features, self.codes, self.trials):
+            if not any(self._extends(candidate, other) for other in earlier):
+                slice_ = self._measured(candidate)
+                found += [(slice_, candidate)] if slice_.excess_share >= MIN_EXCESS else []
+            earlier.append(candidate)
+        return found
+
+    def _extends(self, candidate: Candidate, other: Candidate) -> bool:
+        """Whether a slice is the fringe of another: on each of its features, the ranges touch."""
+
+        def touch(number: int) -> bool:
+            bins, others = candidate.bins[number], other.bins[number]
+            near = others.copy()
+            if self._features[number].cuts is not None:
+                near[:-2] = np.convolve(others[:-2], np.ones(3))[1:-1] > 0
+            return bool((bins & near).any())
+
+        shared = candidate.bins.keys() & other.bins.keys()
+        return len(shared) == min(len(candidate.bins), len(other.bins)) and all(map(touch, shared))
+
+    def _excess(self, inside: Bools) -> float:
+        mass = self.trials.cells(inside, 2)[0]
+        expected = mass[1].sum() * ratio(mass[0, 1], mass[0].sum())
+        return float((mass[1, 1] - expected) / mass[:, 1].sum())
+
+    def _measured(self, candidate: Candidate) -> Slice:
+        inside = candidate.holds(self.codes)
+        elsewhere, rate = self.trials.rates(inside, 2)
+        members = candidate.holds([feature.codes for feature in self._features])
+        rows = members.sum() if self._counts is None else self._counts[members].sum()
+        parts = list(candidate.bins.items())
+        if len(parts) > 1:
+            parts.sort(key=lambda p: -self.trials.evidence(p[1].take(self.codes[p[0]]), 3))
+        conditions = tuple(self._features[number].condition(bins) for number, bins in parts)
+        return Slice(conditions, self._error, rate, elsewhere, int(rows), self._excess(inside))

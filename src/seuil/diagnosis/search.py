@@ -1,0 +1,249 @@
+"""The search for slices, of one feature or of two, in which one kind of error is more frequent.
+
+It works on small tables of sums by bin, so its cost hardly depends on the number of candidates.
+The best slice is tested on the rows, its rows are set aside, and the search starts again: another
+slice that only restates it then has nothing left to show.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from seuil.core.parallel import blocks, each
+from seuil.core.types import Array, Bools, Floats
+from seuil.diagnosis.contrast import MIN_ROWS, RISK, Trials, odds_differ, surprise
+from seuil.diagnosis.features import Feature
+
+#: A slice must account for this share of all errors, beyond what the rate elsewhere would give it.
+MIN_EXCESS = 0.02
+#: It holds this share of its class at most; more is the rule, not an exception.
+_MAX_SHARE = 0.75
+_ROUNDS = 6
+_MAX_VALUES = 12
+#: Pairs are sought among the features that tell most alone, and among their commonest categories.
+_PAIRED_FEATURES, _PAIRED_BINS = 24, 100
+_SEED_PARTS, _SEED_VALUES, _FINALISTS = 8, 24, 6
+#: With many rows costs count for nothing, yet a second condition must still earn its place.
+_PAIR_DISCOUNT = 0.85
+#: About how far a slice's evidence can exceed its `surprise`.
+_SLACK = 4
+
+
+class Candidate(NamedTuple):
+    """The chosen bins of each feature, by its number, with the slice's surprise and cost."""
+
+    bins: dict[int, Bools]
+    gain: float
+    cost: float
+
+    def merit(self, evidence: float) -> float:
+        """What decides between slices that overlap."""
+        return evidence * (_PAIR_DISCOUNT if len(self.bins) > 1 else 1) - self.cost
+
+    def holds(self, codes: list[Array]) -> Bools:
+        """Whether each row is in the slice."""
+        masks = [chosen.take(codes[number]) for number, chosen in self.bins.items()]
+        return masks[0] if len(masks) == 1 else masks[0] & masks[1]
+
+
+def matters(part: Floats, whole: Floats, errors: float) -> Bools:
+    """Whether parts err enough more than the rest to act on, out of so many `errors` in all."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
+        large = part[0] - elsewhere * part[1] >= MIN_EXCESS * errors
+        return np.asarray(large & odds_differ(rate, elsewhere) & (part[1] <= _MAX_SHARE * whole[1]))
+
+
+def find_slices(features: list[Feature], codes: list[Array], trials: Trials) -> Iterator[Candidate]:
+    """Slices that pass the test, best first. `codes` are the features' bins on the `trials`."""
+    if not features or trials.hit.all() or not trials.hit.any():
+        return
+    search = _Search(features, codes, trials)
+    for _ in range(_ROUNDS):
+        best, best_merit = None, -math.inf
+        for candidate in search.finalists():
+            if candidate.merit(candidate.gain + _SLACK) < best_merit + _SLACK / 2:
+                break
+            inside = candidate.holds(codes)
+            rows = inside.sum() if trials.counts is None else trials.counts[inside].sum()
+            evidence = trials.evidence(inside, candidate.cost) if rows >= MIN_ROWS else 0
+            if evidence > candidate.cost and candidate.merit(evidence) > best_merit:
+                best, best_merit = candidate, candidate.merit(evidence)
+        if best is None:
+            return
+        yield best
+        inside = best.holds(codes)
+        gone, left = np.flatnonzero(inside), np.flatnonzero(~inside)
+        search.remove([column.take(gone) for column in codes], trials.take(gone))
+        codes, trials = [column.take(left) for column in codes], trials.take(left)
+
+
+class _Search:
+    """Tables of sums by bin. Their first axis holds errors, weight and squared weight."""
+
+    def __init__(self, features: list[Feature], codes: list[Array], trials: Trials) -> None:
+        self._features = features
+        self._singles = self._single_tables(codes, trials)
+        self._errors = float(self._singles[0][0].sum())
+        # Half of the risk goes to each kind of error, and half of that to the pairs.
+        self._single_cost = math.log(4 * len(features) / RISK)
+        self._pair_cost = math.log(4 * max(math.comb(len(features), 2), 1) / RISK)
+        numbers = list(range(len(features)))
+        if len(numbers) > _PAIRED_FEATURES:
+            numbers.sort(key=lambda n: -self._alone(n).merit(self._alone(n).gain))
+        self._paired = sorted(numbers[:_PAIRED_FEATURES])
+        self._pairs = self._pair_tables(codes, trials)
+
+    @property
+    def _whole(self) -> Floats:
+        return np.asarray(self._singles[0].sum(axis=1))
+
+    def remove(self, codes: list[Array], trials: Trials) -> None:
+        """Take some rows out of the tables."""
+        tables = [*self._singles, *self._pairs.values()]
+        gone = [*self._single_tables(codes, trials), *self._pair_tables(codes, trials).values()]
+        for table, sums in zip(tables, gone, strict=True):
+            table[:] = np.where(table[1] - sums[1] > 1e-9 * table[1], (table - sums).clip(0), 0)
+
+    def _single_tables(self, codes: list[Array], trials: Trials) -> list[Floats]:
+        def table(number: int) -> Floats:
+            size = self._features[number].size
+            return _sums(lambda block: 2 * codes[number][block].astype(np.intp), size, trials)
+
+        return each(table, range(len(codes)), len(trials))
+
+    def _pair_tables(self, codes: list[Array], trials: Trials) -> dict[tuple[int, int], Floats]:
+        sizes = {n: min(self._features[n].size, _PAIRED_BINS) for n in self._paired}
+        folded = {
+            n: 2 * _folding(self._features[n].size).astype(np.int16).take(codes[n]) for n in sizes
+        }
+
+        def table(pair: tuple[int, int]) -> Floats:
+            first, second = (folded[number] for number in pair)
+            height, width = (sizes[number] for number in pair)
+            sums = _sums(lambda block: first[block] * width + second[block], height * width, trials)
+            return sums.reshape(3, height, width)
+
+        pairs = list(combinations(self._paired, 2))
+        return dict(zip(pairs, each(table, pairs, len(trials)), strict=True))
+
+    def finalists(self) -> list[Candidate]:
+        """Each feature's best slice and the best pairs, if they stand a chance; best first."""
+        found = [self._alone(number) for number in range(len(self._features))]
+        seeds = {n: _seeds(self._features[n], found[n].bins[n]) for n in self._paired}
+        hits, mass, _ = self._whole
+        if not 0 < hits < mass:
+            return []
+        starts = []
+        for (first, second), table in self._pairs.items():
+            # Anscombe's residual: near enough to the surprise, and far quicker.
+            errors, weight, squares = seeds[first] @ table @ seeds[second].T
+            gaps = np.cbrt(errors) ** 2 - np.cbrt(weight * hits / mass) ** 2
+            residuals = gaps * np.cbrt(weight) / np.sqrt(squares * (1.001 - weight / mass) + 1e-300)
+            best = int(residuals.argmax())
+            starts.append((residuals.flat[best], first, second, best % residuals.shape[1]))
+        for _, first, second, seed in sorted(starts, reverse=True)[:_FINALISTS]:
+            found.append(self._climb(first, second, seeds[second][seed]))
+        hopeful = [slice_ for slice_ in found if slice_.gain + _SLACK > slice_.cost]
+        return sorted(hopeful, key=lambda slice_: -slice_.merit(slice_.gain))
+
+    def _alone(self, number: int) -> Candidate:
+        chosen, gain, cost = self._best(self._features[number], self._singles[number])
+        return Candidate({number: chosen}, gain, cost + self._single_cost)
+
+    def _climb(self, first: int, second: int, seed: Floats) -> Candidate:
+        """From a rough condition on the second feature, improve each of the two in turn."""
+        table, bins, costs, gain = self._pairs[first, second], {}, {}, 0.0
+        for number in (first, second, first, second):
+            feature = self._features[number]
+            sums = table @ seed if number == first else seed @ table
+            unfolded = np.zeros((3, feature.size))
+            unfolded[:, _unfolding(feature.size)] = sums
+            bins[number], gain, costs[number] = self._best(feature, unfolded)
+            seed = bins[number][_unfolding(feature.size)].astype(np.float64)
+        return Candidate(bins, gain, sum(costs.values()) + self._pair_cost)
+
+    def _best(self, feature: Feature, table: Floats) -> tuple[Bools, float, float]:
+        """The bins whose surprise most exceeds their cost, with both."""
+        whole, named = self._whole, len(feature.values)
+        options = []
+        if feature.cuts is not None:
+            options.append(_ranges(named))
+        if None not in feature.values:
+            options.append(_subsets(table, whole))
+        best = np.zeros(feature.size, dtype=bool), -math.inf, 0.0
+        for members, costs in options:
+            parts = table @ members.T
+            gains = np.where(matters(parts, whole, self._errors), surprise(parts, whole), -np.inf)
+            if feature.cuts is not None and len(options) > 1:
+                costs = costs + math.log(1.25 if members is options[0][0] else 5)
+            pick = int((gains - costs).argmax())
+            if gains[pick] - costs[pick] > best[1] - best[2]:
+                best = members[pick] > 0, float(gains[pick]), float(costs[pick])
+        return best
+
+
+def _sums(doubled: Callable[[slice], Array], size: int, trials: Trials) -> Floats:
+    """Errors, weight and squared weight by bin. `doubled` gives twice the bins of a block."""
+    mass, squares = np.zeros((2, 2 * size))
+    for block in blocks(len(trials)):
+        index = (doubled(block) + trials.hit[block]).astype(np.intp, copy=False)
+        mass += np.bincount(index, None if trials.mass is None else trials.mass[block], 2 * size)
+        if trials.squares is not None and trials.squares is not trials.mass:
+            squares += np.bincount(index, trials.squares[block], 2 * size)
+    squares = mass if trials.squares is trials.mass else squares
+    return np.array([mass[1::2], mass[::2] + mass[1::2], squares[::2] + squares[1::2]])
+
+
+@cache
+def _unfolding(size: int) -> Array:
+    """The bins that a pair's table keeps apart."""
+    return np.r_[: min(size, _PAIRED_BINS) - 2, size - 2, size - 1]
+
+
+def _folding(size: int) -> Array:
+    """Each bin's place in a pair's table, where the rarest categories join the unnamed ones."""
+    kept = _unfolding(size)
+    return np.append(np.minimum(np.arange(size - 1), len(kept) - 2), len(kept) - 1)
+
+
+@cache
+def _ranges(named: int) -> tuple[Floats, Floats]:
+    """Every run of ordered bins, and missing; with costs that favour runs open at one end."""
+    starts, ends = np.triu_indices(named + 1, 1)
+    bins = np.arange(named + 2)
+    members = np.vstack([(bins >= starts[:, None]) & (bins < ends[:, None]), bins == named + 1])
+    family = np.append((starts == 0) | (ends == named), 2)
+    shares = np.array([0.5, 0.4, 0.1])[family] / np.bincount(family)[family]
+    return members.astype(np.float64), -np.log(shares / shares.sum())
+
+
+def _subsets(table: Floats, whole: Floats) -> tuple[Floats, Floats]:
+    """The worst category, the two worst, and so on; each costs as any set of its size would."""
+    errors, weight, squares = table
+    excess = (errors - weight * whole[0] / max(whole[1], 1e-300)) / np.sqrt(squares + 1e-300)
+    excess[-2] = -np.inf
+    choices = len(excess) - 1
+    worst = np.argsort(-excess, kind="stable")[: min(choices, _MAX_VALUES)]
+    members = np.zeros((len(worst), len(excess)))
+    members[:, worst] = np.tri(len(worst))
+    sizes = range(1, len(worst) + 1)
+    return members, np.array([math.log(math.comb(choices, k) * k * (k + 1)) for k in sizes])
+
+
+def _seeds(feature: Feature, best: Bools) -> Floats:
+    """Rough conditions from which to look for pairs, on the bins that a pair's table keeps."""
+    kept, named = _unfolding(feature.size), len(feature.values)
+    rows = [kept == feature.size - 1, best[kept]]
+    if feature.cuts is None or named <= _SEED_VALUES:
+        rows += [kept == number for number in range(min(named, _SEED_VALUES))]
+    if feature.cuts is not None:
+        marks = sorted({round(named * part / _SEED_PARTS) for part in range(_SEED_PARTS + 1)})
+        rows += [(kept >= start) & (kept < end) for start, end in combinations(marks, 2)]
+    return np.array(rows, dtype=np.float64)
