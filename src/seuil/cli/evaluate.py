@@ -27,6 +27,12 @@ def evaluate(
     time: options.Time = None,
     by: Annotated[str | None, options.column("--by", "Give the figures for each segment.")] = None,
     report: options.Report = None,
+    mistakes: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="List the N most confident mistakes of each kind on the page."
+        ),
+    ] = 0,
     lang: options.Lang = options.Language.en,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -51,6 +57,8 @@ def evaluate(
 
     if goal is not None and threshold is not None:
         raise InputError("--goal chooses a threshold and --threshold sets one. Pass only one.")
+    if mistakes and report is None:
+        raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
     question = Question(
         goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
         threshold=None if threshold is None else parse_threshold(threshold),
@@ -66,6 +74,10 @@ def evaluate(
         with_features=report is not None,
     )
     words = Words(lang)
+    if report is not None:
+        from seuil.presentation.page import Report
+
+        Report(assessment, lang=lang.value, mistakes=mistakes).save(report)
     if json:
         from seuil.presentation.json import assessment_document, dumps
 
@@ -75,5 +87,7 @@ def evaluate(
         from seuil.presentation.terminal import print_assessment
 
         print_assessment(assessment, Printer(words))
+    if report is not None:
+        typer.echo(words("summary.report-written", path=report), err=True)
     if not assessment.met:
         raise typer.Exit(options.GOAL_UNMET)

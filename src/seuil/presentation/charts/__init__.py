@@ -2,18 +2,28 @@
 
 from typing import Any
 
-from seuil.presentation.charts import curves, estimates, models, points
-from seuil.presentation.charts.theme import draw
+from seuil.presentation.charts import backtest as backtest
+from seuil.presentation.charts import calibration as calibration
+from seuil.presentation.charts import distribution as distribution
+from seuil.presentation.charts import errors as errors
+from seuil.presentation.charts import models as models
+from seuil.presentation.charts.theme import Spec
+from seuil.presentation.charts.theme import draw as draw
 from seuil.presentation.words import Words
-
-__all__ = ["curves", "draw", "estimates", "models", "plot", "points"]
 
 
 def plot(result: object, *args: Any, lang: str = "en", **options: Any) -> Any:
     """A result as an Altair chart."""
-    drawn = draw(result, Words(lang), *args, **options)
-    if not isinstance(drawn, dict):
-        return drawn
+    return as_altair(draw(result, Words(lang), *args, **options))
+
+
+def as_altair(spec: Spec) -> Any:
+    """A specification as the object that notebooks show, and that saves to PNG and SVG."""
     import altair as alt
 
-    return alt.LayerChart.from_dict(drawn, validate=False)
+    kinds: dict[str, Any] = {
+        "layer": alt.LayerChart,
+        "hconcat": alt.HConcatChart,
+        "concat": alt.ConcatChart,
+    }
+    return next(kinds[key] for key in spec if key in kinds).from_dict(spec, validate=False)

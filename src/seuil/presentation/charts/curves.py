@@ -31,7 +31,7 @@ def _pr_guides(curve: PRCurve, words: Words) -> list[Spec]:
     return [
         theme.line(
             contours,
-            {"color": theme.FAINT, "strokeWidth": 0.7, "strokeDash": [1, 2]},
+            {"color": theme.FAINT, "strokeWidth": 0.6},
             detail={"field": "f1", "type": "nominal"},
         ),
         theme.text(
@@ -101,7 +101,7 @@ def curves_chart(
     channels = theme.series(names)
     # A straight line between two PR points shows precisions that no threshold gives.
     joins = {"interpolate": "step-before" if kind.name == "pr" else "linear"}
-    ring = {"type": "point", "size": 130, "strokeWidth": 2, "fill": "white", "opacity": 1}
+    ring = {"type": "point", "size": 200, "strokeWidth": 2, "fill": "white", "opacity": 1}
     about = [words(f"charts.{kind.name}-about"), words("charts.ring") if rings else ""]
     return theme.chart(
         title or _reading(curve, kind, words),

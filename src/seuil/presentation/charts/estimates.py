@@ -33,25 +33,12 @@ def estimates_chart(
 ) -> Spec:
     """A dot and a bar for each row, along the axis `x`. Names stand above, to fit a phone."""
     left, right = x["scale"]["domain"]
-    labels, values, lows, highs, figures, colors = zip(*rows, strict=True)
-    y = [row + 0.7 for row in range(len(rows))]
-    color = {"field": "color", "type": "nominal", "scale": None}
-    room = theme.WIDTH - 12 - 6.4 * max(map(len, figures))
+    y = [number + 0.7 for number in range(len(rows))]
+    labels, figures = [row.label for row in rows], [row.figure for row in rows]
+    name = {"color": theme.INK, "limit": theme.WIDTH - 12 - 6.4 * max(map(len, figures))}
     layers = [
-        theme.layer(
-            {"type": "rule", "strokeWidth": 5, "strokeCap": "round", "opacity": 0.3},
-            records(x=lows, x2=highs, y=y, color=colors),
-            x2="x2",
-            color=color,
-        ),
-        theme.layer(
-            {"type": "circle", "size": 80, "opacity": 1},
-            records(x=values, y=y, color=colors),
-            color=color,
-        ),
-        theme.text(
-            records(x=left, y=y, text=labels), align="left", dy=-14, color=theme.INK, limit=room
-        ),
+        *dots_and_bars(rows, y),
+        theme.text(records(x=left, y=y, text=labels), align="left", dy=-14, **name),
         theme.text(records(x=right, y=y, text=figures), align="right", dy=-14),
     ]
     if reference is not None:
@@ -64,6 +51,18 @@ def estimates_chart(
         x=x,
         y=theme.bare_axis("y", (len(rows), 0)),
     )
+
+
+def dots_and_bars(rows: Sequence[Estimate], y: Sequence[float]) -> list[Spec]:
+    """Each estimate over its interval, at the height `y`."""
+    _, values, lows, highs, _, colors = zip(*rows, strict=True) if rows else [()] * 6
+    color = {"field": "color", "type": "nominal", "scale": None}
+    bar = {"type": "rule", "strokeWidth": 5, "strokeCap": "round", "opacity": 0.35}
+    dot = {"type": "circle", "size": 70, "opacity": 1}
+    return [
+        theme.layer(bar, records(x=lows, x2=highs, y=y, color=colors), x2="x2", color=color),
+        theme.layer(dot, records(x=values, y=y, color=colors), color=color),
+    ]
 
 
 def metric_name(metric: str, words: Words) -> str:

@@ -33,7 +33,7 @@ def _evaluation(
 @draw.register
 def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     if choice._search is None:  # a stored choice holds its figures and no curve
-        return dict(draw(choice.expected or choice.shortfall, words))
+        return draw(choice.expected or choice.shortfall, words)
     return _evaluation(Evaluation(choice._search.ranking), words, kind, choice.threshold)
 
 

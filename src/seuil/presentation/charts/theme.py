@@ -35,8 +35,8 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @singledispatch
-def draw(result: object, words: Words) -> Any:
-    """A result's chart: a specification, or an Altair chart. Add one with `draw.register`."""
+def draw(result: object, words: Words) -> Spec:
+    """A result's chart. Add one with `draw.register`."""
     raise InputError(f"{type(result).__name__} has no chart. Its .frame() gives the figures.")
 
 
@@ -50,9 +50,26 @@ def chart(
     **shared: Spec,
 ) -> Spec:
     """Layers under a title that states their point. `shared` holds the channels `x` and `y`."""
-    heading = {
-        "text": wrap(title, width / 6.8),
-        "subtitle": wrap(subtitle, width / 5.3),
+    return {"title": heading(title, subtitle, width)} | panel(layers, width, height, **shared)
+
+
+def panel(layers: Sequence[Spec], width: float, height: float, **shared: Spec) -> Spec:
+    """Layers that share their axes."""
+    size = {"width": width, "height": height, "view": {"stroke": None}}
+    return size | {"encoding": shared, "layer": list(layers)}
+
+
+def grid(charts: Sequence[Spec]) -> Spec:
+    """Charts two by two."""
+    plain = [{key: value for key, value in each.items() if key != "usermeta"} for each in charts]
+    return {"concat": plain, "columns": 2, "spacing": 36}
+
+
+def heading(title: str, subtitle: str, width: float = WIDTH) -> Spec:
+    """A title and the lines that say how to read the chart."""
+    return {
+        "text": _wrap(title, width / 6.8),
+        "subtitle": _wrap(subtitle, width / 5.3),
         "anchor": "start",
         "offset": 12,
         "font": FONT,
@@ -62,14 +79,6 @@ def chart(
         "subtitleFontSize": 12,
         "subtitleColor": MUTED,
         "subtitlePadding": 6,
-    }
-    return {
-        "title": heading,
-        "width": width,
-        "height": height,
-        "view": {"stroke": None},
-        "encoding": shared,
-        "layer": list(layers),
     }
 
 
@@ -110,6 +119,16 @@ def axis(
 def share_axis(field: str, title: str | None, words: Words, top: float = 1, **style: Any) -> Spec:
     """An axis in percent, from 0."""
     return axis(field, title, words, (0, top), format="~%", **style)
+
+
+def round_share(share: float) -> float:
+    """Where an axis that must reach this share ends.
+
+    >>> round_share(0.031), round_share(0.62)
+    (0.04, 1)
+    """
+    ends = (step / 10**digits for digits in (4, 3, 2, 1) for step in (1, 2, 4, 6))
+    return next((end for end in ends if end >= share), 1)
 
 
 def bare_axis(field: str, domain: Sequence[float]) -> Spec:
@@ -199,6 +218,7 @@ def printable(label: str) -> str:
     return _NOT_IN_XML.sub(" ", label)
 
 
-def wrap(label: str, columns: float) -> list[str]:
-    """Text in lines, which Vega does not make."""
-    return textwrap.wrap(printable(label), int(columns), break_on_hyphens=False)
+def _wrap(label: str, columns: float) -> list[str]:
+    return textwrap.wrap(
+        printable(label), int(columns), break_on_hyphens=False, max_lines=6, placeholder="…"
+    )

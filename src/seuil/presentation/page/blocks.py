@@ -1,4 +1,4 @@
-"""What sections of a page are made of. All text is plain, and is escaped when the page is written."""
+"""What sections of a page are made of. All text is plain: the page escapes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -15,19 +15,22 @@ import jinja2
 from markupsafe import Markup
 
 import seuil
+from seuil.core.errors import InputError
+from seuil.core.options import check_name
 from seuil.evaluation.assessment import METRICS_SHOWN, Assessment, ModelAssessment
-from seuil.presentation.charts import theme
-from seuil.presentation.page import evidence
+from seuil.presentation.charts import draw, theme
+from seuil.presentation.page import diagnosis, evidence
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.page.figures import Figure
-from seuil.presentation.words import Words
+from seuil.presentation.words import LANGUAGES, Words
 from seuil.tables.atomic import atomic_path
 from seuil.tables.paths import PathName
 
 #: Models shown in full, which bounds the page's size. The others have a row in the comparison.
 MOST_DETAILED = 4
+MOST_MISTAKES = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +47,16 @@ class Report:
     sections: Sequence[Section] = ()
     #: Whether to ask search engines to leave the page out.
     noindex: bool = False
+    #: How many of the most confident false alarms, and of misses, to list with their features.
+    mistakes: int = 0
+
+    def __post_init__(self) -> None:
+        check_name(self.lang, LANGUAGES, "language")
+        if self.mistakes not in range(MOST_MISTAKES + 1):
+            raise InputError(
+                f"A page lists from 0 to {MOST_MISTAKES} mistakes of each kind, not "
+                f"{self.mistakes!r}. Evaluation.distribution(threshold).mistakes(k) gives any number."
+            )
 
     def save(self, path: PathName) -> Path:
         """Write the page, whole or not at all, and return its path."""
@@ -56,6 +69,10 @@ class Report:
         """The page's text."""
         words, assessment = Words(self.lang), self.assessment
         detailed = _detailed(assessment.models)
+        overview = [
+            diagnosis.findings_section(assessment, detailed, words),
+            evidence.comparison_section(assessment, detailed, words),
+        ]
         script = _asset("page.js")
         return (
             _templates()
@@ -66,14 +83,31 @@ class Report:
                 title=self.title or words("page.title"),
                 facts=_facts(assessment, words),
                 decisions=[Decision.of(model, words) for model in detailed],
-                comparison=_laid_out([evidence.comparison_section(assessment, detailed, words)]),
-                models=[_model(model, words, f"m{i}") for i, model in enumerate(detailed)],
+                overview=_laid_out(overview),
+                models=[self._model(model, words, f"m{i}") for i, model in enumerate(detailed)],
                 sections=_laid_out(self.sections),
                 style=_asset("page.css"),
                 script=script,
                 script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             )
         )
+
+    def _model(self, model: ModelAssessment, words: Words, key: str) -> dict[str, Any]:
+        sections = [
+            evidence.scores_section(model, words),
+            diagnosis.errors_section(model, words),
+            evidence.segments_section(model, words),
+            diagnosis.backtest_section(model, words),
+            diagnosis.mistakes_section(model, int(self.mistakes), words),
+        ]
+        return {
+            "key": key,
+            "name": model.name,
+            "weighted": model.evaluation.ranking.weighted,
+            "explorer": Explorer(model, words, key),
+            "calibration": Figure.of(draw(model.calibration, words)),
+            "sections": _laid_out(sections),
+        }
 
     def __repr__(self) -> str:
         names = ", ".join(str(model.name) for model in self.assessment.models)
@@ -95,17 +129,6 @@ def _facts(assessment: Assessment, words: Words) -> str:
     facts = words(key, rows=first.rows, positives=first.positives, share=first.prevalence)
     dropped = words("summary.dropped", rows=assessment.dropped) if assessment.dropped else ""
     return f"{facts} {dropped}"
-
-
-def _model(model: ModelAssessment, words: Words, key: str) -> dict[str, Any]:
-    sections = [evidence.scores_section(model, words), evidence.segments_section(model, words)]
-    return {
-        "key": key,
-        "name": model.name,
-        "weighted": model.evaluation.ranking.weighted,
-        "explorer": Explorer(model, words, key),
-        "sections": _laid_out(sections),
-    }
 
 
 def _laid_out(sections: Iterable[Section | None]) -> list[Section]:

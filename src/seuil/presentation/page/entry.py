@@ -4,16 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from seuil.core.errors import InputError
-from seuil.core.options import check_name
-from seuil.core.thresholds import check_thresholds
 from seuil.core.types import Column, Seed
 from seuil.decision.goals import Goal
 from seuil.decision.spelling import as_goal
+from seuil.diagnosis.distribution import one_threshold
 from seuil.evaluation.assessment import Assessment, Question
 from seuil.evaluation.comparison import Comparison, compare
 from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.presentation.page.document import Report
-from seuil.presentation.words import LANGUAGES
 
 
 def report(
@@ -23,6 +21,7 @@ def report(
     goal: Goal | str | None = None,
     *,
     threshold: float | None = None,
+    time: Column = None,
     by: Column = None,
     pos_label: Any = None,
     sample_weight: Column = None,
@@ -30,19 +29,19 @@ def report(
     groups: Column = None,
     lang: str = "en",
     title: str | None = None,
+    mistakes: int = 0,
     rng: Seed = None,
 ) -> Report:
     """The decision and its evidence, as one HTML page: `report(y_true, y_score).save(path)`.
 
     `y_score` is one model's scores, or a mapping of names to several. An `Evaluation` or a
     `Comparison` can take the place of both columns. The threshold is chosen for `goal`, unless
-    `threshold` gives one. `by` names each row's segment.
+    `threshold` gives one. `features` are searched for weak slices, `time` adds a backtest, and
+    `by` names each row's segment. The page holds no row, unless `mistakes` asks for that many of
+    the most confident false alarms and misses.
     """
-    check_name(lang, LANGUAGES, "language")
     if goal is not None and threshold is not None:
         raise InputError("A goal chooses a threshold and threshold= sets one. Pass only one.")
-    if threshold is not None and check_thresholds(threshold).ndim:
-        raise InputError("A report takes one threshold. Its page has a control for the others.")
     row_options = {
         "pos_label": pos_label,
         "sample_weight": sample_weight,
@@ -51,13 +50,15 @@ def report(
     }
     question = Question(
         goal=as_goal(goal),
-        threshold=threshold,
+        threshold=None if threshold is None else one_threshold(threshold),
         rng=rng,
         segments=None if by is None else lambda model, at: model.by(by, at),
         segments_name=_name(by),
+        features=features,
+        time=time,
     )
     models = _models(y_true, y_score, row_options)
-    return Report(Assessment(models, question), lang=lang, title=title)
+    return Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
 
 
 def _name(column: Column) -> str | None:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+from seuil.diagnosis.contrast import MIN_ROWS
 from seuil.evaluation.assessment import AREAS_SHOWN, Assessment, ModelAssessment
 from seuil.inference.intervals import Interval
 from seuil.presentation.charts import draw
@@ -15,8 +16,6 @@ from seuil.presentation.sentences import difference_in_words, measure_in_words
 from seuil.presentation.terminal import with_bounds
 from seuil.presentation.words import Words
 
-#: A smaller slice could point to a person, so the page never names one.
-FEWEST_ROWS = 5
 _MOST_SEGMENTS = 50
 
 
@@ -108,7 +107,7 @@ def segments_section(model: ModelAssessment, words: Words) -> Section | None:
     if model.segments is None:
         return None
     name, everyone = model.question.segments_name or words("page.segment"), model.segments.segments
-    shown = tuple(each for each in everyone if each.rows >= FEWEST_ROWS)[:_MOST_SEGMENTS]
+    shown = tuple(each for each in everyone if each.rows >= MIN_ROWS)[:_MOST_SEGMENTS]
     figures = ("average_precision", "precision", "recall")
     rows = [
         [
@@ -127,6 +126,6 @@ def segments_section(model: ModelAssessment, words: Words) -> Section | None:
         [
             *(draw(named, words, metric) for metric in ("recall", "precision") if shown),
             Table([name, *titles], rows),
-            words("page.more-segments", count=hidden, fewest=FEWEST_ROWS) if hidden else "",
+            words("page.more-segments", count=hidden, fewest=MIN_ROWS) if hidden else "",
         ],
     )

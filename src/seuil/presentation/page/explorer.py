@@ -13,6 +13,7 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Floats
 from seuil.evaluation.assessment import METRICS_SHOWN, ModelAssessment
 from seuil.presentation.charts import draw
+from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
 from seuil.presentation.page.figures import Figure
 from seuil.presentation.page.stops import stops
@@ -45,6 +46,7 @@ class Explorer:
                 self.series.setdefault(name, []).append(text)
         self.figures = {kind: self._curve(kind) for kind in _CURVES}
         self.figures["thresholds"] = self._thresholds()
+        self.figures["distribution"] = self._distribution()
 
     def __getitem__(self, name: str) -> str:
         """A series' value where the control starts."""
@@ -71,8 +73,8 @@ class Explorer:
             "outcome": words("page.outcome", outcome=outcome),
             "flagged": words("page.flagged", count=point.flagged, share=point.flagged_share),
         }
-        for cell, count in zip(OUTCOMES, point.cells, strict=True):
-            side = "positives" if cell in ("tp", "fn") else "negatives"
+        for cell in OUTCOMES:
+            count, side = getattr(point, cell), "positives" if cell in ("tp", "fn") else "negatives"
             share = ratio(count, getattr(point, side))
             texts[cell] = words.count(count)
             texts[f"{cell}-share"] = (
@@ -90,31 +92,50 @@ class Explorer:
         return None if self._model.point is None else self._model.point.threshold
 
     def _cursor(self, name: str, x: Floats, y: Floats, mark: str) -> str:
-        """A mark that follows the control. `x` and `y` are shares of the plot's width and height."""
+        """A mark that follows the control. `x` and `y` go from 0 to 1 across the plot."""
         self.series[name] = [
             "scale(0)" if math.isnan(across + up) else f"translate({across:.1f},{up:.1f})"
             for across, up in zip(WIDTH * x, HEIGHT * (1 - y), strict=True)
         ]
         return f'<g class="cursor" data-transform="{name}" transform="{self[name]}">{mark}</g>'
 
-    def _rule(self, name: str, x: Floats) -> str:
+    def _rule(self, name: str, spec: Spec) -> str:
+        x = _across(spec, self.points.threshold.astype(np.float64)).clip(0, 1)
         mark = f'<path class="rule" d="M0,0V{HEIGHT}"/><circle r="4"/>'
-        return self._cursor(name, x.clip(0, 1), np.ones(self.count), mark)
+        return self._cursor(name, x, np.ones(self.count), mark)
 
     def _curve(self, kind: str) -> Figure:
         figure = Figure.of(draw(self._model.evaluation, self._words, kind, self._threshold))
         x, y = (getattr(self.points, metric) for metric in _CURVES[kind])
         if kind == "pr":
-            figure.overlay(['<g class="restated"><path/><circle r="0"/></g>'])
-        figure.overlay([self._cursor(kind, x, y, '<circle r="5.5"/>')])
+            figure.overlay('<g class="restated"><path/><circle r="0"/></g>')
+        figure.overlay(self._cursor(kind, x, y, '<circle r="5.5"/>'))
         return figure
 
     def _thresholds(self) -> Figure:
         spec = draw(self._model.evaluation, self._words, "thresholds", self._threshold)
         figure = Figure.of(spec)
         if figure.picture is not None:
-            scores = self.points.threshold.astype(np.float64)
-            figure.overlay([self._rule("thresholds", _across(spec, scores))])
+            figure.overlay(self._rule("thresholds", spec))
+        return figure
+
+    def _distribution(self) -> Figure:
+        """Each class's bars take a fill that changes colour where the control says."""
+        model, points = self._model, self.points
+        found = model.distribution or model.evaluation.distribution(points.threshold[self.start])
+        spec = distribution_chart(found, self._words, chosen=model.point is not None)
+        figure = Figure.of(spec)
+        for side, (under, over, _) in CLASSES.items():
+            offsets = _across(spec, boundary(found, side, getattr(points, under)))
+            self.series[side] = [f"{offset:.4f}" for offset in offsets]
+            name, colours = f"{self._key}-{side}", (OUTCOMES[under], OUTCOMES[over])
+            stop = f'<stop data-offset="{side}" offset="{self[side]}" stop-color="{{}}"/>'
+            figure.overlay(
+                f'<linearGradient id="{name}" gradientUnits="userSpaceOnUse" x2="{WIDTH}">'
+                f"{''.join(map(stop.format, colours))}</linearGradient>"
+            )
+            figure.refill(dict.fromkeys(colours, f"url(#{name})"))
+        figure.overlay(self._rule("distribution", spec))
         return figure
 
     @cached_property

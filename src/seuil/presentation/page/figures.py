@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
@@ -16,7 +15,8 @@ from seuil.presentation.charts.theme import WIDTH, Spec
 _LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
 #: The figure's caption speaks for the picture, so its marks need no description each.
 _UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
-_LARGEST_ZOOM = 1.15
+#: The width that fills a column, axes included. Charts of one row then have text of one size.
+_COLUMN = WIDTH + 100
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Figure:
         picture.attrib |= {
             "role": "img",
             "aria-label": title,
-            "style": f"max-width:{width * _LARGEST_ZOOM:.0f}px",
+            "style": f"width:{min(width / _COLUMN, 1):.1%};max-width:{1.1 * width:.0f}px",
         }
         return cls(title, about, picture, wide=width > 1.6 * WIDTH)
 
-    def overlay(self, marks: Iterable[str]) -> None:
-        """Add the page's own SVG marks, in pixels from the top left corner of the plot."""
+    def overlay(self, mark: str) -> None:
+        """Add an SVG mark of the page's own, in pixels from the top left corner of the plot."""
         if self.picture is not None:
-            self.picture.findall("g")[-1].extend(map(ElementTree.fromstring, marks))
+            self.picture.findall("g")[-1].append(ElementTree.fromstring(mark))
 
     def refill(self, fills: dict[str, str]) -> None:
         """Give other fills to the bars, and leave the legend as it is."""

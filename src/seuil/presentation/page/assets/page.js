@@ -63,5 +63,8 @@ function chooseAmongModels(nav) {
   choose(buttons[0]);
 }
 
+addEventListener("beforeprint", () => {
+  for (const table of document.querySelectorAll("details")) table.open = true;
+});
 document.querySelectorAll(".explorer").forEach(explore);
 document.querySelectorAll(".models nav").forEach(chooseAmongModels);

@@ -1,0 +1,87 @@
+"""Misses and false alarms along a feature, and in a weak slice against the other rows."""
+
+from seuil.core.options import check_name
+from seuil.diagnosis.contrast import MIN_ROWS, Rate
+from seuil.diagnosis.errors import ErrorAnalysis, Slice
+from seuil.diagnosis.profiles import Profile
+from seuil.presentation.charts import theme
+from seuil.presentation.charts.estimates import Estimate, dots_and_bars, estimates_chart
+from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.findings import label
+from seuil.presentation.sentences import sentence
+from seuil.presentation.words import Words
+
+_RATES = {"fn": "miss_rate", "fp": "false_alarm_rate"}
+_PANEL_WIDTH, _LABEL_WIDTH, _ROW_HEIGHT = 140, 130, 21
+_MOST_LEVELS, _FEATURES_SHOWN = 24, 4
+
+
+def _estimate(name: str, rate: Rate, color: str, words: Words) -> Estimate:
+    return Estimate(name, rate.estimate, rate.low, rate.high, words.percent(rate.estimate), color)
+
+
+@draw.register
+def _slice(found: Slice, words: Words) -> Spec:
+    rows = [
+        _estimate(words("charts.in-slice"), found.rate, theme.OUTCOMES[found.error], words),
+        _estimate(words("charts.elsewhere"), found.elsewhere, theme.MUTED, words),
+    ]
+    top = theme.round_share(max(row.high for row in rows))
+    return estimates_chart(
+        words(
+            "charts.slice-title",
+            conditions=words.join([sentence(c, words) for c in found.conditions]),
+        ),
+        words(f"charts.slice-{found.error}", rows=found.rows, excess=found.excess_share),
+        rows,
+        theme.share_axis("x", words(f"charts.rate-{found.error}"), words, top),
+    )
+
+
+@draw.register
+def _analysis(analysis: ErrorAnalysis, words: Words, feature: str | None = None) -> Spec:
+    profiles = {profile.feature: profile for profile in analysis.profiles}
+    if feature is not None:
+        check_name(feature, profiles, "feature")
+        return profile_chart(profiles[feature], words, analysis)
+    shown = [profile_chart(each, words, analysis) for each in analysis.profiles[:_FEATURES_SHOWN]]
+    return theme.grid(shown) if shown else theme.blank(words("charts.no-features"))
+
+
+@draw.register
+def _profile(profile: Profile, words: Words) -> Spec:
+    return profile_chart(profile, words)
+
+
+def profile_chart(profile: Profile, words: Words, analysis: ErrorAnalysis | None = None) -> Spec:
+    """A row for each level, with both rates side by side, against those of the whole `analysis`."""
+    levels = profile.levels[:_MOST_LEVELS]
+    if not levels:
+        return theme.blank(words("charts.no-levels", feature=profile.feature))
+    names = [label(level.condition, words) for level in levels]
+    panels, spans = [], []
+    for error, field in _RATES.items():
+        # The rate of a handful of rows says nothing of the model, and too much of those rows.
+        rows = {
+            number + 0.5: _estimate(names[number], rate, theme.OUTCOMES[error], words)
+            for number, level in enumerate(levels)
+            if (rate := getattr(level, field)).rows >= MIN_ROWS
+        }
+        overall = [] if analysis is None else [getattr(analysis, field)]
+        layers = [theme.guide([r.estimate] * 2, [0, len(levels)]) for r in overall if r.rows]
+        layers += dots_and_bars(list(rows.values()), list(rows))
+        if not panels:
+            y = [number + 0.5 for number in range(len(levels))]
+            style = {"align": "right", "dx": -10, "limit": _LABEL_WIDTH, "color": theme.INK}
+            layers.append(theme.text(records(x=0, y=y, text=names), **style))
+        top = theme.round_share(max((row.high for row in rows.values()), default=1))
+        x = theme.share_axis("x", words(f"charts.rate-{error}"), words, top, tickCount=3)
+        y_axis = theme.bare_axis("y", (len(levels), 0))
+        panels.append(theme.panel(layers, _PANEL_WIDTH, _ROW_HEIGHT * len(levels), x=x, y=y_axis))
+        if rows:
+            values = [row.value for row in rows.values()]
+            spans.append(words(f"charts.span-{error}", low=min(values), high=max(values)))
+    title = words("charts.profile-title", feature=profile.feature, spans=", ".join(spans))
+    about = [words("charts.bars", confidence=0.95), words("charts.overall") if analysis else ""]
+    heading = theme.heading(title if spans else profile.feature, " ".join(about))
+    return {"title": heading, "hconcat": panels, "spacing": 24}
