@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from seuil.evaluation.comparison import compare as compare
     from seuil.evaluation.diagnostics import backtest as backtest
     from seuil.evaluation.diagnostics import explain_errors as explain_errors
+    from seuil.evaluation.frames import evaluate_frame as evaluate_frame
     from seuil.evaluation.scores import Evaluation as Evaluation
     from seuil.evaluation.scores import evaluate as evaluate
     from seuil.evaluation.scoring import scorer as scorer
@@ -43,6 +44,7 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "compare_balancing": "learning.comparison",
     "evaluate": "evaluation.scores",
+    "evaluate_frame": "evaluation.frames",
     "load": "learning.classifier",
     "report": "presentation.page",
     "explain_errors": "evaluation.diagnostics",

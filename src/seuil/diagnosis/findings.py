@@ -47,6 +47,8 @@ CODES = (
     "crowded-threshold",
     "flattering-roc-auc",
     "misleading-accuracy",
+    "summarised",
+    "summarised-exactly",
 )
 #: With fewer rows of a class, its rate is known to no better than ten points either way.
 _FEW = 100

@@ -144,7 +144,8 @@ class ModelAssessment:
     def findings(self) -> list[Finding]:
         """What is worth knowing about this model, most important first."""
         known = self.intervals, self.point, self.errors, self.backtest
-        return examine(Case(self.name, self.evaluation.ranking, *known, self.question.rng))
+        ranking = self.evaluation.ranking_at([0.5, self.point.threshold if self.point else 0.5])
+        return examine(Case(self.name, ranking, *known, self.question.rng))
 
 
 class Assessment:
@@ -160,6 +161,11 @@ class Assessment:
         self.dropped = dropped
 
     @property
+    def summarised(self) -> bool:
+        """Whether the rows stayed in their engine, so that what needs them is left out."""
+        return self.models[0].evaluation.source is None
+
+    @property
     def met(self) -> bool:
         """Whether every model has a threshold."""
         return all(model.point is not None for model in self.models)
@@ -167,7 +173,12 @@ class Assessment:
     @cached_property
     def findings(self) -> list[Finding]:
         """What is worth knowing about the rows and each model, most important first."""
-        return in_order([finding for model in self.models for finding in model.findings])
+        findings = [finding for model in self.models for finding in model.findings]
+        if self.summarised:
+            bounds = [m.evaluation.area_bounds(area) for m in self.models for area in AREAS_SHOWN]
+            gap = max((high - low for low, high in bounds if high > low), default=0.0)
+            findings.append(Finding("summarised" if gap else "summarised-exactly", {"gap": gap}))
+        return in_order(findings)
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -175,7 +186,7 @@ class Assessment:
         if self.comparison is None:
             return []
         metrics: list[str | Goal] = [*AREAS_SHOWN]
-        if self.question.threshold is None:
+        if self.question.threshold is None and not self.summarised:
             metrics.append(self.question.goal)
         compare = self.comparison.differences
         return [found for metric in metrics for found in compare(metric, rng=self.question.rng)]

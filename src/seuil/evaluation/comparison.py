@@ -78,7 +78,7 @@ class Comparison(Result):
 
     def __init__(self, models: Mapping[str, Evaluation]) -> None:
         self._models = dict(models)
-        self._areas: dict[str, paired.AreaSpreads] = {}
+        self._areas: dict[str, Callable[[int, int], Spread]] = {}
 
     @property
     def models(self) -> Mapping[str, Evaluation]:
@@ -183,9 +183,8 @@ class Comparison(Result):
             ]
             return values, lambda a, b: self._spread(drawn[a] - drawn[b]), method
         if area not in self._areas:
-            both = [(model.rows_for("A paired test"), model.ranking) for model in models]
-            self._areas[area] = paired.AreaSpreads(both, area)
-        spread = self._areas[area].of
+            self._areas[area] = models[0].area_spreads(models, area)
+        spread = self._areas[area]
         if method == "delong":
             return values, lambda a, b: spread(a, b)._replace(freedom=math.inf), method
         return values, spread, "paired t"
@@ -212,7 +211,7 @@ class Comparison(Result):
         self, goal: Goal | None, seed: int | None
     ) -> Iterator[tuple[Ranking, Ranking | None]]:
         """Each model's ranking, and that of its costs, in the same blocks of rows."""
-        everyone = [model.rows_for("A paired test") for model in self._models.values()]
+        everyone = [model.rows_for("A resampled comparison") for model in self._models.values()]
         source, blocked = paired.in_blocks(everyone[0], seed)
         costs = None if goal is None else goal.row_costs(everyone[0])
         for rows in everyone:

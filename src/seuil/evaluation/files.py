@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+
+import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
@@ -15,8 +19,13 @@ from seuil.evaluation.assessment import Assessment, Question
 from seuil.evaluation.scores import Evaluation
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
-from seuil.tables.read import read_table
+from seuil.tables.read import open_sources, read_table
+from seuil.tables.scan import scan_table
+from seuil.tables.source import Source
 from seuil.tables.table import Table
+
+#: Files with more rows are summarised as they stream by, unless something asked needs each row.
+STREAMED_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -54,10 +63,17 @@ def assess_files(
     with_features: bool = False,
 ) -> Assessment:
     """Read the files and evaluate each score. `with_features` reads the other columns as well."""
+    wanted = [*roles.required, *filter(None, [roles.by])]
+    sources = open_sources(files, columns=wanted, options=options)
+    if len({sources[0].find(score) for score in roles.scores}) < len(roles.scores):
+        raise InputError("The same column is given twice as --score. Name each model once.")
+    needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
+    if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
+        return _stream(sources, roles, question, options, drop_missing)
     as_text = {roles.group, roles.time, roles.by}
     table = read_table(
-        files,
-        columns=[*roles.required, *filter(None, [roles.by])],
+        sources,
+        columns=wanted,
         numbers=[name for name in (roles.label, *roles.numbers) if name not in as_text],
         others=with_features,
         options=options,
@@ -81,6 +97,41 @@ def assess_files(
     return Assessment(_evaluate(table, roles), question, table.dropped)
 
 
+def _stream(
+    sources: Sequence[Source], roles: Roles, question: Question, options: ReadOptions, drop: bool
+) -> Assessment:
+    from seuil.evaluation.frames import evaluate_columns
+
+    find, cleanup = sources[0].find, ExitStack()
+    label, by = find(roles.label), roles.by and find(roles.by)
+    scan = cleanup.enter_context(
+        scan_table(
+            sources,
+            label=label,
+            numbers=[find(name) for name in roles.numbers],
+            text=[by] if by else [],
+            drop_missing=drop,
+            options=options,
+        )
+    )
+    # Later answers may take another pass, so the scan's files last as long as its frame.
+    frame = scan.frame.clone()
+    weakref.finalize(frame, cleanup.close)
+    factors = {"weight": roles.weight, "counts": roles.counts}
+    names = {"label": label} | {part: find(name) for part, name in factors.items() if name}
+    positive = None
+    if roles.positive is not None:
+        labels = frame.select(pl.nth(0).unique().head(1000)).collect(engine="streaming")
+        positive = as_label(roles.positive, labels.to_series())
+    origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
+    models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
+    if by:
+        question = dataclasses.replace(
+            question, segments=lambda model, threshold: model.by(by, threshold), segments_name=by
+        )
+    return Assessment(models, question, scan.dropped)
+
+
 def file_origin(table: Table, roles: Roles) -> Origin:
     """Names inputs by their columns, and rows by their lines."""
     return Origin(
@@ -95,8 +146,6 @@ def file_origin(table: Table, roles: Roles) -> Origin:
 
 def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
     names = [table.find(score) for score in roles.scores]
-    if len(set(names)) < len(names):
-        raise InputError("The same column is given twice as --score. Name each model once.")
     labels = table.labels(roles.label)
     rows = check_rows(
         labels,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from seuil.core import areas, curves, losses
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
+from seuil.core.options import check_name
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result
 from seuil.core.rows import Rows, check_rows
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from seuil.diagnosis.distribution import Distribution
     from seuil.inference.intervals import Interval
     from seuil.inference.segments import Segments
+    from seuil.inference.spread import Spread
 
 
 def evaluate(
@@ -104,6 +107,11 @@ class Evaluation(Result):
         """The exact area under the Davis-Goadrich interpolation of that curve."""
         return areas.measure_area(areas.pr_auc, self.ranking)
 
+    def area_bounds(self, area: str) -> tuple[float, float]:
+        """Two values that surely hold an area of these rows; one value, unless they were binned."""
+        check_name(area, areas.AREAS, "area")
+        return getattr(self, area), getattr(self, area)
+
     @cached_property
     def brier(self) -> float:
         """The mean squared error of the scores, read as probabilities."""
@@ -122,12 +130,16 @@ class Evaluation(Result):
         reasons |= dict.fromkeys(("brier", "log_loss"), "not-probabilities")
         return {name: why for name, why in reasons.items() if math.isnan(getattr(self, name))}
 
+    def ranking_at(self, threshold: Values) -> Ranking:
+        """A ranking whose counts are exact at a threshold, or at each of an array of them."""
+        return self.ranking
+
     def at(self, threshold: Values) -> OperatingPoint:
         """The confusion matrix and its metrics when `score >= threshold` is flagged.
 
         With an array of thresholds, each field is an array.
         """
-        return self.ranking.at(threshold)
+        return self.ranking_at(threshold).at(threshold)
 
     def table(self) -> OperatingPoint:
         """Every metric at every distinct score, highest first. `.frame()` makes it a DataFrame."""
@@ -178,7 +190,7 @@ class Evaluation(Result):
         from seuil.inference.intervals import interval
 
         return interval(
-            self.ranking,
+            self.ranking if threshold is None else self.ranking_at(threshold),
             metric,
             threshold=threshold,
             beta=beta,
@@ -214,6 +226,13 @@ class Evaluation(Result):
         name = f'Column "{segments.name}"' if getattr(segments, "name", None) else "segments"
         parts = split_rows(self.rows_for("Splitting by segment"), segments, name)
         return Segments.of(parts, threshold, confidence_level)
+
+    @classmethod
+    def area_spreads(cls, models: Sequence[Any], area: str) -> Callable[[int, int], Spread]:
+        """For models of this class on the same rows, the spread of a difference in an area."""
+        from seuil.inference.paired import AreaSpreads
+
+        return AreaSpreads([(m.rows_for("A paired test"), m.ranking) for m in models], area).of
 
     def _fields(self) -> dict[str, Any]:
         names = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")

@@ -1,0 +1,1 @@
+"""Tables that outgrow memory, reduced to a ranking by the engine that holds them."""

@@ -1,0 +1,134 @@
+"""The reduction: a few grouped passes that leave a bounded summary of one model's rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from seuil.core.thresholds import as_levels, check_thresholds
+from seuil.core.types import Floats, Ints, Values
+from seuil.tables.engines import bounds
+from seuil.tables.engines.adapters import Query
+from seuil.tables.engines.bins import Bins
+from seuil.tables.engines.grids import SLOT, Edges, Grid, Layout, Refined
+from seuil.tables.engines.scored import POSITIVE, SCORE, Scored
+from seuil.tables.engines.survey import changed, survey
+
+#: A table with no more distinct scores than this, or no more rows, keeps every score apart.
+EXACT_SCORES, EXACT_ROWS = 100_000, 1_000_000
+#: Engines count distinct values roughly. They are not wrong by this factor.
+_MISCOUNT = 4
+#: Each pass can narrow a crowd of scores 100,000 times, and a float has 16 digits.
+_MOST_PASSES = 10
+
+
+@dataclass(eq=False)
+class Summary:
+    """One model's bins and losses, and the way back to its rows."""
+
+    scored: Scored
+    layout: Layout
+    #: The sums of "brier" and "log_loss", by class; none unless the scores are probabilities.
+    losses: dict[str, Floats]
+    #: The layout's bins, with those that later passes have split.
+    finest: Bins
+
+    @classmethod
+    def of(cls, scored: Scored, head: pl.DataFrame, pos_label: Any) -> Summary:
+        """Check the rows and reduce them. `head` is the first of them, as the table has them."""
+        scored, layout = survey(scored, head, pos_label)
+        rows, surveyed = scored.rows(), layout.bins
+        losses = _losses(scored) if surveyed.are_probabilities else {}
+        if _fits(scored, head, surveyed):
+            groups = _by_score(scored, rows, **losses)
+            bins, places = _read(groups, surveyed.amounts)
+            layout = Layout(Edges(bins.low), bins, places + 1, places)
+        else:
+            for _ in range(_MOST_PASSES):
+                grid = Refined(layout, bounds.pieces_wanted(layout.bins))
+                groups = _by_slot(scored, rows, grid, **losses)
+                bins, places = _read(groups, surveyed.amounts)
+                layout = Layout(grid, bins, groups["slot"].to_numpy(), places)
+                if bounds.are_fine(bins):
+                    break
+        classes = groups.filter("positive"), groups.filter(~pl.col("positive"))
+        sums = {name: np.array([math.fsum(part[name]) for part in classes]) for name in losses}
+        return cls(scored, layout, sums, bins)
+
+    def exact_at(self, threshold: Values) -> Bins:
+        """Bins of which none straddles a threshold. That takes a pass if one did."""
+        bins = self.finest
+        levels, reachable = as_levels(check_thresholds(threshold).ravel(), bins.low.dtype)
+        places = bins.straddling(levels)
+        if not (inside := reachable & (places >= 0)).any():
+            return bins
+        places = np.unique(places[inside])
+        borders = np.union1d(places, places + 1)
+        borders = borders[(borders > places[0]) & (borders <= places[-1])]
+        grid = Edges(np.union1d(levels[inside], bins.low[borders]))
+        return self._split(bins, places, _by_slot(self.scored, self._within(bins, places), grid))
+
+    def exact_below(self, threshold: Values) -> Bins:
+        """Bins that keep apart the scores just under a threshold, if these are not too many."""
+        bins = self.finest
+        place = int(np.count_nonzero(bins.low < threshold)) - 1
+        if place < 0 or not bins.mixed[place] or bins.amounts[2, :, place].sum() > EXACT_ROWS:
+            return bins
+        places = np.array([place])
+        return self._split(bins, places, _by_score(self.scored, self._within(bins, places)))
+
+    def _within(self, bins: Bins, places: Ints) -> Query:
+        low, high = bins.low[places[0]].item(), bins.high[places[-1]].item()
+        return self.scored.rows().filter(nw.lit(low) <= SCORE, nw.lit(high) >= SCORE)
+
+    def _split(self, bins: Bins, places: Ints, groups: pl.DataFrame) -> Bins:
+        finer, _ = _read(groups, bins.amounts[..., places[0] : places[-1] + 1])
+        self.finest = split = bins.split(places, finer)
+        return split
+
+
+def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
+    """Refuse a pass that met other numbers of positives and negatives than bins' `amounts` have."""
+    positives = groups["rows"].filter(groups["positive"]).sum()
+    if [positives, float(groups["rows"].sum()) - float(positives)] != list(amounts[2].sum(axis=1)):
+        raise changed()
+
+
+def _read(groups: pl.DataFrame, expected: Floats) -> tuple[Bins, Ints]:
+    check_same_rows(groups, expected)
+    return Bins.of(groups)
+
+
+def _fits(scored: Scored, head: pl.DataFrame, surveyed: Bins) -> bool:
+    """Whether every distinct score can come back."""
+    if surveyed.amounts[2].sum() <= EXACT_ROWS or not surveyed.mixed.any():
+        return True
+    counted = head.filter(*(pl.col(part).cast(pl.Float64) > 0 for part in scored.factors), True)
+    if counted["score"].n_unique() > EXACT_SCORES:
+        return False
+    return scored.engine.about_distinct(scored.rows(), "score") <= _MISCOUNT * EXACT_SCORES
+
+
+def _by_score(scored: Scored, rows: Query, **amounts: nw.Expr) -> pl.DataFrame:
+    return scored.gather(rows.with_columns(key=SCORE), ["key", "positive"], **amounts)
+
+
+def _by_slot(scored: Scored, rows: Query, grid: Grid, **amounts: nw.Expr) -> pl.DataFrame:
+    # Engines group faster by one number than by two.
+    key = 2 * SLOT + POSITIVE.cast(nw.Int64)
+    placed = grid.place(scored.engine, rows, "score").with_columns(key=key)
+    groups = scored.gather(placed, ["key"], **amounts)
+    return groups.with_columns(slot=pl.col("key") // 2, positive=pl.col("key") % 2 == 1)
+
+
+def _losses(scored: Scored) -> dict[str, nw.Expr]:
+    """Each row's weighted losses."""
+    score, mass = SCORE.cast(nw.Float64), scored.measures()["mass"]
+    miss = score - POSITIVE.cast(nw.Int64)
+    given = nw.when(POSITIVE).then(score).otherwise(1 - score)
+    return {"brier": miss * miss * mass, "log_loss": given.log() * mass * -1}
