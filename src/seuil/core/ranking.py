@@ -13,7 +13,7 @@ from seuil.core.parallel import BLOCK, blocks, each
 from seuil.core.rows import Rows
 from seuil.core.side import Measure, Side, distinct, first_of_each
 from seuil.core.splitting import split, weighted_sides
-from seuil.core.thresholds import as_levels, check_thresholds
+from seuil.core.thresholds import as_levels, check_thresholds, flag
 from seuil.core.ties import tied_sides
 from seuil.core.types import Array, Values
 
@@ -166,6 +166,12 @@ class Ranking:
             for side in self.sides
         ]
         return distinct(np.sort(np.concatenate(tops))[-rows:])
+
+    def highest_below(self, threshold: Values) -> Values:
+        """A value that no unflagged score exceeds; `None` if every row is flagged."""
+        scores = self.every_threshold()[0]
+        unflagged = scores[np.count_nonzero(flag(scores, threshold)) :]
+        return unflagged[0].item() if len(unflagged) else None
 
     def every_threshold(self) -> tuple[Array, Array, Array]:
         """Every distinct score, highest first, with the true and false positives that it gives."""

@@ -38,7 +38,7 @@ Fetch = Callable[[Names], Any]
 
 
 @overload
-def evaluate_frame(  # type: ignore[overload-overlap]
+def evaluate_frame(
     frame: Any,
     label: str,
     score: str,
@@ -109,7 +109,8 @@ def evaluate_columns(
     for number, score in enumerate(scores):
         own = {**names, "score": score}
         found = {part: columns[part] for part in names} | {"score": columns[f"score{number}"]}
-        named = replace(origin, **{part: f'Column "{name}"' for part, name in own.items()})
+        titles: dict[str, Any] = {part: f'Column "{name}"' for part, name in own.items()}
+        named = replace(origin, **titles)
         if engine is None or len(found["label"]) <= most:
             check = partial(_check, pos_label=pos_label, origin=named)
             rows = check(found)

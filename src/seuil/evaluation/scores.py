@@ -139,7 +139,7 @@ class Evaluation(Result):
 
         With an array of thresholds, each field is an array.
         """
-        return self.ranking_at(threshold).at(threshold)
+        return self.ranking.at(threshold)
 
     def table(self) -> OperatingPoint:
         """Every metric at every distinct score, highest first. `.frame()` makes it a DataFrame."""

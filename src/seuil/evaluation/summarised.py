@@ -17,7 +17,7 @@ from seuil.core.types import Column, Seed, Values
 from seuil.evaluation.scores import Evaluation
 from seuil.tables.engines.bins import Bins
 from seuil.tables.engines.bounds import area_bounds
-from seuil.tables.engines.summary import Summary
+from seuil.tables.engines.summary import Summary, SummaryRanking
 
 if TYPE_CHECKING:
     from seuil.decision.choice import Choice
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class SummaryEvaluation(Evaluation):
     """Its ranking has an entry for each narrow range of scores, and the engine tells the rest."""
 
+    ranking: SummaryRanking
     _summary: Summary
     #: What each negative weighs, once restated for another prevalence.
     _factor: float | None
@@ -39,7 +40,7 @@ class SummaryEvaluation(Evaluation):
 
     def __init__(self, summary: Summary, factor: float | None = None) -> None:
         bins = summary.layout.bins.scaled(factor)
-        super().__init__(bins.ranking())
+        super().__init__(SummaryRanking(summary, factor))
         vars(self).update(_summary=summary, _factor=factor, _bins=bins)
 
     def area_bounds(self, area: str) -> tuple[float, float]:
@@ -61,16 +62,14 @@ class SummaryEvaluation(Evaluation):
         return float((positives + negatives * (self._factor or 1)) / self._bins.amounts[0].sum())
 
     def ranking_at(self, threshold: Values) -> Ranking:
-        bins = self._summary.exact_at(threshold)
-        unsplit = bins is self._summary.layout.bins
-        return self.ranking if unsplit else bins.scaled(self._factor).ranking()
+        return self.ranking.exact_at(threshold)
 
     def with_prevalence(self, prevalence: float) -> Evaluation:
         negatives = self.ranking.with_prevalence(prevalence).negatives.total()
         factor = negatives / self.ranking.negatives.total() * (self._factor or 1)
         return SummaryEvaluation(self._summary, factor)
 
-    def interval(self, metric: str, **options: Any) -> Interval:  # type: ignore[override]
+    def interval(self, metric: str, **options: Any) -> Interval:
         """As for any evaluation. An area's interval also allows for its `area_bounds`."""
         if metric != "brier":
             return _widened(super().interval(metric, **options), self._bins)

@@ -57,7 +57,7 @@ def area_bounds(bins: Bins, area: str) -> tuple[float, float]:
     if np.isnan(estimate) or not mixed.any():
         return estimate, estimate
     steps = _steps(bins)
-    part, whole = AREAS[area](Steps(*(counts[mixed] for counts in steps[:4]), *steps[4:]))
+    part, whole = AREAS[area](Steps._make([*(c[mixed] for c in steps[:4]), *steps[4:]]))
     low, high = estimate - part / whole + _terms(bins, area).sum(axis=1)
     return float(max(low - _ROUNDING, 0)), float(min(high + _ROUNDING, 1))
 

@@ -10,7 +10,10 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from seuil.core.thresholds import as_levels, check_thresholds
+from seuil.core.confusion import OperatingPoint
+from seuil.core.ranking import Ranking
+from seuil.core.side import Measure
+from seuil.core.thresholds import as_levels, check_thresholds, flag
 from seuil.core.types import Floats, Ints, Values
 from seuil.tables.engines import bounds
 from seuil.tables.engines.adapters import Query
@@ -76,7 +79,7 @@ class Summary:
     def exact_below(self, threshold: Values) -> Bins:
         """Bins that keep apart the scores just under a threshold, if these are not too many."""
         bins = self.finest
-        place = int(np.count_nonzero(bins.low < threshold)) - 1
+        place = int(np.count_nonzero(~flag(bins.low, threshold))) - 1
         if place < 0 or not bins.mixed[place] or bins.amounts[2, :, place].sum() > EXACT_ROWS:
             return bins
         places = np.array([place])
@@ -90,6 +93,27 @@ class Summary:
         finer, _ = _read(groups, bins.amounts[..., places[0] : places[-1] + 1])
         self.finest = split = bins.split(places, finer)
         return split
+
+
+class SummaryRanking(Ranking):
+    """A summary's ranking, which asks the engine for the counts at a threshold inside a bin."""
+
+    def __init__(self, summary: Summary, factor: float | None) -> None:
+        binned = summary.layout.bins.scaled(factor).ranking()
+        super().__init__(*binned.sides, weighted=binned.weighted)
+        self._summary, self._factor = summary, factor
+
+    def exact_at(self, threshold: Values) -> Ranking:
+        """A plain ranking whose counts are exact at these thresholds too."""
+        return self._summary.exact_at(threshold).scaled(self._factor).ranking()
+
+    def at(self, threshold: Values, what: Measure = "mass") -> OperatingPoint:
+        return self.exact_at(threshold).at(threshold, what)
+
+    def highest_below(self, threshold: Values) -> Values:
+        bins = self._summary.finest
+        unflagged = bins.high[~flag(bins.low, threshold)]
+        return unflagged[-1].item() if len(unflagged) else None
 
 
 def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
