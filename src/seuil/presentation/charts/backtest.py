@@ -25,10 +25,8 @@ def _backtest(backtest: Backtest, words: Words, metric: str | None = None) -> Sp
 
 
 def backtest_charts(backtest: Backtest, words: Words) -> list[Spec]:
-    """Precision, recall and the share of positives; and the false-positive rate if it has a floor."""
-    promised = {floor.metric for floor in backtest.goal.floors}
-    metrics = [metric for metric in _METRICS if metric != "fpr" or metric in promised]
-    return [_metric_chart(backtest, metric, words) for metric in metrics]
+    """A chart for each metric."""
+    return [_metric_chart(backtest, metric, words) for metric in _METRICS]
 
 
 def _metric_chart(backtest: Backtest, metric: str, words: Words) -> Spec:
@@ -79,6 +77,6 @@ def _metric_chart(backtest: Backtest, metric: str, words: Words) -> Spec:
 
 def _labels(names: list[str]) -> Spec:
     """As many of the periods' names as fit under the chart."""
-    fitting = max(1, theme.WIDTH // (7 * max(map(len, names)) + 16))
+    fitting = max(1, theme.WIDTH // (8 * max(map(len, names)) + 16))
     shown = range(0, len(names), math.ceil(len(names) / fitting))
     return theme.text(records(x=np.array(shown) + 0.5, y=0, text=names[:: shown.step]), dy=16)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from seuil.core.confusion import ratio
 from seuil.diagnosis.calibration import BAND_LEVEL, Calibration
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
@@ -31,9 +30,10 @@ def _calibration(calibration: Calibration, words: Words) -> Spec:
     if (curve.low == curve.high).all():  # a few tied scores, which a line alone would hide
         dots = {"type": "circle", "color": theme.INK, "size": 50, "opacity": 1}
         layers.append(theme.layer(dots, records(x=x[kept], y=y[kept])))
-    gain = ratio(calibration.miscalibration, calibration.brier or 1.0)
+    positives = (curve.share * curve.observed).cumsum()
+    middle = positives.searchsorted(positives[-1] / 2)
     return theme.chart(
-        words("charts.calibration-title", gain=gain),
+        words("charts.calibration-title", score=curve.score[middle], seen=curve.observed[middle]),
         words("charts.calibration-about", level=BAND_LEVEL),
         layers,
         x=theme.share_axis("x", words("charts.score-as-share"), words, right),

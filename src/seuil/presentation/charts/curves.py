@@ -35,7 +35,7 @@ def _pr_guides(curve: PRCurve, words: Words) -> list[Spec]:
             detail={"field": "f1", "type": "nominal"},
         ),
         theme.text(
-            records(x=1, y=levels / (2 - levels), text=names), align="left", dx=4, fontSize=10
+            records(x=1, y=levels / (2 - levels), text=names), align="left", dx=4, fontSize=11
         ),
         theme.guide([0, 1], [chance, chance]),
         theme.text(

@@ -12,7 +12,7 @@ from seuil.presentation.sentences import sentence
 from seuil.presentation.words import Words
 
 _RATES = {"fn": "miss_rate", "fp": "false_alarm_rate"}
-_PANEL_WIDTH, _LABEL_WIDTH, _ROW_HEIGHT = 140, 130, 21
+_LABEL_WIDTH, _SPACING, _ROW_HEIGHT = 140, 28, 22
 _MOST_LEVELS, _FEATURES_SHOWN = 24, 4
 
 
@@ -59,7 +59,10 @@ def profile_chart(profile: Profile, words: Words, analysis: ErrorAnalysis | None
     if not levels:
         return theme.blank(words("charts.no-levels", feature=profile.feature))
     names = [label(level.condition, words) for level in levels]
-    panels, spans = [], []
+    room = min(7 * max(map(len, names)), _LABEL_WIDTH) + 10
+    width = (theme.FULL_WIDTH - room - _SPACING) / 2
+    panels: list[Spec] = []
+    spans = []
     for error, field in _RATES.items():
         # The rate of a handful of rows says nothing of the model, and too much of those rows.
         rows = {
@@ -77,11 +80,13 @@ def profile_chart(profile: Profile, words: Words, analysis: ErrorAnalysis | None
         top = theme.round_share(max((row.high for row in rows.values()), default=1))
         x = theme.share_axis("x", words(f"charts.rate-{error}"), words, top, tickCount=3)
         y_axis = theme.bare_axis("y", (len(levels), 0))
-        panels.append(theme.panel(layers, _PANEL_WIDTH, _ROW_HEIGHT * len(levels), x=x, y=y_axis))
+        panels.append(theme.panel(layers, width, _ROW_HEIGHT * len(levels), x=x, y=y_axis))
         if rows:
             values = [row.value for row in rows.values()]
-            spans.append(words(f"charts.span-{error}", low=min(values), high=max(values)))
+            low, high = words.percent(min(values)), words.percent(max(values))
+            span = low if low == high else words("charts.span", low=low, high=high)
+            spans.append(words(f"charts.span-{error}", span=span))
     title = words("charts.profile-title", feature=profile.feature, spans=", ".join(spans))
     about = [words("charts.bars", confidence=0.95), words("charts.overall") if analysis else ""]
     heading = theme.heading(title if spans else profile.feature, " ".join(about))
-    return {"title": heading, "hconcat": panels, "spacing": 24}
+    return {"title": heading, "hconcat": panels, "spacing": _SPACING}

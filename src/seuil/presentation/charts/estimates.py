@@ -12,7 +12,7 @@ from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.words import Words, phrases
 
-_ROW_HEIGHT = 36
+_ROW_HEIGHT = 40
 #: More rows than this cannot be read as one picture.
 MOST_ROWS = 20
 
@@ -35,11 +35,19 @@ def estimates_chart(
     left, right = x["scale"]["domain"]
     y = [number + 0.7 for number in range(len(rows))]
     labels, figures = [row.label for row in rows], [row.figure for row in rows]
-    name = {"color": theme.INK, "limit": theme.WIDTH - 12 - 6.4 * max(map(len, figures))}
+    name = {"color": theme.INK, "limit": theme.FULL_WIDTH - 12 - 7 * max(map(len, figures))}
+    track = {"type": "rule", "color": theme.GRID, "strokeWidth": 2}
     layers = [
+        theme.layer(track, records(x=left, x2=right, y=y), x2="x2"),
         *dots_and_bars(rows, y),
         theme.text(records(x=left, y=y, text=labels), align="left", dy=-14, **name),
-        theme.text(records(x=right, y=y, text=figures), align="right", dy=-14),
+        theme.text(
+            records(x=right, y=y, text=figures),
+            align="right",
+            dy=-14,
+            color=theme.INK,
+            fontWeight="bold",
+        ),
     ]
     if reference is not None:
         layers.insert(0, theme.guide([reference] * 2, [0, len(rows)], theme.FAINT))
@@ -48,7 +56,8 @@ def estimates_chart(
         about,
         layers,
         height=_ROW_HEIGHT * len(rows),
-        x=x,
+        width=theme.FULL_WIDTH,
+        x=x | {"axis": x["axis"] | {"grid": False}},
         y=theme.bare_axis("y", (len(rows), 0)),
     )
 
@@ -57,8 +66,8 @@ def dots_and_bars(rows: Sequence[Estimate], y: Sequence[float]) -> list[Spec]:
     """Each estimate over its interval, at the height `y`."""
     _, values, lows, highs, _, colors = zip(*rows, strict=True) if rows else [()] * 6
     color = {"field": "color", "type": "nominal", "scale": None}
-    bar = {"type": "rule", "strokeWidth": 5, "strokeCap": "round", "opacity": 0.35}
-    dot = {"type": "circle", "size": 70, "opacity": 1}
+    bar = {"type": "rule", "strokeWidth": 6, "strokeCap": "round", "opacity": 0.4}
+    dot = {"type": "circle", "size": 90, "opacity": 1}
     return [
         theme.layer(bar, records(x=lows, x2=highs, y=y, color=colors), x2="x2", color=color),
         theme.layer(dot, records(x=values, y=y, color=colors), color=color),

@@ -20,6 +20,8 @@ from seuil.presentation.words import Words
 Spec = dict[str, Any]
 
 WIDTH, HEIGHT = 360, 260
+#: The width of a chart that has no vertical axis, which then takes as much room as the others.
+FULL_WIDTH = 430
 INK, MUTED, FAINT, GRID = "#1b2733", "#566270", "#aab3bd", "#e9edf1"
 #: After Okabe and Ito's palette for colour-blind readers. Errors are the warm colours.
 OUTCOMES = {"tp": "#0b6aa8", "fn": "#c8500a", "fp": "#efb036", "tn": "#bcc5ce"}
@@ -29,7 +31,7 @@ _DASHES = ([1, 0], [6, 3], [2, 2])
 #: These fonts have the same widths, so text fits wherever the chart is measured and shown.
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 
-_LABELS = {"labelFont": FONT, "labelFontSize": 12, "labelColor": MUTED}
+_LABELS = {"labelFont": FONT, "labelFontSize": 13, "labelColor": MUTED}
 _FRENCH_LABEL = "replace(replace(replace(datum.label, /,/g, '\u202f'), '.', ','), '%', '\u00a0%')"
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -99,7 +101,7 @@ def axis(
     drawn = _LABELS | {
         "title": title and printable(title),
         "titleFont": FONT,
-        "titleFontSize": 12,
+        "titleFontSize": 13,
         "titleFontWeight": "normal",
         "titleColor": INK,
         "titlePadding": 8,
@@ -144,7 +146,7 @@ def colours(palette: Mapping[str, str], symbol: str = "stroke") -> Spec:
         "title": None,
         "orient": "bottom",
         "offset": 12,
-        "columns": len(names) if sum(len(name) + 6 for name in names) < 60 else 2,
+        "columns": len(names) if sum(len(name) + 6 for name in names) < 66 else 2,
         "labelLimit": WIDTH / 2,
         "symbolType": symbol,
         "symbolOpacity": 1,
@@ -191,7 +193,7 @@ def guide(x: Sequence[float], y: Sequence[float], color: str = MUTED) -> Spec:
 
 def text(rows: list[Spec], **style: Any) -> Spec:
     """The field `text`, written at `x` and `y`."""
-    mark = {"type": "text", "font": FONT, "fontSize": 12, "color": MUTED}
+    mark = {"type": "text", "font": FONT, "fontSize": 13, "color": MUTED}
     return layer(mark | style, rows, text="text")
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 from seuil.core.confusion import OperatingPoint
+from seuil.core.ranking import Ranking
 from seuil.decision.choice import Choice
 from seuil.evaluation.assessment import ModelAssessment
+from seuil.presentation.page.stops import readable
 from seuil.presentation.sentences import (
     goal_in_words,
     measure_in_words,
@@ -39,18 +41,20 @@ class Decision:
     @classmethod
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
         """A model's decision, in words."""
-        choice, outlook = model.choice, model.outlook
+        choice, outlook, ranking = model.choice, model.outlook, model.evaluation.ranking
         if outlook is None:
             return cls(model.name, None, sentence(choice, words))
         if choice is None:
             lead, notes = words("page.given"), []
         else:
             lead = words("page.chosen", goal=goal_in_words(choice.goal, words))
-            notes = _notes(choice, words)
+            notes = _notes(choice, ranking, words)
         hundreds = _hundreds(outlook, words)
         if not hundreds:
             lead += f" {outcome_in_words(outlook, words)}."
-        return cls(model.name, words.exact(outlook.threshold), lead, hundreds, notes)
+        if (short := readable(outlook.threshold, ranking)) != outlook.threshold:
+            notes.append(words("page.exact", threshold=outlook.threshold))
+        return cls(model.name, words.exact(short), lead, hundreds, notes)
 
 
 def _hundreds(point: OperatingPoint, words: Words) -> list[Hundred]:
@@ -78,11 +82,12 @@ def _dots(share: float, counted: str, others: str) -> list[str]:
     return [counted] * count + [others] * (100 - count)
 
 
-def _notes(choice: Choice, words: Words) -> list[str]:
+def _notes(choice: Choice, ranking: Ranking, words: Words) -> list[str]:
     notes = [promise_in_words(choice, words)]
     if choice.expected is not None and choice.goal.measure not in ("precision", "recall"):
         measure, new = measure_in_words(choice.goal, words), choice.expected.value
         notes.append(words("summary.value", measure=measure, new=new, seen=choice.value))
     if (near := choice.about_as_good) is not None and near[0] < near[1]:
-        notes.append(words("summary.about-as-good", low=near[0], high=near[1]))
+        low, high = (readable(end, ranking) for end in near)
+        notes.append(words("summary.about-as-good", low=low, high=high))
     return list(filter(None, notes))

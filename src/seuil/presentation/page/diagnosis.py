@@ -1,8 +1,11 @@
 """The sections on what the metrics hide: findings, weak slices, periods and the worst mistakes."""
 
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
+
+from seuil.core.ranking import Ranking
+from seuil.core.types import Column
 from seuil.diagnosis.backtest import Period
 from seuil.diagnosis.features import named_columns
 from seuil.evaluation.assessment import Assessment, ModelAssessment
@@ -10,7 +13,8 @@ from seuil.presentation.charts import draw
 from seuil.presentation.charts.backtest import backtest_charts
 from seuil.presentation.charts.errors import profile_chart
 from seuil.presentation.findings import findings_in_words, left_out_in_words
-from seuil.presentation.page.blocks import Bullets, Section, Table
+from seuil.presentation.page.blocks import Section, Table
+from seuil.presentation.page.stops import readable
 from seuil.presentation.sentences import sentence
 from seuil.presentation.terminal import with_bounds
 from seuil.presentation.words import Words
@@ -18,14 +22,13 @@ from seuil.presentation.words import Words
 _MOST_SLICES, _MOST_PROFILES, _MOST_PERIODS, _MOST_COLUMNS = 4, 4, 72, 8
 
 
-def findings_section(
+def findings(
     assessment: Assessment, detailed: Sequence[ModelAssessment], words: Words
-) -> Section | None:
+) -> list[str]:
     """What is worth knowing of the rows, and of the models shown in detail."""
     about = [None, *(model.name for model in detailed)]
     found = [finding for finding in assessment.findings if finding.model in about]
-    said = findings_in_words(found, words, named=len(detailed) > 1)
-    return Section(words("summary.findings"), [Bullets(said)]) if said else None
+    return findings_in_words(found, words, named=len(detailed) > 1)
 
 
 def errors_section(model: ModelAssessment, words: Words) -> Section | None:
@@ -55,7 +58,7 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
     header = [words("page.period"), *(words(f"summary.{title}") for title in titles)]
     header += [words("page.held")] if backtest.goal.floors else []
     latest = backtest.periods[-_MOST_PERIODS:]
-    rows = [_period(period, words)[: len(header)] for period in latest]
+    rows = [_period(period, model.evaluation.ranking, words)[: len(header)] for period in latest]
     caption = words(
         "page.periods" if latest == backtest.periods else "page.latest", count=len(rows)
     )
@@ -69,15 +72,15 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
     )
 
 
-def _period(period: Period, words: Words) -> list[str]:
+def _period(period: Period, ranking: Ranking, words: Words) -> list[str]:
     counts = [period.label, words.count(period.rows), words.count(period.positives)]
     if period.threshold is None:
         return [*counts, *["—"] * 4]
     return [
         *counts,
-        words.exact(period.threshold),
+        words.exact(readable(period.threshold, ranking)),
         *(with_bounds(period.intervals[metric], words, 2) for metric in ("precision", "recall")),
-        "—" if period.held is None else words("page.yes" if period.held else "page.no"),
+        "—" if period.held is None else words("page.kept" if period.held else "page.broken"),
     ]
 
 
@@ -92,7 +95,7 @@ def mistakes_section(model: ModelAssessment, count: int, words: Words) -> Sectio
         [
             words(f"page.mistake-{error}"),
             words.count(row + 1),
-            words.exact(score),
+            words.number(score),
             *(_cell(columns[name], row, words) for name in names),
         ]
         for row, error, score in model.distribution.mistakes(count).iter_rows()
@@ -102,8 +105,10 @@ def mistakes_section(model: ModelAssessment, count: int, words: Words) -> Sectio
     return Section(words("page.mistakes"), [about, Table(header, rows)])
 
 
-def _cell(column: Any, row: int, words: Words) -> str:
+def _cell(column: Column, row: int, words: Words) -> str:
     value = getattr(column, "iloc", column)[row]
-    if isinstance(value, float):
-        return "" if value != value else words.exact(float(f"{value:.12g}"))
+    if isinstance(value, bool | np.bool_):
+        return words("findings.true" if value else "findings.false")
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else words.exact(float(str(value)))
     return "" if value is None else str(value)

@@ -55,7 +55,7 @@ class Report:
         if self.mistakes not in range(MOST_MISTAKES + 1):
             raise InputError(
                 f"A page lists from 0 to {MOST_MISTAKES} mistakes of each kind, not "
-                f"{self.mistakes!r}. Evaluation.distribution(threshold).mistakes(k) gives any number."
+                f"{self.mistakes!r}. For more, call ev.distribution(threshold).mistakes(k)."
             )
 
     def save(self, path: PathName) -> Path:
@@ -69,10 +69,6 @@ class Report:
         """The page's text."""
         words, assessment = Words(self.lang), self.assessment
         detailed = _detailed(assessment.models)
-        overview = [
-            diagnosis.findings_section(assessment, detailed, words),
-            evidence.comparison_section(assessment, detailed, words),
-        ]
         script = _asset("page.js")
         return (
             _templates()
@@ -83,7 +79,8 @@ class Report:
                 title=self.title or words("page.title"),
                 facts=_facts(assessment, words),
                 decisions=[Decision.of(model, words) for model in detailed],
-                overview=_laid_out(overview),
+                comparison=_laid_out([evidence.comparison_section(assessment, detailed, words)]),
+                findings=diagnosis.findings(assessment, detailed, words),
                 models=[self._model(model, words, f"m{i}") for i, model in enumerate(detailed)],
                 sections=_laid_out(self.sections),
                 style=_asset("page.css"),

@@ -12,6 +12,7 @@ from seuil.presentation.charts.estimates import segment_name
 from seuil.presentation.charts.models import models_chart
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.explorer import undefined_in_words
+from seuil.presentation.page.stops import readable
 from seuil.presentation.sentences import difference_in_words, measure_in_words
 from seuil.presentation.terminal import with_bounds
 from seuil.presentation.words import Words
@@ -28,6 +29,12 @@ def scores_section(model: ModelAssessment, words: Words) -> Section:
         for name, found in model.intervals.items()
         if name not in evaluation.undefined
     ]
+    if not (parts := model.calibration).undefined:
+        by_chance = {"miscalibration": 0, "discrimination": 0, "uncertainty": parts.uncertainty}
+        rows += [
+            [words(f"page.{part}"), words.decimal(getattr(parts, part)), words.decimal(value)]
+            for part, value in by_chance.items()
+        ]
     header = [words("page.measure"), words("summary.estimate")]
     blocks: list[object] = [
         words("page.scores-about"),
@@ -51,7 +58,7 @@ def _f_choices(model: ModelAssessment, words: Words) -> Table:
     rows = [
         [
             measure_in_words(choice.goal, words),
-            words.exact(expected.point.threshold),
+            words.exact(readable(expected.point.threshold, model.evaluation.ranking)),
             *map(words.decimal, (expected.precision, expected.recall, expected.value)),
         ]
         for choice in model.f_choices

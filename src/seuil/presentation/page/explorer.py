@@ -4,6 +4,7 @@ Every word, count and position is worked out here, for each stop. The script onl
 """
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,7 @@ from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
 from seuil.presentation.page.figures import Figure
-from seuil.presentation.page.stops import stops
+from seuil.presentation.page.stops import readable, stops
 from seuil.presentation.sentences import outcome_in_words
 from seuil.presentation.words import Words
 
@@ -63,7 +64,7 @@ class Explorer:
                     presets[words(f"page.preset-{name}")] = choice.threshold
         if "brier" not in model.evaluation.undefined:
             presets[words("page.preset-half")] = 0.5
-        return presets
+        return {name: readable(at, model.evaluation.ranking) for name, at in presets.items()}
 
     def _in_words(self, point: OperatingPoint) -> dict[str, str]:
         words = self._words
@@ -170,7 +171,7 @@ def _across(spec: Spec, values: Floats) -> Floats:
     return np.asarray((values / 2 - left / 2) / (right / 2 - left / 2))
 
 
-def undefined_in_words(undefined: dict[str, str], shown: Any, words: Words) -> str:
+def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: Words) -> str:
     """Which of the figures shown are undefined, and why."""
     return " ".join(
         words(

@@ -44,7 +44,7 @@ class Figure:
         picture.attrib |= {
             "role": "img",
             "aria-label": title,
-            "style": f"width:{min(width / _COLUMN, 1):.1%};max-width:{1.1 * width:.0f}px",
+            "style": f"--width:{min(width / _COLUMN, 1):.1%};max-width:{1.1 * width:.0f}px",
         }
         return cls(title, about, picture, wide=width > 1.6 * WIDTH)
 

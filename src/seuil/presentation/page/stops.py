@@ -1,4 +1,4 @@
-"""Where the page's threshold control can stop."""
+"""Where the page's threshold control can stop, and how its thresholds are written."""
 
 import math
 from collections.abc import Collection
@@ -19,7 +19,7 @@ def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
     scores, tp, fp = ranking.every_threshold()
     picked = scores[_spread(scores, tp, fp)][::-1].tolist()
     short = [
-        _shortened(score, below) for score, below in zip(picked, [None, *picked], strict=False)
+        _shortened(score, below, 3) for score, below in zip(picked, [None, *picked], strict=False)
     ]
     thresholds = sorted({*presets, *short})
     points = ranking.at(np.array(thresholds, dtype=object))
@@ -27,6 +27,13 @@ def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
     is_preset = np.array([threshold in presets for threshold in thresholds])
     repeats = np.isin(points.flagged, points.flagged[is_preset])
     return points[is_preset | ~repeats]
+
+
+def readable(threshold: float, ranking: Ranking) -> float:
+    """A threshold of many digits, cut to the fewest that flag the same rows."""
+    if float(f"{threshold:.6g}") == threshold:
+        return threshold
+    return _shortened(threshold, ranking.highest_below(threshold), 4)
 
 
 def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
@@ -47,15 +54,15 @@ def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
     return np.unique(np.concatenate(found).clip(0, count - 1))
 
 
-def _shortened(score: float, below: float | None) -> float:
-    """The score rounded down to as few digits, from three, as keep it above the stop below.
+def _shortened(score: float, below: float | None, fewest: int) -> float:
+    """The score rounded down to as few digits, from `fewest`, as keep it above the one below.
 
-    >>> _shortened(0.48317, 0.47), _shortened(0.48317, 0.4831)
+    >>> _shortened(0.48317, 0.47, 3), _shortened(0.48317, 0.4831, 3)
     (0.483, 0.48317)
     """
     if isinstance(score, int) or not math.isfinite(score):
         return score
-    for digits in range(3, 17):
+    for digits in range(fewest, 17):
         short = float(Context(digits, ROUND_FLOOR).create_decimal(str(score)))
         if math.isfinite(short) and (below is None or short > below):
             return short

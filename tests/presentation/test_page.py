@@ -1,0 +1,153 @@
+"""The page's text and file, and `seuil.report`."""
+
+import html
+import re
+
+import altair as alt
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import seuil
+from seuil.evaluation.assessment import Assessment, Question
+from seuil.presentation.page import Bullets, Report, Section, Table
+from seuil.presentation.page.stops import readable, stops
+
+
+def text_of(page):
+    """What a reader sees."""
+    body = re.sub(r"<(script|style)\b.*?</\1>", "", page, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())
+
+
+def test_the_page_opens_with_what_to_expect_of_new_rows():
+    draws = np.random.default_rng(3)
+    y = draws.random(150) < 0.2
+    score = (y + draws.normal(size=150)).round(2)
+    choice = seuil.evaluate(y, score).choose()
+    right, missed = (
+        round(100 * v) for v in (choice.expected.precision, 1 - choice.expected.recall)
+    )
+    assert right != round(100 * choice.point.precision)
+    opening = text_of(seuil.report(y, score).html)[:600]
+    assert f"Flag scores of {choice.threshold} or more" in opening
+    assert f"{right} out of 100 flagged rows are right" in opening
+    assert f"{missed} out of 100 positives are missed" in opening
+
+
+def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(simulated):
+    shop = simulated.shop.astype(object)
+    worst = np.flatnonzero(~simulated.y)[simulated.score[~simulated.y].argsort()[-4:]]
+    shop[worst] = "tiny-shop"
+    features = {"shop": shop, "customer": [f"person-{n}" for n in range(len(shop))]}
+    arguments = (simulated.y, simulated.score, features)
+    page = seuil.report(*arguments, by=shop).html
+    assert "north" in page
+    assert "tiny-shop" not in page
+    assert "person-" not in page
+    assert sum(repr(score) in page for score in simulated.score.tolist()) <= 2  # thresholds
+    listed = re.findall(r"person-(\d+)", seuil.report(*arguments, mistakes=2).html)
+    assert listed[:2] == [str(row) for row in worst[:-3:-1]]
+    assert len(listed) == 4
+
+
+def test_the_largest_page_stays_under_two_megabytes():
+    draws, rows = np.random.default_rng(0), 30_000
+    y = draws.random(rows) < 0.3
+    scores = {f"model {n}": 1 / (1 + np.exp(-n * y - draws.normal(size=rows))) for n in range(5)}
+    features = {f"x{n}": draws.integers(0, 15, rows).astype(str) for n in range(4)}
+    by, time = draws.integers(0, 60, rows), draws.integers(0, 72, rows)
+    page = seuil.report(y, scores, features, threshold=0.6, by=by, time=time, mistakes=50).html
+    assert len(page.encode()) < 2_000_000
+    assert "Of the 5 models, this page details the 4" in page
+    assert not re.search(r"https?:|//[a-z]|\bsrc=|@import", page)
+
+
+def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simulated):
+    weights = np.where(simulated.y, 0.5, 2)
+    ranking = seuil.evaluate(simulated.y, simulated.score, sample_weight=weights).ranking
+    chart = alt.Chart(pl.DataFrame({"x": [1, 2]}), title="My chart").mark_tick().encode(x="x")
+    blocks = ["<i>Text</i>", Bullets(["An item"]), Table(["Name"], [["A cell"]]), chart]
+    page = Report(
+        Assessment({"summary": seuil.Evaluation(ranking)}, Question(threshold=0.4)),
+        title="My title",
+        opening=["My opening."],
+        sections=[Section("Mine", blocks)],
+        noindex=True,
+    ).html
+    text = text_of(page)
+    assert "Mine <i>Text</i> An item Name A cell My chart" in text
+    assert text.index("My opening.") < text.index("Flag scores of 0.4 or more")
+    assert f"{2 * (~simulated.y & (simulated.score >= 0.4)).sum()} false alarms" in text
+    assert '<meta name="robots" content="noindex">' in page
+
+
+def test_the_same_rows_give_the_same_page_from_columns_or_from_their_evaluation():
+    y, score = [0, 1, 0, 1, 1], [0.1, 0.9, 0.6, 0.4, 0.7]
+    report = seuil.report(y, score)
+    assert seuil.report(seuil.evaluate(y, score)).html == report.html
+    assert html.escape(report.html) in report._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"goal": "f2", "threshold": 0.5}, "Pass only one"),
+        ({"threshold": [0.1, 0.2]}, "one threshold"),
+        ({"lang": "de"}, "Unknown language"),
+        ({"mistakes": 51}, "from 0 to 50"),
+        ({"y_score": None}, "Pass the scores too"),
+        ({"y_true": seuil.evaluate([0, 1], [1, 2])}, "already holds its rows"),
+        ({"features": {"x": [1, 2, 3]}}, 'feature "x"'),
+        ({"by": [1, 2, 3]}, "3"),
+    ],
+)
+def test_bad_arguments_are_refused_and_leave_the_old_file(tmp_path, arguments, message):
+    path = tmp_path / "page.html"
+    path.write_text("old")
+    with pytest.raises(seuil.InputError, match=message):
+        seuil.report(**{"y_true": [0, 1], "y_score": [0.2, 0.8]} | arguments).save(path)
+    assert path.read_text() == "old"
+
+
+def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_path, simulated):
+    table, page = tmp_path / "scores.csv", tmp_path / "page.html"
+    pl.DataFrame({"y": simulated.y, "s": simulated.score, "age": simulated.age}).write_csv(table)
+    command = ("evaluate", table, "--label", "y", "--score", "s", "--report", page, "--json")
+    done = run_cli(*command, "--lang", "fr")
+    assert (done.status, str(page) in done.err) == (0, True)
+    assert "Selon age" in page.read_text("utf-8")
+    assert run_cli(*command, "--goal", "precision=0.999").status == 3
+    assert "No threshold meets the goal" in page.read_text("utf-8")
+
+
+@given(
+    st.sampled_from([np.float64, np.float32]).flatmap(
+        lambda kind: st.lists(
+            st.floats(allow_nan=False, width=np.finfo(kind).bits), min_size=1
+        ).map(kind)
+    )
+    | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1).map(np.array)
+)
+def test_few_scores_each_have_a_stop_and_short_thresholds_flag_the_same_rows(scores):
+    ranking = seuil.evaluate(np.arange(len(scores)) % 2, scores).ranking
+    values = scores.tolist()
+
+    def flagged(threshold):
+        return sum(value >= threshold for value in values)
+
+    points = stops(ranking, [values[0]])
+    assert points.flagged.tolist() == [flagged(at) for at in points.threshold]
+    assert points.flagged.tolist() == [flagged(value) for value in sorted(set(values))]
+    assert flagged(readable(values[0], ranking)) == flagged(values[0])
+
+
+def test_many_scores_have_few_stops_that_leave_no_gap_in_recall():
+    draws = np.random.default_rng(0)
+    y = draws.random(100_000) < 0.005
+    points = stops(seuil.evaluate(y, draws.lognormal(2.0 * y)).ranking, [])
+    assert len(points.tp) <= 240
+    assert (points.recall[0], points.flagged[-1]) == (1, 1)
+    assert np.abs(np.diff(points.recall)).max() < 0.025
