@@ -36,6 +36,7 @@ class Floor(Goal):
     #: Whether the metric must stay above the bound, rather than below.
     is_minimum: ClassVar[bool] = True
     stops_at_positives = True
+    span = 1
     confidence_level: float | None
 
     def __post_init__(self) -> None:

@@ -33,6 +33,10 @@ class Goal(ABC):
     greater_is_better: ClassVar[bool] = True
     #: Whether the best threshold is always a positive's score, so that no other needs trying.
     stops_at_positives: ClassVar[bool] = False
+    #: Whether the choice looks at the labels. If not, it has no optimism to correct.
+    reads_labels: ClassVar[bool] = True
+    #: The largest gap that two values can have.
+    span: ClassVar[float] = math.inf
 
     @abstractmethod
     def value(self, point: OperatingPoint) -> Values:
@@ -102,6 +106,7 @@ class FBeta(Goal):
     _: KW_ONLY
     floor: Floor | None = None
     stops_at_positives = True
+    span = 1
 
     def __post_init__(self) -> None:
         check_beta(self.beta)
@@ -211,6 +216,8 @@ class Top(Goal):
     share: float | None = None
     _: KW_ONLY
     floor: Floor | None = None
+    reads_labels = False
+    span = 1
 
     def __post_init__(self) -> None:
         check_floor(self.floor)

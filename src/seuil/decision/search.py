@@ -18,7 +18,7 @@ from seuil.decision.ladder import Column, Ladder, Resampler
 
 #: The rung of a goal that cannot be met. As an index, it is the one that flags nothing.
 UNMET = -1
-_FOLDS, _REPEATS = 10, 20
+_FOLDS, _REPEATS = 20, 10
 _RESAMPLES = 400
 
 
@@ -59,8 +59,15 @@ class Search:
 
     def __init__(self, ranking: Ranking, goal: Goal, costs: Ranking | None = None) -> None:
         self.ranking, self.goal, self._costs = ranking, goal, costs
-        self.ladder = Ladder.of(ranking, goal.levels(ranking), costs)
-        self._merits = merits(goal, self.ladder)
+        levels = goal.levels(ranking)
+        self._climb(levels)
+        if self.rung == len(levels) and (ranking.negatives.scores == math.inf).any():
+            # Even an infinite threshold flags these rows, so it must be judged with them.
+            self._climb(np.append(levels, levels.dtype.type(math.inf)))
+
+    def _climb(self, levels: Array) -> None:
+        self.ladder = Ladder.of(self.ranking, levels, self._costs)
+        self._merits = merits(self.goal, self.ladder)
         self.rung = int(best_rung(self._merits))
 
     @classmethod
@@ -86,11 +93,13 @@ class Search:
     def expected(self, rng: Seed) -> Ladder:
         """The same, less the optimism of having been chosen on them.
 
-        The choice is made again on nine tenths of the rows and judged on the tenth. The gap
+        The choice is made again on all folds but one and judged on that one. The gap
         between the two, cell by cell of the confusion matrix, is the optimism.
         """
         from seuil.inference.resampling import held_out
 
+        if not (self.goal.reads_labels or self.goal.floors):
+            return self.observed()
         ladder, rung, resampler = self._coarse
         shares = held_out(resampler.sizes, _FOLDS, _REPEATS, rng)
         judging, choosing = resampler.ladders(shares), resampler.ladders(1 - shares)
@@ -104,7 +113,7 @@ class Search:
             )
             actual = _picked(ladder, column, np.array(rung))
             cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
-            return np.asarray(cells.clip(0, actual[[2, 3, 2, 3]]))
+            return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
         return _one_level(corrected)
 
@@ -133,6 +142,8 @@ class Search:
         """The lowest and highest thresholds within one standard error of the best value."""
         from seuil.inference.resampling import bootstrap
 
+        if not self.goal.reads_labels:
+            return self.threshold(self.rung), self.threshold(self.rung)
         _, rung, resampler = self._coarse
         values = bootstrap(
             resampler.sizes,

@@ -144,14 +144,15 @@ class Comparison(Result):
         ]
         adjusted = paired.holm(np.array([p_value for _, _, p_value in tests])).tolist()
         sign = 1 if goal is None or goal.greater_is_better else -1
+        span = 1.0 if goal is None else float(goal.span)
         return [
             Difference(
                 first=names[a],
                 second=names[b],
                 metric=label,
                 estimate=gap,
-                low=gap - margin,
-                high=gap + margin,
+                low=max(gap - margin, -span),
+                high=min(gap + margin, span),
                 p_value=p_value,
                 unadjusted_p_value=raw,
                 statistic=statistic,

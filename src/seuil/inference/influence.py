@@ -23,7 +23,7 @@ def _cells(between: Floats, tied: Floats) -> Floats:
     return cells
 
 
-def roc_auc(steps: Steps, area: float) -> Influence:
+def roc_auc(steps: Steps, area: float, row: float = 0) -> Influence:
     """Each row's share of well-ordered pairs, less the area: the placements of DeLong (1988)."""
     tp_above, tp, fp_above, fp, positives, negatives = steps
     beaten = 1 - (fp_above + fp) / (2 * negatives)
@@ -32,11 +32,12 @@ def roc_auc(steps: Steps, area: float) -> Influence:
     return Influence((_cells(at_ends, beaten) - area) / positives, (beating - area) / negatives)
 
 
-def precision_area(steps: Steps, area: float, own_step: float) -> Influence:
+def precision_area(steps: Steps, area: float, row: float = 0, *, own_step: float) -> Influence:
     """A row changes the precision of every positive below it, and a positive brings its own.
 
     `own_step` is the part of a step that counts in its precision: all of it for average
-    precision, about half for the interpolated area.
+    precision, about half for the interpolated area. Near the top, losing a whole row does more
+    than the slope says; with the weight of a `row`, the result is the jackknife's, which sees it.
     """
     gained = steps.tp - steps.tp_above
     tp = steps.tp_above + own_step * gained
@@ -44,7 +45,7 @@ def precision_area(steps: Steps, area: float, own_step: float) -> Influence:
     precision = tp / flagged
 
     def from_below(slope: Floats) -> Floats:
-        effect = slope * gained / flagged
+        effect = slope * gained / np.maximum(flagged - row, flagged / 2)
         below = np.concatenate([[0], np.cumsum(effect)])
         return _cells(below, below[:-1] + own_step * effect)
 
@@ -56,7 +57,7 @@ def precision_area(steps: Steps, area: float, own_step: float) -> Influence:
     )
 
 
-INFLUENCES: dict[str, Callable[[Steps, float], Influence]] = {
+INFLUENCES: dict[str, Callable[..., Influence]] = {
     "roc_auc": roc_auc,
     "average_precision": partial(precision_area, own_step=1),
     "pr_auc": partial(precision_area, own_step=0.5),

@@ -22,17 +22,20 @@ from seuil.core.types import Array, Seed, Values
 from seuil.inference import resampling
 from seuil.inference.clusters import design_effect
 from seuil.inference.influence import INFLUENCES
-from seuil.inference.shares import SHARES, Cells, share_interval, typical_weight
+from seuil.inference.shares import SHARES, Cells, share_interval
 from seuil.inference.spread import (
     beta_bounds,
     spread_of_cells,
     spread_of_entries,
+    typical_weights,
 )
 
 Metric = Callable[[OperatingPoint], Values]
 
 _WITHOUT_THRESHOLD = (*AREAS, "brier", "prevalence")
 _AT_A_THRESHOLD = (*METRICS, "fbeta")
+#: The parts of an unseen row that bounds allow for, as set by simulation (docs/methods.md).
+_UNSEEN_RANK, _UNSEEN_LOSS = 0.35, 0.75
 _DRAWS = 8000
 _LOSS_BINS = 1024
 
@@ -102,10 +105,6 @@ def interval(
     return Interval(metric, figure.estimate, float(low), float(high), confidence_level, method)
 
 
-def _typical_weights(ranking: Ranking) -> list[float]:
-    return [typical_weight(side.total(), side.total("squares")) for side in ranking.sides]
-
-
 class _Area:
     def __init__(self, ranking: Ranking, name: str) -> None:
         self._ranking, self._name = ranking, name
@@ -122,12 +121,14 @@ class _Area:
         influence = INFLUENCES[self._name](self._steps, self.estimate)
         spread = spread_of_cells(self._ranking, influence)
         worst, best = self._reach_of_one_row()
-        return *beta_bounds(self.estimate, spread, worst, best, confidence_level), "beta"
+        return *beta_bounds(
+            self.estimate, spread, worst, best, _UNSEEN_RANK, confidence_level
+        ), "beta"
 
     def _reach_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
         tp_above, tp, fp_above, fp, positives, negatives = self._steps
-        positive, negative = _typical_weights(self._ranking)
+        positive, negative = typical_weights(self._ranking)
         negative = negative if negatives else positive
         area, grown = AREAS[self._name], positives + positive
 
@@ -169,10 +170,10 @@ class _Brier:
         total = sum(side.total() for side in self._ranking.sides)
         influences = [(loss - self.estimate) / total for loss in self._losses()]
         spread = spread_of_entries(self._ranking, influences)
-        weight = np.nanmax(_typical_weights(self._ranking))
+        weight = np.nanmax(typical_weights(self._ranking))
         step = weight / (total + weight)
         down, up = -self.estimate * step, (1 - self.estimate) * step
-        return *beta_bounds(self.estimate, spread, down, up, confidence_level), "beta"
+        return *beta_bounds(self.estimate, spread, down, up, _UNSEEN_LOSS, confidence_level), "beta"
 
     def resample(self, count: int, rng: Seed) -> Array:
         """Rows of nearly equal loss are drawn together."""

@@ -22,7 +22,7 @@ from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.inference import resampling
 from seuil.inference.clusters import cluster_variance
 from seuil.inference.influence import INFLUENCES
-from seuil.inference.spread import Spread, effective_sizes, pooled
+from seuil.inference.spread import Spread, effective_sizes, pooled, typical_weights
 
 #: Independent rows are dealt into this many blocks, which are then resampled as groups are.
 _BLOCKS = 1024
@@ -77,9 +77,10 @@ class AreaSpreads:
     def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str) -> None:
         rows, ranking = models[0]
         self._sizes = effective_sizes(ranking)
+        row = np.nanmax(typical_weights(ranking))
         placed = []
         for model_rows, model in models:
-            influence = INFLUENCES[metric](model.steps(), measure_area(AREAS[metric], model))
+            influence = INFLUENCES[metric](model.steps(), measure_area(AREAS[metric], model), row)
             lookup = Lookup(model.levels, len(rows))
             placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
         units = 0 if rows.groups is None else resampling.unit_count(ranking)

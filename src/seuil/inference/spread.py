@@ -13,10 +13,7 @@ from seuil.core.types import Floats, Values
 from seuil.inference.clusters import cluster_variance, widening
 from seuil.inference.influence import Influence
 from seuil.inference.resampling import cell_amounts
-
-#: The part of an unseen row, of the worst kind, that each bound allows for. One would be the
-#: analogue of Clopper and Pearson's bound, and a half that of the mid-p one.
-_UNSEEN = 0.5
+from seuil.inference.shares import typical_weight
 
 
 class Spread(NamedTuple):
@@ -29,6 +26,11 @@ class Spread(NamedTuple):
 def effective_sizes(ranking: Ranking) -> Floats:
     """For each class, the number of equal rows that its weighted ones are worth (Kish, 1965)."""
     return np.array([ratio(s.total() ** 2, 1.0 * s.total("squares")) for s in ranking.sides])
+
+
+def typical_weights(ranking: Ranking) -> list[float]:
+    """For each class, the weight of a row picked in proportion to its weight."""
+    return [typical_weight(side.total(), side.total("squares")) for side in ranking.sides]
 
 
 def pooled(variances: Floats, sizes: Floats) -> Spread:
@@ -75,17 +77,23 @@ def spread_of_cells(ranking: Ranking, influence: Influence) -> Spread:
 
 
 def beta_bounds(
-    estimate: float, spread: Spread, worst: float, best: float, confidence_level: float
+    estimate: float,
+    spread: Spread,
+    worst: float,
+    best: float,
+    unseen: float,
+    confidence_level: float,
 ) -> tuple[float, float]:
     """Quantiles of beta laws fitted to the estimate, each with an unseen row on its own side.
 
     A small sample often lacks the rare rows that weigh most, and then understates its variance.
-    `worst` and `best` are how far one more row could move the figure down and up.
+    `worst` and `best` are how far one more row could move the figure down and up. `unseen` is the
+    part of that row to allow for: 1 is the analogue of Clopper and Pearson's bounds.
     """
     risk = (1 - confidence_level) / 2
     variance = spread.variance * widening(spread.freedom, risk)
-    low = _quantile(estimate + _UNSEEN * worst, variance + _UNSEEN * worst**2, risk)
-    high = _quantile(estimate + _UNSEEN * best, variance + _UNSEEN * best**2, 1 - risk)
+    low = _quantile(estimate + unseen * worst, variance + unseen * worst**2, risk)
+    high = _quantile(estimate + unseen * best, variance + unseen * best**2, 1 - risk)
     return min(low, estimate), max(high, estimate)
 
 

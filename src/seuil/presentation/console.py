@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -32,9 +32,8 @@ class Printer:
         self._console.print(_text(text, "bold"))
 
     def say(self, text: str, style: str = "") -> None:
-        """A paragraph."""
-        if text:
-            self._console.print(_text(text, style))
+        """A paragraph; with no text, a blank line."""
+        self._console.print(_text(text, style), soft_wrap=not sys.stdout.isatty())
 
     def bullets(self, items: Iterable[str]) -> None:
         """A list."""
@@ -43,7 +42,7 @@ class Printer:
         grid.add_column(overflow="fold")
         for item in items:
             grid.add_row("-", _text(item))
-        self._console.print(grid)
+        self._print_trimmed(grid)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Names on the left and figures on the right. A narrow terminal folds them, and cuts none."""
@@ -52,7 +51,13 @@ class Printer:
             table.add_column(_text(title), justify="right" if index else "left", overflow="fold")
         for row in rows:
             table.add_row(*map(_text, row))
-        self._console.print(Padding(table, (0, 0, 0, 2), expand=False))
+        self._print_trimmed(Padding(table, (0, 0, 0, 2), expand=False))
+
+    def _print_trimmed(self, block: RenderableType) -> None:
+        for segments in self._console.render_lines(block, pad=False):
+            line = Text.assemble(*((part.text, part.style or "") for part in segments))
+            line.rstrip()
+            self._console.print(line, soft_wrap=True)
 
 
 def _text(text: str, style: str = "") -> Text:

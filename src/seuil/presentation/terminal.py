@@ -104,7 +104,7 @@ def _print_decision(model: ModelAssessment, printer: Printer) -> None:
             printer.say(words("summary.given", threshold=point.threshold, outcome=outcome))
         printer.heading(words("summary.given-rows" if choice is None else "summary.chosen-rows"))
         _print_confusion(point, printer)
-        printer.say(" ")
+        printer.say("")
         baseline = words("summary.baseline", accuracy=point.baseline_accuracy)
         printer.table(
             ["", words("summary.estimate"), ""],

@@ -1,0 +1,126 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import seuil
+
+Y, S = [0, 1, 1, 0, 1], [0.1, 0.8, 0.3, 0.4, 0.9]
+AUC = 5 / 6
+WORDS = ["yes" if label else "no" for label in Y]
+CONTAINERS = {
+    "list": list,
+    "tuple": tuple,
+    "numpy": np.array,
+    "column vector": lambda values: np.array(values)[:, np.newaxis],
+    "pandas": pd.Series,
+    "nullable": lambda values: pd.Series(values).convert_dtypes(),
+    "pandas on arrow": lambda values: pd.Series(values).convert_dtypes(dtype_backend="pyarrow"),
+    "categorical": lambda values: pd.Series(values, dtype="category"),
+    "pandas frame": lambda values: pd.DataFrame({"x": values}),
+    "polars": pl.Series,
+    "polars frame": lambda values: pl.DataFrame({"x": values}),
+    "arrow": pa.array,
+    "chunked": lambda values: pa.chunked_array([pa.array(values)[:2], pa.array(values)[2:]]),
+    "dictionary": lambda values: pa.array(values).dictionary_encode(),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("labels", [Y, [bool(y) for y in Y], [2.0 * y - 1 for y in Y], WORDS])
+def test_every_container_gives_the_same_answer(container, labels):
+    make = CONTAINERS[container]
+    ev = seuil.evaluate(
+        make(labels), make(S), sample_weight=make([2] * 5), groups=make(list("aabbc"))
+    )
+    assert ev.roc_auc == AUC
+
+
+@pytest.mark.parametrize("container", [name for name in CONTAINERS if name != "column vector"])
+@pytest.mark.parametrize("column", ["labels", "words", "scores"])
+def test_a_missing_value_is_counted_and_located(container, column):
+    values = list({"labels": Y, "words": WORDS, "scores": S}[column])
+    values[2] = values[4] = None
+    holed = CONTAINERS[container](values)
+    with pytest.raises(seuil.InputError, match="2 missing values, the first at row 2"):
+        seuil.evaluate(*((Y, holed) if column == "scores" else (holed, S)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "pos_label"),
+    [
+        (["Non", " oui", "OUI ", "non", "Oui"], None),
+        (["FAUX", "VRAI", "vrai", "faux", "VRAI"], None),
+        (["0", "1.0", "1", "0.0", "1"], None),
+        (pl.Series(WORDS, dtype=pl.Categorical), None),
+        (["b", "a", "a", "b", "a"], "a"),
+        (["b", "a", "a", "b", "a"], "A"),
+        ([7, 3, 3, 7, 3], 3),
+        ([1, 0, 0, 1, 0], 0),
+        ([True, False, False, True, False], "false"),
+    ],
+)
+def test_the_positive_class_is_found(labels, pos_label):
+    assert seuil.evaluate(labels, S, pos_label).roc_auc == AUC
+
+
+def test_one_class_alone_may_be_the_negative_one():
+    assert seuil.evaluate(["legit"] * 5, S, pos_label="fraud").positives == 0
+    assert seuil.evaluate(["fraud"] * 5, S, pos_label="fraud").positives == 5
+
+
+def test_two_columns_of_probabilities_follow_the_positive_class():
+    table, labels = np.column_stack([S, 1 - np.array(S)]), ["fraud" if y else "legit" for y in Y]
+    assert seuil.evaluate(labels, table, "fraud").roc_auc == AUC
+    assert seuil.evaluate(Y, table[:, ::-1]).roc_auc == AUC
+    assert seuil.evaluate(WORDS, pd.DataFrame(table, columns=["yes", "no"])).roc_auc == AUC
+
+
+def test_any_real_numbers_are_scores():
+    assert seuil.evaluate(Y, [Decimal(str(score)) for score in S]).roc_auc == AUC
+    assert seuil.evaluate(Y, np.array(S, dtype=np.float16)).roc_auc == AUC
+    assert seuil.evaluate(Y, [2**62 + int(10 * score) for score in S]).roc_auc == AUC
+    assert seuil.evaluate(Y, np.array(Y, dtype=bool)).roc_auc == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y_score": S[:4]}, "y_true has 5 rows and y_score has 4"),
+        ({"y_true": [], "y_score": []}, "no rows"),
+        ({"sample_weight": [1, 2]}, "sample_weight has 2"),
+        ({"y_true": pd.Series(Y), "y_score": pd.Series(S)[::-1]}, "indexes of y_true and y_score"),
+        ({"y_true": [0, -1, 0, -1, 0]}, "0 and -1, so the positive class is unclear"),
+        ({"y_true": [0, 1, -1, 1, 0]}, "3 values"),
+        ({"y_true": ["yes", "true", "yes", "true", "yes"]}, "unclear"),
+        ({"y_true": S, "y_score": Y}, "5 values"),
+        (
+            {"y_true": ["a", "b", float("nan"), "a", "b"], "pos_label": "a"},
+            "missing value, at row 2",
+        ),
+        ({"y_score": ["0.1", "high", "0.3", "0.4", "0.9"]}, "non-numeric"),
+        ({"y_score": np.ma.array(S, mask=[0, 1, 0, 0, 0])}, "missing value, at row 1"),
+        ({"y_score": np.ones((5, 3))}, r"shape \(5, 3\)"),
+        ({"y_score": np.ones((5, 2))}, "do not add up to 1"),
+        ({"y_score": 0.5}, "a list or a column"),
+        ({"y_score": (score for score in S)}, "a list or a column"),
+        ({"y_score": np.array(S) * 1j}, "real numbers"),
+        ({"counts": [1, 1.5, 1, 1, 1]}, "fractional value, at row 1"),
+        ({"sample_weight": [1, 1, np.inf, 1, 1]}, "infinite value, at row 2"),
+        ({"sample_weight": [1e200] * 5}, "Divide them all"),
+        ({"sample_weight": [1, 0, 0, 0, 0], "counts": [0, 1, 1, 1, 1]}, "zero"),
+        ({"groups": ["a", None, "b", "b", "c"]}, "groups has 1 missing value"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, message):
+    with pytest.raises(seuil.InputError, match=message):
+        seuil.evaluate(**{"y_true": Y, "y_score": S} | arguments)
+
+
+@pytest.mark.parametrize("threshold", [None, float("nan"), "0.5", [0.1, None]])
+def test_a_threshold_must_be_a_number(threshold):
+    with pytest.raises(seuil.InputError, match="threshold must be a number"):
+        seuil.evaluate(Y, S).at(threshold)
