@@ -21,9 +21,13 @@ def as_altair(spec: Spec) -> Any:
     """A specification as the object that notebooks show, and that saves to PNG and SVG."""
     import altair as alt
 
+    # Altair's own `from_dict` would spend a second looking up the schema of every row of data.
     kinds: dict[str, Any] = {
         "layer": alt.LayerChart,
         "hconcat": alt.HConcatChart,
         "concat": alt.ConcatChart,
     }
-    return next(kinds[key] for key in spec if key in kinds).from_dict(spec, validate=False)
+    for key, kind in kinds.items():
+        if key in spec:
+            return kind(**spec | {key: [as_altair(part) for part in spec[key]]})
+    return alt.Chart(**spec | {"encoding": alt.FacetedEncoding(**spec["encoding"])})

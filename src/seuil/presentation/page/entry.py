@@ -62,7 +62,7 @@ def report(
 
 
 def _name(column: Column) -> str | None:
-    name = getattr(column, "name", None)
+    name = getattr(column, "name", column)
     return name if isinstance(name, str) and name else None
 
 
