@@ -1,6 +1,6 @@
 """Check seuil's statistical claims on simulated populations.
 
-Words: `floors`, `recall`, `coverage`, `paired`, `optimism`; and `quick`, for a tenth of the samples.
+Words: `floors`, `recall`, `coverage`, `paired`, `optimism`; and `quick`, for fewer samples.
 """
 
 import itertools

@@ -32,3 +32,10 @@ def run_cli(monkeypatch, capsys):
         return SimpleNamespace(status=ending.value.code or 0, out=out, err=err)
 
     return run
+
+
+def pytest_sessionfinish(session):
+    """With SEUIL_NO_SKIP set, as in CI, a skipped test fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("SEUIL_NO_SKIP") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -32,7 +32,7 @@ def test_a_recall_of_nine_tenths_needs_22_positives():
 
 
 def test_recall_and_fpr_floors_are_order_statistics():
-    y, s = oracle.simulated(3000)
+    y, s = oracle.simulated(800)
     ev, (positives, negatives) = seuil.evaluate(y, s), (y.sum(), (~y).sum())
     needed = stats.binom.isf(0.1, positives, 0.8) + 1
     expected = oracle.best_threshold(

@@ -1,6 +1,6 @@
 import math
 import pickle
-from fractions import Fraction as F
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -32,15 +32,15 @@ MERITS = [
     (FBeta(0.5), f_half),
     (
         MinPrecision(0.6, **AS_READ),
-        lambda tp, fp, fn, tn: tp if tp >= F(3, 5) * (tp + fp) else None,
+        lambda tp, fp, fn, tn: tp if tp >= Fraction(3, 5) * (tp + fp) else None,
     ),
     (
         MinRecall(0.7, **AS_READ),
-        lambda tp, fp, fn, tn: tp / (tp + fp) if tp >= F(7, 10) * (tp + fn) else None,
+        lambda tp, fp, fn, tn: tp / (tp + fp) if tp >= Fraction(7, 10) * (tp + fn) else None,
     ),
     (
         MaxFPR(0.3, **AS_READ),
-        lambda tp, fp, fn, tn: tp if tp and fp <= F(3, 10) * (fp + tn) else None,
+        lambda tp, fp, fn, tn: tp if tp and fp <= Fraction(3, 10) * (fp + tn) else None,
     ),
     (
         FBeta(0.5, floor=MinRecall(0.5, **AS_READ)),

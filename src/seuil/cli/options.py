@@ -26,7 +26,8 @@ Files = Annotated[
     list[str],
     Argument(
         metavar="FILE...",
-        help="CSV, Parquet, Arrow, JSON Lines or Excel files, folders or patterns; - is standard input.",
+        help="CSV, Parquet, Arrow, JSON Lines or Excel files, folders or patterns; "
+        "- is standard input.",
     ),
 ]
 Label = Annotated[str, column("--label", "The column of true classes.")]

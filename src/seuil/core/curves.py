@@ -11,7 +11,7 @@ from seuil.core.confusion import ratio
 from seuil.core.options import check_share
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result
-from seuil.core.types import Array, Floats
+from seuil.core.types import Array, Floats, Values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,6 +82,6 @@ def recall_at_precision(ranking: Ranking, precision: float) -> float:
     return float(points.recall[at_least(points.precision, precision)].max(initial=0))
 
 
-def at_least(values: Floats, bound: float | Floats) -> Array:
+def at_least(values: Values, bound: Values) -> Values:
     """`values >= bound`, forgiving the rounding of weighted sums and of `1 - share`."""
     return values >= bound - 1e-13 * np.abs(bound)

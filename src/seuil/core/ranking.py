@@ -38,6 +38,11 @@ class Steps(NamedTuple):
     positives: Values
     negatives: Values
 
+    def only(self, index: Array | slice) -> Steps:
+        """Some of the steps."""
+        tp_above, tp, fp_above, fp, positives, negatives = self
+        return Steps(tp_above[index], tp[index], fp_above[index], fp[index], positives, negatives)
+
     def points(self, thresholds: Values = None) -> OperatingPoint:
         """The confusion matrix at each step."""
         tp, fp = self.tp, self.fp
@@ -128,10 +133,7 @@ class Ranking:
             return [function(self.steps())]
         if "mass" in self._steps or not (self.positives.is_sorted and self.negatives.is_sorted):
             whole = self.steps()
-            parts = [
-                Steps(*(column[block] for column in whole[:4]), *whole[4:])
-                for block in blocks(len(whole.tp))
-            ]
+            parts = [whole.only(block) for block in blocks(len(whole.tp))]
             return each(function, parts, len(whole.tp) // 4)
         scores = self.positives.ascending
         cuts = [*distinct(scores.searchsorted(scores[::BLOCK])).tolist(), count]

@@ -37,8 +37,8 @@ def split(positive: Bools, column: Array) -> tuple[Array, Array]:
 
 def weighted_sides(rows: Rows) -> tuple[Side, Side]:
     """The two sides of rows that have weights, counts or groups. Rows of weight 0 are absent."""
-    if (mass := rows.mass) is not None and not mass.all():
-        rows = rows.take(mass > 0)
+    if (weighs := rows.mass) is not None and not weighs.all():
+        rows = rows.take(weighs > 0)
     positive = rows.positive
 
     def halves(column: Array | None) -> tuple[Any, Any]:

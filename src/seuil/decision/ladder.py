@@ -72,18 +72,22 @@ class Ladder:
             return self, rung
         strides = np.rint(np.geomspace(1, count, 12 * int(np.log10(count)))).astype(np.intp)
         even = np.linspace(0, count - 1, _EVEN_RUNGS).astype(np.intp)
-        near = [even, [rung], rung - strides, rung + strides, count - strides, strides[::3]]
+        near: list[Values] = [
+            even,
+            [rung],
+            rung - strides,
+            rung + strides,
+            count - strides,
+            strides[::3],
+        ]
         kept: Ints = np.unique(np.concatenate(near).clip(0, count - 1))
-
-        def steps(column: Column) -> Steps:
-            whole = self.steps(column)
-            return Steps(*(counts[kept] for counts in whole[:4]), *whole[4:])
 
         def effect(metric: str, risk: float) -> Values:
             effects = self.effect(metric, risk)
             return effects[kept] if np.ndim(effects) else effects
 
-        return Ladder(self.levels[kept], steps, effect), int(kept.searchsorted(rung))
+        coarse = Ladder(self.levels[kept], lambda column: self.steps(column).only(kept), effect)
+        return coarse, int(kept.searchsorted(rung))
 
 
 class Resampler:

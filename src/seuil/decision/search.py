@@ -79,7 +79,7 @@ class Search:
     def threshold(self, rung: int) -> float:
         """The threshold of a rung, in the scores' own values."""
         levels = self.ladder.levels
-        return levels[rung].item() if rung < len(levels) else math.inf  # type: ignore[no-any-return]
+        return levels[rung].item() if rung < len(levels) else math.inf
 
     @cached_property
     def _coarse(self) -> tuple[Ladder, int, Resampler]:

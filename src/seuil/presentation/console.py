@@ -45,7 +45,7 @@ class Printer:
         self._print_trimmed(grid)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        """Names on the left and figures on the right. A narrow terminal folds them, and cuts none."""
+        """Names on the left, figures on the right. A narrow terminal folds them, and cuts none."""
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index, title in enumerate(header):
             table.add_column(_text(title), justify="right" if index else "left", overflow="fold")

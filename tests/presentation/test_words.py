@@ -1,0 +1,45 @@
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+import seuil
+from seuil.presentation.words import LANGUAGES, Words, phrases
+
+TOPICS = sorted((Path(seuil.__file__).parent / "presentation" / "phrases").glob("*.toml"))
+
+
+@pytest.mark.parametrize("topic", [path.stem for path in TOPICS])
+def test_every_phrase_has_the_same_fields_in_each_language(topic):
+    for name, versions in phrases(topic).items():
+        assert tuple(versions) == LANGUAGES, name
+        english, french = (
+            {part[1] for part in Formatter().parse(text)} - {None} for text in versions.values()
+        )
+        assert english == french, name
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [
+        (0, "0%"),
+        (1, "100%"),
+        (0.364, "36%"),
+        (0.021, "2.1%"),
+        (0.0004, "0.04%"),
+        (0.9996, "99.96%"),
+    ],
+)
+def test_a_share_reads_0_or_100_only_when_it_is(share, text):
+    assert Words().percent(share) == text
+
+
+def test_french_has_its_own_numbers_and_plurals():
+    words = Words("fr")
+    assert words.decimal(-1234.5, 1) == "-1\u202f234,5"
+    assert words("summary.tp", n=0) == "0 trouvé"
+    assert Words()("summary.fp", n=0) == "0 false alarms"
+
+
+def test_values_are_never_read_as_phrases():
+    assert Words()("summary.scores", name="{rows:count}") == "Scores: {rows:count}"
