@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from seuil.cli import evaluate
+from seuil.cli import demo, dvf, evaluate
 from seuil.cli.options import BAD_INPUT
 from seuil.core.errors import InputError
 
@@ -18,7 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(demo.demo)
 app.command()(evaluate.evaluate)
+app.add_typer(dvf.app, name="dvf")
 
 
 def _show_version(wanted: bool) -> None:

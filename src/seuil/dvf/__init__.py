@@ -6,17 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seuil.dvf.download import fetch as fetch
     from seuil.dvf.label import Label as Label
+    from seuil.dvf.listing_model import ListingModel as ListingModel
+    from seuil.dvf.prediction import predict as predict
     from seuil.dvf.sales import Sales as Sales
     from seuil.dvf.sales import prepare as prepare
     from seuil.dvf.simulated import simulate as simulate
+    from seuil.dvf.studies import Study as Study
+    from seuil.dvf.studies import study as study
 
 #: Each name's module loads on first use, so that preparing sales does not pay for the model.
 _HOMES = {
     "Label": "label",
+    "ListingModel": "listing_model",
     "Sales": "sales",
+    "Study": "studies",
     "fetch": "download",
+    "predict": "prediction",
     "prepare": "sales",
     "simulate": "simulated",
+    "study": "studies",
 }
 __all__ = list(_HOMES)
 

@@ -49,11 +49,15 @@ class Label:
         """What a price is divided by before it is compared."""
         return pl.col("surface") if self.price == "per-m2" else pl.lit(1.0)
 
+    @property
+    def centre(self) -> pl.Expr:
+        """The reference of a group of sales."""
+        value = pl.col("price") / self.unit
+        return value.mean() if self.reference == "mean" else value.median()
+
     def apply(self, sales: pl.DataFrame) -> pl.DataFrame:
         """Add `reference` and `below_market`, both null where there are too few sales."""
-        value = pl.col("price") / self.unit
-        centre = value.mean() if self.reference == "mean" else value.median()
-        reference = pl.when(pl.len() >= FEWEST_SALES).then(centre).over(self.area, MONTH)
+        reference = pl.when(pl.len() >= FEWEST_SALES).then(self.centre).over(self.area, MONTH)
         return sales.with_columns(reference=reference).with_columns(
-            below_market=value <= (1 - self.margin) * pl.col("reference")
+            below_market=pl.col("price") / self.unit <= (1 - self.margin) * pl.col("reference")
         )

@@ -1,7 +1,10 @@
 """Which transactions count as the sale of one home, each counted once across files."""
 
+import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -11,12 +14,14 @@ from seuil.core.parallel import workers
 from seuil.core.result import Result
 from seuil.dvf.label import Label
 from seuil.dvf.layouts import SALE, recognise
+from seuil.dvf.months import MONTH
+from seuil.dvf.simulated import ID_PREFIX
 from seuil.dvf.transactions import read_transactions
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.paths import PathName, expand
 from seuil.tables.read import open_sources
 
-Files = PathName | list[PathName] | tuple[PathName, ...]
+Files = PathName | Iterable[PathName]
 
 RULES = {
     "damaged": ~pl.col("damaged"),
@@ -53,6 +58,16 @@ class Sales(Result):
         return int(self._frame["below_market"].sum())
 
     @property
+    def months(self) -> range:
+        """From the first sale's month to the last one's."""
+        first, last = self._frame[[0, -1]].select(MONTH).to_series()
+        return range(first, last + 1)
+
+    @property
+    def simulated(self) -> bool:
+        return self._frame["id"].str.starts_with(ID_PREFIX).any()
+
+    @cached_property
     def communes(self) -> dict[str, str]:
         """The name of each commune that the references cover, by code, the busiest first."""
         name = pl.col("commune_name").drop_nulls().last().fill_null(pl.col("commune").first())
@@ -89,7 +104,7 @@ def prepare(
         ]
 
     with ThreadPoolExecutor(workers()) as pool:
-        paths = expand(files if isinstance(files, list | tuple) else [files])
+        paths = expand([files] if isinstance(files, str | os.PathLike) else files)
         kept, broken = zip(
             *(part for parts in pool.map(read, paths) for part in parts), strict=True
         )

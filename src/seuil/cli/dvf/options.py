@@ -1,0 +1,23 @@
+"""The options that the `seuil dvf` commands share."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Files = Annotated[
+    list[str],
+    Argument(metavar="FILE...", help="DVF files of any layout, or folders or patterns of them."),
+]
+Margin = Annotated[
+    float, Option(metavar="SHARE", help="How far under the reference is below the market.")
+]
+Area = Annotated[Literal["department", "commune"], Option(help="Whose sales make the reference.")]
+Price = Annotated[Literal["total", "per-m2"], Option(help="Which price is compared.")]
+Reference = Annotated[Literal["mean", "median"], Option(help="How they make it, each month.")]
+Audience = Annotated[
+    Literal["buyer", "agency"] | None,
+    Option(
+        "--for",
+        help="buyer: the best F0.5 with a precision of 0.8. agency: the best F2 with a recall of 0.8.",
+    ),
+]

@@ -1,0 +1,46 @@
+"""A study as the general assessment, which the summary, the JSON and the page all show."""
+
+import polars as pl
+
+from seuil.dvf.studies import Study
+from seuil.evaluation.assessment import Assessment, Question
+from seuil.presentation.words import Words
+
+MODEL = "score"
+
+
+def assess(study: Study, words: Words) -> Assessment:
+    """The test months, at the threshold that earlier ones chose."""
+    choice, backtest = study.verdict.choice, study.verdict.backtest
+    question = Question(
+        goal=choice.goal,
+        threshold=choice.threshold,
+        rng=study._recipe.rng,
+        features=described(study, words),
+        backtest=None if backtest is None else lambda _: backtest,
+    )
+    assessment = Assessment({MODEL: study.evaluation}, question)
+    if not choice.met:
+        # With no threshold, the assessment would choose one on the test's own rows.
+        vars(assessment.models[0])["choice"] = choice
+    return assessment
+
+
+def described(study: Study, words: Words) -> pl.DataFrame:
+    """What the errors are set against: nothing that would tell one home from its neighbours."""
+    tested = study._tested
+    kinds = {kind: words(f"dvf.{kind}") for kind in ("house", "flat")}
+    name = pl.col("commune").replace_strict(study.sales.communes)
+    namesakes = pl.col("commune").n_unique().over(name) > 1
+    columns = {
+        "surface": pl.col("surface"),
+        "kind": pl.col("kind").replace_strict(kinds),
+        "commune": pl.when(namesakes)
+        .then(name + " (" + pl.col("department") + ")")
+        .otherwise(name),
+        "department": pl.col("department"),
+        "rooms": pl.col("rooms"),
+        "land": pl.col("land"),
+    }
+    table = tested.select(cells.alias(words(f"dvf.by-{name}")) for name, cells in columns.items())
+    return table.select(column for column in table if column.n_unique() > 1)

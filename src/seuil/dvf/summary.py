@@ -1,0 +1,115 @@
+"""Sales, a study and ranked listings, on the terminal and as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from seuil.dvf import wording
+from seuil.dvf.sales import Sales
+from seuil.presentation.words import Words
+
+if TYPE_CHECKING:
+    from seuil.dvf.listing_model import ListingModel
+    from seuil.dvf.prediction import Ranked
+    from seuil.dvf.studies import Study, Verdict
+    from seuil.presentation.console import Printer
+
+
+def print_sales(sales: Sales, printer: Printer) -> None:
+    words = printer.words
+    printer.table(*wording.set_aside_cells(sales, words))
+    printer.say(" ")
+    if sales.simulated:
+        printer.say(words("dvf.simulated"))
+    printer.say(wording.coverage(sales, words))
+    printer.say(wording.label_rule(sales, words))
+
+
+def sales_document(sales: Sales) -> dict[str, Any]:
+    return sales._fields() | {
+        "label": asdict(sales.label),
+        "simulated": sales.simulated,
+        "communes": sales.communes,
+    }
+
+
+def print_study(study: Study, printer: Printer) -> None:
+    # Imported here, so that preparing sales does not load the model's libraries.
+    from seuil.dvf.assessment import assess
+    from seuil.presentation.sentences import sentence
+    from seuil.presentation.terminal import print_assessment
+
+    words = printer.words
+    for paragraph in wording.introduction(study, words):
+        printer.say(paragraph)
+        printer.say(" ")
+    print_assessment(assess(study, words), printer)
+    printer.heading(words("dvf.curve"))
+    printer.table(*wording.curve_cells(study, words))
+    printer.heading(words("dvf.audiences"))
+    printer.table(*wording.audience_cells(study, words))
+    for verdict in study.audiences.values():
+        if not verdict.choice.met and verdict is not study.verdict:
+            printer.say(sentence(verdict.choice, words))
+
+
+def print_model(model: ListingModel, printer: Printer) -> None:
+    from seuil.presentation.sentences import sentence
+
+    words = printer.words
+    months = {name: words("dvf.span", first=a, last=b) for name, (a, b) in model.periods.items()}
+    printer.heading(words("dvf.saved"))
+    printer.say(words("dvf.saved-about", **months))
+    if model.threshold is None:
+        printer.say(sentence(model.classifier.choice_, words))
+    metrics = ("average_precision", "precision", "recall")
+    printer.table(
+        ["", *(words(f"summary.{metric}") for metric in metrics)],
+        [
+            [words(f"dvf.{name}"), *("—" if v is None else words.decimal(v) for v in got.values())]
+            for name, got in model.measured.items()
+        ],
+    )
+
+
+def study_document(study: Study, words: Words, model: ListingModel | None) -> dict[str, Any]:
+    """That of `seuil evaluate` for the test months, then what is particular to a study."""
+    from seuil.dvf.assessment import MODEL, assess
+    from seuil.presentation.json import assessment_document, choice_document
+
+    def verdict(of: Verdict) -> dict[str, Any]:
+        figures = ("tp", "fp", "fn", "tn", "precision", "recall")
+        return {
+            "chosen": choice_document(of.choice, words),
+            "test": of.point and {name: getattr(of.point, name) for name in figures},
+            "held": of.backtest and of.backtest.held,
+            "months": of.backtest and of.backtest.frame().to_dicts(),
+        }
+
+    document = assessment_document(assess(study, words), words)
+    document["models"][MODEL]["choice"]["goal"] = str(study.verdict.choice.goal)
+    if warning := wording.surface_warning(study, words):
+        values = {"roc_auc": study.surface_roc_auc}
+        finding = {"code": "mostly-surface", "model": None, "message": warning, "values": values}
+        document["findings"].append(finding)
+    return document | {
+        "sales": sales_document(study.sales),
+        "lag": study.lag,
+        "periods": study.periods.names(),
+        "balance": study.balance,
+        "curve": wording.curve_figures(study),
+        "audiences": {name: verdict(each) for name, each in study.audiences.items()},
+        "saved_model": model
+        and {"threshold": model.threshold, "periods": model.periods, "listings": model.measured},
+    }
+
+
+def print_ranking(ranked: Ranked, printer: Printer) -> None:
+    words = printer.words
+    parts = [
+        words("dvf.ranked", scored=ranked.scored, of=len(ranked.frame())),
+        words("dvf.no-flags" if ranked.flagged is None else "dvf.flags", count=ranked.flagged),
+        words("dvf.columns-read", names=words.join(ranked.columns)),
+    ]
+    printer.say(" ".join(parts))

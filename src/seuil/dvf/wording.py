@@ -1,0 +1,122 @@
+"""What both the terminal and the page say of sales and of a study."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from seuil.dvf.months import month_name
+from seuil.dvf.sales import Sales
+from seuil.presentation.words import Words
+
+if TYPE_CHECKING:
+    from seuil.dvf.studies import Study, Verdict
+
+Cells = tuple[list[str], list[list[str]]]
+"""A table's header and rows."""
+
+_NAMED = 5
+# From this ROC AUC on, surface alone goes half of the way from chance to perfection.
+_MOSTLY_SURFACE = 0.75
+
+
+def coverage(sales: Sales, words: Words) -> str:
+    """Which months and communes the sales, and so the references, cover."""
+    names = list(sales.communes.values())
+    more = [words("dvf.others", count=len(names) - _NAMED)] if len(names) > _NAMED else []
+    return words(
+        "dvf.coverage",
+        sales=len(sales),
+        first=month_name(sales.months[0]),
+        last=month_name(sales.months[-1]),
+        communes=len(names),
+        names=words.join(names[:_NAMED] + more),
+    )
+
+
+def label_rule(sales: Sales, words: Words) -> str:
+    label, unlabelled = sales.label, len(sales) - sales.labelled
+    rule = words(
+        "dvf.label",
+        price=words(f"dvf.{label.price}"),
+        margin=label.margin,
+        centre=words(f"dvf.{label.reference}"),
+        area=words(f"dvf.{label.area}"),
+    )
+    parts = [rule]
+    if sales.labelled:
+        share = sales.below_market / sales.labelled
+        parts.append(words("dvf.share", below=sales.below_market, of=sales.labelled, share=share))
+    if unlabelled:
+        parts.append(words("dvf.unlabelled", count=unlabelled))
+    return " ".join(parts)
+
+
+def set_aside_cells(sales: Sales, words: Words) -> Cells:
+    rare = ("damaged", "in-another-file")
+    counts = {rule: n for rule, n in sales.set_aside.items() if n or rule not in rare}
+    counts = {"read": sales.transactions, **counts, "kept": len(sales)}
+    rows = [[words(f"dvf.count-{name}"), words.count(count)] for name, count in counts.items()]
+    return ["", words("dvf.transactions")], rows
+
+
+def introduction(study: Study, words: Words) -> list[str]:
+    sales = study.sales
+    months = {
+        name: words("dvf.span", first=a, last=b) for name, (a, b) in study.periods.names().items()
+    }
+    paragraphs = [
+        words("dvf.simulated") if sales.simulated else "",
+        f"{coverage(sales, words)} {label_rule(sales, words)}",
+        words("dvf.method", lag=study.lag, **months),
+        words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
+        surface_warning(study, words),
+    ]
+    return list(filter(None, paragraphs))
+
+
+def surface_warning(study: Study, words: Words) -> str:
+    if study.sales.label.price == "per-m2" or study.surface_roc_auc < _MOSTLY_SURFACE:
+        return ""
+    return words("dvf.mostly-surface", roc_auc=words.decimal(study.surface_roc_auc, 2))
+
+
+def audience_cells(study: Study, words: Words) -> Cells:
+    columns = [_audience(verdict, words) for verdict in study.audiences.values()]
+    titles = [words(f"dvf.row-{row}") for row in ("alerts", "right", "found", "held")]
+    header = ["", *(words(f"dvf.{name}") for name in study.audiences)]
+    return header, [list(row) for row in zip(titles, *columns, strict=True)]
+
+
+def _audience(verdict: Verdict, words: Words) -> list[str]:
+    point, backtest = verdict.point, verdict.backtest
+    if point is None or backtest is None:
+        return [words("dvf.unmet"), "—", "—", "—"]
+    judged = [period.held for period in backtest.periods if period.held is not None]
+    return [
+        words.count(point.flagged),
+        words.percent(point.precision),
+        words.percent(point.recall),
+        words("dvf.out-of", count=sum(judged), of=len(judged)),
+    ]
+
+
+def curve_figures(study: Study) -> dict[str, dict[str, float]]:
+    """The three figures by which models of this task are compared."""
+    models = {"seuil": study.evaluation, "textbook": study.baseline}
+    return {
+        name: {
+            "average_precision": model.average_precision,
+            "precision_at_recall_0.7": model.precision_at_recall(0.7),
+            "recall_at_precision_0.7": model.recall_at_precision(0.7),
+        }
+        for name, model in models.items()
+        if model is not None
+    }
+
+
+def curve_cells(study: Study, words: Words) -> Cells:
+    models = curve_figures(study)
+    titles = ("summary.average_precision", "dvf.precision-at-recall", "dvf.recall-at-precision")
+    columns = [map(words.decimal, figures.values()) for figures in models.values()]
+    header = ["", *(words(f"dvf.model-{name}") for name in models)]
+    return header, [list(row) for row in zip(map(words, titles), *columns, strict=True)]
