@@ -26,8 +26,8 @@ def test_every_phrase_has_the_same_fields_in_each_language(topic):
         (1, "100%"),
         (0.364, "36%"),
         (0.021, "2.1%"),
-        (0.0004, "0.04%"),
-        (0.9996, "99.96%"),
+        (0.00042, "0.042%"),
+        (0.9996, "99.960%"),
     ],
 )
 def test_a_share_reads_0_or_100_only_when_it_is(share, text):

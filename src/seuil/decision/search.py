@@ -86,6 +86,10 @@ class Search:
         ladder, rung = self.ladder.around(self.rung % (len(self.ladder.levels) + 1))
         return ladder, rung, Resampler(ladder, self.ranking, self._costs)
 
+    def value(self, outcome: Ladder) -> float:
+        """The goal's value on a one-level ladder, for comparisons: undefined counts as 0."""
+        return float(np.nan_to_num(self.goal.values(outcome)[0]))
+
     def observed(self) -> Ladder:
         """A one-level ladder: what the chosen threshold gives on these rows."""
         return _one_level(lambda column: _picked(self.ladder, column, np.array(self.rung)))
@@ -120,7 +124,7 @@ class Search:
     def resampled_values(
         self, blocked: Ranking, costs: Ranking | None, n_resamples: int, rng: Seed
     ) -> Floats:
-        """For each resample, the goal's value at its own threshold: there, and on all the rows.
+        """For each resample, the goal's value at the threshold chosen on it.
 
         `blocked` and `costs` hold the same rows, in the groups to resample.
         """
@@ -128,13 +132,11 @@ class Search:
 
         ladder = self._coarse[0]
         resampler = Resampler(ladder, blocked, costs)
-        original = np.nan_to_num(self.goal.values(ladder))
 
         def choose_anew(factors: Array) -> Floats:
             ladders = resampler.ladders(factors)
             rungs = best_rung(merits(self.goal, ladders))
-            own = np.nan_to_num(self.goal.values(ladders)[np.arange(len(rungs)), rungs])
-            return np.column_stack([own, original[rungs]])
+            return np.nan_to_num(self.goal.values(ladders)[np.arange(len(rungs)), rungs])
 
         return bootstrap(resampler.sizes, choose_anew, n_resamples, rng, width=1024)
 

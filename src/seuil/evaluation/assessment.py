@@ -30,7 +30,7 @@ METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """What is asked of each model: a threshold for a `goal`, or the worth of a given `threshold`."""
+    """What is asked of each model: a threshold for a `goal`, or a given `threshold`'s worth."""
 
     goal: Goal = field(default_factory=FBeta)
     #: A threshold that was set on other rows. It takes the goal's place.

@@ -194,17 +194,18 @@ class Comparison(Result):
         models = list(self._models.values())
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Spread(math.nan, 1), "undefined"
-        values, drawn = [], []
+        values, optimism, drawn = [], [], []
         for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
             search = Search.of(model.ranking, goal, model.source)
-            outcome = search.observed() if search.rung == UNMET else search.expected(seed)
-            values.append(float(np.nan_to_num(goal.values(outcome)[0])))
+            seen = search.value(search.observed())
+            values.append(seen if search.rung == UNMET else search.value(search.expected(seed)))
+            optimism.append(seen - values[-1])
             drawn.append(search.resampled_values(*blocked, n_resamples, seed))
 
         def spread(a: int, b: int) -> Spread:
-            # The rows move each value, and so does the luck of each threshold.
-            by_rows, by_threshold = map(self._spread, (drawn[a] - drawn[b]).T)
-            return Spread(by_rows.variance + by_threshold.variance, by_rows.freedom)
+            # The corrections for optimism are noisy too, so their gap counts as error.
+            variance, freedom = self._spread(drawn[a] - drawn[b])
+            return Spread(variance + (optimism[a] - optimism[b]) ** 2, freedom)
 
         return values, spread, "bootstrap"
 

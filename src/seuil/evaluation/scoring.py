@@ -42,7 +42,7 @@ class Scorer:
         scores = positive_scores(estimator, X, self.pos_label)
         rows = check_rows(y, scores, pos_label=self.pos_label, sample_weight=sample_weight)
         search = Search(Ranking.of(rows), self.goal)
-        value = float(np.nan_to_num(self.goal.values(search.observed())[0]))
+        value = search.value(search.observed())
         return value if self.goal.greater_is_better else -value
 
     def _accept_sample_weight(self) -> bool:

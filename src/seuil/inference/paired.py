@@ -161,9 +161,15 @@ def curves_cross(first: Ranking, second: Ranking) -> bool:
     rates = np.concatenate([np.geomspace(1e-4, 0.1, 16), np.linspace(0.15, 0.95, 17)])
     positives, negatives = effective_sizes(first)
     rates = rates[rates * negatives >= 5]
-    a, b = (_recall_at(ranking, rates) for ranking in (first, second))
-    noise = 1.5 * np.sqrt((a * (1 - a) + b * (1 - b)) / positives) + 1 / positives
-    return bool((a - b > noise).any() and (b - a > noise).any())
+    slack = np.sqrt(rates * (1 - rates) / negatives)
+
+    def leads(leader: Ranking, other: Ranking) -> bool:
+        a, b = _recall_at(leader, rates - slack), _recall_at(other, rates + slack)
+        return bool(
+            (a - b > np.sqrt((a * (1 - a) + b * (1 - b)) / positives) + 1 / positives).any()
+        )
+
+    return leads(first, second) and leads(second, first)
 
 
 def _recall_at(ranking: Ranking, rates: Floats) -> Floats:
