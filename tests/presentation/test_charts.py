@@ -154,3 +154,13 @@ def test_an_undefined_chart_says_why_and_an_unknown_one_is_refused(results):
         results["evaluation"].plot("rocc")
     with pytest.raises(seuil.InputError, match='Did you mean "age"'):
         results["errors"].plot("Age")
+
+
+def test_extreme_scores_do_not_squeeze_the_threshold_axis(simulated):
+    def scale(scores):
+        spec = draw(seuil.evaluate(simulated.y, scores), Words(), "thresholds")
+        return spec["encoding"]["x"]["scale"]
+
+    assert scale(simulated.score / (1 - simulated.score))["type"] == "log"
+    with_sentinels = np.concatenate([[-9999, 9999], simulated.score[2:]])
+    assert scale(with_sentinels)["domain"] == pytest.approx([0, 1], abs=0.01)

@@ -30,4 +30,5 @@ def as_altair(spec: Spec) -> Any:
     for key, kind in kinds.items():
         if key in spec:
             return kind(**spec | {key: [as_altair(part) for part in spec[key]]})
-    return alt.Chart(**spec | {"encoding": alt.FacetedEncoding(**spec["encoding"])})
+    marks: Spec = spec | {"encoding": alt.FacetedEncoding(**spec["encoding"])}
+    return alt.Chart(**marks)

@@ -46,8 +46,9 @@ def distribution_chart(distribution: Distribution, words: Words, *, chosen: bool
             bars += records(x=start[seen], x2=end[seen], y=y, y2=0, series=names[cell])
         tallest[way] = shares.max()
 
-    # Each class keeps room for its name, however flat its bars.
-    top, bottom = (1.35 * max(tallest[way], max(tallest.values()) / 6) * way for way in (1, -1))
+    # Beyond its bars, each class has room for its name.
+    room = sum(share**0.5 for share in tallest.values()) / 11
+    top, bottom = (way * (tallest[way] ** 0.5 + room) ** 2 for way in (1, -1))
     palette = {names[cell]: colour for cell, colour in theme.OUTCOMES.items()}
     sides = [words(f"summary.{side}") for side in CLASSES]
     label = {"align": "right", "color": theme.INK, "fontWeight": "bold"}
@@ -65,7 +66,7 @@ def distribution_chart(distribution: Distribution, words: Words, *, chosen: bool
         near if chosen else words("charts.distribution-title"),
         words("charts.distribution-about"),
         layers,
-        x=theme.axis("x", words("charts.score"), words, edges[[0, -1]], grid=False),
+        x=theme.axis("x", words("charts.score"), words, (edges[0], edges[-1]), grid=False),
         y=_mirrored_axis(bottom, top, words),
     )
 

@@ -1,19 +1,19 @@
 """The charts of an evaluation, of a choice, and of several models at once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from seuil.core.options import check_name
 from seuil.decision.choice import Choice
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
-from seuil.presentation.charts.curves import curves_chart
+from seuil.presentation.charts.curves import Curve, curves_chart
 from seuil.presentation.charts.points import thresholds_chart
 from seuil.presentation.charts.theme import Spec, draw
 from seuil.presentation.words import Words
 
 #: Each kind of curve, and the area that ranks models on it.
-_CURVES = {
+_CURVES: dict[str, tuple[Callable[[Evaluation], Curve], str]] = {
     "pr": (Evaluation.pr_curve, "average_precision"),
     "roc": (Evaluation.roc_curve, "roc_auc"),
     "gain": (Evaluation.gain_curve, "roc_auc"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.types import Floats
 from seuil.decision.choice import Expected
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
@@ -79,13 +80,16 @@ def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | No
         return theme.undefined(name, "no-positives", words)
     if not len(order) or scores[order[0]] == scores[order[-1]]:
         return theme.blank(words("charts.one-threshold"))
+    recall = np.ravel(points.recall)
+    telling, logarithmic = _telling(scores[order], recall[order])
+    order = order[telling]
 
     x, lines = scores[order], []
     values = {metric: np.ravel(getattr(points, metric))[order] for metric in _METRICS}
     for metric, y in values.items():
         # Precision is undefined from the first threshold that flags nothing.
         defined = np.count_nonzero(~np.isnan(y))
-        kept = thin(x[:defined], y[:defined])
+        kept = thin((np.log(x) if logarithmic else x)[:defined], y[:defined])
         lines += records(x=x[kept], y=y[kept], series=words(f"summary.{metric}"))
     # Between two scores, a threshold flags the same rows as the higher one.
     names = [words(f"summary.{metric}") for metric in _METRICS]
@@ -94,11 +98,32 @@ def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | No
     if threshold is not None and x[0] <= threshold <= x[-1]:
         layers.append(theme.guide([threshold] * 2, [0, 1]))
         about += " " + words("charts.rule")
-    best = values["f1"].argmax()
+    along = theme.axis("x", words("summary.threshold"), words, (x[0], x[-1]), grid=False)
+    if logarithmic:
+        along["scale"]["type"] = "log"
+        along["axis"]["title"] = words("charts.log-threshold")
+    f1 = np.ravel(points.f1)
+    best = f1.argmax()
     return theme.chart(
-        words("charts.thresholds-title", f1=values["f1"][best], threshold=x[best]),
+        words("charts.thresholds-title", f1=f1[best], threshold=scores[best]),
         about,
         layers,
-        x=theme.axis("x", words("summary.threshold"), words, (x[0], x[-1]), grid=False),
+        x=along,
         y=theme.share_axis("y", None, words),
     )
+
+
+def _telling(ascending: Floats, recall: Floats) -> tuple[slice, bool]:
+    """The stretch of thresholds where recall moves, and whether it needs a logarithmic axis.
+
+    A few extreme scores would otherwise squeeze all the others into a corner.
+    """
+    reached = (-recall).searchsorted([-0.99, -0.5, -0.01], "right") - 1
+    low, middle, high = ascending[reached.clip(0)].tolist()
+    if low == high:
+        return slice(None), False
+    if low > 0 and 0 < middle - low < (high - low) / 20:
+        return slice(ascending.searchsorted(low), None), True
+    margin = high - low
+    start = ascending.searchsorted(low - 3 * margin)
+    return slice(start, ascending.searchsorted(high + margin, "right")), False

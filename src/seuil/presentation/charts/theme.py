@@ -37,7 +37,7 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @singledispatch
-def draw(result: object, words: Words) -> Spec:
+def draw(result: object, words: Words, *args: Any, **options: Any) -> Spec:
     """A result's chart. Add one with `draw.register`."""
     raise InputError(f"{type(result).__name__} has no chart. Its .frame() gives the figures.")
 

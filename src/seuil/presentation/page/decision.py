@@ -1,6 +1,6 @@
 """The decision that opens the page."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
@@ -35,15 +35,18 @@ class Decision:
     #: `None` when the goal is not met.
     threshold: str | None
     lead: str
-    hundreds: list[Hundred] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    hundreds: list[Hundred]
+    notes: list[str]
 
     @classmethod
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
         """A model's decision, in words."""
         choice, outlook, ranking = model.choice, model.outlook, model.evaluation.ranking
         if outlook is None:
-            return cls(model.name, None, sentence(choice, words))
+            asked = model.question.features is not None or model.question.segments is not None
+            return cls(
+                model.name, None, sentence(choice, words), [], [words("page.no-errors")] * asked
+            )
         if choice is None:
             lead, notes = words("page.given"), []
         else:

@@ -1,11 +1,11 @@
 """The sections on what the metrics hide: findings, weak slices, periods and the worst mistakes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from seuil.core.ranking import Ranking
-from seuil.core.types import Column
 from seuil.diagnosis.backtest import Period
 from seuil.diagnosis.features import named_columns
 from seuil.evaluation.assessment import Assessment, ModelAssessment
@@ -105,8 +105,8 @@ def mistakes_section(model: ModelAssessment, count: int, words: Words) -> Sectio
     return Section(words("page.mistakes"), [about, Table(header, rows)])
 
 
-def _cell(column: Column, row: int, words: Words) -> str:
-    value = getattr(column, "iloc", column)[row]
+def _cell(column: Any, row: int, words: Words) -> str:
+    value = (column.iloc if hasattr(column, "iloc") else column)[row]
     if isinstance(value, bool | np.bool_):
         return words("findings.true" if value else "findings.false")
     if isinstance(value, float | np.floating):

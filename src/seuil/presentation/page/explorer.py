@@ -37,9 +37,12 @@ class Explorer:
         presets = self._presets()
         self.points = stops(model.evaluation.ranking, list(presets.values()))
         thresholds = self.points.threshold.tolist()
-        #: The stop of each preset, by its label. The first is where the control starts.
+        #: The stop of each preset, by its label.
         self.presets = {label: thresholds.index(value) for label, value in presets.items()}
-        self.start = next(iter(self.presets.values()), len(thresholds) // 2)
+        starts = (
+            self.presets.get(words(f"page.preset-{name}")) for name in ("own", "both", "half")
+        )
+        self.start = next((stop for stop in starts if stop is not None), len(thresholds) // 2)
         self.count = len(thresholds)
         self.series: dict[str, list[str]] = {}
         for stop in range(self.count):
@@ -101,7 +104,7 @@ class Explorer:
         return f'<g class="cursor" data-transform="{name}" transform="{self[name]}">{mark}</g>'
 
     def _rule(self, name: str, spec: Spec) -> str:
-        x = _across(spec, self.points.threshold.astype(np.float64)).clip(0, 1)
+        x = _across(spec, self.points.threshold.astype(np.float64))
         mark = f'<path class="rule" d="M0,0V{HEIGHT}"/><circle r="4"/>'
         return self._cursor(name, x, np.ones(self.count), mark)
 
@@ -167,7 +170,11 @@ class Explorer:
 
 def _across(spec: Spec, values: Floats) -> Floats:
     """Where values lie on a chart's horizontal axis, from 0 to 1."""
-    left, right = spec["encoding"]["x"]["scale"]["domain"]
+    scale = spec["encoding"]["x"]["scale"]
+    left, right = scale["domain"]
+    values = values.clip(left, right)
+    if scale.get("type") == "log":
+        left, right, values = np.log(left), np.log(right), np.log(values)
     return np.asarray((values / 2 - left / 2) / (right / 2 - left / 2))
 
 

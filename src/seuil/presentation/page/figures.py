@@ -16,7 +16,7 @@ _LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
 #: The figure's caption speaks for the picture, so its marks need no description each.
 _UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
 #: The width that fills a column, axes included. Charts of one row then have text of one size.
-_COLUMN = WIDTH + 100
+_COLUMN = WIDTH + 120
 
 
 @dataclass(frozen=True)
