@@ -1,0 +1,86 @@
+"""Exact nearest neighbours, by matrix products in float32."""
+
+import numpy as np
+
+from seuil.core.parallel import blocks
+from seuil.core.types import Array, Bools, Ints
+from seuil.learning.threads import in_threads
+
+#: Distances computed at once, so that they stay in the processor's cache.
+_TILE = 1 << 19
+#: Points that share one running minimum.
+_BUNDLE = 32
+
+
+def _lifted(queries: Array, points: Array) -> tuple[Array, Array]:
+    """Two matrices whose product is the squared distance, less the query's own squared length."""
+    lengths = np.einsum("ij,ij->i", points, points)
+    ones = np.ones(len(queries), dtype=np.float32)
+    return np.column_stack([queries, ones]), np.column_stack([-2 * points, lengths])
+
+
+def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> tuple[Ints, Array]:
+    """The `k` nearest points of each query, nearest first, and their squared distances.
+
+    `own` gives each query's position among the points, which is then passed over.
+    """
+    k = min(k, len(points) - (own is not None))
+    left, right = _lifted(queries, points)
+    # The k nearest points lie in the k bundles with the lowest minimum, which is quick to take.
+    bundle = max(1, min(_BUNDLE, int((len(points) / (4 * max(k, 1))) ** 0.5)))
+    count = -(-len(points) // bundle)
+    padded = np.zeros((count * bundle, right.shape[1]), dtype=np.float32)
+    padded[: len(points)], padded[len(points) :, -1] = right, 1e30
+    members = np.arange(bundle) * count
+
+    def search(block: slice) -> tuple[Ints, Array]:
+        distances = left[block] @ padded.T
+        rows = np.arange(len(distances))
+        if own is not None:
+            distances[rows, own[block]] = np.inf
+        best = _lowest(distances.reshape(len(rows), bundle, count).min(axis=1), k)
+        candidates = (best[:, :, np.newaxis] + members).reshape(len(rows), -1)
+        among = _lowest(np.take_along_axis(distances, candidates, 1), k)
+        found = np.take_along_axis(candidates, among, 1)
+        return found, np.take_along_axis(distances, found, 1)
+
+    parts = in_threads(search, blocks(len(queries), max(48, _TILE // len(points))))
+    found, distances = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return found, (distances + np.einsum("ij,ij->i", queries, queries)[:, np.newaxis]).clip(0)
+
+
+def _lowest(values: Array, k: int) -> Ints:
+    """Where each row's `k` lowest values are. It overwrites them."""
+    found, rows = np.empty((len(values), k), dtype=np.intp), np.arange(len(values))
+    for rank in range(k):
+        found[:, rank] = values.argmin(axis=1)
+        values[rows, found[:, rank]] = np.inf
+    return found
+
+
+def intruded(own_class: Array, other_class: Array, k: int) -> Bools:
+    """Whether any of each point's `k` nearest neighbours is of the other class.
+
+    That is so when fewer than `k` of its own class are nearer than the nearest of the other. Most
+    points meet that many early, and are then compared with no more.
+    """
+    left, right = _lifted(own_class, own_class)
+    reach = nearest(own_class, other_class, 1)[1][:, 0] - right[:, -1]
+    closer = np.zeros(len(own_class), dtype=np.intp)
+    order = np.random.default_rng(0).permutation(len(own_class))  # sorted rows would meet them late
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+
+    def count(rows: Ints, start: int, points: Array) -> None:
+        near = left[rows] @ points.T < reach[rows, np.newaxis]
+        itself = np.flatnonzero((place[rows] >= start) & (place[rows] < start + len(points)))
+        near[itself, place[rows[itself]] - start] = False
+        closer[rows] += np.bitwise_count(np.packbits(near, axis=1)).sum(axis=1, dtype=np.intp)
+
+    start = 0
+    while start < len(order) and len(open_rows := np.flatnonzero(closer < k)):
+        points = right[order[start : start + min(max(start, 256), 4096)]]
+        pieces = [open_rows[block] for block in blocks(len(open_rows), _TILE // len(points))]
+        in_threads(lambda rows, at=start, some=points: count(rows, at, some), pieces)  # type: ignore[misc]
+        start += len(points)
+    return closer < k

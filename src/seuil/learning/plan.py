@@ -1,0 +1,108 @@
+"""Which rows train the model, and which set its threshold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from seuil.core.columns import as_array
+from seuil.core.errors import InputError
+from seuil.core.ranking import Ranking
+from seuil.core.rows import check_amounts
+from seuil.core.types import Floats, Ints
+from seuil.decision.goals import Goal, MinCost, Top
+from seuil.evaluation.scores import Evaluation
+from seuil.learning.copies import find_copies
+from seuil.learning.default import DefaultLearner, DefaultModel
+from seuil.learning.examples import Examples
+from seuil.learning.folds import Split, folds, given_splits, hold_out
+from seuil.learning.learner import Learner, Progress, silent
+from seuil.learning.wrapped import WrappedLearner
+
+DEFAULT_FOLDS = 5
+#: The rows that prove a floor aim at this many of the rarer class, within these shares of all.
+_PROOF_ROWS, _PROOF_SHARES = 1000, (0.2, 0.4)
+#: With more than this share of copies among them, those rows are not taken as independent.
+_MANY_COPIES = 0.05
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With `apart`, the one split's model is kept as it is, and never learns from its held rows."""
+
+    splits: list[Split]
+    apart: bool
+
+
+def promises(goal: Goal) -> bool:
+    """Whether the goal makes a promise about new rows."""
+    return any(floor.confidence_level for floor in goal.floors)
+
+
+def make_plan(examples: Examples, goal: Goal, cv: Any, rng: np.random.Generator) -> Plan:
+    """Folds, unless a floor is promised.
+
+    A model refitted on all the rows, or a mean of fold models, spreads its scores differently from
+    each fold's model. A floor is therefore proven on the kept model's own scores.
+    """
+    if not is_count(cv):
+        splits = given_splits(cv, examples)
+        apart = promises(goal) or len(splits) == 1
+        return Plan(splits[-1:] if apart else splits, apart)
+    if not promises(goal):
+        return Plan(folds(examples, cv, rng), apart=False)
+    rare = min(examples.positive.sum(), (~examples.positive).sum())
+    return Plan([hold_out(examples, float(np.clip(_PROOF_ROWS / rare, *_PROOF_SHARES)), rng)], True)
+
+
+def is_count(cv: Any) -> bool:
+    """Whether `cv` is a number of folds."""
+    return isinstance(cv, Integral) and int(cv) >= 2
+
+
+def fold_count(cv: Any) -> int:
+    """The number of folds to make inside a training part."""
+    return int(cv) if is_count(cv) else DEFAULT_FOLDS
+
+
+def learner_of(estimator: Any, cv: Any, progress: Progress = silent) -> Learner:
+    """What trains this estimator."""
+    if estimator is None or isinstance(estimator, DefaultModel):
+        return DefaultLearner(estimator or DefaultModel(), fold_count(cv), progress)
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise InputError(
+            f"The estimator must be a classifier, such as LogisticRegression(), not {estimator!r}."
+        )
+    return WrappedLearner(estimator)
+
+
+def check_costs(goal: Goal, given_rows: int) -> None:
+    """Refuse, before any training, costs for each row that do not go with the rows."""
+    if isinstance(goal, MinCost):
+        for name, cost in (("The cost fp", goal.fp), ("The cost fn", goal.fn)):
+            if np.ndim(cost) and len(check_amounts(cost, name)) != given_rows:
+                raise InputError(f"{name} has {len(cost):,} rows and X has {given_rows:,}.")  # type: ignore[arg-type]
+
+
+def goal_on(goal: Goal, examples: Examples, held: Ints) -> Goal:
+    """The goal as it applies to some of the rows."""
+    if isinstance(goal, MinCost) and goal.by_row:
+        rows = examples.positions[held]
+        fp, fn = (as_array(c, "cost")[rows] if np.ndim(c) else c for c in (goal.fp, goal.fn))
+        return replace(goal, fp=fp, fn=fn)
+    if isinstance(goal, Top) and goal.k and len(held) < len(examples):
+        return replace(goal, k=max(1, round(goal.k * len(held) / len(examples))))
+    return goal
+
+
+def evaluation_of(examples: Examples, held: Ints, scores: Floats, goal: Goal) -> Evaluation:
+    """The held-out scores against the truth."""
+    rows = examples.scored(held, scores)
+    if promises(goal) and rows.groups is None:
+        copies = find_copies(examples.take(held).X)
+        if copies is not None and copies.max() < (1 - _MANY_COPIES) * len(held):
+            rows = replace(rows, groups=copies)
+    return Evaluation(Ranking.of(rows), rows)
