@@ -165,6 +165,23 @@ def test_typed_files_follow_the_same_rules(save):
         table.numbers("list")
 
 
+@pytest.mark.parametrize(
+    ("text", "line"), [('// note\n{"s": 1}\n', 1), ('{"s": 1}\n\n{"s": }\n', 3)]
+)
+def test_bad_json_is_named_by_its_line(save, text, line):
+    with pytest.raises(InputError, match=f"line {line}: this is not a JSON record"):
+        read_table(save(text))
+
+
+def test_the_number_of_rows_is_known_before_reading_them(save):
+    for content in (FORMATS["parquet"], FORMATS["json lines"], book(data=[["y"], [1], [2], [3]])):
+        assert open_sources(save(content))[0].about_rows() == 3
+    assert open_sources(save("a,b\n" + "1,2\n" * 10**5))[0].about_rows() == pytest.approx(
+        10**5, 0.01
+    )
+    assert open_sources(save("a,b\r"))[0].about_rows() == 0
+
+
 def test_a_late_odd_json_value_is_kept(save):
     table = read_table(save('{"s": 1}\n' * 2000 + '{"s": 0.1234567890123456}\n{"s": "0,5"}\n'))
     assert table.numbers("s").tail(3).to_list() == [1, 0.1234567890123456, 0.5]

@@ -71,6 +71,9 @@ class Delimited(Source):
             empty = {name for name in unnamed if not filled[name].item()}
             self.columns = [name for name in self._fields if name not in empty]
 
+    def about_rows(self) -> int:
+        return self._stored.about_lines()
+
     def scan(self) -> pl.LazyFrame:
         return self._parse(None, _SURPLUS)
 

@@ -13,7 +13,7 @@ from seuil.tables.source import Source, reading
 from seuil.tables.storage import Stored, as_utf8, detect_encoding, unpack
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?((```|//).*\n)*\s*(\[\s*)?\{\s*"')
 
 
 def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list[Source]:

@@ -29,6 +29,9 @@ class Records(Source):
             cells = _scan(stored)
         super().__init__(stored, cells)
 
+    def about_rows(self) -> int:
+        return self._stored.about_lines()
+
 
 def _scan(stored: Stored) -> pl.LazyFrame:
     # Polars takes minutes to infer the types of records that each bring keys of their own.

@@ -49,6 +49,10 @@ class Stored:
             file.seek(max(0, self.path.stat().st_size - size))
             return file.read()
 
+    def about_lines(self) -> int:
+        head = self.head(_BLOCK)
+        return head.count(b"\n") * self.path.stat().st_size // max(1, len(head))
+
     def blocks(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:
             yield from _blocks(file)
