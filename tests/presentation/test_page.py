@@ -73,13 +73,15 @@ def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simul
     page = Report(
         Assessment({"summary": seuil.Evaluation(ranking)}, Question(threshold=0.4)),
         title="My title",
-        opening=["My opening."],
+        opening=["My opening.", "My method."],
+        headlines=("alerts in 100 are frauds", "frauds in 100 slip by"),
         sections=[Section("Mine", blocks)],
         noindex=True,
     ).html
     text = text_of(page)
     assert "Mine <i>Text</i> An item Name A cell My chart" in text
     assert text.index("My opening.") < text.index("Flag scores of 0.4 or more")
+    assert text.index("frauds in 100 slip by") < text.index("My method.")
     assert f"{2 * (~simulated.y & (simulated.score >= 0.4)).sum()} false alarms" in text
     assert '<meta name="robots" content="noindex">' in page
 

@@ -11,7 +11,7 @@ from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.words import Words
 
 _METRICS = ("precision", "recall", "fpr", "prevalence")
-_HEIGHT = 160
+_WIDTH, _HEIGHT = theme.WIDTH + 30, 160
 #: With more periods than this, dots would hide the line.
 _MOST_DOTS = 48
 
@@ -41,7 +41,7 @@ def _metric_chart(backtest: Backtest, metric: str, words: Words) -> Spec:
     x = np.arange(len(periods)) + 0.5
     floors = [floor for floor in backtest.goal.floors if floor.metric == metric]
     top = theme.round_share(max([np.nanmax(high), *(floor.bound for floor in floors)]))
-    width = min(5.0, 0.7 * theme.WIDTH / len(periods))
+    width = min(5.0, 0.7 * _WIDTH / len(periods))
     layers = [
         theme.layer(
             {"type": "rule", "color": theme.INK, "opacity": 0.2, "strokeWidth": width},
@@ -69,6 +69,7 @@ def _metric_chart(backtest: Backtest, metric: str, words: Words) -> Spec:
         words("charts.period-title", metric=name, low=np.nanmin(value), high=np.nanmax(value)),
         " ".join(about),
         layers,
+        width=_WIDTH,
         height=_HEIGHT,
         x=theme.bare_axis("x", (0, len(periods))),
         y=theme.share_axis("y", None, words, top),
@@ -77,6 +78,6 @@ def _metric_chart(backtest: Backtest, metric: str, words: Words) -> Spec:
 
 def _labels(names: list[str]) -> Spec:
     """As many of the periods' names as fit under the chart."""
-    fitting = max(1, theme.WIDTH // (8 * max(map(len, names)) + 16))
+    fitting = max(1, _WIDTH // (8 * max(map(len, names)) + 16))
     shown = range(0, len(names), math.ceil(len(names) / fitting))
     return theme.text(records(x=np.array(shown) + 0.5, y=0, text=names[:: shown.step]), dy=16)

@@ -12,6 +12,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+    #: Whether the reader must click to see it, as suits figures that a chart already shows.
+    folded: bool = False
 
 
 @dataclass(frozen=True)

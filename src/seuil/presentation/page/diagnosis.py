@@ -67,7 +67,7 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
         [
             sentence(backtest, words),
             *backtest_charts(backtest, words),
-            Table(header, rows, caption),
+            Table(header, rows, caption, folded=True),
         ],
     )
 

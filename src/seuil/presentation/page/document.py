@@ -41,8 +41,10 @@ class Report:
     _: KW_ONLY
     lang: str = "en"
     title: str | None = None
-    #: Paragraphs under the title.
+    #: Paragraphs: the first stands under the title, and the others under the decision.
     opening: Sequence[str] = ()
+    #: In the subject's own words, what follows each of the decision's two figures out of 100.
+    headlines: tuple[str, str] | None = None
     #: Sections of your own, after the evidence.
     sections: Sequence[Section] = ()
     #: Whether to ask search engines to leave the page out.

@@ -8,7 +8,7 @@ from seuil.diagnosis.contrast import MIN_ROWS
 from seuil.evaluation.assessment import AREAS_SHOWN, Assessment, ModelAssessment
 from seuil.inference.intervals import Interval
 from seuil.presentation.charts import draw
-from seuil.presentation.charts.estimates import segment_name
+from seuil.presentation.charts.estimates import MOST_ROWS, segment_name
 from seuil.presentation.charts.models import models_chart
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.explorer import undefined_in_words
@@ -132,7 +132,7 @@ def segments_section(model: ModelAssessment, words: Words) -> Section | None:
         words("summary.segments", name=name),
         [
             *(draw(named, words, metric) for metric in ("recall", "precision") if shown),
-            Table([name, *titles], rows),
+            Table([name, *titles], rows, folded=len(rows) > MOST_ROWS),
             words("page.more-segments", count=hidden, fewest=MIN_ROWS) if hidden else "",
         ],
     )
