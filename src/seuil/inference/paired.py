@@ -21,7 +21,7 @@ from seuil.core.rows import Rows
 from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.inference import resampling
 from seuil.inference.clusters import cluster_variance
-from seuil.inference.influence import INFLUENCES
+from seuil.inference.influence import INFLUENCES, Influence
 from seuil.inference.spread import Spread, effective_sizes, pooled, typical_weights
 
 #: Independent rows are dealt into this many blocks, which are then resampled as groups are.
@@ -68,6 +68,12 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
+def area_influence(ranking: Ranking, metric: str) -> Influence:
+    """What a row in each cell does to an area, as paired tests count it."""
+    row = np.nanmax(typical_weights(ranking))
+    return INFLUENCES[metric](ranking.steps(), measure_area(AREAS[metric], ranking), row)
+
+
 class AreaSpreads:
     """The spread of the difference in an area between any two models, from each row's influence.
 
@@ -77,10 +83,9 @@ class AreaSpreads:
     def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str) -> None:
         rows, ranking = models[0]
         self._sizes = effective_sizes(ranking)
-        row = np.nanmax(typical_weights(ranking))
         placed = []
         for model_rows, model in models:
-            influence = INFLUENCES[metric](model.steps(), measure_area(AREAS[metric], model), row)
+            influence = area_influence(model, metric)
             lookup = Lookup(model.levels, len(rows))
             placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
         units = 0 if rows.groups is None else resampling.unit_count(ranking)

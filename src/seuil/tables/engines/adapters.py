@@ -41,6 +41,10 @@ class Engine(ABC):
     def numbered(self, query: Query) -> Query | None:
         """With each row's place as "row", unless the engine's rows have no order."""
 
+    def unassuming(self, query: Query) -> Query:
+        """The same rows, of which the engine will look at every value."""
+        return query
+
     def collect(self, query: Query) -> pl.DataFrame:
         """Run a query whose result is small."""
         result: pl.DataFrame = query.collect("polars").to_native()
@@ -106,6 +110,15 @@ class DuckDB(Engine):
 
     def numbered(self, query: Query) -> Query:
         return _query(query.to_native().select('*, row_number() OVER () - 1 AS "row"'))
+
+    def unassuming(self, query: Query) -> Query:
+        # Parquet's statistics leave NaN out, and DuckDB concludes from them that there is none.
+        # It does not carry them through `nextafter`, which here changes no value.
+        columns = (
+            f'nextafter("{name}", "{name}") AS "{name}"' if dtype == nw.Float64 else f'"{name}"'
+            for name, dtype in query.collect_schema().items()
+        )
+        return _query(query.to_native().select(", ".join(columns)))
 
 
 class Spark(Engine):

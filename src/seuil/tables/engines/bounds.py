@@ -20,11 +20,11 @@ from seuil.tables.engines.bins import Bins
 
 #: How far apart an area's bounds may lie.
 TOLERANCE = 1e-4
-#: New bins that each pass shares out to narrow the bounds.
-_FOR_AREAS = 1 << 17
+#: The fewest and the most new bins that a pass shares out to narrow the bounds.
+_FOR_AREAS = 1 << 15, 1 << 18
 #: More bins, so that curves and calibration are smooth where the areas need nothing: for a whole
 #: class, for the range of probabilities, and for each growth of the flagged rows by a factor e.
-_A_CLASS, _A_UNIT_OF_PROBABILITY, _AN_E_FOLD = 8192, 8192, 512
+_A_CLASS, _A_UNIT_OF_PROBABILITY, _AN_E_FOLD = 4096, 4096, 512
 #: The share of a class that a bin of several scores may hold.
 _CROWDED = 0.01
 _ROUNDING = 1e-13
@@ -84,9 +84,11 @@ def pieces_wanted(bins: Bins) -> Ints:
     """Into how many equal ranges to cut each bin; 0 to leave it.
 
     Cutting a bin in k divides its gap by about k, so the sum is least when k goes as its root.
+    With n pieces in all, it is then the square of the roots' sum, over n.
     """
     roots = np.sqrt(_gaps(bins).sum(axis=0))
-    pieces = _FOR_AREAS * roots / (roots.sum() or 1) + _A_CLASS * _shares(bins).sum(axis=0)
+    needed = np.clip(roots.sum() ** 2 / (TOLERANCE / 2), *_FOR_AREAS)
+    pieces = needed * roots / (roots.sum() or 1) + _A_CLASS * _shares(bins).sum(axis=0)
     flagged = np.cumsum(bins.amounts[2].sum(axis=0)[::-1])
     pieces += _AN_E_FOLD * np.diff(np.log1p(flagged), prepend=0)[::-1]
     if bins.are_probabilities:

@@ -6,9 +6,8 @@ from itertools import combinations
 import narwhals as nw
 import numpy as np
 
-from seuil.core.areas import AREAS, measure_area
 from seuil.core.lookup import locate
-from seuil.inference.influence import INFLUENCES
+from seuil.inference.paired import area_influence
 from seuil.inference.spread import Spread, effective_sizes, pooled
 from seuil.tables.engines.bounds import area_bounds
 from seuil.tables.engines.scored import POSITIVE
@@ -25,7 +24,7 @@ class SummarySpreads:
         rows = scored.rows(**columns)
         for name, model in zip(names, models, strict=True):
             ranking = model.layout.bins.ranking()
-            influence = INFLUENCES[area](ranking.steps(), measure_area(AREAS[area], ranking))
+            influence = area_influence(ranking, area)
             cells = locate(ranking.levels, model.layout.bins.low)
             tables = {"hit": influence.positives[cells], "alarm": influence.negatives[cells]}
             rows = model.scored.typed_score(rows, name)

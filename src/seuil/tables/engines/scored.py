@@ -21,14 +21,14 @@ ONE = nw.lit(1.0, nw.Float64)
 
 def place_of(name: Any, columns: Sequence[Any]) -> int:
     """Where a column is. Its letter case and surrounding spaces need not match."""
+    if not isinstance(name, str | int):
+        raise InputError(f"Pass the name of a column of the table, not a {type(name).__name__}.")
     if columns.count(name) > 1:
         raise InputError(f'The table has several columns named "{name}". Rename all but one.')
     if name in columns:
         return columns.index(name)
-    if not isinstance(name, str):
-        raise InputError(f"Pass the name of a column of the table, not a {type(name).__name__}.")
     names = [str(column) for column in columns]
-    return names.index(find_column(name, names, "The table"))
+    return names.index(find_column(str(name), names, "The table"))
 
 
 def pick(engine: Engine, names: Mapping[str, Any]) -> Query:

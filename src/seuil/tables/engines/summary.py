@@ -26,7 +26,7 @@ from seuil.tables.engines.survey import changed, survey
 EXACT_SCORES, EXACT_ROWS = 100_000, 1_000_000
 #: Engines count distinct values roughly. They are not wrong by this factor.
 _MISCOUNT = 4
-#: Each pass can narrow a crowd of scores 100,000 times, and a float has 16 digits.
+#: Each pass can narrow a crowd of scores thousands of times, and a float has 16 digits.
 _MOST_PASSES = 10
 
 

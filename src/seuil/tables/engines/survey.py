@@ -34,7 +34,8 @@ def survey(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scored, 
     """The rows with their positive class, and a coarse layout. `head` is their first rows."""
     origin = scored.origin
     if len(seen := head["label"].drop_nulls().unique(maintain_order=True)) > _MOST_LABELS:
-        positive_values(seen.to_list(), pos_label, replace(origin, label=f"{origin.label} alone"))
+        first = replace(origin, label=f"{origin.label}, in its first rows,")
+        positive_values(seen.to_list(), pos_label, first)
     if head["score"].dtype.is_nested():
         length = 1 if (head["score"].cast(pl.List(pl.Float64)).list.len() == 1).all() else 2
         scored = replace(scored, vector=(length, length - 1))
@@ -54,7 +55,7 @@ def survey(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scored, 
 
 def _look(scored: Scored) -> pl.DataFrame:
     """The rows by label and magnitude, provided that all of them keep the rules."""
-    typed = scored.typed()
+    typed = scored.engine.unassuming(scored.typed())
     rules = _rules(scored, typed)
     faulty = nw.any_horizontal(*(rule.broken for rule in rules), ignore_nulls=True)
     query = typed.with_columns(faulty=faulty).with_columns(
