@@ -149,7 +149,7 @@ class Backtest(Result):
 def _in_order(numbers: Ints) -> Ints:
     offsets = numbers - numbers.min()
     # NumPy sorts small integers by their digits, in one pass.
-    return (offsets.astype(np.uint16) if offsets.max() < 2**16 else offsets).argsort(kind="stable")
+    return np.argsort(offsets.astype(np.uint16) if offsets.max() < 2**16 else offsets, stable=True)
 
 
 def _spans(numbers: Ints, counts: Floats | None, unit: str) -> list[slice]:

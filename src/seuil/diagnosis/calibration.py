@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seuil.core import losses
-from seuil.core.lookup import locate
+from seuil.core.lookup import Lookup, locate
+from seuil.core.parallel import blocks, each
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result
 from seuil.core.side import Side
@@ -70,8 +71,8 @@ class Calibration(Result):
         _, hits, totals = _fit(ranking)
         prevalence = float(hits.sum() / totals.sum())
         uncertainty = prevalence * (1 - prevalence)
-        recalibrated = float((hits * (1 - hits / totals)).sum() / totals.sum())
-        parts = max(brier - recalibrated, 0.0), max(uncertainty - recalibrated, 0.0)
+        best = float((hits * (1 - hits / totals)).sum() / totals.sum())
+        parts = max(brier - best, 0.0), max(uncertainty - best, 0.0)
         return cls(brier, *parts, uncertainty, ranking, rng)
 
     @property
@@ -90,7 +91,9 @@ class Calibration(Result):
             step, scores = bin_of(cuts, side.scores), side.scores.astype(np.float64, copy=False)
             np.minimum.at(low, step, scores)
             np.maximum.at(high, step, scores)
-            sums += np.bincount(step, score_mass(side), len(hits))
+            sums += np.bincount(
+                step, scores if side.mass is None else scores * side.mass, len(hits)
+            )
         return Curve(
             low, high, (sums / totals).clip(low, high), hits / totals, totals / sum(totals)
         )
@@ -125,10 +128,30 @@ def bin_of(cuts: Array, values: Array) -> Ints:
     return cells
 
 
-def score_mass(side: Side) -> Floats:
-    """The positives that each entry should hold, were its score a probability."""
-    scores = side.scores.astype(np.float64, copy=False)
-    return scores if side.mass is None else scores * side.mass
+def recalibrated(ranking: Ranking, scores: Array) -> Floats:
+    """The isotonic fit at some of the ranking's scores, which need not be probabilities."""
+    cuts, hits, totals = _fit(ranking)
+    return (hits / totals).take(bin_of(cuts, scores))
+
+
+def sums_by_bin(side: Side, cuts: Floats) -> Floats:
+    """Between `cuts`: the weight, the squared weight, the weighted scores, and the rows."""
+    lookup, squares, rows = Lookup(cuts, len(side)), side.measure("squares"), side.measure("rows")
+
+    def add_up(block: slice) -> Floats:
+        scores = side.scores[block].astype(np.float64, copy=False)
+        bins = (lookup.cells(scores) + 1) >> 1
+
+        def summed(amounts: Floats | None) -> Array:
+            return np.bincount(bins, None if amounts is None else amounts[block], len(cuts) + 1)
+
+        mass = summed(side.mass)
+        if side.mass is None:
+            return np.array([mass, mass, np.bincount(bins, scores, len(mass)), mass])
+        promised = np.bincount(bins, scores * side.mass[block], len(mass))
+        return np.array([mass, summed(squares), promised, summed(rows)])
+
+    return sum(each(add_up, blocks(len(side)), len(side)), np.zeros((4, len(cuts) + 1)))
 
 
 def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
@@ -150,14 +173,11 @@ def _fine_bins(ranking: Ranking) -> tuple[Floats, Floats, Ints]:
     sides = [side for side in ranking.sides if len(side)]
     ends = min(s.scores.min() for s in sides), max(s.scores.max() for s in sides)
     # On this scale the noise of a share is the same everywhere.
-    angles = np.linspace(*np.arcsin(np.sqrt(np.array(ends, dtype=np.float64))), _BAND_BINS + 1)
+    first, last = (math.asin(math.sqrt(end)) for end in ends)
+    angles = np.linspace(first, last, _BAND_BINS + 1)
     cuts = np.unique(np.sin(angles[1:-1]) ** 2)
-    sums = np.zeros((3, _BAND_BINS))
-    for side in sides:
-        bins = bin_of(cuts, side.scores.astype(np.float64, copy=False))
-        amounts = score_mass(side), side.mass, side.measure("squares")
-        sums += [np.bincount(bins, amount, _BAND_BINS) for amount in amounts]
-    expected, mass, squares = sums[:, sums[2] > 0]
+    sums = np.sum([sums_by_bin(side, cuts) for side in sides], axis=0)
+    mass, squares, expected, _ = sums[:, sums[1] > 0]
     rows = np.rint(mass**2 / squares / _group_effect(ranking)).clip(1).astype(np.intp)
     return (expected / mass).clip(0, 1), mass, rows
 
@@ -166,13 +186,12 @@ def _group_effect(ranking: Ranking) -> float:
     """How much more the outcomes stray from the fit, group by group, than independent ones."""
     if not ranking.grouped:
         return 1.0
-    cuts, hits, totals = _fit(ranking)
     count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
     by_group, independent = np.zeros(count), 0.0
     for outcome, side in zip((1, 0), ranking.sides, strict=True):
         assert side.groups is not None
         gaps, squares = (
-            outcome - (hits / totals)[bin_of(cuts, side.scores)],
+            outcome - recalibrated(ranking, side.scores),
             side.measure("squares"),
         )
         by_group += np.bincount(side.groups, gaps if side.mass is None else gaps * side.mass, count)

@@ -77,12 +77,13 @@ class Trials:
 
     def take(self, index: Array) -> Trials:
         """The rows at `index`."""
-        mass, counts, groups = (
-            None if column is None else column[index]
-            for column in (self.mass, self.counts, self.groups)
-        )
-        squares = mass if self.squares is None or self.squares is self.mass else self.squares[index]
-        return Trials(self.hit[index], mass, squares, counts, groups)
+
+        def taken(column: Any) -> Any:
+            return None if column is None else column[index]
+
+        mass = taken(self.mass)
+        squares = mass if self.squares is self.mass else taken(self.squares)
+        return Trials(self.hit[index], mass, squares, taken(self.counts), taken(self.groups))
 
     def cells(self, parts: Array, size: int) -> tuple[Floats, Floats, Floats]:
         """Weights, squared weights and rows: a line for each part, with its misses then hits."""
@@ -107,6 +108,10 @@ class Trials:
         misses, hits = (Count(mass[:, c], squares[:, c], unit).clustered(effect) for c in (0, 1))
         columns = shares, *share_interval(hits, misses, level), rows.sum(axis=1).astype(np.int64)
         return list(map(Rate, *(column.tolist() for column in columns)))
+
+    def overall(self, level: float = 0.95) -> Rate:
+        """The share of hits in all the rows."""
+        return self.rates(np.zeros(len(self), dtype=bool), 1, level)[0]
 
     def _effects(self, parts: Array, shares: Floats, squares: Floats, level: float) -> Floats:
         """Each part's variance over what independent rows would give; at least 1."""
@@ -152,7 +157,7 @@ class Trials:
         groups = self.groups
         assert groups is not None
 
-        def spreads(terms: Floats) -> tuple[Floats, float]:
+        def spreads(terms: Floats) -> tuple[Array, float]:
             """Each group's sum, and the variance of the whole if rows were independent."""
             alone = terms**2 if self.squares is None else terms**2 * self.squares
             return np.bincount(groups, self._weighted(terms)), float(alone.sum())

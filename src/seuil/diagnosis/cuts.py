@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from seuil.core.types import Floats
 BINS = 48
 #: Quantiles taken of each class for each bin. A cut may move by one of them to become rounder.
 _FINENESS = 4
+#: Up to this many whole numbers keep a bin each, as they may be the codes of categories.
+_MOST_CODES = 120
 _DAY = 86_400
 
 #: A class's values in order, with the running count of their rows unless each is one.
@@ -24,21 +27,18 @@ def cut_points(sides: list[Ascending], *, dates: bool, whole: bool) -> tuple[Flo
     marks = np.sort(np.concatenate([_quantiles(*side) for side in sides]))
     stride = len(marks) // BINS
     common, times = np.unique(marks, return_counts=True)
-    if len(common) > BINS:
-        common = common[times >= stride]
-        reach = stride // _FINENESS
-        windows = (
-            marks[stride - 1 - reach :: stride].tolist(),
-            marks[stride + reach :: stride].tolist(),
-        )
-        rounder = _roundest_date if dates else _roundest
-        cuts = [rounder(a, b) for a, b in zip(*windows, strict=False) if a < b]
-    else:
-        cuts = []
-    # A value that many rows share gets a bin to itself.
     after = _first(sides, common, "right")
-    points = np.concatenate([np.ceil(cuts) if whole else cuts, common, after])
-    points = np.unique(points[np.isfinite(points)])
+    windows: list[tuple[float, float]] = []
+    if len(np.union1d(common, after)) > (_MOST_CODES if whole else BINS + 1):
+        common, after = common[times >= stride], after[times >= stride]
+        reach = stride // _FINENESS
+        lows, highs = marks[stride - 1 - reach :: stride], marks[stride + reach :: stride]
+        windows += zip(lows.tolist(), highs.tolist(), strict=False)
+    # A value that many rows share gets a bin to itself.
+    windows += zip(common.tolist(), after.tolist(), strict=True)
+    cuts = [(_roundest_date if dates else _roundest)(a, b) for a, b in windows if a < b]
+    points = np.concatenate([np.ceil(cuts) if whole else cuts, common])
+    points = np.unique(points[points > -np.inf])
     lowest = _first(sides, np.append(-np.inf, points), "left")
     # Of cuts with no value between them, the first stays.
     useful = (lowest[1:] > lowest[:-1]) & ~np.isnan(lowest[1:])
@@ -55,11 +55,11 @@ def _quantiles(values: Floats, running: Floats | None) -> Floats:
     return values[ranks if running is None else running.searchsorted(ranks, "right")]
 
 
-def _first(sides: list[Ascending], bounds: Floats, side: str) -> Floats:
+def _first(sides: list[Ascending], bounds: Floats, side: Literal["left", "right"]) -> Floats:
     """The lowest value that reaches ("left") or passes ("right") each bound; NaN if none does."""
     found = np.full(len(bounds), np.nan)
     for values, _ in sides:
-        index = values.searchsorted(bounds, "left" if side == "left" else "right")
+        index = values.searchsorted(bounds, side)
         found = np.fmin(
             found, np.where(index < len(values), values.take(index, mode="clip"), np.nan)
         )

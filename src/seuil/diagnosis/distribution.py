@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BINS = 50
+#: The share of each class that may lie beyond either end, and the passes spent on finding them.
+_TAIL, _ZOOMS = 0.025, 6
 #: A probability is near the threshold when their odds differ by less than this factor.
 _NEAR_ODDS = 1.25
 #: Another score is, within this part of the range that holds the middle 80% of the positives.
@@ -28,7 +30,7 @@ _NEAR_RANGE = 0.05
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Distribution(Result):
-    """A histogram of the scores, split by outcome. The outer bins also hold infinite scores."""
+    """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond."""
 
     threshold: float
     #: Bin `i` holds the scores from `edges[i]` up to, but without, `edges[i + 1]`; the last, with.
@@ -130,7 +132,7 @@ def round_edges(low: float, high: float, most: int) -> Floats:
 
 
 def histogram_edges(ranking: Ranking) -> Floats:
-    """Even, round edges that span the finite scores."""
+    """Even, round edges that span the finite scores, or their bulk if they have far tails."""
     ends = []
     for side in ranking.sides:
         scores = side.scores
@@ -141,7 +143,24 @@ def histogram_edges(ranking: Ranking) -> Floats:
     if low == high:
         margin = max(1.0, abs(low) / 1e6)
         low, high = (0.0, 1.0) if 0 <= low <= 1 else (low - margin, high + margin)
-    return round_edges(low, high, _BINS)
+    edges = round_edges(low, high, _BINS)
+    return edges if are_probabilities(ranking) else _zoomed(ranking, edges)
+
+
+def _zoomed(ranking: Ranking, whole: Floats) -> Floats:
+    """Edges around the bulk of each class, if far tails would squeeze it into a few bins."""
+    edges = whole
+    for _ in range(_ZOOMS):
+        if len(edges) < 3:
+            break
+        point = ranking.at(edges[1:-1])
+        shares = np.array([share for share in (point.recall, point.fpr) if not np.isnan(share[0])])
+        first = np.count_nonzero(shares.min(axis=0) >= 1 - _TAIL)
+        last = np.count_nonzero(shares.max(axis=0) > _TAIL) + 1
+        if 5 * (last - first) >= len(edges):
+            return edges
+        edges = round_edges(edges[first], edges[last], _BINS)
+    return whole  # the bulk is one tied score
 
 
 def near_range(ranking: Ranking, threshold: float) -> tuple[float, float]:
@@ -157,10 +176,12 @@ def near_range(ranking: Ranking, threshold: float) -> tuple[float, float]:
         middle = (-steps.tp_above).searchsorted(-steps.positives * np.array([0.9, 0.1]))
         first, last = ranking.levels[middle].tolist()
         margin = _NEAR_RANGE * (last - first) if math.isfinite(last - first) else 0.0
+    if threshold > 0 and all(side.scores.min() >= 0 for side in ranking.sides if len(side)):
+        margin = min(margin, threshold * (1 - 1 / _NEAR_ODDS))  # odds and amounts have long tails
     return threshold - margin, threshold + margin
 
 
 def mass_between(ranking: Ranking, low: float, high: float) -> float:
     """The weight of the rows that score from `low` to `high`, both included."""
-    beyond = ranking.at(math.nextafter(high, math.inf)).flagged if high < math.inf else 0
-    return float(ranking.at(low).flagged - beyond)
+    reaching, beyond = ranking.at([low, math.nextafter(high, math.inf)]).flagged
+    return float(reaching - beyond if high < math.inf else reaching)

@@ -12,7 +12,10 @@ from seuil.core.result import Result
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Ints
-from seuil.diagnosis.contrast import RISK, Rate, Trials, odds_differ, surprise
+from seuil.diagnosis.contrast import Rate, Trials, odds_differ, surprise
+
+#: The chance of reporting a change when there is none, over three metrics and every split.
+_RISK = 0.02
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +57,7 @@ def _change(metric: str, trials: Trials, periods: Ints, labels: list[str]) -> Dr
     shares = ratio(parts[0], parts[1])
     gains = np.where(odds_differ(shares, shares[::-1]), surprise(parts, whole), 0)
     rises, split = divmod(int(gains.argmax()), gains.shape[1])
-    late, cost = periods > split, math.log(3 * gains.size / RISK)
+    late, cost = periods > split, math.log(3 * gains.size / _RISK)
     if not gains.any() or trials.evidence(late if rises else ~late, cost) <= cost:
         return None
     return Drift(metric, labels[split + 1], *trials.rates(late, 2))

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from seuil.core.confusion import ratio
 from seuil.core.parallel import each
+from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
-from seuil.core.types import Array, Bools
+from seuil.core.types import Array, Bools, Floats
+from seuil.diagnosis.calibration import recalibrated
+from seuil.diagnosis.candidates import MIN_EXCESS
 from seuil.diagnosis.conditions import Condition
-from seuil.diagnosis.contrast import Rate, Trials
+from seuil.diagnosis.contrast import Rate, Trials, odds_differ
 from seuil.diagnosis.distribution import one_threshold
 from seuil.diagnosis.features import Feature, Reason, in_bins, named_columns
 from seuil.diagnosis.profiles import Profile, profile
-from seuil.diagnosis.search import MIN_EXCESS, Candidate, find_slices
+from seuil.diagnosis.search import Candidate, find_slices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,8 +43,9 @@ class Slice(Result):
     rows: int
     #: The share of all errors of this kind that would go if the slice had the rate of the rest.
     excess_share: float
-
-    code = "weak-segment"
+    #: Whether the scores, once recalibrated, do not foresee so many errors here. If they do, the
+    #: rows are hard to tell apart; if not, the model overlooks something about them.
+    overlooked: bool
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -59,7 +64,7 @@ class Slice(Result):
 
     def _fields(self) -> dict[str, Any]:
         return {
-            "slice": " and ".join(map(str, self.conditions)),
+            "slice": ", and ".join(map(str, self.conditions)),
             "error": self.error,
             "rate": self.rate.estimate,
             "low": self.rate.low,
@@ -67,6 +72,7 @@ class Slice(Result):
             "elsewhere": self.elsewhere.estimate,
             "rows": self.rows,
             "excess_share": self.excess_share,
+            "overlooked": self.overlooked,
         }
 
 
@@ -111,7 +117,9 @@ class ErrorAnalysis(Result):
             key=lambda p: ([*named, p[0].feature].index(p[0].feature), -p[1]),
         )
         shown = tuple(profile for profile, _ in profiles)
-        return cls(threshold, misses.overall(), alarms.overall(), slices, shown, left_out)
+        return cls(
+            threshold, misses.trials.overall(), alarms.trials.overall(), slices, shown, left_out
+        )
 
     @property
     def message(self) -> str:
@@ -140,19 +148,16 @@ class _Class:
 
     def __init__(self, error: Error, rows: Rows, everyone: Trials, features: list[Feature]) -> None:
         index = np.flatnonzero(rows.positive == (error == "fn"))
-        self._error, self._features, self._counts = error, features, rows.counts
+        self._error, self._features, self._rows, self._everyone = error, features, rows, everyone
         self.trials = everyone.take(index)
         self.codes: list[Array] = [feature.codes.take(index) for feature in features]
-
-    def overall(self) -> Rate:
-        return self.trials.rates(np.zeros(len(self.trials), dtype=bool), 1)[0]
 
     def slices(self) -> list[tuple[Slice, Candidate]]:
         """The slices that the search finds, measured on all rows, less those that repeat one."""
         found: list[tuple[Slice, Candidate]] = []
         earlier: list[Candidate] = []
         for candidate in find_slices(self._features, self.codes, self.trials):
-            if not any(self._extends(candidate, other) for other in earlier):
+            if not any(self._extends(candidate, e) or self._repeats(candidate, e) for e in earlier):
                 slice_ = self._measured(candidate)
                 found += [(slice_, candidate)] if slice_.excess_share >= MIN_EXCESS else []
             earlier.append(candidate)
@@ -171,6 +176,12 @@ class _Class:
         shared = candidate.bins.keys() & other.bins.keys()
         return len(shared) == min(len(candidate.bins), len(other.bins)) and all(map(touch, shared))
 
+    def _repeats(self, candidate: Candidate, other: Candidate) -> bool:
+        """Whether two slices hold much the same errors, or one nearly all those of the other."""
+        parts = candidate.holds(self.codes) + 2 * other.holds(self.codes)
+        _, first, second, both = self.trials.cells(parts, 4)[0][:, 1]
+        return bool(both >= first + second or both >= 4 * min(first, second))
+
     def _excess(self, inside: Bools) -> float:
         mass = self.trials.cells(inside, 2)[0]
         expected = mass[1].sum() * ratio(mass[0, 1], mass[0].sum())
@@ -180,9 +191,25 @@ class _Class:
         inside = candidate.holds(self.codes)
         elsewhere, rate = self.trials.rates(inside, 2)
         members = candidate.holds([feature.codes for feature in self._features])
-        rows = members.sum() if self._counts is None else self._counts[members].sum()
+        rows = members.sum() if self._rows.counts is None else self._rows.counts[members].sum()
         parts = list(candidate.bins.items())
         if len(parts) > 1:
             parts.sort(key=lambda p: -self.trials.evidence(p[1].take(self.codes[p[0]]), 3))
         conditions = tuple(self._features[number].condition(bins) for number, bins in parts)
-        return Slice(conditions, self._error, rate, elsewhere, int(rows), self._excess(inside))
+        figures = rate, elsewhere, int(rows), self._excess(inside), self._overlooked(members)
+        return Slice(conditions, self._error, *figures)
+
+    @cached_property
+    def _foreseen(self) -> Floats:
+        """Each row's chance of this error, were it on the side of the threshold where it occurs."""
+        chances = recalibrated(Ranking.of(self._rows), self._rows.scores)
+        return chances if self._error == "fn" else 1 - chances
+
+    def _overlooked(self, members: Bools) -> bool:
+        flagged = self._everyone.hit != self._rows.positive
+        exposed = np.flatnonzero(members & (flagged == (self._error == "fp")))
+        trials = self._everyone.take(exposed)
+        foreseen = np.average(self._foreseen[exposed], weights=trials.mass)
+        # The slice was picked for its errors, hence the high level.
+        rate = trials.overall(0.999)
+        return bool(rate.low > foreseen and odds_differ(rate.estimate, foreseen, 1.3))

@@ -73,17 +73,27 @@ def named_columns(features: Any) -> dict[str, Column]:
         pairs = list(features.items())
     elif getattr(features, "name", None):
         pairs = [(features.name, features)]
+    elif isinstance(features, np.ndarray) and features.dtype.names:
+        pairs = [(name, features[name]) for name in features.dtype.names]
     else:
-        table = None if features is None else as_array(features, "features")
-        if table is None or table.ndim > 2:
-            raise InputError("features must be a table, such as a DataFrame or a dict of columns.")
-        pairs = [(f"x{n}", column) for n, column in enumerate(table.reshape(len(table), -1).T)]
+        pairs = [(f"x{number}", column) for number, column in enumerate(_matrix(features).T)]
     columns = {str(name): column for name, column in pairs}
     if len(columns) < len(pairs):
         names = [str(name) for name, _ in pairs]
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f'features has two columns named "{twice}". Rename or drop one of them.')
     return columns
+
+
+def _matrix(features: Any) -> Array:
+    if isinstance(features, list | tuple) or hasattr(features, "__array__"):
+        table = as_array(features, "features")
+        if table.ndim <= 2 and len(table) and not isinstance(table[0], Mapping):
+            return table.reshape(len(table), -1)
+    raise InputError(
+        "features must be a table: a DataFrame, a dict of columns, or a dense array with a line "
+        f"for each row. Convert this {type(features).__name__} to one of those."
+    )
 
 
 def in_bins(name: str, column: Column, rows: Rows, kept: Bools | None) -> Feature | Reason:
@@ -117,7 +127,8 @@ def _in_bins(name: str, column: Column, rows: Rows, kept: Bools | None) -> Featu
         codes, values = factorize(column, name, keep_missing=True)
     except (TypeError, ValueError):  # lists and arrays can be neither hashed nor compared
         return "unsupported"
-    if (measured := objects_as_numbers(values)) is not None:
+    declared = str(getattr(column, "dtype", "")) == "category"
+    if not declared and (measured := objects_as_numbers(values)) is not None:
         return _ordered(name, measured[0][codes], measured[1], rows)
     return _categories(name, codes, values, rows)
 
@@ -125,13 +136,15 @@ def _in_bins(name: str, column: Column, rows: Rows, kept: Bools | None) -> Featu
 def as_numbers(column: Column) -> tuple[Floats, bool] | None:
     """A column of numbers or dates as floats, and whether they are dates, in seconds from 1970.
 
-    Missing is NaN. A date with a time zone keeps its local time.
+    Missing is NaN. A date keeps its local time; durations are in seconds, times of day in hours.
     """
     if library(column) == "polars":
         import polars as pl
 
         if column.dtype.is_numeric():
             return column.cast(pl.Float64).to_numpy(), False
+        if column.dtype == pl.Time:
+            return column.cast(pl.Int64).to_numpy() / 3.6e12, False
         if column.dtype == pl.Datetime:
             column = column.dt.replace_time_zone(None)
         elif column.dtype not in (pl.Date, pl.Duration):
@@ -227,7 +240,7 @@ def _categories(name: str, codes: Array, values: list[Any], rows: Rows) -> Featu
         return _why_unique(named)
     bins = np.full(len(values), len(frequent), dtype=np.uint8 if len(frequent) < 254 else np.uint16)
     bins[frequent] = np.arange(len(frequent))
-    bins[len(named) :] += 1
+    bins[len(named) :] = len(frequent) + 1
     truths = all(isinstance(value, bool | np.bool_) for value in named)
     shown = [bool(named[code]) if truths else str(named[code]) for code in frequent]
     return Feature(name, "boolean" if truths else "category", bins[codes], shown)

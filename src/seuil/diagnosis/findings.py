@@ -17,7 +17,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present
-from seuil.core.types import Seed
+from seuil.core.types import Floats, Seed
 from seuil.decision.choice import choose
 from seuil.decision.goals import FBeta
 from seuil.diagnosis.distribution import mass_between, near_range
@@ -103,6 +103,11 @@ class Case:
         """Whether every score lies in [0, 1]."""
         return are_probabilities(self.ranking)
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """The number of equal rows that each class is worth."""
+        return effective_sizes(self.ranking)
+
     @property
     def ranks(self) -> bool:
         """Whether the scores rank rows, and surely better than chance: finer checks need that."""
@@ -138,7 +143,7 @@ def _class_sizes(case: Case) -> Iterator[Finding]:
     if not all(rows):
         yield Finding("one-class", {"absent": names[rows.index(0)]})
         return
-    worth = effective_sizes(ranking)
+    worth = case.sizes
     rare = int(worth.argmin())
     values = {"rows": rows[rare], "effective": round(worth[rare])}
     if (groups := ranking.sides[rare].groups) is not None:
@@ -174,7 +179,7 @@ def _default_threshold(case: Case) -> Iterator[Finding]:
     if not case.probabilities:
         return
     usual = interval(case.ranking, "f1", threshold=0.5)
-    needed = max(usual.high, usual.estimate / 0.8, usual.estimate + 0.05)
+    needed = max(usual.high, usual.estimate / 0.75, usual.estimate + 0.05)
     # The best F1 on these rows bounds the expected one, and is much quicker to know.
     if case.ranking.steps().points().f1.max() > needed:
         best = choose(case.ranking, FBeta(), rng=case.rng)
@@ -194,7 +199,7 @@ def _crowded_threshold(case: Case) -> Iterator[Finding]:
     low, high = near_range(case.ranking, case.point.threshold)
     share = mass_between(case.ranking, low, high) / case.point.total
     smaller = min(case.point.flagged_share, 1 - case.point.flagged_share)
-    noise = math.sqrt(share * (1 - share) / effective_sizes(case.ranking).sum())
+    noise = math.sqrt(share * (1 - share) / case.sizes.sum())
     if share - 2 * noise >= min(0.25, 2 * smaller):
         flagged = case.point.flagged_share
         yield case.found("crowded-threshold", share=share, low=low, high=high, flagged=flagged)
@@ -220,7 +225,9 @@ def _misleading_accuracy(case: Case) -> Iterator[Finding]:
 
 
 def _weak_segments(case: Case) -> Iterator[Finding]:
-    for weak in case.errors.findings[:_SLICES_SHOWN] if case.errors else ():
+    slices = case.errors.findings if case.errors else ()
+    # Any model errs more on hard rows, so one such slice is enough.
+    for weak in [weak for weak in slices if weak.overlooked][:_SLICES_SHOWN] or slices[:1]:
         yield case.found(
             "weak-segment",
             weak,
@@ -230,6 +237,7 @@ def _weak_segments(case: Case) -> Iterator[Finding]:
             elsewhere=weak.elsewhere.estimate,
             rows=weak.rows,
             excess_share=weak.excess_share,
+            overlooked=weak.overlooked,
         )
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seuil.core.ranking import Ranking
-from seuil.core.side import Side, cell_sums
-from seuil.core.thresholds import as_levels, flag
+from seuil.core.thresholds import flag
 from seuil.core.types import Floats
-from seuil.diagnosis.calibration import score_mass
+from seuil.diagnosis.calibration import sums_by_bin
 from seuil.diagnosis.contrast import MIN_ROWS, Trials, odds_differ
 from seuil.inference.shares import Count, share_interval
 
@@ -56,6 +55,9 @@ def worst_misfit(ranking: Ranking) -> Misfit | None:
     if not wrong.any():
         return None
     worst = int(np.where(wrong, gaps, 0).argmax())
+    everyone = len(filled) - 1
+    if wrong[everyone] and gaps[everyone] >= 0.95 * gaps[worst]:
+        worst = everyone  # which says the same more simply
     bounds = [0.0, *_CUTS.tolist(), 1.0]
     ends = bounds[filled[first[worst]]], bounds[filled[last[worst]] + 1]
     shares = float(expected[worst]), float(observed[worst])
@@ -65,25 +67,8 @@ def worst_misfit(ranking: Ranking) -> Misfit | None:
 
 def _bins(ranking: Ranking) -> Floats:
     """By bin: each class's weight and squared weight, the sum of the scores, and the rows."""
-    wanted = as_levels(_CUTS, ranking.positives.scores.dtype)[0]
-    levels, places = np.unique(wanted, return_inverse=True)
-
-    def by_bin(side: Side, amounts: Floats | None) -> Floats:
-        # The odd cell of a level starts its bin; whole-number scores make several cuts one level.
-        cells = cell_sums(levels, side.scores, amounts)
-        sums = np.zeros(len(_CUTS) + 1)
-        sums[np.append(0, places.searchsorted(np.arange(len(levels)), "right"))] = np.append(
-            cells[0], cells[1::2] + cells[2::2]
-        )
-        return sums
-
-    lines, promised, rows = [], np.zeros(len(_CUTS) + 1), np.zeros(len(_CUTS) + 1)
-    for side in ranking.sides:
-        mass = by_bin(side, side.mass)
-        lines += [mass, by_bin(side, side.measure("squares")) if ranking.weighted else mass]
-        rows += by_bin(side, side.measure("rows")) if ranking.weighted else mass
-        promised += by_bin(side, score_mass(side))
-    return np.array([*lines, promised, rows])
+    positives, negatives = (sums_by_bin(side, _CUTS) for side in ranking.sides)
+    return np.array([*positives[:2], *negatives[:2], *(positives + negatives)[2:]])
 
 
 def _groups_explain(misfit: Misfit, ranking: Ranking, level: float) -> bool:

@@ -109,4 +109,4 @@ def _categories(rows: Floats, marked: list[Bools]) -> Ints:
     shown[-2:] = False
     level_of = np.where(shown, shown.cumsum() - 1, shown.sum())
     level_of[-1] += 1
-    return level_of
+    return np.asarray(level_of)

@@ -17,17 +17,13 @@ import numpy as np
 
 from seuil.core.parallel import blocks, each
 from seuil.core.types import Array, Bools, Floats
-from seuil.diagnosis.contrast import MIN_ROWS, RISK, Trials, odds_differ, surprise
+from seuil.diagnosis.candidates import Best, best_bins
+from seuil.diagnosis.contrast import MIN_ROWS, RISK, Trials
 from seuil.diagnosis.features import Feature
 
-#: A slice must account for this share of all errors, beyond what the rate elsewhere would give it.
-MIN_EXCESS = 0.02
-#: It holds this share of its class at most; more is the rule, not an exception.
-_MAX_SHARE = 0.75
 _ROUNDS = 6
-_MAX_VALUES = 12
 #: Pairs are sought among the features that tell most alone, and among their commonest categories.
-_PAIRED_FEATURES, _PAIRED_BINS = 24, 100
+_PAIRED_FEATURES, _PAIRED_BINS = 24, 126
 _SEED_PARTS, _SEED_VALUES, _FINALISTS = 8, 24, 6
 #: With many rows costs count for nothing, yet a second condition must still earn its place.
 _PAIR_DISCOUNT = 0.85
@@ -50,14 +46,6 @@ class Candidate(NamedTuple):
         """Whether each row is in the slice."""
         masks = [chosen.take(codes[number]) for number, chosen in self.bins.items()]
         return masks[0] if len(masks) == 1 else masks[0] & masks[1]
-
-
-def matters(part: Floats, whole: Floats, errors: float) -> Bools:
-    """Whether parts err enough more than the rest to act on, out of so many `errors` in all."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
-        large = part[0] - elsewhere * part[1] >= MIN_EXCESS * errors
-        return np.asarray(large & odds_differ(rate, elsewhere) & (part[1] <= _MAX_SHARE * whole[1]))
 
 
 def find_slices(features: list[Feature], codes: list[Array], trials: Trials) -> Iterator[Candidate]:
@@ -96,7 +84,8 @@ class _Search:
         self._pair_cost = math.log(4 * max(math.comb(len(features), 2), 1) / RISK)
         numbers = list(range(len(features)))
         if len(numbers) > _PAIRED_FEATURES:
-            numbers.sort(key=lambda n: -self._alone(n).merit(self._alone(n).gain))
+            merits = [alone.merit(alone.gain) for alone in map(self._alone, numbers)]
+            numbers.sort(key=lambda number: -merits[number])
         self._paired = sorted(numbers[:_PAIRED_FEATURES])
         self._pairs = self._pair_tables(codes, trials)
 
@@ -135,23 +124,26 @@ class _Search:
 
     def finalists(self) -> list[Candidate]:
         """Each feature's best slice and the best pairs, if they stand a chance; best first."""
-        found = [self._alone(number) for number in range(len(self._features))]
-        seeds = {n: _seeds(self._features[n], found[n].bins[n]) for n in self._paired}
         hits, mass, _ = self._whole
         if not 0 < hits < mass:
             return []
+        found = [self._alone(number) for number in range(len(self._features))]
+        seeds = {n: _seeds(self._features[n], found[n].bins[n]) for n in self._paired}
         starts = []
         for (first, second), table in self._pairs.items():
             # Anscombe's residual: near enough to the surprise, and far quicker.
             errors, weight, squares = seeds[first] @ table @ seeds[second].T
-            gaps = np.cbrt(errors) ** 2 - np.cbrt(weight * hits / mass) ** 2
-            residuals = gaps * np.cbrt(weight) / np.sqrt(squares * (1.001 - weight / mass) + 1e-300)
+            lift = np.cbrt((errors / (weight * (hits / mass) + 1e-300)).astype(np.float32))
+            residuals = (lift**2 - 1) * weight / np.sqrt(squares * (1.001 - weight / mass) + 1e-300)
             best = int(residuals.argmax())
             starts.append((residuals.flat[best], first, second, best % residuals.shape[1]))
         for _, first, second, seed in sorted(starts, reverse=True)[:_FINALISTS]:
             found.append(self._climb(first, second, seeds[second][seed]))
         hopeful = [slice_ for slice_ in found if slice_.gain + _SLACK > slice_.cost]
         return sorted(hopeful, key=lambda slice_: -slice_.merit(slice_.gain))
+
+    def _best(self, feature: Feature, table: Floats) -> Best:
+        return best_bins(feature, table, self._whole, self._errors)
 
     def _alone(self, number: int) -> Candidate:
         chosen, gain, cost = self._best(self._features[number], self._singles[number])
@@ -169,25 +161,6 @@ class _Search:
             seed = bins[number][_unfolding(feature.size)].astype(np.float64)
         return Candidate(bins, gain, sum(costs.values()) + self._pair_cost)
 
-    def _best(self, feature: Feature, table: Floats) -> tuple[Bools, float, float]:
-        """The bins whose surprise most exceeds their cost, with both."""
-        whole, named = self._whole, len(feature.values)
-        options = []
-        if feature.cuts is not None:
-            options.append(_ranges(named))
-        if None not in feature.values:
-            options.append(_subsets(table, whole))
-        best = np.zeros(feature.size, dtype=bool), -math.inf, 0.0
-        for members, costs in options:
-            parts = table @ members.T
-            gains = np.where(matters(parts, whole, self._errors), surprise(parts, whole), -np.inf)
-            if feature.cuts is not None and len(options) > 1:
-                costs = costs + math.log(1.25 if members is options[0][0] else 5)
-            pick = int((gains - costs).argmax())
-            if gains[pick] - costs[pick] > best[1] - best[2]:
-                best = members[pick] > 0, float(gains[pick]), float(costs[pick])
-        return best
-
 
 def _sums(doubled: Callable[[slice], Array], size: int, trials: Trials) -> Floats:
     """Errors, weight and squared weight by bin. `doubled` gives twice the bins of a block."""
@@ -204,37 +177,13 @@ def _sums(doubled: Callable[[slice], Array], size: int, trials: Trials) -> Float
 @cache
 def _unfolding(size: int) -> Array:
     """The bins that a pair's table keeps apart."""
-    return np.r_[: min(size, _PAIRED_BINS) - 2, size - 2, size - 1]
+    return np.append(np.arange(min(size, _PAIRED_BINS) - 2), [size - 2, size - 1])
 
 
 def _folding(size: int) -> Array:
     """Each bin's place in a pair's table, where the rarest categories join the unnamed ones."""
     kept = _unfolding(size)
     return np.append(np.minimum(np.arange(size - 1), len(kept) - 2), len(kept) - 1)
-
-
-@cache
-def _ranges(named: int) -> tuple[Floats, Floats]:
-    """Every run of ordered bins, and missing; with costs that favour runs open at one end."""
-    starts, ends = np.triu_indices(named + 1, 1)
-    bins = np.arange(named + 2)
-    members = np.vstack([(bins >= starts[:, None]) & (bins < ends[:, None]), bins == named + 1])
-    family = np.append((starts == 0) | (ends == named), 2)
-    shares = np.array([0.5, 0.4, 0.1])[family] / np.bincount(family)[family]
-    return members.astype(np.float64), -np.log(shares / shares.sum())
-
-
-def _subsets(table: Floats, whole: Floats) -> tuple[Floats, Floats]:
-    """The worst category, the two worst, and so on; each costs as any set of its size would."""
-    errors, weight, squares = table
-    excess = (errors - weight * whole[0] / max(whole[1], 1e-300)) / np.sqrt(squares + 1e-300)
-    excess[-2] = -np.inf
-    choices = len(excess) - 1
-    worst = np.argsort(-excess, kind="stable")[: min(choices, _MAX_VALUES)]
-    members = np.zeros((len(worst), len(excess)))
-    members[:, worst] = np.tri(len(worst))
-    sizes = range(1, len(worst) + 1)
-    return members, np.array([math.log(math.comb(choices, k) * k * (k + 1)) for k in sizes])
 
 
 def _seeds(feature: Feature, best: Bools) -> Floats:

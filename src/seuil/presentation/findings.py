@@ -53,7 +53,11 @@ def _finding(finding: Finding, words: Words) -> str:
 @sentence.register
 def _slice(weak: Slice, words: Words) -> str:
     rate, elsewhere = weak.rate.estimate, weak.elsewhere.estimate
-    where = words.join([sentence(condition, words) for condition in weak.conditions])
+    where, *second = (sentence(condition, words) for condition in weak.conditions)
+    if second:
+        # After a list of values, a bare "and" would seem to go on with it.
+        listed = len(weak.conditions[0].values) + weak.conditions[0].missing > 1
+        where = words.join([where + "," * listed, *second])
     if elsewhere:
         times = words.decimal(rate / elsewhere, 1 if rate < 9.95 * elsewhere else 0)
         return words(
@@ -86,7 +90,7 @@ def _condition(condition: Condition, words: Words) -> str:
 
 
 def label(condition: Condition, words: Words) -> str:
-    """A level's short name for an axis, without its feature: "25 – 40"."""
+    """A level's short name for an axis, without its feature: "< 25"."""
     if (span := _span(condition, words)) is not None:
         return words(f"findings.label-{span[0].removesuffix('-date')}", **span[1])
     items = [_value(value, words) for value in condition.values]
@@ -140,7 +144,8 @@ def left_out_in_words(analysis: ErrorAnalysis, words: Words) -> str:
 @sentence.register
 def _analysis(analysis: ErrorAnalysis, words: Words) -> str:
     lines = [sentence(weak, words) for weak in analysis.findings]
-    lines = lines or [words("findings.no-slice", count=len(analysis.profiles))]
+    count = len(analysis.profiles)
+    lines = lines or [words("findings.no-slice" if count else "findings.no-feature", count=count)]
     return "\n".join(filter(None, [*lines, left_out_in_words(analysis, words)]))
 
 

@@ -1,0 +1,193 @@
+"""Blind spots found, false discoveries, findings on sound models, and timings.
+
+Parts: spots, nulls, sound, speed. A number sets the runs of each simulation.
+"""
+
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, ndtri
+
+import seuil
+from benchmarks.harness import race, table
+from seuil.evaluation.assessment import Assessment, Question
+
+SPOTS = ("band", "categories", "missing", "two tails", "category and tail", "two bands")
+NULLS = ("independent", "weights", "groups", "few large groups", "rare errors", "300 rows")
+
+
+def features(rng, rows):
+    """Twenty simulated columns of every kind."""
+    columns = {f"x{n}": rng.normal(size=rows) for n in range(11)}
+    columns |= {f"amount{n}": rng.lognormal(6, 1, rows).round(2) for n in range(2)}
+    columns["gappy"] = np.where(rng.random(rows) < 0.05, np.nan, rng.normal(size=rows))
+    columns["rooms"] = rng.poisson(3, rows)
+    columns["new"] = rng.random(rows) < 0.3
+    columns["day"] = np.datetime64("2021-01-01") + rng.integers(0, 1095, rows)
+    for name, count in (("kind", 4), ("brand", 12), ("town", 60)):
+        names = pl.Series([f"{name} {n}" for n in range(count)])
+        columns[name] = names.gather(rng.integers(0, count, rows))
+    return pl.DataFrame(columns)
+
+
+def blind_spot(kind, frame, rng):
+    """The features that define 5% of the rows, and those rows."""
+
+    def band(name, share):
+        start = rng.uniform(0.05, 0.95 - share)
+        return pl.col(name).is_between(*ndtri([start, start + share]))
+
+    root = 0.05**0.5
+    spot = {
+        "band": band("x0", 0.05),
+        "categories": pl.col("town").is_in(["town 7", "town 21", "town 40"]),
+        "missing": pl.col("gappy").is_nan(),
+        "two tails": (pl.col("x1") > ndtri(1 - root)) & (pl.col("x2") < ndtri(root)),
+        "category and tail": (pl.col("kind") == "kind 2") & (pl.col("x3") > ndtri(0.8)),
+        "two bands": band("x4", root) & band("x5", root),
+    }[kind]
+    return set(spot.meta.root_names()), frame.select(spot).to_series().to_numpy()
+
+
+def outcomes(rng, recall, false_alarms=0.05):
+    """Labels with 10% of positives, and scores that have these rates at a threshold of 0.5."""
+    positive = rng.random(len(recall)) < 0.1
+    flagged = rng.random(len(recall)) < np.where(positive, recall, false_alarms)
+    return positive, (flagged + rng.random(len(recall))) / 2
+
+
+def finds_spot(kind, seed, rows=20_000):
+    """Whether a planted spot is the first finding, with exactly its features; and the findings."""
+    rng = np.random.default_rng([seed, SPOTS.index(kind)])
+    frame = features(rng, rows)
+    names, inside = blind_spot(kind, frame, rng)
+    found = seuil.explain_errors(*outcomes(rng, np.where(inside, 0.4, 0.8)), frame, 0.5).findings
+    return bool(found) and found[0].error == "fn" and set(found[0].features) == names, found
+
+
+def false_discovery(kind, seed):
+    """Whether a slice is reported although errors depend on no feature."""
+    rng = np.random.default_rng([seed, 100 + NULLS.index(kind)])
+    rows = 300 if kind == "300 rows" else 20_000
+    frame, options = features(rng, rows), {}
+    recall, false_alarms = np.full(rows, 0.8), 0.002 if kind == "rare errors" else 0.05
+    if kind == "weights":
+        options["sample_weight"] = rng.lognormal(0, 1.5, rows)
+    if "groups" in kind:
+        # Half of the columns describe the group, and each group has error rates of its own.
+        count = 30 if "few" in kind else 1000
+        sizes = rng.lognormal(0, 0.7, count)
+        groups = options["groups"] = rng.choice(count, rows, p=sizes / sizes.sum())
+        frame = frame.with_columns(pl.col(frame.columns[::2]).gather(groups))
+        recall, false_alarms = (expit(m + 1.5 * rng.normal(size=count))[groups] for m in (2, -3.5))
+    found = seuil.explain_errors(*outcomes(rng, recall, false_alarms), frame, 0.5, **options)
+    return bool(found.findings)
+
+
+def sound_findings(rows, seed):
+    """The codes reported for calibrated scores with 10% of positives, steady over two years."""
+    rng = np.random.default_rng([seed, rows])
+    score = expit(2.5 * rng.normal(size=rows) - 3.9)
+    day = np.datetime64("2023-01-01") + rng.integers(0, 730, rows)
+    evaluation = seuil.evaluate(rng.random(rows) < score, score)
+    return {found.code for found in Assessment({"": evaluation}, Question(time=day)).findings}
+
+
+def spots(runs):
+    lines = []
+    for kind in SPOTS:
+        results = [finds_spot(kind, seed) for seed in range(runs)]
+        extra = np.mean([len(found) > 1 for _, found in results])
+        lines.append([kind, np.mean([first for first, _ in results]), extra])
+    table(["Blind spot", "First finding", "Runs with a second finding"], lines)
+
+
+def nulls(runs):
+    rates = [np.mean([false_discovery(kind, seed) for seed in range(runs)]) for kind in NULLS]
+    table(["No blind spot", "Runs with a finding"], list(zip(NULLS, rates, strict=True)))
+
+
+def sound(runs):
+    lines = []
+    for rows in (2_000, 20_000, 200_000):
+        found = [sound_findings(rows, seed) for seed in range(runs)]
+        codes = Counter(code for codes in found for code in codes)
+        lines.append([rows, np.mean(list(map(bool, found))), dict(codes)])
+    table(["Rows", "Runs with a finding", "Codes"], lines)
+
+
+def _isotonic(positive, score):
+    from sklearn.isotonic import IsotonicRegression
+
+    fitted = IsotonicRegression().fit_transform(score, positive)
+    brier, recalibrated = (np.mean((guess - positive) ** 2) for guess in (score, fitted))
+    return brier - recalibrated, positive.var() - recalibrated
+
+
+def _group_by(positive, score, frame, most):
+    """Error rates by level of up to `most` features at once, with no search, test or interval."""
+    import pandas as pd
+
+    wrong = pd.Series((score >= 0.5) != positive)
+    levels = [
+        pd.qcut(column, 10, duplicates="drop") if column.dtype.kind in "fiM" else column
+        for _, column in frame.items()
+    ]
+    return [
+        wrong.groupby([*keys, positive], dropna=False).agg(["mean", "size"])
+        for count in range(1, most + 1)
+        for keys in combinations(levels, count)
+    ]
+
+
+def _replay(positive, score, day):
+    from sklearn.metrics import precision_recall_curve, precision_score, recall_score
+
+    month, results = day.astype("M8[M]"), []
+    for now in np.unique(month)[1:]:
+        past, present = month < now, month == now
+        precision, recall, thresholds = precision_recall_curve(positive[past], score[past])
+        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
+        flagged = score[present] >= thresholds[f1[:-1].argmax()]
+        results.append([f(positive[present], flagged) for f in (precision_score, recall_score)])
+    return results
+
+
+def _race_on(rows):
+    rng = np.random.default_rng(rows)
+    frame, (positive, score) = features(rng, rows), outcomes(rng, np.full(rows, 0.8))
+    pandas, day = frame.to_pandas(), frame["day"].to_numpy()
+
+    def calibration():
+        parts = seuil.evaluate(positive, score).calibration()
+        return parts.miscalibration, parts.discrimination
+
+    def backtest():
+        periods = seuil.backtest(positive, score, day).periods[1:]
+        return [(period.point.precision, period.point.recall) for period in periods]
+
+    race(f"calibration, {rows:,}", calibration, {"sklearn": lambda: _isotonic(positive, score)})
+    race(f"backtest, {rows:,}", backtest, {"sklearn": lambda: _replay(positive, score, day)})
+    race(
+        f"explain_errors, {rows:,}",
+        lambda: seuil.explain_errors(positive, score, frame, 0.5),
+        {
+            "pandas, single features": lambda: _group_by(positive, score, pandas, 1),
+            "pandas, pairs too": lambda: _group_by(positive, score, pandas, 2),
+        },
+        tolerance=None,
+    )
+
+
+def speed(runs):
+    for rows in (20_000, 1_000_000):
+        _race_on(rows)
+
+
+def main(words):
+    runs = next((int(word) for word in words if word.isdigit()), 200)
+    parts = [part for part in (spots, nulls, sound, speed) if part.__name__ in words]
+    for part in parts or (spots, nulls, sound, speed):
+        part(runs)
