@@ -13,16 +13,9 @@ from sklearn import metrics as sk
 
 import seuil
 from benchmarks.harness import race
+from benchmarks.populations import scored
 
 MILLIONS = 10_000_000
-
-
-def scored(rows, share, dtype=np.float64, seed=0):
-    """Simulated labels, and probabilities of ROC AUC 0.86."""
-    rng = np.random.default_rng(seed)
-    y = (rng.random(rows) < share).astype(np.int64)
-    logits = 1.5 * (rng.normal(size=rows) + 1.5 * y - 0.75) + np.log(share / (1 - share))
-    return y, (1 / (1 + np.exp(-logits))).astype(dtype)
 
 
 def area_peers(area, y, s, w=None):

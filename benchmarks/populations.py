@@ -136,3 +136,11 @@ def population(shape, share, strength=0.0):
 def flat(share):
     """Scores that say nothing, so that precision is `share` at every threshold."""
     return Population(special.expit(GRID), share * bell(0), (1 - share) * bell(0))
+
+
+def scored(rows, share, dtype=np.float64, seed=0):
+    """Simulated labels, and probabilities of ROC AUC 0.86."""
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < share).astype(np.int64)
+    logits = 1.5 * (rng.normal(size=rows) + 1.5 * y - 0.75) + np.log(share / (1 - share))
+    return y, (1 / (1 + np.exp(-logits))).astype(dtype)

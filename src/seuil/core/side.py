@@ -15,6 +15,8 @@ Measure = Literal["mass", "squares", "rows"]
 
 #: Passes over unsorted scores after which one sort is the better buy.
 _PASSES_BEFORE_SORTING = 4
+#: Up to this many levels, comparing every score with each is quicker than placing the scores.
+_LEVELS_A_PASS = 12
 #: Sums are split in the same way on every machine, so that they round in the same way.
 _PARTS = 4
 
@@ -47,7 +49,7 @@ class Side:
         self._squares = squares
         self._rows = rows
         self._ascending: Array | None = None
-        self._passes = 0
+        self._passes = 0.0
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -95,9 +97,11 @@ class Side:
         """Sums from the top down to each of the ascending, distinct `levels`."""
         amounts = self.measure(what)
         if amounts is None:
-            self._passes += 1
+            self._passes += min(len(levels), _LEVELS_A_PASS) / _LEVELS_A_PASS
             if self._ascending is not None or self._passes > _PASSES_BEFORE_SORTING:
                 return _search(self.ascending, levels)
+            if len(levels) < _LEVELS_A_PASS:
+                return _compare(self.scores, levels)
         sums = cell_sums(levels, self.scores, amounts)
         np.cumsum(sums[::-1], out=sums[::-1])
         return Tally(sums[2::2], sums[1::2], sums[0].item())
@@ -127,6 +131,17 @@ def cell_sums(levels: Array, scores: Array, amounts: Floats | None) -> Array:
     while others:
         first += others.pop()
     return first.astype(np.int64) if amounts is None else first
+
+
+def _compare(scores: Array, levels: Array) -> Tally:
+    def count(block: slice) -> list[list[int]]:
+        some = scores[block]
+        tests = np.greater, np.greater_equal
+        return [[int(np.count_nonzero(test(some, level))) for level in levels] for test in tests]
+
+    counts = each(count, blocks(len(scores), 2 * BLOCK) or [slice(0)], len(scores) // 8)
+    above, reaching = np.array(counts, dtype=np.int64).sum(axis=0)
+    return Tally(above, reaching, len(scores))
 
 
 def _search(ascending: Array, levels: Array) -> Tally:

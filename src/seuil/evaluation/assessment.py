@@ -35,6 +35,8 @@ class Question:
     goal: Goal = field(default_factory=FBeta)
     #: A threshold that was set on other rows. It takes the goal's place.
     threshold: float | None = None
+    #: A choice that was made on other rows. If it is unmet, none is made on these.
+    settled: Choice | None = None
     rng: Seed = None
     #: Gives a model's figures by segment, at a threshold; and what the segments are called.
     segments: Callable[[Evaluation, float], Segments] | None = None
@@ -64,6 +66,8 @@ class ModelAssessment:
         """The choice for the goal; `None` when the threshold was given."""
         if self.question.threshold is not None:
             return None
+        if self.question.settled is not None:
+            return self.question.settled
         return self.evaluation.choose(self.question.goal, rng=self.question.rng)
 
     @cached_property
