@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import seuil
+from seuil.core.columns import factorize
 
 Y, S = [0, 1, 1, 0, 1], [0.1, 0.8, 0.3, 0.4, 0.9]
 AUC = 5 / 6
@@ -124,3 +125,13 @@ def test_bad_input_names_its_cause(arguments, message):
 def test_a_threshold_must_be_a_number(threshold):
     with pytest.raises(seuil.InputError, match="threshold must be a number"):
         seuil.evaluate(Y, S).at(threshold)
+
+
+@pytest.mark.parametrize("make", [np.array, pd.Series, pl.Series, pa.array, list])
+@pytest.mark.parametrize(
+    "values", [[7, 5, 7, 6, 5, 9], [10**12, -3, 0, -3], list("cacb"), [2.5], [1, 2, 1]]
+)
+def test_distinct_values_are_numbered_as_they_appear(make, values):
+    codes, distinct = factorize(make(values), "x")
+    assert distinct == list(dict.fromkeys(values))
+    assert [distinct[code] for code in codes] == values

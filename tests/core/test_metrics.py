@@ -69,6 +69,8 @@ def _large_cases():
         ),
         "integers": (y, (s * 30).astype(int) - 9, None),
         "sorted": (common[scores.argsort()], np.sort(scores), None),
+        "rare and reversed": (y[(-s).argsort()], -np.sort(-s), None),
+        "nearly sorted": (y[s.argsort()], np.append(np.sort(s)[:-1], 0), None),
         "weighted": (common, scores, np.random.default_rng(0).lognormal(size=len(s))),
     }
 

@@ -107,7 +107,7 @@ def factorize(
         codes, distinct = _factorize_arrow(values)
     else:
         codes, distinct = _factorize_array(one_dimension(as_array(values, name), name))
-    missing = np.array([is_missing(value) for value in distinct], dtype=bool)
+    missing = np.fromiter(map(is_missing, distinct), bool, len(distinct))
     if not missing.any():
         return codes, distinct
     if not keep_missing:
@@ -120,9 +120,12 @@ def _factorize_arrow(values: Column) -> tuple[Ints, list[Any]]:
     import polars as pl
 
     series = pl.Series(values)
+    others = series.ne_missing(series[:1])
+    if others.any():
+        pair = series[[0, others.arg_max() or 0]]
+        if others.sum() == series.eq_missing(pair[1:]).sum():  # as labels are; this spares hashing
+            return others.to_numpy().view(np.int8), pair.to_list()
     distinct = series.unique(maintain_order=True)
-    if len(distinct) == 2:  # as labels are
-        return series.ne_missing(series[:1]).to_numpy().view(np.int8), distinct.to_list()
     index = pl.Series(np.arange(len(distinct)))
     return series.replace_strict(distinct, index).to_numpy(), distinct.to_list()
 
@@ -133,9 +136,19 @@ def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
             pair = array[[0, others.argmax()]]
             if np.array_equal(others, array == pair[1]):  # as labels are; this spares a sort
                 return others.view(np.int8), pair.tolist()
-        distinct, first, codes = np.unique(array, return_index=True, return_inverse=True)
-        order = first.argsort()
-        return order.argsort()[codes], distinct[order].tolist()
+        if (
+            array.dtype.kind in "iu"
+            and len(array)
+            and int(array.max()) - int(array.min()) < len(array)
+        ):
+            slots = np.subtract(array, array.min(), dtype=np.intp, casting="unsafe")
+        else:
+            slots = np.unique(array, return_inverse=True)[1]
+        first = np.full(slots.max(initial=-1) + 1, len(array))
+        np.minimum.at(first, slots, np.arange(len(array)))
+        rows = np.sort(first[first < len(array)])
+        first[slots[rows]] = np.arange(len(rows))
+        return first[slots], array[rows].tolist()
     items = array.tolist()
     index = {item: code for code, item in enumerate(dict.fromkeys(items))}
     return np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index)

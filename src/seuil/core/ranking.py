@@ -70,7 +70,9 @@ class Ranking:
             return cls(*tied)
         positives, negatives = map(Side, split(rows.positive, rows.scores))
         few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_A_POSITIVE * len(positives))
-        Side.sort_in_place([positives, negatives] if few else [positives])
+        Side.sort_in_place(
+            [positives, negatives] if few or negatives.seems_in_order() else [positives]
+        )
         return cls(positives, negatives)
 
     @property
@@ -120,10 +122,11 @@ class Ranking:
         scores, positives = self.positives.ascending[block], len(self.positives)
         levels = distinct(scores)
         fp_above, fp, negatives = self.negatives.tally(levels, what)
-        starts = np.arange(len(scores)) if levels is scores else first_of_each(scores)
-        tp = np.empty(len(starts) + 1, dtype=np.int64)
-        np.subtract(positives - block.start, starts, out=tp[:-1])
-        tp[-1] = positives - block.start - len(scores)
+        reaching = positives - block.start
+        if levels is scores:
+            tp = np.arange(reaching, reaching - len(scores) - 1, -1)
+        else:
+            tp = reaching - np.concatenate([first_of_each(scores), [len(scores)]])
         return levels, Steps(tp[1:], tp[:-1], fp_above, fp, positives, negatives)
 
     def over_steps(self, function: Callable[[Steps], Outcome]) -> list[Outcome]:

@@ -17,6 +17,8 @@ Measure = Literal["mass", "squares", "rows"]
 _PASSES_BEFORE_SORTING = 4
 #: Up to this many levels, comparing every score with each is quicker than placing the scores.
 _LEVELS_A_PASS = 12
+#: From this many rows, look whether they are in order before sorting them.
+_WORTH_A_LOOK = 4096
 #: Sums are split in the same way on every machine, so that they round in the same way.
 _PARTS = 4
 
@@ -72,6 +74,11 @@ class Side:
             for amounts in (self.mass, self.measure("squares"))
         )
         return Side(self.scores, mass * factor, squares * factor**2, self._rows, self.groups)
+
+    def seems_in_order(self) -> bool:
+        """Whether the scores came sorted, either way, as far as a glance can tell."""
+        glance = self.scores[:: len(self.scores) // 64 + 1].tolist()
+        return bool(sorted(glance) in (glance, glance[::-1]))
 
     @staticmethod
     def sort_in_place(sides: list[Side]) -> None:
@@ -170,7 +177,7 @@ def _search(ascending: Array, levels: Array) -> Tally:
 def _sort(arrays: list[Array]) -> None:
     """Long arrays are first cut at their median, so that each thread has a half to sort."""
     rows = sum(map(len, arrays))
-    if rows < WORTH_THREADS:
+    if rows < _WORTH_A_LOOK:
         for scores in arrays:
             scores.sort()
         return
@@ -178,6 +185,11 @@ def _sort(arrays: list[Array]) -> None:
     def halves(scores: Array) -> list[Array]:
         if not (scores[1:] < scores[:-1]).any():
             return []
+        if not (scores[1:] > scores[:-1]).any():
+            scores[:] = scores[::-1]
+            return []
+        if rows < WORTH_THREADS:
+            return [scores]
         scores.partition(middle := len(scores) // 2)
         return [scores[:middle], scores[middle:]]
 
