@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from seuil.cli import demo, dvf, evaluate
+from seuil.cli import demo, dvf, evaluate, predict, train
 from seuil.cli.options import BAD_INPUT
 from seuil.core.errors import InputError
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(evaluate.evaluate)
+app.command()(train.train)
+app.command()(predict.predict)
 app.add_typer(dvf.app, name="dvf")
 
 

@@ -70,7 +70,7 @@ class Balancing:
     def draw(
         self, positive: Bools, load_space: Callable[[], Space], rng: np.random.Generator
     ) -> Draw:
-        """Balance one training fold. Steps that aim at the ratio each go an equal part of the way."""
+        """Balance one training fold. Steps that aim at the ratio share the way to it equally."""
         draw = Draw(cache(load_space), np.arange(len(positive)), positive)
         aiming = [
             step not in _CLEANERS and not hasattr(step, "fit_resample") for step in self.steps
@@ -82,6 +82,13 @@ class Balancing:
             now = len(draw.sides[0]) / len(draw.sides[1])
             draw = step(draw, now * (self.ratio / now) ** (1 / max(sum(aiming[number:]), 1)), rng)
         return draw
+
+
+def check_balance(balance: Any, ratio: float) -> Balancing | None:
+    """What `balance` asks for; `None` for "auto"."""
+    auto = isinstance(balance, str) and balance.strip().lower() == "auto"
+    balancing = Balancing.of("none" if auto else balance, ratio)
+    return None if auto else balancing
 
 
 def drawn_weights(draw: Draw, weights: Floats | None) -> Floats | None:

@@ -26,6 +26,8 @@ _COMMON = {
     "bin_construct_sample_cnt": 50_000,
 }
 _ROUNDS_A_CHECK = 5
+#: What counts as progress, as a share of the loss at the first check.
+_LEAST_PROGRESS = 5e-4
 
 
 def hush() -> None:
@@ -39,7 +41,7 @@ class Growth:
 
     settings: Mapping[str, Any] = field(default_factory=dict)
     fewest_rounds: int = 0
-    most_rounds: int = 1000
+    most_rounds: int = 500
     #: Rounds without progress after which the best one is taken as found.
     patience: int = 10
     #: Growing goes on to this multiple of the best round: an average bears more than one model.
@@ -63,7 +65,7 @@ class Grower:
             self._held.append(fold.held and self._dataset(fold.held, fold.tilt))
 
     def _dataset(self, sample: Sample, tilt: float = 1) -> lightgbm.Dataset:
-        """Held-out rows take the tilt that balancing gave to training, or it would count as error."""
+        """Held-out rows take the tilt that balancing gave, or it would count as error."""
         weights = sample.weights * np.where(sample.positive, tilt, 1)
         return lightgbm.Dataset(
             sample.matrix,
@@ -77,7 +79,7 @@ class Grower:
     def grow(
         self, growth: Growth, executor: Executor, report: Callable[[int], None]
     ) -> list[lightgbm.Booster]:
-        """A model for each fold. All stop at one round, so no fold is tuned to its own held rows."""
+        """A model for each fold. All stop at one round, so none is tuned to its own held rows."""
         try:
             boosters = [
                 lightgbm.Booster({**self._common, **growth.settings, "seed": fold.seed}, train)
@@ -93,14 +95,15 @@ class Grower:
         if growth.fewest_rounds < growth.most_rounds:
             pairs = zip(boosters, self._held, strict=True)
             judged = [booster.add_valid(held, "held") for booster, held in pairs if held]
-            lowest = np.inf
+            lowest, progress = np.inf, 0.0
             while done < growth.most_rounds and done < max(
                 best + growth.patience, growth.fewest_rounds
             ):
                 advance(_ROUNDS_A_CHECK)
                 done += _ROUNDS_A_CHECK
                 loss = sum(booster.eval_valid()[0][2] for booster in judged)
-                if loss < lowest * (1 - 5e-4) - 1e-4:
+                progress = progress or _LEAST_PROGRESS * loss
+                if loss < lowest - progress:
                     lowest, best = loss, done
                 report(done)
         rounds = min(max(round(best * growth.overshoot), growth.fewest_rounds), growth.most_rounds)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -18,12 +20,13 @@ from seuil.decision.goals import FBeta, Goal
 from seuil.decision.spelling import as_goal
 from seuil.inference.resampling import generator
 from seuil.learning import frames, plan
-from seuil.learning.balancing import Balancing
+from seuil.learning.balancing import Balancing, check_balance
 from seuil.learning.blend import Blend
 from seuil.learning.comparison import BalancingComparison, compare_on
 from seuil.learning.examples import Examples, check_examples
 from seuil.learning.folds import folds
 from seuil.learning.learner import Fitted, Model, Progress, silent
+from seuil.learning.steadying import steady_choice
 from seuil.learning.storage import Stored, read_model, write_model
 from seuil.learning.wrapped import Wrapped
 from seuil.tables.paths import PathName
@@ -77,7 +80,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         estimator: Any = None,
-        goal: Goal | str = FBeta(),  # noqa: B008  (goals are immutable)
+        goal: Goal | str = "f1",
         balance: Any = "none",
         cv: Any = 5,
         pos_label: Any = None,
@@ -105,10 +108,15 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         examples = check_examples(
             X, y, pos_label=self.pos_label, sample_weight=sample_weight, groups=groups, time=time
         )
-        plan.check_costs(as_goal(self.goal), frames.indexable(y).shape[0])
-        return self._fit(examples)
+        rows, *columns = frames.indexable(y).shape
+        if columns:
+            message = "A column-vector y was passed when a 1d array was expected. It is flattened."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        plan.check_costs(as_goal(self.goal), rows)
+        return self.fit_examples(examples)
 
-    def _fit(self, examples: Examples, progress: Progress = silent) -> Self:
+    def fit_examples(self, examples: Examples, progress: Progress = silent) -> Self:
+        """`fit`, on rows that are already checked."""
         goal, rng = as_goal(self.goal), generator(self.rng)
         comparison = None
         if (isinstance(self.cv, str) and self.cv == "prefit") or isinstance(
@@ -125,7 +133,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "positives": int(examples.positive.sum()),
             "held_out": {name: getattr(evaluation, name) for name in figures},
         }
-        choice = evaluation.choose(plan.goal_on(goal, examples, held), rng=int(rng.integers(2**31)))
+        seed = int(rng.integers(2**31))
+        if isinstance(model, Blend) and type(goal) is FBeta and not goal.floors:
+            choice = steady_choice(evaluation, goal, seed)
+        else:
+            choice = evaluation.choose(plan.goal_on(goal, examples, held), rng=seed)
         self._keep(Stored(model, examples.classes, choice, balancing.name, measured, {}))
         self.balancing_: BalancingComparison | None = comparison
         self.held_out_ = evaluation
@@ -136,19 +148,18 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _train(
         self, examples: Examples, goal: Goal, rng: np.random.Generator, progress: Progress
     ) -> tuple[Balancing, BalancingComparison | None, Fitted]:
-        auto = isinstance(self.balance, str) and self.balance.strip().lower() == "auto"
-        balancing = Balancing.of("none" if auto else self.balance, self.ratio)
+        balancing = check_balance(self.balance, self.ratio)
         learner = plan.learner_of(self.estimator, self.cv, progress)
         layout = plan.make_plan(examples, goal, self.cv, rng)
         # With a stream of its own, a comparison that changes nothing leaves the model as it was.
         aside, comparison = np.random.default_rng(rng.integers(2**31)), None
-        if auto:
-            seen, splits, aim = examples, layout.splits, goal
+        if balancing is None:
+            seen, splits = examples, layout.splits
             if layout.apart:
                 seen = examples.take(splits[0].train)
                 splits = folds(seen, plan.fold_count(self.cv), aside)
             comparison = compare_on(
-                seen, splits, learner, aim, self.ratio, aside, progress=progress
+                seen, splits, learner, goal, self.ratio, aside, progress=progress
             )
             balancing = Balancing.of(comparison.best, self.ratio)
         if layout.apart:
@@ -162,7 +173,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _score_prefit(self, examples: Examples) -> Fitted:
         if not hasattr(self.estimator, "classes_"):
             raise InputError(
-                'cv="prefit" needs an estimator that is already fitted. Fit it on other rows first, '
+                'cv="prefit" needs an estimator that is already fitted. Fit it on other rows, '
                 "and wrap it in sklearn.frozen.FrozenEstimator if it will be cloned."
             )
         if self.balance not in ("none", None):
@@ -217,8 +228,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if not isinstance(self._model, Blend):
             raise InputError(
-                f"Only the default model can be saved: a {type(self.estimator_).__name__} would need "
-                "pickle, which runs code when it is opened. Use joblib.dump if you accept that."
+                f"Only the default model can be saved: {type(self.estimator_).__name__} would "
+                "need pickle, which runs code when it is opened. To accept that, use joblib.dump."
             )
         choice = self.choice_
         kept = self.notes_ if notes is None else dict(notes)

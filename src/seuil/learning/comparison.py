@@ -66,7 +66,11 @@ class BalancingComparison(Result):
     @property
     def verdict(self) -> str:
         """Whether balancing helps, in words."""
-        return str(present("describe", self))
+        return str(present("balancing_verdict", self))
+
+    def plot(self, *args: Any, **options: Any) -> Any:
+        """Each method's difference from no balancing, as an Altair chart."""
+        return present("plot_balancing", self, *args, **options)
 
     def frame(self) -> pl.DataFrame:
         """A row for each method."""

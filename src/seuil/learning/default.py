@@ -216,10 +216,7 @@ def _fold(
     if balancing.steps:
         space = Space(train.X, encoding.categorical, encoding.numeric)
         draw = balancing.draw(train.positive, lambda: space, np.random.default_rng(seed))
-        matrix = train.X[draw.rows]
-        if draw.shifts is not None:
-            matrix[len(matrix) - len(draw.shifts) :, space.movable] += draw.shifts
-        sample = Sample.of(matrix, draw.positive, drawn_weights(draw, train.weights))
+        sample = Sample.of(draw.matrix(), draw.positive, drawn_weights(draw, train.weights))
     judged = Sample.of(held.X, held.positive, held.weights) if len(held) else None
     return Fold(sample, judged, kept, seed, sample.odds / plain.odds)
 

@@ -16,7 +16,7 @@ from seuil.core.types import Array, Bools, Floats
 from seuil.learning import frames
 from seuil.tables import dates, labels
 from seuil.tables.header import find_column
-from seuil.tables.missing import clean
+from seuil.tables.missing import SPACES, clean
 from seuil.tables.part import as_text
 
 Kind = Literal["number", "boolean", "category", "date"]
@@ -72,7 +72,7 @@ class Column:
     def encode(self, cells: pl.Series) -> list[Array]:
         """The features of these cells."""
         if self.kind == "category":
-            text = _spelled(clean(cells))
+            text = _spelled(cells)
             codes = text.cast(pl.Enum(self.categories), strict=False).to_physical()
             return [codes.cast(pl.Float32).to_numpy()]
         if self.kind == "date":
@@ -154,7 +154,7 @@ def _check_table(X: Any) -> None:
 
 def _spelled(cells: pl.Series) -> pl.Series:
     """Categories as text, the same whether a code comes as 44, 44.0 or "44"."""
-    text = as_text(cells)
+    text = as_text(cells).str.strip_chars(SPACES)
     return text.str.replace(r"^(-?\d+)\.0$", "$1") if text.str.ends_with(".0").any() else text
 
 

@@ -79,7 +79,9 @@ def check_examples(
     check_aligned({"X": rows, origin.label: y, **others})
     if not X.shape[0]:
         raise InputError("X is empty: there are no rows to learn from.")
-    positive, _ = check_labels(y, pos_label, origin)
+    if not all(X.shape):
+        raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    positive = _positive(y, pos_label, origin)
     weights = None if sample_weight is None else check_weights(sample_weight, origin.weight, origin)
     present = positive if weights is None else positive[weights > 0]
     if present.all() or not present.any():
@@ -97,6 +99,19 @@ def check_examples(
         None if time is None else _ranks(time, origin),
     )
     return examples if len(present) == len(positive) else examples.take(np.flatnonzero(weights))  # type: ignore[arg-type]
+
+
+def _positive(y: Column, pos_label: Any, origin: Origin) -> Bools:
+    try:
+        return check_labels(y, pos_label, origin)[0]
+    except InputError as error:
+        if origin is not ARGUMENTS or len(factorize(y, origin.label)[1]) <= 2:
+            raise
+        # scikit-learn's tools look for these words.
+        kind = "continuous" if as_array(y, origin.label).dtype.kind == "f" else "multiclass"
+        raise InputError(
+            f"Only binary classification is supported. The target is {kind}: {error}"
+        ) from None
 
 
 def _ranks(time: Column, origin: Origin) -> Ints:

@@ -22,7 +22,11 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
     """Stratified folds of whole units; with a time, the later half in `count` forward steps."""
     if examples.time is not None:
         return _forward(examples, np.linspace(0.5, 1, count, endpoint=False))
-    parts = _deal(examples, np.full(count, 1 / count), rng)
+    unit = units(examples)
+    sides = unit[examples.positive], unit[~examples.positive]
+    if examples.groups is None and min(map(len, sides)) >= count:  # copies may allow fewer folds
+        count = min(count, max(2, min(np.count_nonzero(np.bincount(side)) for side in sides)))
+    parts = _deal(examples, unit, np.full(count, 1 / count), rng)
     return [Split(np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in range(count)]
 
 
@@ -30,13 +34,13 @@ def hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Spli
     """One split that holds out about `share` of the positives: the latest, with a time."""
     if examples.time is not None:
         return _forward(examples, np.array([1 - share]))[0]
-    parts = _deal(examples, np.array([1 - share, share]), rng)
+    parts = _deal(examples, units(examples), np.array([1 - share, share]), rng)
     return Split(np.flatnonzero(parts == 0), np.flatnonzero(parts == 1))
 
 
-def _deal(examples: Examples, shares: Floats, rng: np.random.Generator) -> Ints:
+def _deal(examples: Examples, unit: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
     """Each row's part. Units with a positive are dealt by their positives, others by their rows."""
-    unit, positive = units(examples), examples.positive
+    positive = examples.positive
     positives, negatives = (np.bincount(unit, side) for side in (positive, ~positive))
     _check_enough(positives, "positive", len(shares), examples)
     _check_enough(negatives, "negative", len(shares), examples)

@@ -27,6 +27,8 @@ def indexable(X: Any) -> Any:
             array = np.asarray(X, dtype=object)  # or numbers beside texts would become texts
     except ValueError as error:
         raise InputError("The rows of X have unequal lengths. Pass a table.") from error
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: X holds complex numbers. Pass real ones.")
     if not array.ndim:
         raise InputError(f"X must be a DataFrame or an array, not a {type(X).__name__}.")
     return array
@@ -60,9 +62,10 @@ def column(X: Any, position: int) -> pl.Series:
     """One column of a table."""
     source = library(X)
     if source == "polars":
-        return X.to_series(position)  # type: ignore[no-any-return]
+        # Polars reads a name such as "^a$" as a pattern.
+        return X.to_series(position).alias("")  # type: ignore[no-any-return]
     if source == "pyarrow":
-        return pl.Series(X.column(position))
+        return pl.Series("", X.column(position))
     if source != "pandas":
         return _from_array(X[:, position])
     values = X.iloc[:, position]
@@ -71,7 +74,7 @@ def column(X: Any, position: int) -> pl.Series:
     if values.dtype.kind == "O":
         codes, distinct = factorize(values, "X", keep_missing=True)
         cells = _from_objects(distinct)
-        declared = values.dtype.name == "category"
+        declared = values.dtype.name == "category" and cells.dtype != pl.Boolean
         return (cells.cast(pl.String).cast(pl.Categorical) if declared else cells).gather(codes)
     if isinstance(values.dtype, np.dtype) or values.dtype.kind in "mM":
         return _from_array(values.to_numpy())
@@ -81,8 +84,6 @@ def column(X: Any, position: int) -> pl.Series:
 
 def _from_array(values: Array) -> pl.Series:
     kind = values.dtype.kind
-    if kind == "c":
-        raise InputError("Complex data not supported: X holds complex numbers. Pass real ones.")
     if kind in "OS":
         return _from_objects(values.tolist())
     if kind in "mM":

@@ -63,6 +63,17 @@ class Draw:
             points[:, axes] += self.shifts_at(index) / space.scales[1][space.movable]
         return points
 
+    def matrix(self) -> Array:
+        """The features of the rows."""
+        space = self.load_space()
+        matrix = space.matrix.take(self.rows, axis=0)
+        if self.shifts is not None:
+            every = len(space.movable) == matrix.shape[1]  # a slice is far quicker than positions
+            matrix[len(matrix) - len(self.shifts) :, slice(None) if every else space.movable] += (
+                self.shifts
+            )
+        return matrix
+
     def pick(self, index: Ints, shifts: Floats | None = None) -> Draw:
         """The rows at `index`, the last of which move by `shifts` more."""
         if self.shifts is not None:

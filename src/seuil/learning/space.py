@@ -72,7 +72,8 @@ class Space:
         if not self.categorical.any():
             return values
         axes = [values[:, ~self.categorical]]
-        for codes in self.matrix[np.ix_(rows, self.categorical)].T:
-            seen = np.arange(min(_MOST_AXES, np.nanmax(codes, initial=-1) + 1))
+        for feature in np.flatnonzero(self.categorical):
+            last = np.fmax.reduce(self.matrix[:, feature], initial=-1)
+            codes, seen = self.matrix[rows, feature], np.arange(min(_MOST_AXES, last + 1))
             axes.append((codes[:, np.newaxis] == seen) * np.float32(0.5**0.5))
         return np.hstack(axes)

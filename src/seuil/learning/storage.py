@@ -1,4 +1,4 @@
-"""The model file: gzipped JSON. docs/training.md gives the format, which every release must read."""
+"""The model file: gzipped JSON. Every release must read each format in docs/training.md."""
 
 from __future__ import annotations
 

@@ -168,7 +168,7 @@ def _weight_argument(estimator: Any) -> str:
         return f"{name}__{_weight_argument(last)}"
     if not (has_fit_parameter(estimator, "sample_weight") or hasattr(estimator, "refit")):
         raise InputError(
-            f"{type(estimator).__name__} takes no sample_weight, so it can use neither your weights "
-            'nor class weights. Use another estimator, or balance="over" or "under".'
+            f"{type(estimator).__name__} takes no sample_weight, so it can use neither your "
+            'weights nor class weights. Use another estimator, or balance="over" or "under".'
         )
     return "sample_weight"

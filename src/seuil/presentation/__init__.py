@@ -5,8 +5,10 @@ from typing import Any
 
 #: The module of each function that results call. It loads on first use, as charts are heavy.
 _HOMES = {
+    "balancing_verdict": "balancing",
     "describe": "sentences",
     "plot": "charts",
+    "plot_balancing": "balancing",
 }
 
 

@@ -1,0 +1,49 @@
+"""`seuil predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seuil.cli import options
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.seuil", help="From `seuil train`.")],
+    files: options.Files,
+    output: Annotated[
+        Path, typer.Option(metavar="OUT", help="The scored rows: CSV, Parquet or Excel.")
+    ],
+    threshold: options.Threshold = None,
+    lang: options.Lang = options.Language.en,
+    sheet: options.Sheet = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Add a score and a flag to each row of a table, with a saved model.
+
+    \b
+    Example:
+      seuil predict churn.seuil customers.csv --output scored.csv
+    """
+    from seuil.decision.spelling import parse_threshold
+    from seuil.learning.prediction import predict_files
+    from seuil.presentation.prediction import prediction_in_words
+    from seuil.presentation.words import Words
+    from seuil.tables.atomic import check_outputs
+    from seuil.tables.options import ReadOptions
+    from seuil.tables.write import check_format
+
+    check_outputs([output], [model, *files])
+    check_format(output)
+    done = predict_files(
+        model,
+        files,
+        output,
+        threshold=None if threshold is None else parse_threshold(threshold),
+        options=ReadOptions(sheet, dates, decimal, encoding),
+    )
+    typer.echo("\n".join(prediction_in_words(done, output, Words(lang))), err=True)
+    if done.threshold is None:
+        raise typer.Exit(options.GOAL_UNMET)

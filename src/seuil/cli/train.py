@@ -1,0 +1,98 @@
+"""`seuil train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seuil.cli import options
+
+
+def train(
+    files: options.Files,
+    label: options.Label,
+    model: Annotated[Path, typer.Option(metavar="MODEL.seuil", help="Write the model there.")],
+    positive: options.Positive = None,
+    goal: options.GoalText = None,
+    confidence: options.Confidence = "0.9",
+    cost_column: options.CostColumn = None,
+    balance: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="none, weights, under, tomek, enn, nearmiss, over, smote, borderline, adasyn, "
+            "smote-enn, smote-tomek, or several joined by +. auto: only if one clearly helps.",
+        ),
+    ] = "none",
+    ratio: Annotated[
+        float, typer.Option(metavar="R", help="Rare rows for each common one, after balancing.")
+    ] = 1.0,
+    drop: Annotated[
+        list[str] | None, options.column("--drop", "A column not to learn from. Repeat it.")
+    ] = None,
+    weight: options.Weight = None,
+    group: options.Group = None,
+    time: options.Time = None,
+    cv: Annotated[int, typer.Option(metavar="N", min=2, max=100, help="The number of folds.")] = 5,
+    report: options.Report = None,
+    lang: options.Lang = options.Language.en,
+    json: options.Json = False,
+    seed: options.Seed = 0,
+    drop_missing: options.DropMissing = False,
+    sheet: options.Sheet = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Train a model on a table, choose its threshold, and judge both on other rows.
+
+    \b
+    Example:
+      seuil train customers.csv --label churned --model churn.seuil --goal precision=0.7
+    """
+    from seuil.decision.spelling import parse_confidence, parse_goal
+    from seuil.tables.atomic import check_outputs
+
+    aim = parse_goal("f1" if goal is None else goal, parse_confidence(confidence))
+    check_outputs([model, report], files)
+
+    from seuil.evaluation.files import Roles
+    from seuil.learning import training
+    from seuil.learning.balancing import check_balance
+    from seuil.learning.classifier import ThresholdClassifier
+    from seuil.presentation import training as shown
+    from seuil.presentation.console import Printer
+    from seuil.presentation.json import dumps
+    from seuil.presentation.progress import progress_bar
+    from seuil.presentation.words import Words
+    from seuil.tables.options import ReadOptions
+
+    check_balance(balance, ratio)
+    words = Words(lang)
+    with progress_bar(words) as progress:
+        progress("reading", 0)
+        dataset = training.read_dataset(
+            files,
+            Roles(label, (), positive, weight, cost=cost_column, group=group, time=time),
+            drop or (),
+            options=ReadOptions(sheet, dates, decimal, encoding),
+            drop_missing=drop_missing,
+        )
+        classifier = ThresholdClassifier(goal=aim, balance=balance, cv=cv, ratio=ratio, rng=seed)
+        result = training.train(dataset, classifier, progress)
+        classifier.save(model)
+        if report is not None:
+            from seuil.presentation.training_page import training_report
+
+            page = training_report(result, words)
+            progress("page", 0)
+            page.save(report)
+    if json:
+        print(dumps(shown.training_document(result, words)))
+    else:
+        shown.print_training(result, Printer(words))
+    typer.echo(words("training.model-written", path=model), err=True)
+    if report is not None:
+        typer.echo(words("summary.report-written", path=report), err=True)
+    if not classifier.choice_.met:
+        raise typer.Exit(options.GOAL_UNMET)

@@ -1,0 +1,107 @@
+"""Score files with a saved model, a batch of rows at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, count
+
+import numpy as np
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.core.thresholds import flag
+from seuil.learning.blend import Blend
+from seuil.learning.encoding import Column
+from seuil.learning.storage import read_model
+from seuil.tables.header import key
+from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.tables.paths import PathName
+from seuil.tables.read import Sources, open_sources, read_batches
+from seuil.tables.table import Table
+from seuil.tables.write import write_table
+
+_READERS = {
+    "number": Table.numbers,
+    "boolean": Table.booleans,
+    "category": Table.text,
+    "date": Table.dates,
+}
+
+
+@dataclass
+class Prediction:
+    """What was written. Without a `threshold`, the column of flags is empty."""
+
+    threshold: float | None
+    #: The names of the two new columns.
+    score_name: str
+    flagged_name: str
+    rows: int = 0
+    flagged: int = 0
+    #: Cells given a leading apostrophe, so as not to run as formulas.
+    escaped: int = 0
+    #: For each column, the cells of a category that the model does not know.
+    unknown: Counter[str] = field(default_factory=Counter)
+
+
+def predict_files(
+    model: PathName,
+    files: Sources,
+    output: PathName,
+    *,
+    threshold: float | None = None,
+    options: ReadOptions = DEFAULTS,
+) -> Prediction:
+    """Write the files' rows as they are, with a score and a flag."""
+    stored, saved_threshold = read_model(model)
+    blend = stored.model
+    assert isinstance(blend, Blend)
+    if command := stored.notes.get("predict_with"):
+        raise InputError(f"{model} needs features that only `{command}` builds. Use that command.")
+    if not blend.encoding.named:
+        raise InputError(
+            f"{model} was trained on an array, so its columns have no names to look for. "
+            "Train it on a DataFrame, or predict from Python."
+        )
+    columns = blend.encoding.columns
+    names = [column.name for column in columns]
+    sources = open_sources(files, columns=names, options=options)
+    taken = set(map(key, sources[0].columns))
+    threshold = saved_threshold if threshold is None else threshold
+    done = Prediction(threshold, _free("score", taken), _free("flagged", taken))
+
+    def scored() -> Iterator[pl.DataFrame]:
+        for table in read_batches(sources, columns=names, others=True, options=options):
+            features = pl.DataFrame([_cells(table, column) for column in columns])
+            matrix = blend.encoding.encode(features)
+            for position in np.flatnonzero(blend.encoding.categorical):
+                name = blend.encoding.sources[position].name
+                done.unknown[name] += (
+                    int(np.isnan(matrix[:, position]).sum()) - features[name].null_count()
+                )
+            scores = blend.scores_of_features(matrix)
+            flags = pl.Series(
+                [None] * len(scores) if threshold is None else flag(scores, threshold),
+                dtype=pl.Boolean,
+            )
+            done.flagged += int(flags.sum())
+            yield table.frame.hstack(
+                [pl.Series(done.score_name, scores), flags.alias(done.flagged_name)]
+            )
+
+    written = write_table(scored(), output, dialect=sources[0].dialect)
+    done.rows, done.escaped, done.unknown = written.rows, written.escaped, +done.unknown
+    return done
+
+
+def _cells(table: Table, column: Column) -> pl.Series:
+    cells = table.frame.get_column(table.find(column.name))
+    if cells.dtype not in (pl.Duration, pl.Time):
+        cells = _READERS[column.kind](table, column.name)  # type: ignore[operator]
+    return cells.alias(column.name)
+
+
+def _free(name: str, taken: set[str]) -> str:
+    """The name, or a longer one if the input has such a column already."""
+    names = chain([name, f"seuil_{name}"], (f"seuil_{name}_{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)

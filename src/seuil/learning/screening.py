@@ -1,0 +1,71 @@
+"""Columns that a model should not learn from, or that look too good to be true."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from seuil.core.ranking import Ranking
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Bools
+from seuil.diagnosis.features import Feature, as_numbers, in_bins
+from seuil.evaluation.scores import Evaluation
+
+_MOST_ROWS = 50_000
+#: A column gives the label away if it alone reaches this average precision...
+_ALL_OF_IT = 0.95
+#: ...or if some of its values, or its gaps, mark this share of the rare class and nothing else.
+_PART_OF_IT, _PURITY, _FEWEST_MARKED, _RARE = 0.3, 0.99, 20, 0.3
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    """A column that alone finds `recall` of the rare class at this `precision`."""
+
+    column: str
+    precision: float
+    recall: float
+
+
+def screen(features: pl.DataFrame, positive: Bools) -> tuple[dict[str, str], list[Giveaway]]:
+    """The identifiers and free text to leave out, and the columns that give the label away."""
+    rare = positive if positive.mean() <= 0.5 else ~positive
+    sample = np.random.default_rng(0).permutation(len(rare))[:_MOST_ROWS]
+    # The search for weak slices knows identifiers; scores of NaN match no column.
+    everyone, few = (Rows(side, np.full(len(side), np.nan)) for side in (rare, rare[sample]))
+    left_out, giveaways = {}, []
+    for column in features.iter_columns():
+        binned = in_bins(column.name, column.gather(sample), few, None)
+        if binned in ("identifier", "free-text") and len(sample) < len(rare):
+            whole = in_bins(column.name, column, everyone, None)  # a sample hides repeats
+            binned = whole if isinstance(whole, str) else "constant"
+        if binned == "label":
+            giveaways.append(Giveaway(column.name, 1, 1))
+        elif binned in ("identifier", "free-text"):
+            left_out[column.name] = str(binned)
+        elif isinstance(binned, Feature) and (
+            found := _giveaway(binned, column[sample], few.positive)
+        ):
+            giveaways.append(found)
+    return left_out, giveaways
+
+
+def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | None:
+    hits, rows = (np.bincount(feature.codes, side)[feature.codes] for side in (rare, None))
+    # Each half is scored by the other, so that small bins do not look telling.
+    half = np.arange(len(rare)) % 2
+    cells = 2 * feature.codes.astype(np.intp) + half
+    other = [np.bincount(cells, side, 2 * feature.size)[cells ^ 1] for side in (rare, None)]
+    candidates: list[Array] = [(other[0] + rare.mean()) / (other[1] + 1)]
+    if (numbers := as_numbers(column)) is not None:
+        candidates += [np.nan_to_num(sign * numbers[0], nan=-np.inf) for sign in (1, -1)]
+    for scores in candidates:
+        evaluation = Evaluation(Ranking.of(Rows(rare, scores)))
+        if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):
+            return Giveaway(feature.name, point.precision, point.recall)
+    marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
+    if feature.cuts is not None:  # the far end of a sound measure is pure too, unlike its gaps
+        marked &= (feature.codes == feature.size - 1) | (len(feature.values) <= 2)
+    if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
+        return Giveaway(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
+    return None
