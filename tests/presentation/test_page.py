@@ -53,16 +53,23 @@ def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(s
     assert len(listed) == 4
 
 
-def test_the_largest_page_stays_under_two_megabytes():
-    draws, rows = np.random.default_rng(0), 30_000
-    y = draws.random(rows) < 0.3
-    scores = {f"model {n}": 1 / (1 + np.exp(-n * y - draws.normal(size=rows))) for n in range(5)}
-    features = {f"x{n}": draws.integers(0, 15, rows).astype(str) for n in range(4)}
-    by, time = draws.integers(0, 60, rows), draws.integers(0, 72, rows)
-    page = seuil.report(y, scores, features, threshold=0.6, by=by, time=time, mistakes=50).html
-    assert len(page.encode()) < 2_000_000
-    assert "Of the 5 models, this page details the 4" in page
+def test_a_page_details_fewer_models_rather_than_outgrow_its_limit(simulated, monkeypatch):
+    scores = {"worse": simulated.worse, "better": simulated.score}
+    page = seuil.report(simulated.y, scores).html
+    assert len(page.encode()) < 2_000_000 / 2
     assert not re.search(r"https?:|//[a-z]|\bsrc=|@import", page)
+    monkeypatch.setattr("seuil.presentation.page.document.MOST_BYTES", len(page) - 1)
+    smaller = seuil.report(simulated.y, scores).html
+    assert len(smaller.encode()) < len(page)
+    assert "The decision better Flag" in text_of(smaller)
+    assert "The decision worse" not in text_of(smaller)
+
+
+def test_the_page_does_not_grow_with_the_rows():
+    draws, rows = np.random.default_rng(0), 300_000
+    y = draws.random(rows) < 0.3
+    page = seuil.report(y, 1 / (1 + np.exp(1 - 2 * y - draws.normal(size=rows)))).html
+    assert len(page.encode()) < 400_000
 
 
 def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simulated):

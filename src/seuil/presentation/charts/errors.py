@@ -55,7 +55,9 @@ def _profile(profile: Profile, words: Words) -> Spec:
 
 def profile_chart(profile: Profile, words: Words, analysis: ErrorAnalysis | None = None) -> Spec:
     """A row for each level, with both rates side by side, against those of the whole `analysis`."""
-    levels = profile.levels[:_MOST_LEVELS]
+    levels = profile.levels
+    if hidden := max(len(levels) - _MOST_LEVELS, 0):  # the last two may be "others" and "missing"
+        levels = levels[: _MOST_LEVELS - 2] + levels[-2:]
     if not levels:
         return theme.blank(words("charts.no-levels", feature=profile.feature))
     names = [label(level.condition, words) for level in levels]
@@ -88,5 +90,6 @@ def profile_chart(profile: Profile, words: Words, analysis: ErrorAnalysis | None
             spans.append(words(f"charts.span-{error}", span=span))
     title = words("charts.profile-title", feature=profile.feature, spans=", ".join(spans))
     about = [words("charts.bars", confidence=0.95), words("charts.overall") if analysis else ""]
+    about.append(words("charts.hidden-levels", count=hidden) if hidden else "")
     heading = theme.heading(title if spans else profile.feature, " ".join(about))
     return {"title": heading, "hconcat": panels, "spacing": _SPACING}

@@ -28,7 +28,7 @@ def findings(
     """What is worth knowing of the rows, and of the models shown in detail."""
     about = [None, *(model.name for model in detailed)]
     found = [finding for finding in assessment.findings if finding.model in about]
-    return findings_in_words(found, words, named=len(detailed) > 1)
+    return findings_in_words(found, words, named=len(assessment.models) > 1)
 
 
 def errors_section(model: ModelAssessment, words: Words) -> Section | None:

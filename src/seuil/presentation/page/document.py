@@ -28,8 +28,9 @@ from seuil.presentation.words import LANGUAGES, Words
 from seuil.tables.atomic import atomic_path
 from seuil.tables.paths import PathName
 
-#: Models shown in full, which bounds the page's size. The others have a row in the comparison.
+#: Models shown in full, if they fit. The others have a row in the comparison.
 MOST_DETAILED = 4
+MOST_BYTES = 2_000_000
 MOST_MISTAKES = 50
 
 
@@ -69,8 +70,16 @@ class Report:
     @cached_property
     def html(self) -> str:
         """The page's text."""
+        models = self.assessment.models
+        best = sorted(models, key=lambda model: -model.evaluation.average_precision)
+        for count in range(min(len(models), MOST_DETAILED), 0, -1):
+            page = self._render([model for model in models if model in best[:count]])
+            if len(page.encode("utf-8", "replace")) <= MOST_BYTES:
+                break
+        return page
+
+    def _render(self, detailed: list[ModelAssessment]) -> str:
         words, assessment = Words(self.lang), self.assessment
-        detailed = _detailed(assessment.models)
         script = _asset("page.js")
         return (
             _templates()
@@ -117,17 +126,12 @@ class Report:
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def _detailed(models: list[ModelAssessment]) -> list[ModelAssessment]:
-    best = sorted(models, key=lambda model: -model.evaluation.average_precision)[:MOST_DETAILED]
-    return [model for model in models if model in best]
-
-
 def _facts(assessment: Assessment, words: Words) -> str:
     first = assessment.models[0].evaluation
     key = "summary.rows-weighted" if first.ranking.weighted else "summary.rows"
     facts = words(key, rows=first.rows, positives=first.positives, share=first.prevalence)
     dropped = words("summary.dropped", rows=assessment.dropped) if assessment.dropped else ""
-    return f"{facts} {dropped}"
+    return words("page.facts", rows=facts, dropped=dropped)
 
 
 def _laid_out(sections: Iterable[Section | None]) -> list[Section]:

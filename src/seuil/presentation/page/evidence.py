@@ -97,6 +97,7 @@ def comparison_section(
     titles = [words(f"summary.{name}") for name in (*AREAS_SHOWN, "precision", "recall")]
     given = assessment.question.threshold is not None
     caption = words("page.models-given" if given else "page.models-chosen")
+    kinds = ("pr", "roc") if len(detailed) > 1 else ()
     fewer = len(detailed) < len(assessment.models)
     return Section(
         words("summary.comparison"),
@@ -104,7 +105,7 @@ def comparison_section(
             words("page.best-models", shown=len(detailed), count=len(rows)) if fewer else "",
             Bullets(verdicts),
             Table([words("page.model"), *titles], rows, caption),
-            *(models_chart(models, thresholds, words, kind) for kind in ("pr", "roc")),
+            *(models_chart(models, thresholds, words, kind) for kind in kinds),
         ],
     )
 

@@ -10,11 +10,12 @@ from xml.etree.ElementTree import Element
 import vl_convert
 from markupsafe import Markup
 
-from seuil.presentation.charts.theme import WIDTH, Spec
+from seuil.presentation.charts.theme import FONT, WIDTH, Spec
 
 _LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
 #: The figure's caption speaks for the picture, so its marks need no description each.
 _UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
+_DEFAULTS = {"font-family": FONT, "font-weight": "normal", "opacity": "1"}
 #: The width that fills a column, axes included. Charts of one row then have text of one size.
 _COLUMN = WIDTH + 120
 
@@ -43,6 +44,7 @@ class Figure:
         width = float(picture.attrib["width"])
         picture.attrib |= {
             "role": "img",
+            "font-family": FONT,
             "aria-label": title,
             "style": f"--width:{min(width / _COLUMN, 1):.1%};max-width:{1.1 * width:.0f}px",
         }
@@ -76,7 +78,7 @@ def _lightened(svg: str) -> Element:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
         for name, value in list(element.attrib.items()):
-            if name in _UNUSED:
+            if name in _UNUSED or _DEFAULTS.get(name) == value:
                 del element.attrib[name]
             elif name in ("d", "transform"):
                 element.set(name, _LONG_DECIMAL.sub(r"\1", value))
