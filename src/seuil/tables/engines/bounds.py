@@ -87,7 +87,7 @@ def pieces_wanted(bins: Bins) -> Ints:
     With n pieces in all, it is then the square of the roots' sum, over n.
     """
     roots = np.sqrt(_gaps(bins).sum(axis=0))
-    needed = np.clip(roots.sum() ** 2 / (TOLERANCE / 2), *_FOR_AREAS)
+    needed = np.clip(roots.sum() ** 2 / (0.8 * TOLERANCE), *_FOR_AREAS)
     pieces = needed * roots / (roots.sum() or 1) + _A_CLASS * _shares(bins).sum(axis=0)
     flagged = np.cumsum(bins.amounts[2].sum(axis=0)[::-1])
     pieces += _AN_E_FOLD * np.diff(np.log1p(flagged), prepend=0)[::-1]

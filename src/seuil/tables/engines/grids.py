@@ -8,6 +8,7 @@ from typing import Protocol
 
 import narwhals as nw
 import numpy as np
+import polars as pl
 
 from seuil.core.types import Array, Ints
 from seuil.tables.engines.adapters import Engine, Query
@@ -76,6 +77,13 @@ class Layout:
     #: Slots that hold rows, and the bin of each.
     slots: Ints
     places: Ints
+
+    @classmethod
+    def of(cls, grid: Grid, groups: pl.DataFrame) -> Layout:
+        """From groups by slot and class. A slot must lead to one bin, whatever the class."""
+        ranges = pl.col("low").min().over("slot"), pl.col("high").max().over("slot")
+        bins, places = Bins.of(groups.with_columns(ranges))
+        return cls(grid, bins, groups["slot"].to_numpy(), places)
 
     def look_up(
         self, engine: Engine, query: Query, score: str, by_bin: Mapping[str, Array]

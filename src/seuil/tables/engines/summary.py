@@ -49,19 +49,20 @@ class Summary:
         losses = _losses(scored) if surveyed.are_probabilities else {}
         if _fits(scored, head, surveyed):
             groups = _by_score(scored, rows, **losses)
-            bins, places = _read(groups, surveyed.amounts)
+            check_same_rows(groups, surveyed.amounts)
+            bins, places = Bins.of(groups)
             layout = Layout(Edges(bins.low), bins, places + 1, places)
         else:
             for _ in range(_MOST_PASSES):
                 grid = Refined(layout, bounds.pieces_wanted(layout.bins))
                 groups = _by_slot(scored, rows, grid, **losses)
-                bins, places = _read(groups, surveyed.amounts)
-                layout = Layout(grid, bins, groups["slot"].to_numpy(), places)
-                if bounds.are_fine(bins):
+                check_same_rows(groups, surveyed.amounts)
+                layout = Layout.of(grid, groups)
+                if bounds.are_fine(layout.bins):
                     break
         classes = groups.filter("positive"), groups.filter(~pl.col("positive"))
         sums = {name: np.array([math.fsum(part[name]) for part in classes]) for name in losses}
-        return cls(scored, layout, sums, bins)
+        return cls(scored, layout, sums, layout.bins)
 
     def exact_at(self, threshold: Values) -> Bins:
         """Bins of which none straddles a threshold. That takes a pass if one did."""
@@ -90,8 +91,8 @@ class Summary:
         return self.scored.rows().filter(nw.lit(low) <= SCORE, nw.lit(high) >= SCORE)
 
     def _split(self, bins: Bins, places: Ints, groups: pl.DataFrame) -> Bins:
-        finer, _ = _read(groups, bins.amounts[..., places[0] : places[-1] + 1])
-        self.finest = split = bins.split(places, finer)
+        check_same_rows(groups, bins.amounts[..., places[0] : places[-1] + 1])
+        self.finest = split = bins.split(places, Bins.of(groups)[0])
         return split
 
 
@@ -121,11 +122,6 @@ def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
     positives = groups["rows"].filter(groups["positive"]).sum()
     if [positives, float(groups["rows"].sum()) - float(positives)] != list(amounts[2].sum(axis=1)):
         raise changed()
-
-
-def _read(groups: pl.DataFrame, expected: Floats) -> tuple[Bins, Ints]:
-    check_same_rows(groups, expected)
-    return Bins.of(groups)
 
 
 def _fits(scored: Scored, head: pl.DataFrame, surveyed: Bins) -> bool:

@@ -13,7 +13,6 @@ from seuil.core.errors import InputError
 from seuil.core.labels import positive_column, positive_values
 from seuil.core.rows import check_rows
 from seuil.tables.engines.adapters import Query
-from seuil.tables.engines.bins import Bins
 from seuil.tables.engines.grids import SLOT, Layout, Magnitudes
 from seuil.tables.engines.scored import Scored
 
@@ -48,9 +47,8 @@ def survey(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scored, 
     _check_totals(scored, groups)
     groups = groups.filter(pl.col("slot") != _ABSENT)
     positive = pl.Series([classes[label] for label in groups["label"]])
-    bins, places = Bins.of(groups.with_columns(positive=positive))
     scored = replace(scored, positives=[label for label in labels if classes[label]])
-    return scored, Layout(Magnitudes(), bins, groups["slot"].to_numpy(), places)
+    return scored, Layout.of(Magnitudes(), groups.with_columns(positive=positive))
 
 
 def _look(scored: Scored) -> pl.DataFrame:
