@@ -43,3 +43,8 @@ def market(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sales(market, label):
     return dvf.prepare(market, label)
+
+
+@pytest.fixture(scope="session")
+def study(sales):
+    return dvf.study(sales, goal="agency", baseline=True, confidence_level=None)

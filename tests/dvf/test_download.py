@@ -113,3 +113,10 @@ def test_what_cannot_exist_is_refused_before_any_request(server, department, yea
     with pytest.raises(InputError, match=message):
         server.fetch(["44", department], years)
     assert not server.log
+
+
+def test_the_command_prints_the_files(server, run_cli, tmp_path):
+    where = "--output", tmp_path / "new", "--base-url", server.url
+    done = run_cli("dvf", "fetch", "44", "--years", "2024", *where)
+    assert (done.status, done.out) == (0, f"{tmp_path / 'new' / '44-2024.csv.gz'}\n")
+    assert run_cli("dvf", "fetch", "44", "--years", "2014", *where).status == 2

@@ -28,19 +28,16 @@ def assess(study: Study, words: Words) -> Assessment:
 
 def described(study: Study, words: Words) -> pl.DataFrame:
     """What the errors are set against: nothing that would tell one home from its neighbours."""
-    tested = study._tested
+    tested, names = study._tested, study.sales.communes
     kinds = {kind: words(f"dvf.{kind}") for kind in ("house", "flat")}
-    name = pl.col("commune").replace_strict(study.sales.communes)
-    namesakes = pl.col("commune").n_unique().over(name) > 1
+    several = tested["department"].n_unique() > 1
     columns = {
         "surface": pl.col("surface"),
         "kind": pl.col("kind").replace_strict(kinds),
-        "commune": pl.when(namesakes)
-        .then(name + " (" + pl.col("department") + ")")
-        .otherwise(name),
-        "department": pl.col("department"),
-        "rooms": pl.col("rooms"),
         "land": pl.col("land"),
+        "department" if several else "commune": (
+            pl.col("department") if several else pl.col("commune").replace_strict(names)
+        ),
     }
     table = tested.select(cells.alias(words(f"dvf.by-{name}")) for name, cells in columns.items())
     return table.select(column for column in table if column.n_unique() > 1)

@@ -42,7 +42,7 @@ def error_maps(
     )
     if cells.is_empty():
         return []
-    frame = {axis: (min(cells[axis]) - 1, max(cells[axis]) + 1) for axis in "xy"}
+    frame = {axis: (min(cells[axis]) - 1, max(cells[axis]) + 2) for axis in "xy"}
     towns = _towns(placed, communes, frame)
     return [
         _map(shown, error, km, frame, towns, words)
@@ -103,11 +103,13 @@ def _map(
         color={"field": "rate", "type": "quantitative", "scale": scale, "legend": legend},
         size={"field": "area", "type": "quantitative", "scale": None},
     )
-    halo = theme.text(towns, stroke="white", strokeWidth=3, strokeJoin="round", opacity=0.85)
+    halo = theme.text(
+        towns, dy=-side, stroke="white", strokeWidth=3, strokeJoin="round", opacity=0.85
+    )
     return theme.chart(
-        words(f"dvf.map-{error}"),
+        words(f"dvf.map-{error}", rate=overall),
         words("dvf.map-about", km=km),
-        [squares, halo, theme.text(towns, color=theme.INK)],
+        [squares, halo, theme.text(towns, dy=-side, color=theme.INK)],
         height=side * height,
         # The chart keeps its full width, and the map sits in its middle.
         x=theme.bare_axis("x", _centred(frame["x"], max(width, height))),

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from seuil.core.parallel import each
 from seuil.dvf.comparables import compare
 from seuil.dvf.homes import Homes
 from seuil.dvf.label import Label
@@ -29,10 +30,11 @@ def features(homes: pl.DataFrame, sales: pl.DataFrame, label: Label, lag: int) -
     """
     history = sales.partition_by("department", as_dict=True)
     asked = homes.drop("price", strict=False).with_row_index("row").sort("date", "row")
-    parts = [
-        _department(part, history.get(department, sales.clear()), label, lag)
-        for department, part in asked.partition_by("department", as_dict=True).items()
-    ]
+
+    def describe(part: pl.DataFrame) -> pl.DataFrame:
+        return _department(part, history.get((part["department"][0],), sales.clear()), label, lag)
+
+    parts = each(describe, asked.partition_by("department"), len(sales))
     return pl.concat(parts, how="diagonal").sort("row").drop("row")
 
 

@@ -3,38 +3,59 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result
+from seuil.decision.choice import Choice
 from seuil.dvf.features import features
 from seuil.dvf.label import Label
 from seuil.dvf.layouts import SALE
 from seuil.dvf.periods import newest
 from seuil.dvf.sales import Sales
-from seuil.dvf.training import Recipe, by_period
-from seuil.evaluation.scores import evaluate
+from seuil.dvf.training import Recipe, by_period, clustered
+from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
 from seuil.tables.paths import PathName
 
-REQUIRED = ("date", "department", "commune", "kind", "surface")
-OPTIONAL = (("rooms",), ("land",), ("longitude", "latitude"))
-
 _FEATURES_VERSION = 1
 """Stored in the file. A release that changes what a feature means must tell older models by it."""
 
+DETAILS = ("bare", "described", "located", "full")
+"""How much a listing tells: commune, kind and surface; rooms and land too; a position; or all."""
 
-def as_listings(homes: pl.DataFrame, told: Any = True) -> pl.DataFrame:
-    """Homes as listings describe them. `told` says, by row and `OPTIONAL` field, what they give."""
-    given = np.broadcast_to(told, (len(homes), len(OPTIONAL)))
-    known = {name: pl.col(name) for name in REQUIRED} | {
-        name: pl.when(pl.Series(given[:, i].copy())).then(name)
-        for i, names in enumerate(OPTIONAL)
-        for name in names
-    }
-    return homes.select(known.get(n, pl.lit(None)).cast(t).alias(n) for n, t in SALE.items())
+_LAND = pl.when(pl.col("kind") == "flat").then(0).otherwise("land")
+_DESCRIBED = pl.col("rooms").is_not_null() & _LAND.is_not_null()
+_LOCATED = pl.col("longitude").is_not_null() & pl.col("latitude").is_not_null()
+DETAIL = (_DESCRIBED.cast(pl.Int8) + 2 * _LOCATED).replace_strict(dict(enumerate(DETAILS)))
+
+
+def as_listings(
+    homes: pl.DataFrame, rooms: Any = True, land: Any = True, position: Any = True
+) -> pl.DataFrame:
+    """Homes as listings describe them. The options say, for all or by row, what they give."""
+    told = {"rooms": rooms, "land": land, "longitude": position, "latitude": position}
+    known = {name: pl.col(name) for name in ("date", "department", "commune", "kind", "surface")}
+    known |= {name: pl.when(pl.lit(given)).then(name) for name, given in told.items()}
+    listings = homes.select(known.get(n, pl.lit(None)).cast(t).alias(n) for n, t in SALE.items())
+    return listings.with_columns(land=_LAND)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The threshold for listings of one level of detail, and what to expect of it."""
+
+    average_precision: float
+    #: These three are `None` where the goal cannot be met.
+    threshold: float | None
+    precision: float | None
+    recall: float | None
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, choice: Choice) -> Self:
+        figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
+        return cls(evaluation.average_precision, choice.threshold, *figures)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,49 +70,49 @@ class ListingModel(Result):
     sales: dict[str, int]
     #: The first and last months of its training, and of the choice of its threshold.
     periods: dict[str, tuple[str, str]]
-    #: What the threshold months give for "bare" listings and for "full" ones.
-    measured: dict[str, dict[str, float | None]]
+    #: For each of `DETAILS`. One threshold would be too bold for bare listings or timid for full.
+    settings: dict[str, Setting]
 
     @property
-    def threshold(self) -> float | None:
-        return self.classifier.threshold_
+    def met(self) -> bool:
+        """Whether it can flag listings of some level of detail."""
+        return any(setting.threshold is not None for setting in self.settings.values())
 
     @classmethod
     def fit(cls, sales: Sales, recipe: Recipe) -> Self:
-        """Train on sales with fields hidden at random. Choose the threshold on the barest listings.
-
-        Those are the hardest, so a floor of precision that holds for them is safe for the others.
-        """
+        """Train on sales with fields hidden at random, then choose each threshold on later ones."""
         periods = newest(sales.months, recipe.lag)
         training, threshold = by_period(sales.frame(), periods).values()
         random = generator(recipe.rng)
-        detail = random.choice([0, 0.5, 1], (len(training), 1))
-        told = random.random((len(training), len(OPTIONAL))) < detail
-        views = [as_listings(training, told), as_listings(threshold, False), as_listings(threshold)]
+        told = random.random((3, len(training))) < random.choice([0.1, 0.5, 0.9], len(training))
+        views = [as_listings(training, *told)] + [
+            as_listings(threshold, described, described, located)
+            for located in (False, True)
+            for described in (False, True)
+        ]
         X = features(pl.concat(views), sales.frame(), sales.label, recipe.lag)
-        classifier = recipe.fit(X.head(-len(threshold)), training, threshold)
-
-        measured = {}
-        both = classifier.score_samples(X.slice(len(training))).reshape(2, -1)
-        for name, scores in zip(("bare", "full"), both, strict=True):
-            evaluation = evaluate(threshold["below_market"], scores)
-            point = None if classifier.threshold_ is None else evaluation.at(classifier.threshold_)
-            if name == "bare" and classifier.choice_.expected is not None:
-                point = classifier.choice_.expected.point  # these very scores chose the threshold
-            flags = point is not None and point.flagged > 0
-            measured[name] = {
-                "average_precision": evaluation.average_precision,
-                **{m: float(getattr(point, m)) if flags else None for m in ("precision", "recall")},
-            }
+        classifier = recipe.fit(X.head(len(training) + len(threshold)), training, threshold)
+        scores = classifier.score_samples(X.slice(len(training))).reshape(len(DETAILS), -1)
+        settings = {}
+        for detail, its_scores in zip(DETAILS, scores, strict=True):
+            evaluation = clustered(threshold, its_scores)
+            settings[detail] = Setting.of(
+                evaluation, evaluation.choose(recipe.goal, rng=recipe.rng)
+            )
         counts = dict(sales.frame()["department"].value_counts().sort("department").iter_rows())
         return cls(
-            classifier, sales.label, recipe.lag, sales.communes, counts, periods.names(), measured
+            classifier, sales.label, recipe.lag, sales.communes, counts, periods.names(), settings
         )
 
     def save(self, path: PathName) -> None:
         """Write the one file that `seuil.dvf.predict` and `seuil dvf predict` read."""
         about = {name: value for name, value in vars(self).items() if name != "classifier"}
         about |= {"label": asdict(self.label), "features": _FEATURES_VERSION}
+        # As text, an infinite threshold or an undefined precision is plain JSON too.
+        about["settings"] = {
+            detail: {name: None if v is None else repr(float(v)) for name, v in vars(each).items()}
+            for detail, each in self.settings.items()
+        }
         self.classifier.save(path, notes={"predict_with": "seuil dvf predict", "dvf": about})
 
     @classmethod
@@ -113,7 +134,7 @@ class ListingModel(Result):
                 {code: str(name) for code, name in about["communes"].items()},
                 {code: int(count) for code, count in about["sales"].items()},
                 {name: (first, last) for name, (first, last) in about["periods"].items()},
-                dict(about["measured"]),
+                {detail: _setting(about["settings"][detail]) for detail in DETAILS},
             )
         except InputError:
             raise
@@ -121,5 +142,14 @@ class ListingModel(Result):
             raise InputError(f"The model {path} is damaged ({error}). Train it again.") from error
 
     def _fields(self) -> dict[str, Any]:
-        goal = str(self.classifier.choice_.goal)
-        return {"goal": goal, "threshold": self.threshold, "communes": len(self.communes)}
+        thresholds = {detail: setting.threshold for detail, setting in self.settings.items()}
+        return {"goal": str(self.classifier.choice_.goal), "lag": self.lag, **thresholds}
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each level of detail."""
+        return pl.DataFrame([{"detail": name} | vars(s) for name, s in self.settings.items()])
+
+
+def _setting(stored: dict[str, str | None]) -> Setting:
+    figures: dict[str, Any] = {name: text and float(text) for name, text in stored.items()}
+    return Setting(**figures)

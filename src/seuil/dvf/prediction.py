@@ -9,14 +9,14 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result
-from seuil.core.thresholds import flag
 from seuil.dvf.features import features
-from seuil.dvf.label import FEWEST_SALES, Label
+from seuil.dvf.label import FEWEST_SALES
 from seuil.dvf.layouts import department_of
-from seuil.dvf.listing_model import ListingModel, as_listings
+from seuil.dvf.listing_model import DETAIL, ListingModel, as_listings
 from seuil.dvf.listings import match_communes, read_listings
 from seuil.dvf.months import MONTH, month_name
 from seuil.dvf.sales import Files, Sales, prepare
+from seuil.dvf.wording import damage
 from seuil.presentation.words import Words
 from seuil.tables.header import key, quoted
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -29,6 +29,8 @@ from seuil.tables.write import Written, write_table
 
 # A reference is the latest month's. In a quiet area, earlier months join it until it is steady.
 _STEADY_SALES, _MOST_MONTHS = 30, 12
+# No commune of the mainland reaches this far from its centre.
+_FARTHEST_DEGREES = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,8 +38,9 @@ class Ranked(Result):
     """The listings, likeliest first. One that cannot be scored comes last, with a note of why."""
 
     scored: int
-    #: `None` when the model's goal was not met, so that it has no threshold.
-    flagged: int | None
+    flagged: int
+    #: Those that are scored but have no flag, as no threshold meets the goal at their detail.
+    undecided: int
     #: The input's columns that were read, and what the user should know, in sentences.
     columns: list[str]
     notices: list[str]
@@ -70,46 +73,56 @@ def predict(
     model = model if isinstance(model, ListingModel) else ListingModel.load(model)
     table = _table(listings, options)
     given, columns = read_listings(table)
-    sales = (history if isinstance(history, Sales) else prepare(history)).frame()
-
-    homes = _placed(given.with_row_index("row"), model, set(sales["commune"].unique()), words)
+    history = history if isinstance(history, Sales) else prepare(history)
+    homes = _placed(given.with_row_index("row"), model, history, words)
     known = homes.drop_nulls("commune")
-    notices = homes["note"].drop_nulls().unique(maintain_order=True).to_list()
     if known.is_empty():
-        raise InputError(f"No listing can be scored. {' '.join(notices[:3])}")
-    sales = sales.join(known, on="department", how="semi", maintain_order="left")
-    notices += _thin_history(sales, model, words)
+        causes = homes["note"].unique(maintain_order=True).head(3)
+        raise InputError(f"No listing can be scored. {' '.join(causes)}")
+    sales = history.frame().join(known, on="department", how="semi", maintain_order="left")
+    answers = _answers(known, sales, model, words)
 
+    undecided = pl.col("score").is_not_null() & pl.col("threshold").is_null()
+    why = pl.when(undecided).then(
+        pl.lit(words("dvf.too-bare" if model.met else "dvf.no-threshold"))
+    )
+    added = (
+        homes.select("row", "commune_found", "note")
+        .join(answers, on="row", how="left", maintain_order="left")
+        .select(*answers.columns[1:], "commune_found", note=pl.coalesce("note", why))
+        .drop([] if given["asking"].count() else ["already_below"])
+    )
+    order = pl.arg_sort_by("score", descending=True, nulls_last=True, maintain_order=True)
+    ranked = table.frame.hstack(_renamed(added, table.columns))[added.select(order).to_series()]
+    notices = added["note"].drop_nulls().unique(maintain_order=True).to_list()
+    notices += damage(history, words) + _thin_history(sales, model, words)
+    counts = len(known), int(added["flagged"].sum()), answers["threshold"].null_count()
+    return Ranked(*counts, columns, notices, ranked, table.dialect)
+
+
+def _answers(
+    listings: pl.DataFrame, sales: pl.DataFrame, model: ListingModel, words: Words
+) -> pl.DataFrame:
     # A listing stands where the model's training sales stood: `lag` months after the last known.
     last = sales.group_by("department").agg(pl.col("date").max().dt.offset_by(f"{model.lag}mo"))
-    known = known.join(last, on="department", maintain_order="left")
-    X = features(as_listings(known), sales, model.label, model.lag)
-    scores = model.classifier.score_samples(X)
-    flags = None if model.threshold is None else flag(scores, model.threshold)
-    known = known.with_columns(score=scores, flagged=pl.lit(flags, dtype=pl.Boolean))
-    known = known.join(_references(sales, model, words), on=model.label.area, how="left")
+    listings = listings.join(last, on="department").join(
+        _references(sales, model, words), on=model.label.area, how="left"
+    )
+    X = features(as_listings(listings), sales, model.label, model.lag)
+    score = pl.lit(pl.Series(model.classifier.score_samples(X)))
+    thresholds = {detail: setting.threshold for detail, setting in model.settings.items()}
+    threshold = DETAIL.replace_strict(thresholds, return_dtype=pl.Float64)
     limit = (1 - model.label.margin) * pl.col("reference") * model.label.unit
-    answers = known.select(
+    return listings.select(
         "row",
-        "score",
-        "flagged",
+        score=score,
+        flagged=score >= threshold,
+        threshold=threshold,
         price_limit=limit.floor().cast(pl.Int64),
         already_below=pl.col("asking") <= limit,
         reference_month="reference_month",
         rule=pl.col("rule").fill_null(words("dvf.no-reference")),
     )
-    added = homes.select("row", "commune_found", "note").join(
-        answers, on="row", how="left", maintain_order="left"
-    )
-    added = added.select(pl.col(answers.columns[1:]), "commune_found", "note")
-    if not given["asking"].count():
-        added = added.drop("already_below")
-    order = added.select(
-        pl.arg_sort_by("score", descending=True, nulls_last=True, maintain_order=True)
-    )
-    ranked = table.frame.hstack(_renamed(added, table.columns))[order.to_series()]
-    flagged = None if flags is None else int(flags.sum())
-    return Ranked(len(known), flagged, columns, notices, ranked, table.dialect)
 
 
 def _table(listings: Any, options: ReadOptions) -> Table:
@@ -119,23 +132,33 @@ def _table(listings: Any, options: ReadOptions) -> Table:
 
 
 def _placed(
-    listings: pl.DataFrame, model: ListingModel, in_history: set[str], words: Words
+    listings: pl.DataFrame, model: ListingModel, history: Sales, words: Words
 ) -> pl.DataFrame:
     """Each listing with its commune's code, or else with a note. A commune is never guessed."""
-    places = []
-    for typed, codes in match_communes(
-        listings["commune"].unique().to_list(), model.communes
-    ).items():
-        if len(codes) == 1 and codes[0] in in_history:
+    places: list[tuple[str | None, ...]] = []
+    matches = match_communes(listings["commune"].unique().to_list(), model.communes)
+    for typed, codes in matches.items():
+        if len(codes) == 1 and codes[0] in history.communes:
             places.append((typed, codes[0], f"{model.communes[codes[0]]} ({codes[0]})", None))
         else:
             why = ("outside", "not-in-history", "homonyms")[min(len(codes), 2)]
             note = words(f"dvf.commune-{why}", name=quoted([typed])[1:-1], codes=", ".join(codes))
             places.append((typed, None, None, note))
     schema = dict.fromkeys(("typed", "commune", "commune_found", "note"), pl.String)
-    found = pl.DataFrame(places, schema, orient="row")
-    placed = listings.rename({"commune": "typed"}).join(found, on="typed", maintain_order="left")
-    return placed.with_columns(department=department_of(pl.col("commune")))
+    position = ("longitude", "latitude")
+    centres = history.frame().group_by("commune").agg(pl.col(position).median())
+    placed = (
+        listings.rename({"commune": "typed"})
+        .join(pl.DataFrame(places, schema, orient="row"), on="typed", maintain_order="left")
+        .join(centres, on="commune", how="left", suffix="_centre", maintain_order="left")
+    )
+    gaps = ((pl.col(axis) - pl.col(f"{axis}_centre")).abs() for axis in position)
+    astray = (pl.max_horizontal(gaps) > _FARTHEST_DEGREES).fill_null(False)
+    return placed.with_columns(
+        *(pl.when(~astray).then(axis) for axis in position),
+        note=pl.when(astray).then(pl.lit(words("dvf.astray"))).otherwise("note"),
+        department=department_of(pl.col("commune")),
+    )
 
 
 def _thin_history(sales: pl.DataFrame, model: ListingModel, words: Words) -> list[str]:
@@ -148,8 +171,9 @@ def _thin_history(sales: pl.DataFrame, model: ListingModel, words: Words) -> lis
 
 def _references(sales: pl.DataFrame, model: ListingModel, words: Words) -> pl.DataFrame:
     """The latest reference of each area, its last month, and the rule in words."""
-    label: Label = model.label
-    latest = sales.with_columns(MONTH).filter(MONTH > MONTH.max().over("department") - _MOST_MONTHS)
+    label = model.label
+    age = pl.max("month").over("department") - pl.col("month")
+    latest = sales.with_columns(MONTH).filter(age < _MOST_MONTHS)
     newer_sales = pl.col("month").rank("min", descending=True).over(label.area) - 1
     areas = (
         latest.filter(newer_sales < _STEADY_SALES)

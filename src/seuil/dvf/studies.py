@@ -22,9 +22,9 @@ from seuil.dvf.listing_model import ListingModel
 from seuil.dvf.months import parse_month
 from seuil.dvf.periods import Periods, split
 from seuil.dvf.sales import Files, Sales, prepare
-from seuil.dvf.training import Recipe, audiences, by_period, clustered
+from seuil.dvf.training import Recipe, audiences, by_period
 from seuil.evaluation.scores import Evaluation, evaluate
-from seuil.learning.balancing import Balancing
+from seuil.learning.balancing import check_balance
 
 if TYPE_CHECKING:
     from seuil.presentation.page import Report
@@ -121,8 +121,7 @@ def study(
     goals = audiences(confidence_level)
     own = goals[goal] if isinstance(goal, str) and goal in goals else as_goal(goal)
     recipe = Recipe(lag, own, balance, rng)
-    if balance != "auto":
-        Balancing.of(balance, 1)  # a wrong name is refused before the long work
+    check_balance(balance, 1)
     start = None if test_from is None else parse_month(test_from)
     if not isinstance(sales, Sales):
         sales = prepare(sales, label)
@@ -137,9 +136,7 @@ def study(
     X = features(pl.concat([training, threshold, test]), sales.frame(), sales.label, lag)
     progress("training")
     classifier = recipe.fit(X.head(-len(test)), training, threshold)
-    scores = classifier.score_samples(X.slice(len(training)))
-    choosing = clustered(threshold, scores[: len(threshold)])
-    tested = test.with_columns(score=scores[len(threshold) :])
+    tested = test.with_columns(score=classifier.score_samples(X.tail(len(test))))
     evaluation = evaluate(tested["below_market"], tested["score"])
     forest = None
     if baseline:
@@ -156,7 +153,7 @@ def study(
 
     verdict = judge(classifier.choice_)
     verdicts = {
-        name: verdict if aim == own else judge(choosing.choose(aim, rng=rng))
+        name: verdict if aim == own else judge(classifier.held_out_.choose(aim, rng=rng))
         for name, aim in goals.items()
     }
     return Study(

@@ -55,22 +55,19 @@ def print_study(study: Study, printer: Printer) -> None:
 
 
 def print_model(model: ListingModel, printer: Printer) -> None:
-    from seuil.presentation.sentences import sentence
-
     words = printer.words
-    months = {name: words("dvf.span", first=a, last=b) for name, (a, b) in model.periods.items()}
     printer.heading(words("dvf.saved"))
-    printer.say(words("dvf.saved-about", **months))
-    if model.threshold is None:
-        printer.say(sentence(model.classifier.choice_, words))
-    metrics = ("average_precision", "precision", "recall")
+    printer.say(words("dvf.saved-about", **wording.spans(model.periods, words)))
+    names = ("average_precision", "threshold", "precision", "recall")
     printer.table(
-        ["", *(words(f"summary.{metric}") for metric in metrics)],
+        ["", *(words(f"summary.{name}") for name in names)],
         [
-            [words(f"dvf.{name}"), *("—" if v is None else words.decimal(v) for v in got.values())]
-            for name, got in model.measured.items()
+            [words(f"dvf.{detail}"), *("—" if v is None else words.decimal(v) for v in figures)]
+            for detail, *figures in model.frame().select("detail", *names).iter_rows()
         ],
     )
+    if any(setting.threshold is None for setting in model.settings.values()):
+        printer.say(words("dvf.dashes"))
 
 
 def study_document(study: Study, words: Words, model: ListingModel | None) -> dict[str, Any]:
@@ -100,8 +97,7 @@ def study_document(study: Study, words: Words, model: ListingModel | None) -> di
         "balance": study.balance,
         "curve": wording.curve_figures(study),
         "audiences": {name: verdict(each) for name, each in study.audiences.items()},
-        "saved_model": model
-        and {"threshold": model.threshold, "periods": model.periods, "listings": model.measured},
+        "saved_model": model and {"periods": model.periods, "listings": model.frame().to_dicts()},
     }
 
 
@@ -109,7 +105,8 @@ def print_ranking(ranked: Ranked, printer: Printer) -> None:
     words = printer.words
     parts = [
         words("dvf.ranked", scored=ranked.scored, of=len(ranked.frame())),
-        words("dvf.no-flags" if ranked.flagged is None else "dvf.flags", count=ranked.flagged),
+        words("dvf.flags", count=ranked.flagged),
+        words("dvf.undecided", count=ranked.undecided) if ranked.undecided else "",
         words("dvf.columns-read", names=words.join(ranked.columns)),
     ]
-    printer.say(" ".join(parts))
+    printer.say(" ".join(filter(None, parts)))

@@ -23,7 +23,7 @@ def coverage(sales: Sales, words: Words) -> str:
     """Which months and communes the sales, and so the references, cover."""
     names = list(sales.communes.values())
     more = [words("dvf.others", count=len(names) - _NAMED)] if len(names) > _NAMED else []
-    return words(
+    covered = words(
         "dvf.coverage",
         sales=len(sales),
         first=month_name(sales.months[0]),
@@ -31,10 +31,19 @@ def coverage(sales: Sales, words: Words) -> str:
         communes=len(names),
         names=words.join(names[:_NAMED] + more),
     )
+    unlabelled = len(sales) - sales.labelled
+    gaps = [words("dvf.unlabelled", count=unlabelled)] if unlabelled else []
+    return " ".join([covered, *gaps, *damage(sales, words)])
+
+
+def damage(sales: Sales, words: Words) -> list[str]:
+    """A sentence if damaged rows were left out."""
+    count = sales.set_aside["damaged"]
+    return [words("dvf.damaged", count=count)] if count else []
 
 
 def label_rule(sales: Sales, words: Words) -> str:
-    label, unlabelled = sales.label, len(sales) - sales.labelled
+    label = sales.label
     rule = words(
         "dvf.label",
         price=words(f"dvf.{label.price}"),
@@ -42,13 +51,10 @@ def label_rule(sales: Sales, words: Words) -> str:
         centre=words(f"dvf.{label.reference}"),
         area=words(f"dvf.{label.area}"),
     )
-    parts = [rule]
-    if sales.labelled:
-        share = sales.below_market / sales.labelled
-        parts.append(words("dvf.share", below=sales.below_market, of=sales.labelled, share=share))
-    if unlabelled:
-        parts.append(words("dvf.unlabelled", count=unlabelled))
-    return " ".join(parts)
+    if not sales.labelled:
+        return rule
+    share = sales.below_market / sales.labelled
+    return f"{rule} {words('dvf.share', below=sales.below_market, of=sales.labelled, share=share)}"
 
 
 def set_aside_cells(sales: Sales, words: Words) -> Cells:
@@ -59,15 +65,25 @@ def set_aside_cells(sales: Sales, words: Words) -> Cells:
     return ["", words("dvf.transactions")], rows
 
 
+def spans(periods: dict[str, tuple[str, str]], words: Words) -> dict[str, str]:
+    return {name: words("dvf.span", first=a, last=b) for name, (a, b) in periods.items()}
+
+
 def introduction(study: Study, words: Words) -> list[str]:
+    from seuil.presentation.sentences import goal_in_words
+
     sales = study.sales
-    months = {
-        name: words("dvf.span", first=a, last=b) for name, (a, b) in study.periods.names().items()
-    }
+    months = spans(study.periods.names(), words)
+    simulated = f"{words('dvf.simulated')} " if sales.simulated else ""
     paragraphs = [
-        words("dvf.simulated") if sales.simulated else "",
-        f"{coverage(sales, words)} {label_rule(sales, words)}",
-        words("dvf.method", lag=study.lag, **months),
+        simulated + label_rule(sales, words),
+        coverage(sales, words),
+        words(
+            "dvf.method",
+            lag=study.lag,
+            goal=goal_in_words(study.verdict.choice.goal, words),
+            **months,
+        ),
         words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
         surface_warning(study, words),
     ]

@@ -18,6 +18,6 @@ Audience = Annotated[
     Literal["buyer", "agency"] | None,
     Option(
         "--for",
-        help="buyer: the best F0.5 with a precision of 0.8. agency: the best F2 with a recall of 0.8.",
+        help="buyer is the goal f0.5,precision=0.8, and agency is f2,recall=0.8.",
     ),
 ]

@@ -56,7 +56,7 @@ def predict(
     )
     written = ranked.save(output)
     print_ranking(ranked, Printer(words))
-    escaped = [words("dvf.escaped", count=written.escaped)] if written.escaped else []
+    escaped = [words("training.escaped", cells=written.escaped)] if written.escaped else []
     print(*ranked.notices, *escaped, words("dvf.wrote", path=output), sep="\n", file=sys.stderr)
-    if ranked.flagged is None:
+    if ranked.undecided:
         raise Exit(options.GOAL_UNMET)

@@ -112,5 +112,5 @@ def study(
             print_model(saved, Printer(words))
     for path in filter(None, (scores, model, report)):
         print(words("dvf.wrote", path=path), file=sys.stderr)
-    if not done.verdict.choice.met or (saved is not None and saved.threshold is None):
+    if not done.verdict.choice.met or (saved is not None and not saved.met):
         raise Exit(options.GOAL_UNMET)

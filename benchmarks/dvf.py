@@ -1,0 +1,179 @@
+"""The DVF study: `python -m benchmarks dvf [prepare|accuracy|drift|listings|speed|scale]`.
+
+All but `scale` read Loire-Atlantique's five years from the folder that SEUIL_TEST_DATA names.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+
+import seuil
+from benchmarks.harness import race, table
+from seuil import dvf
+from seuil.dvf.features import features
+from seuil.dvf.listing_model import as_listings
+from seuil.dvf.training import Recipe, audiences
+
+PER_M2 = dvf.Label(margin=0.1, area="commune", price="per-m2")
+PER_M2_OPTIONS = ["--margin", "0.10", "--area", "commune", "--price", "per-m2"]
+NANTES_FLATS = (pl.col("commune") == "44109") & (pl.col("kind") == "flat")
+
+
+def files():
+    return sorted(Path(os.environ["SEUIL_TEST_DATA"], "dvf", "loire-atlantique").glob("*.csv.gz"))
+
+
+def kept(sales, condition):
+    """The sales that meet `condition`, as if the files held no other."""
+    with tempfile.TemporaryDirectory() as folder:
+        sales.frame().filter(condition).write_parquet(path := Path(folder, "sales.parquet"))
+        return dvf.prepare(path, sales.label)
+
+
+def pandas_prepare(paths):
+    """The same sales and default label, as a pandas user would write them, with no row loop."""
+    import pandas as pd
+
+    codes = dict.fromkeys(["code_departement", "code_commune", "id_parcelle"], str)
+    rows = pd.concat(
+        [pd.read_csv(path, dtype=codes, low_memory=False).assign(file=path.name) for path in paths],
+        ignore_index=True,
+    )
+    identity = ["file", "id_mutation", "date_mutation", "valeur_fonciere", "code_departement"]
+    rows["sale"] = rows.groupby(identity, dropna=False, sort=False).ngroup()
+    natures = ["Vente", "Vente en l'état futur d'achèvement", "Adjudication"]
+    rows = rows[rows.nature_mutation.isin(natures)]
+    rows = rows[~rows.sale.isin(rows.sale[rows.code_type_local == 4])]
+    homes = rows[rows.code_type_local.isin([1, 2])]
+    use = ["code_nature_culture", "code_nature_culture_speciale", "surface_terrain"]
+    by_use = homes.groupby(["sale", "id_parcelle", *use], dropna=False).size()
+    dwellings = by_use.groupby(["sale", "id_parcelle"]).max().groupby("sale").sum()
+    sales = homes.drop_duplicates("sale").set_index("sale")[dwellings.sort_index() == 1]
+    sales = sales[(sales.valeur_fonciere / sales.surface_reelle_bati).between(100, 100_000)]
+    sales["land"] = (
+        rows.drop_duplicates(["sale", "id_parcelle", *use]).groupby("sale").surface_terrain.sum()
+    )
+    month = pd.to_datetime(sales.date_mutation).dt.to_period("M")
+    prices = sales.groupby(["code_departement", month]).valeur_fonciere
+    below = sales.valeur_fonciere <= 0.85 * prices.transform("mean")
+    return len(sales), int(below[prices.transform("size") >= 5].sum())
+
+
+def prepare():
+    def ours():
+        sales = dvf.prepare(files())
+        return len(sales), sales.below_market
+
+    peers = {"pandas": lambda: pandas_prepare(files())}
+    race("prepare, five years", ours, peers, tolerance=0, seconds=4, memory=False)
+
+
+def figures(evaluation):
+    areas = evaluation.average_precision, evaluation.precision_at_recall(0.7)
+    return *areas, evaluation.recall_at_precision(0.7)
+
+
+def floors(verdicts):
+    """For the buyer, then the agency: precision, recall, and the months in which the floor held."""
+    cells = []
+    for verdict in verdicts.values():
+        if verdict.point is None:
+            cells += ["unmet", "", ""]
+        else:
+            held = [period.held for period in verdict.backtest.periods]
+            cells += [verdict.point.precision, verdict.point.recall, held.count(True)]
+    return cells
+
+
+FLOORS = [f"{who}: {what}" for who in audiences() for what in ("precision", "recall", "held")]
+
+
+def accuracy():
+    sales = dvf.prepare(files(), PER_M2)
+    inputs = {
+        "per m²": sales,
+        "default": dvf.prepare(files()),
+        "per m², given the flats of Nantes alone": kept(sales, NANTES_FLATS),
+    }
+    rows, promises = [], []
+    for name, given in inputs.items():
+        study = dvf.study(given, baseline=True)
+        models = {"seuil": study.evaluation, "textbook": study.baseline}
+        rows += [(name, model, *figures(scores)) for model, scores in models.items()]
+        promises.append((name, *floors(study.audiences)))
+        if given is sales:
+            among = study.frame().select(NANTES_FLATS).to_series().to_numpy()
+            for model, scores in models.items():
+                part = seuil.evaluate(scores.source.positive[among], scores.source.scores[among])
+                rows.append(("per m², its flats of Nantes", model, *figures(part)))
+    table(["Label", "Model", "AP", "Precision at recall 0.7", "Recall at precision 0.7"], rows)
+    table(["Label", *FLOORS], promises)
+
+
+def drift():
+    """The same way of choosing thresholds, as it would have gone in earlier years."""
+    sales, rows = dvf.prepare(files(), PER_M2), []
+    for year in (2023, 2024):
+        study = dvf.study(kept(sales, pl.col("date").dt.year() <= year))
+        rows.append((year, *floors(study.audiences)))
+    table(["Test", *FLOORS], rows)
+
+
+def listings():
+    """A model saved in January 2025, then used on that year's sales with their fields hidden."""
+    sales, rows = dvf.prepare(files(), PER_M2), []
+    published = kept(sales, pl.col("date") < pl.date(2024, 8, 1))
+    test = sales.frame().filter(pl.col("date").dt.year() == 2025).drop_nulls("below_market")
+    told = [
+        (described, described, located) for located in (False, True) for described in (False, True)
+    ]
+    views = pl.concat(as_listings(test, *fields) for fields in told)
+    X = features(views, sales.frame(), PER_M2, 6)
+    for audience, goal in audiences().items():
+        model = dvf.ListingModel.fit(published, Recipe(6, goal, "none", 0))
+        scores = model.classifier.score_samples(X).reshape(len(told), -1)
+        for (detail, setting), its_scores in zip(model.settings.items(), scores, strict=True):
+            evaluation = seuil.evaluate(test["below_market"], its_scores)
+            point = setting.threshold and evaluation.at(setting.threshold)
+            got = (point.precision, point.recall) if point else ("unmet", "")
+            rows.append((audience, detail, evaluation.average_precision, *got))
+    table(["For", "Detail", "AP", "Precision", "Recall"], rows)
+
+
+def command(*arguments):
+    """Seconds on the clock and of processor, and peak gigabytes, of a command from start to end."""
+    seuil_command = Path(sys.executable).with_name("seuil")
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        child = subprocess.Popen([seuil_command, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        assert child.returncode == 0, arguments
+        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+
+
+USAGE = ["Seconds", "Processor seconds", "Peak GB"]
+
+
+def speed():
+    page = command("dvf", "study", *files(), *PER_M2_OPTIONS, "--report", "page.html")
+    table(["Command", *USAGE], [("five years to the page", *page), ("demo", *command("demo"))])
+
+
+def scale():
+    for departments in (10, 96):
+        with tempfile.TemporaryDirectory() as folder:
+            dvf.simulate(folder, sales=(sales := 53_500 * departments), departments=departments)
+            usage = command("dvf", "study", folder, *PER_M2_OPTIONS, "--report", "page.html")
+        table(["Simulated transactions", *USAGE], [(sales, *usage)])
+
+
+def main(words):
+    for job in (prepare, accuracy, drift, listings, speed, scale):
+        if not words or job.__name__ in words:
+            job()

@@ -1,0 +1,154 @@
+import dataclasses
+import gzip
+import json
+import re
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import seuil
+from seuil import InputError, dvf
+from seuil.dvf.listings import match_communes
+
+HOME = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 50}
+DECEMBER = (pl.col("date").dt.strftime("%Y-%m") == "2024-12") & (pl.col("commune") == "00001")
+
+
+@pytest.fixture(scope="module")
+def path(study, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.seuil"
+    study.model.save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def rank(study):
+    def rank(*rows, model=study.model, history=study.sales):
+        return dvf.predict(model, pl.DataFrame([HOME | row for row in rows]), history)
+
+    return rank
+
+
+def test_the_model_uses_the_newest_months_and_never_trains_on_its_thresholds(study):
+    months = {"training": ("2022-07", "2024-06"), "threshold": ("2024-07", "2024-12")}
+    assert study.model.periods == months
+    settings = study.model.settings
+    assert settings["full"].average_precision > settings["bare"].average_precision
+    assert all(setting.recall > 0.75 for setting in settings.values())
+
+
+def test_the_file_gives_the_same_answers_and_holds_no_sale(study, path, rank):
+    assert dvf.ListingModel.load(path).settings == study.model.settings
+    assert rank({}, model=path).frame().equals(rank({}).frame())
+    text = gzip.decompress(path.read_bytes()).decode()
+    assert not re.search(r"simulated-\d|\d{8}AB\d{4}|\d{4}-\d\d-\d\d", text)
+
+
+def test_listings_are_ranked_and_flagged_at_the_threshold_of_their_detail(study, rank):
+    place = study.sales.frame().filter(DECEMBER).select("longitude", "latitude").row(0, named=True)
+    rows = [{"n": 0, "surface": 15}, {"n": 1, "surface": 140, "rooms": 6}, {"n": 2} | place]
+    ranked = rank(*rows, {"n": 3, "rooms": 2} | place).frame()
+    assert ranked["score"].is_sorted(descending=True)
+    assert ranked["n"][0] == 1  # large flats are cheap by the m²
+    expected = [setting.threshold for setting in study.model.settings.values()]
+    assert ranked.sort("n")["threshold"].to_list() == expected
+    assert ranked["flagged"].to_list() == (ranked["score"] >= ranked["threshold"]).to_list()
+
+
+def test_the_limit_follows_the_label_and_the_asking_price_leaves_the_score_alone(study, rank):
+    limit = int(0.9 * 50 * study.sales.frame().filter(DECEMBER)["reference"][0])
+    ranked = rank({"price": limit}, {"price": limit + 1}, {"price": None}).frame()
+    assert ranked["price_limit"].to_list() == [limit] * 3
+    assert ranked["already_below"].to_list() == [True, False, None]
+    assert ranked["score"].n_unique() == 1
+    assert ranked["reference_month"][0] == "2024-12"
+    assert re.fullmatch(r"10% under €[\d,]+ per m², the mean of .* 2024-12", ranked["rule"][0])
+
+
+def test_a_commune_outside_the_area_is_named_and_not_scored(rank):
+    ranked = rank({"commune": "Sim-Belbour"}, {"commune": "1"}, {"commune": "SIM BELBOURG"})
+    found = ["Sim-Belbourg (00001)"] * 2 + [None]
+    assert (ranked.scored, ranked.frame()["commune_found"].to_list()) == (2, found)
+    assert ranked.frame().select("score", "flagged").row(-1) == (None, None)
+    assert "“Sim-Belbour” is not" in ranked.notices[0]
+    with pytest.raises(InputError, match=r"No listing can be scored.*Paris"):
+        rank({"commune": "Paris"})
+
+
+def test_namesakes_are_both_found():
+    communes = {"44175": "Saint-Léger", "16332": "Saint-Léger", "44055": "La Baule-Escoublac"}
+    assert match_communes(["st leger", "BAULE ESCOUBLAC (LA)", "La Baule"], communes) == {
+        "st leger": ["16332", "44175"],
+        "BAULE ESCOUBLAC (LA)": ["44055"],
+        "La Baule": [],
+    }
+
+
+def test_a_swapped_position_is_not_used(rank):
+    ranked = rank({"longitude": 47.2, "latitude": -1.5}, {"longitude": None, "latitude": None})
+    assert ranked.frame()["score"].n_unique() == 1
+    assert "swapped" in ranked.notices[0]
+
+
+def test_without_a_threshold_for_its_detail_a_listing_has_a_score_and_no_flag(study, rank):
+    settings = study.model.settings
+    settings = settings | {"bare": dataclasses.replace(settings["bare"], threshold=None)}
+    model = dataclasses.replace(study.model, settings=settings)
+    ranked = rank({"rooms": None}, {"rooms": 2}, model=model)
+    assert (ranked.scored, ranked.undecided, ranked.frame()["flagged"].null_count()) == (2, 1, 1)
+    assert "Add rooms" in ranked.notices[0]
+
+
+def test_a_thin_history_is_pointed_out(study, rank, tmp_path):
+    study.sales.frame().filter(DECEMBER).write_parquet(tmp_path / "thin.parquet")
+    ranked = rank({}, {"commune": "00002"}, history=tmp_path / "thin.parquet")
+    assert "no sale in “00002”" in ranked.notices[0]
+    assert "where the model had" in ranked.notices[1]
+
+
+def test_a_french_spreadsheet_keeps_its_cells_and_its_own_score(study, rank, tmp_path):
+    header = "Réf;Ville;Type de bien;Surface (m²);Prix/m²;Prix demandé;Score"
+    row = "007;sim-belbourg;Appartement T2;50,5;4 000;202 000 €;A"
+    (tmp_path / "in.csv").write_text(f"{header}\r\n{row}\r\n", encoding="cp1252", newline="")
+    dvf.predict(study.model, tmp_path / "in.csv", study.sales).save(tmp_path / "out.csv")
+    score = str(rank({"surface": 50.5}).frame()["score"][0]).replace(".", ",")
+    lines = (tmp_path / "out.csv").read_text("cp1252").splitlines()
+    assert lines[0].startswith(f"{header};seuil_score;flagged")
+    assert lines[1].startswith(f"{row};{score};")
+
+
+def test_a_pandas_frame_is_read_like_a_polars_one(study, rank):
+    ranked = dvf.predict(study.model, pd.DataFrame([HOME]), study.sales)
+    assert ranked.frame().equals(rank({}).frame())
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"kind": "parking"}, 'row 2, column "kind" holds "parking". Write house or flat'),
+        ({"surface": None}, 'row 2, column "surface" is empty'),
+        ({"surface": -5}, "must be from 1 to"),
+        ({"Surface (m²)": 50}, "both give the surface"),
+    ],
+)
+def test_a_bad_listing_is_named(rank, row, message):
+    with pytest.raises(InputError, match=message):
+        rank({}, row)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda notes: notes.clear(), "not a model of property sales"),
+        (lambda notes: notes["dvf"].pop("settings"), "is damaged"),
+        (lambda notes: notes["dvf"].update(features=99), "A newer seuil"),
+    ],
+)
+def test_another_model_file_is_refused(path, tmp_path, change, message):
+    classifier = seuil.load(path)
+    notes = json.loads(json.dumps(classifier.notes_))
+    change(notes)
+    classifier.save(tmp_path / "other.seuil", notes=notes)
+    with pytest.raises(InputError, match=message):
+        dvf.ListingModel.load(tmp_path / "other.seuil")
