@@ -146,6 +146,14 @@ def test_distinct_slices_are_ranked_by_the_errors_they_account_for(rng):
     ]
 
 
+def test_what_surrounds_a_spot_with_no_false_alarms_is_not_weak(rng):
+    a, b = rng.random((2, 100_000))
+    spot = (a < 0.2) & (b < 0.5)
+    y, score = outcomes(rng, np.where(spot, 0, 0.6), np.where(spot, 0, 0.05))
+    found = seuil.explain_errors(y, score, {"a": a, "b": b}, 0.5).findings
+    assert [weak.error for weak in found] == ["fn"]
+
+
 def test_a_real_but_tiny_difference_is_not_reported(rng):
     new = rng.random(400_000) < 0.5
     y, score = outcomes(rng, np.where(new, 0.77, 0.8), np.where(new, 0.06, 0.05))

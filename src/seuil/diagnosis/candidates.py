@@ -17,10 +17,10 @@ from seuil.core.types import Bools, Floats, Ints
 from seuil.diagnosis.contrast import odds_differ, surprise
 from seuil.diagnosis.features import Feature
 
-#: A slice must account for this share of all errors, beyond what the rate elsewhere would give it.
-MIN_EXCESS = 0.02
-#: It holds this share of its class at most; more is the rule, not an exception.
-_MAX_SHARE = 0.75
+#: A slice must account for this share of all errors, beyond what the overall rate would give it.
+_MIN_EXCESS = 0.02
+#: Its odds must pass the overall ones too, or all that surrounds a strong spot would look weak.
+_MIN_ODDS_OVERALL = 1.25
 _MAX_VALUES = 12
 #: Numbers may be codes with no order, if most bins hold one value. Their sets get this much risk.
 _AS_CODES = 0.2
@@ -50,7 +50,7 @@ def best_bins(feature: Feature, table: Floats, whole: Floats, errors: float) -> 
         families = [(_ranges(table), 1.0)]
     best = Best(np.zeros(feature.size, dtype=bool), -math.inf, 0.0)
     for family, share in families:
-        if len(kept := np.flatnonzero(_matters(family.sums, whole, errors))):
+        if len(kept := np.flatnonzero(matters(family.sums, whole, errors))):
             gains, costs = surprise(family.sums[:, kept], whole), family.costs[kept]
             pick = int((gains - costs).argmax())
             gain, cost = float(gains[pick]), float(costs[pick]) - math.log(share)
@@ -59,12 +59,13 @@ def best_bins(feature: Feature, table: Floats, whole: Floats, errors: float) -> 
     return best
 
 
-def _matters(part: Floats, whole: Floats, errors: float) -> Bools:
+def matters(part: Floats, whole: Floats, errors: float) -> Bools:
     """Whether parts err enough more than the rest to act on."""
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
-        large = part[0] - elsewhere * part[1] >= MIN_EXCESS * errors
-        return np.asarray(large & odds_differ(rate, elsewhere) & (part[1] <= _MAX_SHARE * whole[1]))
+        overall = whole[0] / whole[1]
+        worse = odds_differ(rate, elsewhere) & odds_differ(rate, overall, _MIN_ODDS_OVERALL)
+        return np.asarray(worse & (part[0] - overall * part[1] >= _MIN_EXCESS * errors))
 
 
 def _ranges(table: Floats) -> _Family:

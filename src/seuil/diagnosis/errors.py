@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from seuil.core.confusion import ratio
 from seuil.core.parallel import each
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present
@@ -16,7 +15,7 @@ from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, Floats
 from seuil.diagnosis.calibration import recalibrated
-from seuil.diagnosis.candidates import MIN_EXCESS
+from seuil.diagnosis.candidates import matters
 from seuil.diagnosis.conditions import Condition
 from seuil.diagnosis.contrast import Rate, Trials, odds_differ
 from seuil.diagnosis.distribution import one_threshold
@@ -157,9 +156,15 @@ class _Class:
         found: list[tuple[Slice, Candidate]] = []
         earlier: list[Candidate] = []
         for candidate in find_slices(self._features, self.codes, self.trials):
-            if not any(self._extends(candidate, e) or self._repeats(candidate, e) for e in earlier):
-                slice_ = self._measured(candidate)
-                found += [(slice_, candidate)] if slice_.excess_share >= MIN_EXCESS else []
+            part, whole = self._sums(candidate)
+            # The search judged it on the rows that earlier slices left.
+            if matters(part, whole, whole[0]) and not any(
+                self._extends(candidate, other) or self._repeats(candidate, other)
+                for other in earlier
+            ):
+                elsewhere = (whole[0] - part[0]) / (whole[1] - part[1])
+                excess = float((part[0] - elsewhere * part[1]) / whole[0])
+                found.append((self._measured(candidate, excess), candidate))
             earlier.append(candidate)
         return found
 
@@ -182,12 +187,13 @@ class _Class:
         _, first, second, both = self.trials.cells(parts, 4)[0][:, 1]
         return bool(both >= first + second or both >= 4 * min(first, second))
 
-    def _excess(self, inside: Bools) -> float:
-        mass = self.trials.cells(inside, 2)[0]
-        expected = mass[1].sum() * ratio(mass[0, 1], mass[0].sum())
-        return float((mass[1, 1] - expected) / mass[:, 1].sum())
+    def _sums(self, candidate: Candidate) -> tuple[Floats, Floats]:
+        """The errors and the weight of a slice, and of all the rows."""
+        mass = self.trials.cells(candidate.holds(self.codes), 2)[0]
+        sums = np.column_stack([mass[:, 1], mass.sum(axis=1)])
+        return sums[1], sums.sum(axis=0)
 
-    def _measured(self, candidate: Candidate) -> Slice:
+    def _measured(self, candidate: Candidate, excess: float) -> Slice:
         inside = candidate.holds(self.codes)
         elsewhere, rate = self.trials.rates(inside, 2)
         members = candidate.holds([feature.codes for feature in self._features])
@@ -196,7 +202,7 @@ class _Class:
         if len(parts) > 1:
             parts.sort(key=lambda p: -self.trials.evidence(p[1].take(self.codes[p[0]]), 3))
         conditions = tuple(self._features[number].condition(bins) for number, bins in parts)
-        figures = rate, elsewhere, int(rows), self._excess(inside), self._overlooked(members)
+        figures = rate, elsewhere, int(rows), excess, self._overlooked(members)
         return Slice(conditions, self._error, *figures)
 
     @cached_property
