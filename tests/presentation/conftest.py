@@ -52,7 +52,6 @@ def visit(browser, tmp_path):
         address = report.save(tmp_path / f"page{len(pages)}.html").as_uri()
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         pages.append(page)
-        page.set_default_timeout(20_000)
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", trouble.append)
         page.on("request", lambda request: request.url == address or trouble.append(request.url))

@@ -27,12 +27,14 @@ def _slice(found: Slice, words: Words) -> Spec:
         _estimate(words("charts.elsewhere"), found.elsewhere, theme.MUTED, words),
     ]
     top = theme.round_share(max(row.high for row in rows))
+    about = words(f"charts.slice-{found.error}", rows=found.rows, excess=found.excess_share)
+    cause = words("charts.overlooked" if found.overlooked else "charts.hard")
     return estimates_chart(
         words(
             "charts.slice-title",
             conditions=words.join([sentence(c, words) for c in found.conditions]),
         ),
-        words(f"charts.slice-{found.error}", rows=found.rows, excess=found.excess_share),
+        f"{about} {cause}",
         rows,
         theme.share_axis("x", words(f"charts.rate-{found.error}"), words, top),
     )
