@@ -47,7 +47,10 @@ def test_recall_and_fpr_floors_are_order_statistics():
 def test_a_precision_floor_is_a_walk_down_every_distinct_score(seed):
     y, s = oracle.simulated(200 * (seed + 1), 0.2, seed, gap=1.5)
     ev = seuil.evaluate(y, np.round(s, 2) if seed % 2 else s)
-    table, starts = ev.table(), list(zip(starting_ranks(y.sum(), 0.6, 0.1), STARTS, strict=True))
+    table, starts = (
+        ev.table(),
+        list(zip(starting_ranks(y.sum() / 0.6, 0.6, 0.1), STARTS, strict=True)),
+    )
     p_values = stats.binom.sf(table.tp - 1, table.flagged, 0.6)
     budget, reached = 0, None
     for index, gained in enumerate(np.diff(table.tp, prepend=0)):
@@ -127,3 +130,7 @@ def test_floors_on_weights_or_groups_are_called_approximate():
     assert not seuil.evaluate(y, s, counts=np.full(3000, 2)).choose("recall=0.5").approximate
     for extra in ({"sample_weight": 1 + s}, {"groups": np.arange(3000) // 5}):
         assert "approximate" in seuil.evaluate(y, s, **extra).choose("recall=0.5").message
+
+
+def test_a_floor_far_below_the_prevalence_is_met():
+    assert seuil.evaluate(*oracle.simulated(2000)).choose(MinPrecision(0.0001)).point.recall == 1

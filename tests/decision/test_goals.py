@@ -201,3 +201,29 @@ def test_a_typed_threshold_keeps_every_digit():
     assert parse_threshold(str(2**60 + 1)) == 2**60 + 1
     assert parse_threshold("0,30000000000000004") == 0.1 + 0.2
     assert parse_threshold("-inf") == -math.inf
+
+
+def test_thousands_are_never_taken_for_decimals():
+    assert parse_goal("top=1,000") == parse_goal("top=1 000") == Top(1000)
+    assert parse_goal("precision=0,750") == MinPrecision(0.75)
+    with pytest.raises(seuil.InputError, match=r"Write 1000 or 1\.000"):
+        parse_goal("cost=1:1,000")
+
+
+@pytest.mark.parametrize("prevalence", [0.005, 0.5])
+def test_a_budget_counts_the_rows_of_a_restated_prevalence(prevalence):
+    ev = seuil.evaluate(*oracle.simulated(5000)).with_prevalence(prevalence)
+    assert ev.choose(Top(400)).point.flagged == max(n for n in ev.table().flagged if n <= 400)
+
+
+def test_a_goal_may_read_the_threshold():
+    class NearHalf(seuil.Goal):
+        def value(self, point):
+            return point.f1 - abs(point.threshold - 0.5)
+
+    choice = seuil.evaluate(*oracle.simulated(500)).choose(NearHalf())
+    assert choice.value == choice.point.f1 - abs(choice.threshold - 0.5)
+
+
+def test_ties_beyond_the_budget_are_explained():
+    assert "exceed the budget" in seuil.evaluate([0, 1, 1], [1, 1, 1]).choose(Top(2)).message

@@ -1,6 +1,8 @@
 import math
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
@@ -113,3 +115,34 @@ def test_a_search_can_tune_for_a_goal():
     scores = cross_validate(LogisticRegression(), X, Y, scoring=scoring)
     assert scores["test_precision=0.9999"].tolist() == [0] * 5
     assert (scores["test_cost=1:5"] < 0).all()
+
+
+def test_an_unmet_goal_never_beats_a_met_one():
+    goal = "cost=9:1,recall=0.8,precision=0.3"
+    both = seuil.compare(Y, {"good": GOOD, "noise": NOISE[0]})
+    assert both.difference("good", "noise", goal, n_resamples=100).better == "good"
+    good, noise = (seuil.scorer(goal)(LogisticRegression().fit(x, Y), x, Y) for x in (X, NOISE.T))
+    assert good > noise
+
+
+@pytest.mark.parametrize("method", ["auto", "bootstrap"])
+@pytest.mark.parametrize("positives", [1, 2])
+def test_one_or_two_positives_prove_nothing(positives, method):
+    y = np.arange(500) < positives
+    both = seuil.compare(y, {"perfect": -np.arange(500), "inverted": np.arange(500)})
+    assert both.difference("perfect", "inverted", "roc_auc", method=method).better is None
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "f1"])
+def test_one_group_proves_nothing(metric):
+    both = seuil.compare(Y, MODELS, groups=np.zeros(3000))
+    assert both.difference("good", "poor", metric, n_resamples=20).p_value == 1
+    found, choice = both["good"].interval("roc_auc"), both["good"].choose()
+    assert (found.low, found.high) == (0, 1)
+    assert choice.expected.f1 < choice.point.f1
+
+
+def test_models_come_in_any_table_and_their_indexes_must_agree():
+    assert list(seuil.compare(Y, pa.table(MODELS)).models) == list(MODELS)
+    with pytest.raises(seuil.InputError, match="indexes"):
+        seuil.compare(Y, {"a": pd.Series(GOOD), "b": pd.Series(GOOD)[::-1]})

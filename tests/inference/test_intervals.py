@@ -155,3 +155,23 @@ def test_segments_are_evaluations_of_their_own_rows():
         part = seuil.evaluate(y[names == row["segment"]], s[names == row["segment"]])
         assert (row["rows"], row["tp"]) == (part.rows, part.at(0.3).tp)
         assert row["roc_auc_low"] == part.interval("roc_auc").low
+
+
+@pytest.mark.parametrize("holders", [2, 3])
+def test_positives_that_sit_in_few_groups_widen_the_interval(holders):
+    rng, held = np.random.default_rng(0), []
+    y, truth = np.arange(1000) < 90, stats.norm.cdf(1 / (2 + 0.5**2) ** 0.5)
+    groups = np.arange(1000) % np.where(y, holders, 40)
+    for _ in range(200):
+        s = rng.normal(size=1000) + y * (1 + rng.normal(0, 0.5, 40)[groups])
+        found = seuil.evaluate(y, s, groups=groups).interval("roc_auc")
+        held.append(found.low <= truth <= found.high)
+    assert np.mean(held) >= 0.93
+
+
+def test_very_unequal_weights_in_groups_still_give_bounds():
+    ev = seuil.evaluate(
+        [0, 0, 0], [0.07, 0.48, 0.37], sample_weight=[1e-9, 1, 1e6], groups=[1, 0, 0]
+    )
+    found = ev.interval("npv", threshold=0.37)
+    assert 0 <= found.low <= found.high == 1

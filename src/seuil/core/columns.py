@@ -154,9 +154,13 @@ def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
     return np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index)
 
 
+def _has_rows(column: Column) -> bool:
+    return hasattr(column, "__len__") and getattr(column, "ndim", 1) != 0
+
+
 def check_aligned(columns: Mapping[str, Column]) -> None:
     """Refuse columns of unequal lengths, and pandas columns whose indexes disagree."""
-    given = [(name, column) for name, column in columns.items() if hasattr(column, "__len__")]
+    given = [(name, column) for name, column in columns.items() if _has_rows(column)]
     for name, column in given[1:]:
         if len(column) != len(given[0][1]):
             raise InputError(

@@ -34,6 +34,8 @@ def check_name(name: Any, known: Collection[str], what: str) -> None:
     if name not in known:
         from difflib import get_close_matches
 
-        near = get_close_matches(str(name).lower(), list(known), n=1)
+        near = get_close_matches(str(name).lower(), map(str, known), n=1)
         hint = f' Did you mean "{near[0]}"?' if near else ""
-        raise InputError(f"Unknown {what} {name!r}.{hint} Choose among {', '.join(known)}.")
+        raise InputError(
+            f"Unknown {what} {name!r}.{hint} Choose among {', '.join(map(str, known))}."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
+from seuil.core.options import check_share
 from seuil.core.parallel import BLOCK, blocks, each
 from seuil.core.rows import Rows
 from seuil.core.side import Measure, Side, distinct, first_of_each
@@ -94,8 +95,11 @@ class Ranking:
 
     def with_prevalence(self, prevalence: float) -> Ranking:
         """The same positives, among as many negatives as make them this share of all rows."""
-        if not 0 < prevalence < 1:
-            raise InputError(f"The prevalence is a share between 0 and 1, not {prevalence!r}.")
+        check_share(prevalence, "prevalence")
+        if not 1e-12 <= prevalence <= 1 - 1e-12:
+            raise InputError(
+                f"A prevalence of {prevalence:g} leaves one class out. Pass one like 0.01."
+            )
         positives, negatives = self.positives.total(), self.negatives.total()
         if not positives or not negatives:
             raise InputError("Restating for another prevalence needs rows of both classes.")

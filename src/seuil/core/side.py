@@ -68,12 +68,12 @@ class Side:
         return len(self) if amounts is None else float(amounts.sum())
 
     def scaled(self, factor: float) -> Side:
-        """The same scores, each weighing `factor` times as much."""
-        mass, squares = (
+        """The same scores, each standing for `factor` times as many rows, and telling no more."""
+        mass, squares, rows = (
             np.ones(len(self)) if amounts is None else amounts
-            for amounts in (self.mass, self.measure("squares"))
+            for amounts in (self.mass, self.measure("squares"), self._rows)
         )
-        return Side(self.scores, mass * factor, squares * factor**2, self._rows, self.groups)
+        return Side(self.scores, mass * factor, squares * factor**2, rows * factor, self.groups)
 
     def seems_in_order(self) -> bool:
         """Whether the scores came sorted, either way, as far as a glance can tell."""

@@ -91,7 +91,7 @@ class Choice(Result):
         return pl.DataFrame([self._fields()])
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the figures, and none of the rows."""
+        """A pickle holds the goal and the figures, and none of the scores."""
         figures = {name: getattr(self, name) for name in ("expected", "about_as_good", "shortfall")}
         return vars(self) | figures | {"_search": None}
 

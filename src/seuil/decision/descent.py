@@ -36,7 +36,8 @@ def descend(ladder: Ladder, floor: float, risk: float) -> Bools:
     flagged = mass.tp + mass.fp
     # The weight that one independent row stands for, at the top of the ranking.
     unit = np.mean(floor * hits.unit + (1 - floor) * misses.unit) * np.median(effect)
-    starts = unit * starting_ranks(np.mean(mass.positives) / unit, floor, risk) * (1 - 1e-9)
+    most = np.mean(np.minimum(mass.positives / floor, mass.positives + mass.negatives))
+    starts = unit * starting_ranks(most / unit, floor, risk) * (1 - 1e-9)
 
     reached = np.zeros(flagged.shape, dtype=bool)
     budget: Array = np.zeros((*flagged.shape[:-1], 1))
@@ -60,14 +61,14 @@ def _path(steps: Steps) -> Steps:
     return Steps(tp, tp, fp, fp, steps.positives, steps.negatives)
 
 
-def starting_ranks(positives: float, floor: float, risk: float) -> Floats:
-    """Where the walks start. They depend on the number of positives, and not on their places.
+def starting_ranks(most: float, floor: float, risk: float) -> Floats:
+    """Where the walks start, given the `most` rows that a threshold at the floor could flag.
 
     Each is moved to the nearest rank at which the test first forgives one more false alarm.
     """
     if floor == 1:
         return np.full(len(STARTS), math.inf)
-    wanted = np.array([recall for recall, _ in STARTS]) * positives / floor
+    wanted = np.array([recall for recall, _ in STARTS]) * most
     budgets = risk * np.cumsum([share for _, share in STARTS])
     forgiven = np.rint(np.nan_to_num(special.bdtrik(budgets, wanted, 1 - floor)))
     ranks = np.ceil(special.bdtrin(forgiven, budgets, 1 - floor))

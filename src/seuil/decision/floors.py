@@ -40,7 +40,7 @@ class Floor(Goal):
     confidence_level: float | None
 
     def __post_init__(self) -> None:
-        check_share(self.bound, self.metric)
+        check_share(getattr(self, self.metric), self.metric)
         check_floor(self.floor)
         if self.bound == (0 if self.is_minimum else 1):
             raise InputError(
@@ -53,8 +53,7 @@ class Floor(Goal):
     @property
     def bound(self) -> float:
         """The value that is promised."""
-        bound: float = getattr(self, self.metric)
-        return bound
+        return float(getattr(self, self.metric))
 
     @property
     def floors(self) -> tuple[Floor, ...]:
@@ -114,7 +113,7 @@ class MinRecall(Floor):
     def _promised(self, ladder: Ladder, risk: float) -> Bools:
         from seuil.inference.shares import p_value
 
-        passed = p_value(*self._counts(ladder, "recall", risk), self.recall) <= risk
+        passed = p_value(*self._counts(ladder, "recall", risk), self.bound) <= risk
         return np.asarray(np.logical_or.accumulate(passed[..., ::-1], axis=-1)[..., ::-1])
 
 
@@ -132,7 +131,7 @@ class MaxFPR(Floor):
     def _promised(self, ladder: Ladder, risk: float) -> Bools:
         from seuil.inference.shares import p_value
 
-        passed = p_value(*self._counts(ladder, "specificity", risk), 1 - self.fpr) <= risk
+        passed = p_value(*self._counts(ladder, "specificity", risk), 1 - self.bound) <= risk
         return np.asarray(np.logical_or.accumulate(passed, axis=-1))
 
 
@@ -149,4 +148,4 @@ class MinPrecision(Floor):
     def _promised(self, ladder: Ladder, risk: float) -> Bools:
         from seuil.decision.descent import descend
 
-        return descend(ladder, self.precision, risk)
+        return descend(ladder, self.bound, risk)

@@ -238,7 +238,7 @@ class Top(Goal):
         return point.precision
 
     def levels(self, ranking: Ranking) -> Array:
-        if self.share is not None and ranking.weighted:
+        if ranking.weighted and (self.share or ranking.negatives.measure("rows") is not None):
             return super().levels(ranking)
         rows = self.k or (self.share or 1) * sum(side.total("rows") for side in ranking.sides)
         # Resamples move the last flagged rank by about its square root.

@@ -93,13 +93,17 @@ class Ladder:
 class Resampler:
     """Makes ladders of reweighted rows."""
 
-    def __init__(self, ladder: Ladder, ranking: Ranking, priced: Ranking | None) -> None:
+    def __init__(
+        self, ladder: Ladder, ranking: Ranking, priced: Ranking | None, *, by_group: bool
+    ) -> None:
         from seuil.inference.resampling import Units
 
         self._ladder = ladder
-        units: Units = Units(ranking, ladder.levels, ladder.steps("mass"), ladder.steps("squares"))
+        units: Units = Units(
+            ranking, ladder.levels, ladder.steps("mass"), ladder.steps("squares"), by_group=by_group
+        )
         self.sizes = units.sizes
-        if priced is not None and not ranking.grouped:
+        if priced is not None and not by_group:
             # A cell's cost varies more than its weight, and the choice follows the cost.
             spread = units.effective_rows(ladder.steps("cost"), ladder.steps("cost squares"))
             self.sizes = np.minimum(self.sizes, spread)

@@ -20,6 +20,8 @@ from seuil.decision.ladder import Column, Ladder, Resampler
 UNMET = -1
 _FOLDS, _REPEATS = 20, 10
 _RESAMPLES = 400
+#: With fewer groups than this, folds of whole groups show no optimism; folds of rows show some.
+_FEWEST_GROUPS = 3
 
 
 def merits(goal: Goal, ladder: Ladder) -> Floats:
@@ -83,16 +85,38 @@ class Search:
 
     @cached_property
     def _coarse(self) -> tuple[Ladder, int, Resampler]:
-        ladder, rung = self.ladder.around(self.rung % (len(self.ladder.levels) + 1))
-        return ladder, rung, Resampler(ladder, self.ranking, self._costs)
+        from seuil.inference.spread import independent_units
 
-    def value(self, outcome: Ladder) -> float:
-        """The goal's value on a one-level ladder, for comparisons: undefined counts as 0."""
+        ladder, rung = self.ladder.around(self.rung % (len(self.ladder.levels) + 1))
+        by_group = self.ranking.grouped and independent_units(self.ranking) >= _FEWEST_GROUPS
+        return ladder, rung, Resampler(ladder, self.ranking, self._costs, by_group=by_group)
+
+    def comparable_value(self) -> float:
+        """The goal's value on these rows. If it is unmet, that of being wrong on every one."""
+        return self._worst if self.rung == UNMET else self._value_of(self.observed())
+
+    @cached_property
+    def _worst(self) -> float:
+        def all_wrong(column: Column) -> Floats:
+            *_, positives, negatives = self.ladder.steps(column)
+            return np.array([0, negatives, positives, negatives], dtype=np.float64)
+
+        return self._value_of(self._one_level(all_wrong))
+
+    def _value_of(self, outcome: Ladder) -> float:
         return float(np.nan_to_num(self.goal.values(outcome)[0]))
+
+    def _one_level(self, counts: Callable[[Column], Floats]) -> Ladder:
+        def steps(column: Column) -> Steps:
+            tp, fp, positives, negatives = counts(column)[:, np.newaxis]
+            return Steps(tp, tp, fp, fp, positives, negatives)
+
+        threshold = math.inf if self.rung == UNMET else self.threshold(self.rung)
+        return Ladder(np.array([threshold]), steps, lambda metric, risk: 1.0)
 
     def observed(self) -> Ladder:
         """A one-level ladder: what the chosen threshold gives on these rows."""
-        return _one_level(lambda column: _picked(self.ladder, column, np.array(self.rung)))
+        return self._one_level(lambda column: _picked(self.ladder, column, np.array(self.rung)))
 
     def expected(self, rng: Seed) -> Ladder:
         """The same, less the optimism of having been chosen on them.
@@ -119,7 +143,7 @@ class Search:
             cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
-        return _one_level(corrected)
+        return self._one_level(corrected)
 
     def resampled_values(
         self, blocked: Ranking, costs: Ranking | None, n_resamples: int, rng: Seed
@@ -131,12 +155,13 @@ class Search:
         from seuil.inference.resampling import bootstrap
 
         ladder = self._coarse[0]
-        resampler = Resampler(ladder, blocked, costs)
+        resampler = Resampler(ladder, blocked, costs, by_group=True)
 
         def choose_anew(factors: Array) -> Floats:
             ladders = resampler.ladders(factors)
             rungs = best_rung(merits(self.goal, ladders))
-            return np.nan_to_num(self.goal.values(ladders)[np.arange(len(rungs)), rungs])
+            values = np.nan_to_num(self.goal.values(ladders)[np.arange(len(rungs)), rungs])
+            return np.where(rungs == UNMET, self._worst, values)
 
         return bootstrap(resampler.sizes, choose_anew, n_resamples, rng, width=1024)
 
@@ -153,7 +178,8 @@ class Search:
             _RESAMPLES,
             rng,
         )
-        error = np.std(np.append(values[np.isfinite(values)], self._merits[self.rung]))
+        values = values[np.isfinite(values)]
+        error = values.std() if len(values) else 0
         rungs = np.append(
             np.flatnonzero(self._merits >= self._merits[self.rung] - error), self.rung
         )
@@ -171,14 +197,6 @@ def _picked(ladder: Ladder, column: Column, rungs: Ints) -> Floats:
         tp, fp = (np.take_along_axis(c, index, -1)[..., 0] * flags for c in (steps.tp, steps.fp))
     totals = (np.reshape(total, rungs.shape) for total in (steps.positives, steps.negatives))
     return np.array([tp, fp, *totals], dtype=np.float64)
-
-
-def _one_level(counts: Callable[[Column], Floats]) -> Ladder:
-    def steps(column: Column) -> Steps:
-        tp, fp, positives, negatives = counts(column)[:, np.newaxis]
-        return Steps(tp, tp, fp, fp, positives, negatives)
-
-    return Ladder(np.zeros(1), steps, lambda metric, risk: 1.0)
 
 
 def only_point(ladder: Ladder, threshold: float) -> OperatingPoint:

@@ -15,6 +15,7 @@ from seuil.decision.search import Search
 
 #: Advice to gather more than this many times the rows would help nobody.
 _MOST_GROWTH = 200
+_FEW_LEVELS = 2000
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,13 +55,16 @@ def explain(search: Search) -> Shortfall:
 
 
 def _best_bound(floor: Floor, ladder: Ladder) -> float | None:
-    """By bisection among bounds of two significant digits."""
+    """The nearest looser bound, of two significant digits, that can be promised."""
     small = np.concatenate([np.arange(10, 100) / 10**digits for digits in (6, 5, 4, 3, 2)])
     if floor.is_minimum:
         bounds = np.concatenate([small[-180:], np.arange(991, 1000) / 1000])
         bounds = bounds[bounds < floor.bound]
     else:
         bounds = small[small > floor.bound][::-1]
+    if floor.metric == "precision" and len(ladder.levels) <= _FEW_LEVELS:
+        # The walks' starts move with the bound, so with few positives a bisection can miss some.
+        return next((b for b in bounds[::-1].tolist() if floor.at(b).allows(ladder).any()), None)
     kept, refused = -1, len(bounds)
     while refused - kept > 1:
         middle = (kept + refused) // 2

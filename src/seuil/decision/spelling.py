@@ -16,11 +16,17 @@ _NUMBER = r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?%?)"
 
 
 def _number(text: str) -> float:
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}%?", text):
+        raise InputError(
+            f'"{text}" reads two ways. Write {text.replace(",", "")} or {text.replace(",", ".")}.'
+        )
     digits = text.replace(",", ".")
     return float(Decimal(digits[:-1]).scaleb(-2)) if digits.endswith("%") else float(digits)
 
 
 def _top(text: str) -> Goal:
+    if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", text):  # rows are whole, so these are thousands
+        return Top(int(text[:-4] + text[-3:]))
     try:
         return Top(share=_number(text)) if text.endswith("%") else Top(_number(text))
     except InputError:

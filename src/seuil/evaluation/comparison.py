@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from itertools import combinations
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seuil.core.areas import AREAS
+from seuil.core.columns import check_aligned
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS
 from seuil.core.options import check_confidence, check_name
@@ -27,7 +29,7 @@ from seuil.inference import paired
 from seuil.inference.intervals import check_method, resample_area
 from seuil.inference.paired import Difference
 from seuil.inference.resampling import generator
-from seuil.inference.spread import Spread
+from seuil.inference.spread import Spread, independent_units
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,12 +54,14 @@ def compare(
     >>> both.difference("new", "old", metric="roc_auc").estimate
     0.75
     """
-    names = list(getattr(scores, "columns", scores if isinstance(scores, Mapping) else ()))
+    keys = getattr(scores, "columns", scores if isinstance(scores, Mapping) else ())
+    names = list(getattr(scores, "column_names", keys))
     if not 2 <= len(names) <= MAX_MODELS:
         raise InputError(
             f"Comparing needs from 2 to {MAX_MODELS} named models, as in "
             'compare(y_true, {"old": old_scores, "new": new_scores}).'
         )
+    check_aligned({f"The scores of {name!r}": scores[name] for name in names})
     models = {}
     for name in names:
         rows = check_rows(
@@ -121,7 +125,7 @@ class Comparison(Result):
         """The paired difference for every pair of models, the later minus the earlier.
 
         `metric` is an area, or a goal: each model is then judged at its own threshold, chosen
-        anew in each resample, and an unmet goal counts as flagging nothing.
+        anew in each resample, and an unmet goal counts as being wrong on every row.
         """
         check_confidence(confidence_level)
         goal = None if isinstance(metric, str) and metric in AREAS else _as_goal(metric)
@@ -136,12 +140,17 @@ class Comparison(Result):
         names = list(self._models)
         pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
         gaps = [values[a] - values[b] for a, b in pairs]
-        tests = [
-            (math.nan,) * 3
-            if math.isnan(gap)
-            else paired.t_test(gap, spread(*pair), confidence_level)
-            for gap, pair in zip(gaps, pairs, strict=True)
-        ]
+
+        def test(gap: float, a: int, b: int) -> tuple[float, float, float]:
+            if math.isnan(gap):
+                return math.nan, math.nan, math.nan
+            if method == "delong":
+                return paired.t_test(gap, spread(a, b)._replace(freedom=math.inf), confidence_level)
+            return paired.t_test(
+                gap, paired.guarded(spread(a, b), gap, self._units), confidence_level
+            )
+
+        tests = [test(gap, *pair) for gap, pair in zip(gaps, pairs, strict=True)]
         adjusted = paired.holm(np.array([p_value for _, _, p_value in tests])).tolist()
         sign = 1 if goal is None or goal.greater_is_better else -1
         span = 1.0 if goal is None else float(goal.span)
@@ -185,10 +194,7 @@ class Comparison(Result):
             return values, lambda a, b: self._spread(drawn[a] - drawn[b]), method
         if area not in self._areas:
             self._areas[area] = models[0].area_spreads(models, area)
-        spread = self._areas[area]
-        if method == "delong":
-            return values, lambda a, b: spread(a, b)._replace(freedom=math.inf), method
-        return values, spread, "paired t"
+        return values, self._areas[area], "delong" if method == "delong" else "paired t"
 
     def _of_goal(self, goal: Goal, n_resamples: int, seed: int | None) -> _Evidence:
         models = list(self._models.values())
@@ -197,8 +203,9 @@ class Comparison(Result):
         values, optimism, drawn = [], [], []
         for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
             search = Search.of(model.ranking, goal, model.source)
-            seen = search.value(search.observed())
-            values.append(seen if search.rung == UNMET else search.value(search.expected(seed)))
+            seen = search.comparable_value()
+            expected = math.nan if search.rung == UNMET else goal.values(search.expected(seed))[0]
+            values.append(seen if math.isnan(expected) else float(expected))
             optimism.append(seen - values[-1])
             drawn.append(search.resampled_values(*blocked, n_resamples, seed))
 
@@ -221,7 +228,11 @@ class Comparison(Result):
             yield Ranking.of(own), priced(own, None if costs is None else costs[source])
 
     def _spread(self, differences: Floats) -> Spread:
-        return paired.spread_of_resamples(differences, next(iter(self._models.values())).ranking)
+        return paired.spread_of_resamples(differences, self._units)
+
+    @cached_property
+    def _units(self) -> float:
+        return independent_units(next(iter(self._models.values())).ranking)
 
     def frame(self) -> pl.DataFrame:
         """A row for each model."""

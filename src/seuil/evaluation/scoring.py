@@ -20,7 +20,7 @@ from seuil.decision.spelling import as_goal
 def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
     """A `scoring=` for `GridSearchCV` and `cross_validate`: the goal's value at its best threshold.
 
-    Higher is better, so a cost is negated. A goal that cannot be met scores as flagging nothing.
+    Higher is better, so a cost is negated. An unmet goal scores as being wrong on every row.
     """
     goal = as_goal(goal)
     if isinstance(goal, MinCost) and goal.by_row:
@@ -42,7 +42,7 @@ class Scorer:
         scores = positive_scores(estimator, X, self.pos_label)
         rows = check_rows(y, scores, pos_label=self.pos_label, sample_weight=sample_weight)
         search = Search(Ranking.of(rows), self.goal)
-        value = search.value(search.observed())
+        value = search.comparable_value()
         return value if self.goal.greater_is_better else -value
 
     def _accept_sample_weight(self) -> bool:

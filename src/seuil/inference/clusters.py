@@ -57,7 +57,7 @@ def design_effect(
     measured = np.fmax(ratio(variance, independent), 1) * widening(freedom, risk)
     seen = independent > 0
     if not seen.any():
-        return np.asarray(np.fmax(worst, 1))
+        return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.sides)))
     # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
     return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
 

@@ -20,9 +20,15 @@ from seuil.core.result import Result
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.inference import resampling
-from seuil.inference.clusters import cluster_variance
 from seuil.inference.influence import INFLUENCES, Influence
-from seuil.inference.spread import Spread, effective_sizes, pooled, typical_weights
+from seuil.inference.spread import (
+    Spread,
+    clustered,
+    effective_sizes,
+    independent_units,
+    pooled,
+    typical_weights,
+)
 
 #: Independent rows are dealt into this many blocks, which are then resampled as groups are.
 _BLOCKS = 1024
@@ -90,7 +96,7 @@ class AreaSpreads:
             placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
         units = 0 if rows.groups is None else resampling.unit_count(ranking)
 
-        def add_up(block: slice) -> Array:
+        def add_up(block: slice) -> tuple[Array, Array]:
             part = rows.take(block)
             table = np.array(
                 [
@@ -101,22 +107,25 @@ class AreaSpreads:
             if part.weights is not None:
                 table *= part.weights
             counted = table if part.counts is None else table * part.counts
-            if part.groups is not None:
-                codes = part.groups.astype(np.intp) % units
-                return np.array([np.bincount(codes, row, units) for row in counted])
             positives = counted[:, part.positive] @ table[:, part.positive].T
-            return np.array([positives, counted @ table.T - positives])
+            products = np.array([positives, counted @ table.T - positives])
+            if part.groups is None:
+                return products, np.zeros((len(table), 0))
+            codes = part.groups.astype(np.intp) % units
+            return products, np.array([np.bincount(codes, row, units) for row in counted])
 
-        self._grouped = bool(units)
-        self._sums = sum(each(add_up, blocks(len(rows)), len(rows)))
+        products, by_group = zip(*each(add_up, blocks(len(rows)), len(rows)), strict=True)
+        self._products, self._by_group = np.asarray(sum(products)), np.asarray(sum(by_group))
+        self._units = independent_units(ranking)
 
     def of(self, first: int, second: int) -> Spread:
         """The spread of one model's area minus another's."""
-        sums = np.asarray(self._sums)
-        if self._grouped:
-            return Spread(*map(float, cluster_variance(sums[first] - sums[second])))
+        sums, by_group = self._products, self._by_group
         variances = sums[:, first, first] + sums[:, second, second] - 2 * sums[:, first, second]
-        return pooled(np.maximum(variances, 0), self._sizes)
+        independent = pooled(np.maximum(variances, 0), self._sizes)
+        if not by_group.size:
+            return independent
+        return clustered(by_group[first] - by_group[second], independent, self._units)
 
 
 def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
@@ -145,18 +154,21 @@ def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
     return source, dataclasses.replace(rows.take(source), groups=groups, counts=counts)
 
 
-def spread_of_resamples(differences: Floats, ranking: Ranking) -> Spread:
-    """The spread of resampled differences; the rarer class, or the groups, set its freedom."""
-    size = float(np.min(effective_sizes(ranking)))
-    side = ranking.positives
-    if side.groups is not None:
-        by_group = np.bincount(side.groups, side.mass).astype(np.float64)
-        size = min(size, by_group.sum() ** 2 / (by_group**2).sum())
-    freedom = max(size - 1, 1)
+def spread_of_resamples(differences: Floats, units: float) -> Spread:
+    """The spread of resampled differences, where the scarcer class is worth `units`."""
     defined = differences[~np.isnan(differences)]
-    return Spread(
-        float(defined.var() if len(defined) else math.nan) * (freedom + 1) / freedom, freedom
-    )
+    if units < 1.01 or not len(defined):
+        return Spread(math.inf, 1)
+    return Spread(float(defined.var()) * units / (units - 1), max(units - 1, 1))
+
+
+def guarded(spread: Spread, estimate: float, units: float) -> Spread:
+    """The spread, but no less than the part of the estimate that each of `units` carries.
+
+    A handful of rows can agree by luck, and then show no variance at all.
+    """
+    least = (estimate / units) ** 2
+    return spread if spread.variance >= least else Spread(least, max(units - 1, 1))
 
 
 def curves_cross(first: Ranking, second: Ranking) -> bool:

@@ -76,9 +76,11 @@ class Units:
     how many equal rows each one is worth.
     """
 
-    def __init__(self, ranking: Ranking, levels: Array, mass: Steps, squares: Steps) -> None:
+    def __init__(
+        self, ranking: Ranking, levels: Array, mass: Steps, squares: Steps, *, by_group: bool = True
+    ) -> None:
         self._levels = levels
-        self._grouped = ranking.grouped
+        self._grouped = ranking.grouped and by_group
         if self._grouped:
             self.sizes = np.ones(unit_count(ranking))
             return

@@ -28,6 +28,16 @@ def effective_sizes(ranking: Ranking) -> Floats:
     return np.array([ratio(s.total() ** 2, 1.0 * s.total("squares")) for s in ranking.sides])
 
 
+def independent_units(ranking: Ranking) -> float:
+    """How many equal and independent rows, or groups, the scarcer class is worth."""
+    sizes = effective_sizes(ranking).tolist()
+    for side in ranking.sides:
+        if side.groups is not None and len(side):
+            by_group = np.bincount(side.groups, side.mass).astype(np.float64)
+            sizes.append(by_group.sum() ** 2 / (by_group**2).sum())
+    return float(np.nanmin(sizes))
+
+
 def typical_weights(ranking: Ranking) -> list[float]:
     """For each class, the weight of a row picked in proportion to its weight."""
     return [typical_weight(side.total(), side.total("squares")) for side in ranking.sides]
@@ -44,14 +54,30 @@ def pooled(variances: Floats, sizes: Floats) -> Spread:
 def spread_of_entries(ranking: Ranking, influences: list[Floats]) -> Spread:
     """The spread of a figure, from the influence of each entry of the two sides."""
     pairs = list(zip(ranking.sides, influences, strict=True))
-    if ranking.grouped:
-        count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
-        by_group = sum(_by_group(side, influence, count) for side, influence in pairs)
-        return Spread(*map(float, cluster_variance(np.asarray(by_group))))
     variances = [
         _weighted(side.measure("squares"), influence**2).sum() for side, influence in pairs
     ]
-    return pooled(np.array(variances), effective_sizes(ranking))
+    independent = pooled(np.array(variances), effective_sizes(ranking))
+    if not ranking.grouped:
+        return independent
+    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
+    by_group = sum(_by_group(side, influence, count) for side, influence in pairs)
+    return clustered(np.asarray(by_group), independent, independent_units(ranking))
+
+
+def clustered(contributions: Floats, independent: Spread, units: float) -> Spread:
+    """The spread of a sum over groups, of which the scarcer class fills `units`.
+
+    Centred terms cancel inside a group that holds most of a class, which hides its variance. So
+    the result is never below that of independent rows, and with one group it is unknown.
+    """
+    if units < 1.01:
+        return Spread(np.inf, 1)
+    variance, freedom = cluster_variance(contributions)
+    unbiased = float((contributions**2).sum()) * units / (units - 1)
+    return Spread(
+        max(float(variance), unbiased, independent.variance), min(float(freedom), units - 1)
+    )
 
 
 def _by_group(side: Side, influence: Floats, count: int) -> Floats:
@@ -98,6 +124,8 @@ def beta_bounds(
 
 
 def _quantile(mean: float, variance: Values, level: float) -> float:
+    if variance == np.inf:
+        return float(level > 0.5)
     if not 0 < mean < 1 or variance <= 0:
         return float(np.clip(mean, 0, 1))
     size = max(mean * (1 - mean) / variance - 1, 0.5)

@@ -110,6 +110,9 @@ def promise_in_words(choice: Choice, words: Words) -> str:
 def _choice(choice: Choice, words: Words) -> str:
     if choice.expected is None:
         return _shortfall(choice, words)
+    if choice.point is not None and not choice.point.flagged:
+        rule = words("decision.rule-nothing", goal=goal_in_words(choice.goal, words))
+        return f"{rule} {words('decision.over-budget')}" if isinstance(choice.goal, Top) else rule
     parts = [
         words("decision.rule", threshold=choice.threshold, goal=goal_in_words(choice.goal, words)),
         words("decision.expect", outcome=outcome_in_words(choice.expected.point, words)),
