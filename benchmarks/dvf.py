@@ -174,6 +174,7 @@ def scale():
 
 
 def main(words):
-    for job in (prepare, accuracy, drift, listings, speed, scale):
+    # A child's peak memory starts at its parent's, so the commands run while this one is small.
+    for job in (speed, scale, prepare, accuracy, drift, listings):
         if not words or job.__name__ in words:
             job()

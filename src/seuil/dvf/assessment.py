@@ -15,15 +15,12 @@ def assess(study: Study, words: Words) -> Assessment:
     question = Question(
         goal=choice.goal,
         threshold=choice.threshold,
+        settled=choice,
         rng=study._recipe.rng,
         features=described(study, words),
         backtest=None if backtest is None else lambda _: backtest,
     )
-    assessment = Assessment({MODEL: study.evaluation}, question)
-    if not choice.met:
-        # With no threshold, the assessment would choose one on the test's own rows.
-        vars(assessment.models[0])["choice"] = choice
-    return assessment
+    return Assessment({MODEL: study.evaluation}, question)
 
 
 def described(study: Study, words: Words) -> pl.DataFrame:

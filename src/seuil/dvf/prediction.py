@@ -17,6 +17,7 @@ from seuil.dvf.listings import match_communes, read_listings
 from seuil.dvf.months import MONTH, month_name
 from seuil.dvf.sales import Files, Sales, prepare
 from seuil.dvf.wording import damage
+from seuil.learning.prediction import free_name
 from seuil.presentation.words import Words
 from seuil.tables.header import key, quoted
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -93,7 +94,10 @@ def predict(
         .drop([] if given["asking"].count() else ["already_below"])
     )
     order = pl.arg_sort_by("score", descending=True, nulls_last=True, maintain_order=True)
-    ranked = table.frame.hstack(_renamed(added, table.columns))[added.select(order).to_series()]
+    taken = {key(name) for name in table.columns}
+    ranked = table.frame.hstack(added.rename(lambda name: free_name(name, taken)))[
+        added.select(order).to_series()
+    ]
     notices = added["note"].drop_nulls().unique(maintain_order=True).to_list()
     notices += damage(history, words) + _thin_history(sales, model, words)
     counts = len(known), int(added["flagged"].sum()), answers["threshold"].null_count()
@@ -199,13 +203,3 @@ def _references(sales: pl.DataFrame, model: ListingModel, words: Words) -> pl.Da
         reference_month=pl.Series(map(month_name, areas["last"]), dtype=pl.String),
         rule=pl.Series(rules, dtype=pl.String),
     )
-
-
-def _renamed(added: pl.DataFrame, taken: list[str]) -> pl.DataFrame:
-    """The new columns, under names that leave the user's own as they are."""
-    keys = {key(name) for name in taken}
-
-    def free(name: str) -> str:
-        return free(f"seuil_{name}") if name in keys else name
-
-    return added.rename(free)

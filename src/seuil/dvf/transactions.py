@@ -1,5 +1,7 @@
 """From the rows of one file to its transactions, each described by its first dwelling."""
 
+from functools import reduce
+
 import polars as pl
 
 from seuil.core.errors import InputError
@@ -19,6 +21,9 @@ _NATURE = pl.col("nature").str.to_lowercase()
 _OFF_PLAN = _NATURE.str.starts_with("vente en l")
 _AUCTION = _NATURE == "adjudication"
 _IDENTITY = ["id", "date", "price", "department"]
+_MADE_UP_ID = pl.format("{}-n{}", pl.col("date").dt.year(), pl.int_range(1, pl.len() + 1))
+_LAND = ["land", "ground", "garden"]
+_OF_ANY_ROW = [pl.col("damaged", "business").any(), pl.col("row", "dwelling_row").min()]
 # Only these are read on every row. The others describe the dwelling, and are read on its row.
 _OF_EVERY_ROW = {
     *("id", "date", "nature", "price", "department", "commune", "type", "land"),
@@ -88,7 +93,7 @@ def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("kind").str.to_lowercase().replace_strict(KINDS, default=None)
     business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
     return rows.with_columns(
-        id=pl.col("id").fill_null(_made_up_id(pl.int_range(pl.len()))),
+        id=pl.col("id").fill_null(_MADE_UP_ID),
         kind=kind,
         sold=True,
         dwellings=kind.is_not_null(),
@@ -101,45 +106,49 @@ def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("type").fill_null(0)
     dwelling = (kind == _HOUSE) | (kind == _FLAT)
     # Without an id, the rows of a transaction are those next to each other.
-    run = pl.struct(_IDENTITY).rle_id()
-    numbered = rows.with_row_index("row").with_columns(
-        transaction=pl.col("row").first().over(_IDENTITY) if rows["id"].count() else run
-    )
-    land, use = pl.col("land"), pl.col("use")
+    transaction = _hash(*_IDENTITY) if rows["id"].count() else pl.struct(_IDENTITY).rle_id()
+    use = pl.col("use")
     totals = (
-        numbered.lazy()
-        .group_by("transaction", "parcel", "use", "special_use", "land")
-        .agg(
-            pl.col("damaged").any(),
-            pl.col("row").min(),
-            dwelling_row=pl.when(dwelling).then("row").min(),
-            dwellings=dwelling.sum(),
-            outbuildings=(kind == _OUTBUILDING).sum(),
-            business=(kind == _BUSINESS).any(),
+        rows.lazy()
+        .with_row_index("row")
+        .with_columns(transaction=transaction)
+        .with_columns(parcel=_hash("transaction", "parcel"))
+        .select(
+            "row",
+            "damaged",
+            "land",
+            "transaction",
+            "parcel",
+            land_use=_hash("parcel", "use", "special_use", "land"),
+            dwelling_row=pl.when(dwelling).then("row"),
+            dwellings=dwelling,
+            outbuildings=kind == _OUTBUILDING,
+            business=kind == _BUSINESS,
+            ground=pl.col("land") * (use == "S"),
+            garden=pl.col("land") * ((use == "J") | (use == "AG")),
         )
-        .group_by("transaction", "parcel")
+        .group_by("land_use")
         .agg(
-            pl.col("damaged", "business").any(),
-            pl.col("row", "dwelling_row").min(),
+            pl.col("transaction", "parcel", *_LAND).first(),
+            pl.col("dwellings", "outbuildings").sum(),
+            *_OF_ANY_ROW,
+        )
+        .group_by("parcel")
+        .agg(
+            pl.col("transaction").first(),
             pl.col("dwellings", "outbuildings").max(),
-            land.sum(),
-            ground=(land * (use == "S")).sum(),
-            garden=(land * ((use == "J") | (use == "AG"))).sum(),
+            pl.col(_LAND).sum(),
+            *_OF_ANY_ROW,
         )
         .group_by("transaction")
-        .agg(
-            pl.col("damaged", "business").any(),
-            pl.col("row", "dwelling_row").min(),
-            pl.col("dwellings", "outbuildings", "land", "ground", "garden").sum(),
-            parcels=pl.len(),
-        )
+        .agg(pl.col("dwellings", "outbuildings", *_LAND).sum(), *_OF_ANY_ROW, parcels=pl.len())
         .with_columns(row=pl.coalesce("dwelling_row", "row"))
         .sort("row")
-        .collect()
+        .collect(engine="in-memory")
     )
     described = rows.drop("land", "damaged")[totals["row"]]
     return totals.hstack(described).with_columns(
-        id=pl.col("id").fill_null(_made_up_id(pl.col("transaction"))),
+        id=pl.col("id").fill_null(_MADE_UP_ID),
         kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
         off_plan=_OFF_PLAN,
         auction=_AUCTION,
@@ -147,8 +156,11 @@ def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _made_up_id(number: pl.Expr) -> pl.Expr:
-    return pl.format("{}-n{}", pl.col("date").dt.year(), number + 1)
+def _hash(*columns: str) -> pl.Expr:
+    """One number for several columns, which is quicker to group on than their text."""
+    return reduce(
+        lambda mixed, name: mixed.hash() ^ pl.col(name).hash(), columns[1:], pl.col(columns[0])
+    )
 
 
 def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
