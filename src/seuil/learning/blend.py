@@ -37,7 +37,8 @@ class Forest:
     def predict(self, matrix: Array, threads: int | None = None) -> Floats:
         """The log-odds of each row."""
         share = (self.trees.predict(matrix, threads) / len(self.trees)).clip(0, 1)
-        return np.log((share + self.margin[0]) / (1 - share + self.margin[1]))
+        odds: Floats = (share + self.margin[0]) / (1 - share + self.margin[1])
+        return np.log(odds)
 
 
 Member = Boosted | Forest | Network

@@ -62,7 +62,7 @@ class Grower:
         self._held: list[lightgbm.Dataset | None] = []
         for fold in folds:
             self._train.append(self._dataset(fold.train))
-            self._held.append(fold.held and self._dataset(fold.held, fold.tilt))
+            self._held.append(self._dataset(fold.held, fold.tilt) if fold.held else None)
 
     def _dataset(self, sample: Sample, tilt: float = 1) -> lightgbm.Dataset:
         """Held-out rows take the tilt that balancing gave, or it would count as error."""

@@ -187,7 +187,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._model: Model = stored.model
         self._classes: Array = stored.classes
         self.classes_: Array = np.array(sorted(stored.classes, key=_sortable), stored.classes.dtype)
-        self.estimator_ = (
+        self.estimator_: Any = (
             stored.model.estimator if isinstance(stored.model, Wrapped) else stored.model
         )
         self.choice_ = stored.choice
@@ -198,9 +198,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _name_features(self, names: list[str] | None, count: int) -> None:
         self.n_features_in_ = count
-        vars(self).pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def score_samples(self, X: Any) -> Floats:
         """The probability of the positive class, which is what `threshold_` applies to."""

@@ -86,8 +86,7 @@ def _row(method: Method) -> dict[str, Any]:
     def interval(difference: Difference | None, *names: str) -> dict[str, float | None]:
         parts = ("estimate", "low", "high")
         return {
-            name: difference and getattr(difference, part)
-            for name, part in zip(names, parts, strict=True)
+            name: getattr(difference, part, None) for name, part in zip(names, parts, strict=True)
         }
 
     metrics = ("precision", "recall", "f1")

@@ -15,7 +15,7 @@ from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats
 from seuil.learning import frames
 from seuil.tables import dates, labels
-from seuil.tables.header import find_column
+from seuil.tables.header import find_column, key
 from seuil.tables.missing import SPACES, clean
 from seuil.tables.part import as_text
 
@@ -100,7 +100,9 @@ class Encoding:
         _check_table(X)
         given = frames.column_names(X)
         names = given or [f"x{position}" for position in range(X.shape[1])]
-        columns = (Column.learn(name, frames.column(X, at)) for at, name in enumerate(names))
+        # In order of name, so that the order of a table's columns changes nothing.
+        order = sorted(range(len(names)), key=lambda at: key(names[at]) if given else "")
+        columns = (Column.learn(names[at], frames.column(X, at)) for at in order)
         if not (kept := tuple(filter(None, columns))):
             raise InputError(
                 "No column can be learned from: each is constant, empty, or text that differs on "

@@ -25,7 +25,8 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
     unit = units(examples)
     sides = unit[examples.positive], unit[~examples.positive]
     if examples.groups is None and min(map(len, sides)) >= count:  # copies may allow fewer folds
-        count = min(count, max(2, min(np.count_nonzero(np.bincount(side)) for side in sides)))
+        distinct = min(int(np.count_nonzero(np.bincount(side))) for side in sides)
+        count = min(count, max(2, distinct))
     parts = _deal(examples, unit, np.full(count, 1 / count), rng)
     return [Split(np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in range(count)]
 

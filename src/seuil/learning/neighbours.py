@@ -8,6 +8,8 @@ from seuil.learning.threads import in_threads
 
 #: Distances computed at once, so that they stay in the processor's cache.
 _TILE = 1 << 19
+#: Points in one such tile, at most.
+_SHEET = 2560
 #: Points that share one running minimum.
 _BUNDLE = 32
 
@@ -28,23 +30,37 @@ def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> t
     left, right = _lifted(queries, points)
     # The k nearest points lie in the k bundles with the lowest minimum, which is quick to take.
     bundle = max(1, min(_BUNDLE, int((len(points) / (4 * max(k, 1))) ** 0.5)))
-    count = -(-len(points) // bundle)
-    padded = np.zeros((count * bundle, right.shape[1]), dtype=np.float32)
+    sheets = -(-len(points) // _SHEET)
+    count = -(-len(points) // (sheets * bundle))
+    width = count * bundle
+    padded = np.zeros((sheets * width, right.shape[1]), dtype=np.float32)
     padded[: len(points)], padded[len(points) :, -1] = right, 1e30
+    upright = np.ascontiguousarray(padded.reshape(sheets, width, -1).mT)
     members = np.arange(bundle) * count
 
     def search(block: slice) -> tuple[Ints, Array]:
-        distances = left[block] @ padded.T
-        rows = np.arange(len(distances))
-        if own is not None:
-            distances[rows, own[block]] = np.inf
-        best = _lowest(distances.reshape(len(rows), bundle, count).min(axis=1), k)
-        candidates = (best[:, :, np.newaxis] + members).reshape(len(rows), -1)
-        among = _lowest(np.take_along_axis(distances, candidates, 1), k)
-        found = np.take_along_axis(candidates, among, 1)
-        return found, np.take_along_axis(distances, found, 1)
+        rows = np.arange(block.stop - block.start)[:, np.newaxis]
+        minima = np.empty((len(rows), sheets, count), dtype=np.float32)
+        tile = np.empty((len(rows), width), dtype=np.float32)
+        for number, sheet in enumerate(upright):
+            np.matmul(left[block], sheet, out=tile)
+            if own is not None:
+                here = np.flatnonzero(own[block] // width == number)
+                tile[here, own[block][here] % width] = np.inf
+            tile.reshape(len(rows), bundle, count).min(axis=1, out=minima[:, number])
+        best = _lowest(minima.reshape(len(rows), -1), k)
+        firsts = best // count * width + best % count
+        candidates = (firsts[:, :, np.newaxis] + members).reshape(len(rows), -1)
+        if sheets == 1:
+            distances = tile.take(candidates + rows * width)
+        else:
+            distances = (padded.take(candidates, axis=0) @ left[block, :, np.newaxis])[..., 0]
+            if own is not None:
+                distances[candidates == own[block, np.newaxis]] = np.inf
+        among = _lowest(distances.copy(), k)
+        return candidates[rows, among], distances[rows, among]
 
-    parts = in_threads(search, blocks(len(queries), max(48, _TILE // len(points))))
+    parts = in_threads(search, blocks(len(queries), _TILE // width))
     found, distances = (np.concatenate(part) for part in zip(*parts, strict=True))
     return found, (distances + np.einsum("ij,ij->i", queries, queries)[:, np.newaxis]).clip(0)
 

@@ -49,7 +49,7 @@ class Inputs:
                 center, scale = bulk.mean(), bulk.std()
                 numbers.append(feature)
                 scales.append((center, scale, 1 / np.arcsinh((bulk - center) / scale).std()))
-        center, scale, gain = np.reshape(scales, (-1, 3)).T
+        center, scale, gain = np.array(scales, dtype=np.float64).reshape(-1, 3).T
         features, codes = np.reshape(flags, (-1, 2)).astype(np.intp).T
         return cls(np.array(numbers, dtype=np.intp), center, scale, gain, features, codes)
 

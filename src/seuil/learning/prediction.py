@@ -68,7 +68,7 @@ def predict_files(
     sources = open_sources(files, columns=names, options=options)
     taken = set(map(key, sources[0].columns))
     threshold = saved_threshold if threshold is None else threshold
-    done = Prediction(threshold, _free("score", taken), _free("flagged", taken))
+    done = Prediction(threshold, free_name("score", taken), free_name("flagged", taken))
 
     def scored() -> Iterator[pl.DataFrame]:
         for table in read_batches(sources, columns=names, others=True, options=options):
@@ -97,11 +97,11 @@ def predict_files(
 def _cells(table: Table, column: Column) -> pl.Series:
     cells = table.frame.get_column(table.find(column.name))
     if cells.dtype not in (pl.Duration, pl.Time):
-        cells = _READERS[column.kind](table, column.name)  # type: ignore[operator]
+        cells = _READERS[column.kind](table, column.name)
     return cells.alias(column.name)
 
 
-def _free(name: str, taken: set[str]) -> str:
+def free_name(name: str, taken: set[str]) -> str:
     """The name, or a longer one if the input has such a column already."""
     names = chain([name, f"seuil_{name}"], (f"seuil_{name}_{number}" for number in count(2)))
     return next(name for name in names if name not in taken)

@@ -14,10 +14,11 @@ def boosted(rows: int, averaged: int) -> Growth:
     """Boosting for a table of so many rows, of which so many models will be averaged."""
     small = rows <= MOST_FOREST_ROWS
     settings = {
-        "learning_rate": 0.15,
+        "learning_rate": 0.15 if small else 0.2,
         "num_leaves": 31,
         "min_data_in_leaf": 5 if small else 20,
-        "feature_fraction_bynode": 0.3,
+        "feature_fraction": 0.7,
+        "feature_fraction_bynode": 0.45,
         "lambda_l2": 1,
         "max_delta_step": 3,
     }
@@ -32,8 +33,9 @@ FOREST = Growth(
         "boosting": "rf",
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
-        "feature_fraction_bynode": 0.25,
-        "num_leaves": 255,
+        "feature_fraction": 0.6,
+        "feature_fraction_bynode": 0.4,
+        "num_leaves": 180,
         "min_data_in_leaf": 1,
     },
     fewest_rounds=20,

@@ -168,7 +168,7 @@ def smote(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
 def borderline(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """SMOTE from the rare rows with mostly, but not only, common neighbours (Han et al., 2005)."""
     share = _share_of_common(draw, _BORDER_NEIGHBOURS)
-    return _synthesise(draw, 1.0 * ((share >= 0.5) & (share < 1)), ratio, rng)
+    return _synthesise(draw, ((share >= 0.5) & (share < 1)).astype(float), ratio, rng)
 
 
 def adasyn(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
@@ -191,21 +191,17 @@ def _synthesise(draw: Draw, chances: Floats, ratio: float, rng: np.random.Genera
     neighbours = nearest(points, points, _PARTNERS, np.arange(len(rare)))[0]
     chances = chances if chances.any() else np.ones(len(rare))
     first = np.repeat(np.arange(len(rare)), rng.multinomial(count, chances / chances.sum()))
-    second = neighbours[first, rng.integers(neighbours.shape[1], size=count)]
+    pair = first * neighbours.shape[1] + rng.integers(neighbours.shape[1], size=count)
     step = rng.random(count, dtype=np.float32)
-    swap = rng.random(count) < step
-    first, second = np.where(swap, second, first), np.where(swap, first, second)
-    values = (space.matrix[draw.rows[rare]][:, space.movable] + draw.shifts_at(rare)).astype(
-        np.float32
-    )
-    shifts = values.take(second, axis=0)
-    shifts -= values.take(first, axis=0)
-    shifts *= np.where(swap, 1 - step, step)[:, np.newaxis]
-    if np.isnan(values).any():
-        shifts[np.isnan(shifts)] = 0
+    from_second = rng.random(count, dtype=np.float32) < step
+    values = space.matrix[draw.rows[rare]][:, space.movable] + draw.shifts_at(rare)
+    gaps = np.nan_to_num(values[neighbours] - values[:, np.newaxis]).astype(np.float32)
+    shifts = gaps.reshape(neighbours.size, len(space.movable)).take(pair, axis=0)
+    shifts *= (step - from_second)[:, np.newaxis]
+    parents = np.where(from_second, neighbours.take(pair), first)
     if space.whole.any():  # rounding at random keeps the mean, where truncating would lower it
         shifts[:, space.whole] = np.floor(shifts[:, space.whole] + rng.random((count, 1)))
-    return draw.pick(np.append(np.arange(len(draw.rows)), rare[first]), shifts)
+    return draw.pick(np.append(np.arange(len(draw.rows)), rare[parents]), shifts)
 
 
 def with_sampler(sampler: Any, draw: Draw, rng: np.random.Generator) -> Draw:

@@ -51,7 +51,6 @@ def screen(features: pl.DataFrame, positive: Bools) -> tuple[dict[str, str], lis
 
 
 def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | None:
-    hits, rows = (np.bincount(feature.codes, side)[feature.codes] for side in (rare, None))
     # Each half is scored by the other, so that small bins do not look telling.
     half = np.arange(len(rare)) % 2
     cells = 2 * feature.codes.astype(np.intp) + half
@@ -63,9 +62,12 @@ def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | No
         evaluation = Evaluation(Ranking.of(Rows(rare, scores)))
         if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):
             return Giveaway(feature.name, point.precision, point.recall)
+    codes = feature.codes
+    if feature.cuts is not None and len(feature.values) > 2:
+        # The far end of a sound measure is pure too, so only its being filled in counts.
+        codes = (codes == feature.size - 1).astype(np.intp)
+    hits, rows = (np.bincount(codes, side)[codes] for side in (rare, None))
     marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
-    if feature.cuts is not None:  # the far end of a sound measure is pure too, unlike its gaps
-        marked &= (feature.codes == feature.size - 1) | (len(feature.values) <= 2)
     if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
         return Giveaway(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
     return None

@@ -28,7 +28,7 @@ class _Steadied(FBeta):
 
     def merits(self, ladder: Ladder) -> Floats:
         point = self.soft.at_levels(ladder.levels)
-        smooth = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), 0)
+        smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), 0)
         return _TRUST * smooth + (1 - _TRUST) * self.values(ladder)
 
 

@@ -117,17 +117,15 @@ class Training:
         classifier, test, times = self.classifier, self.test, self.dataset.times
         rows = test.scored(np.arange(len(test)), classifier.score_samples(test.X))
         question = Question(
-            goal=classifier.choice_.goal,
+            goal=plan.goal_on(as_goal(classifier.goal), test, np.arange(len(test))),
             threshold=classifier.threshold_,
+            settled=classifier.choice_,
             rng=classifier.rng,
             features=test.X,
             time=None if times is None or classifier.threshold_ is None else times[test.positions],
         )
         models = {"model": Evaluation(Ranking.of(rows), rows)}
-        assessment = Assessment(models, question, self.dataset.dropped)
-        if not classifier.choice_.met:  # the test rows must not choose a threshold of their own
-            vars(assessment.models[0])["choice"] = classifier.choice_
-        return assessment
+        return Assessment(models, question, self.dataset.dropped)
 
     @cached_property
     def on_training_rows(self) -> Evaluation:

@@ -1,0 +1,219 @@
+"""Training: the default model beside scikit-learn's, balancing, floors, speed and memory.
+
+python -m benchmarks training [tables] [rules] [balancing] [floors] [neighbours] [memory]
+
+`tables` reads the folder `tabular` under SEUIL_TEST_DATA. The other parts simulate their data.
+"""
+
+import os
+import resource
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imblearn import combine, over_sampling, under_sampling
+from imblearn.pipeline import make_pipeline
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import f1_score
+from sklearn.model_selection import StratifiedShuffleSplit, TunedThresholdClassifierCV
+
+import seuil
+from benchmarks.harness import duration, table
+from seuil.learning.balancing import METHODS, Balancing
+from seuil.learning.space import Space
+
+FIGURES = ("F1", "Average precision", "Brier", "Fit, CPU s")
+
+
+def contenders():
+    """Each model, and whether it needs its categories as 0/1 columns."""
+    boosting = HistGradientBoostingClassifier(random_state=0)
+    forest = RandomForestClassifier(random_state=0)
+    smote = over_sampling.SMOTE(random_state=0)
+    return {
+        "seuil": (seuil.ThresholdClassifier(), False),
+        "tuned boosting": (TunedThresholdClassifierCV(boosting, scoring="f1"), False),
+        "forest": (forest, True),
+        "SMOTE, forest": (make_pipeline(SimpleImputer(strategy="median"), smote, forest), True),
+    }
+
+
+def held_out_figures(model, X, y, repeats):
+    """The means of `FIGURES` over stratified splits that hold a quarter out."""
+    figures = []
+    for train, test in StratifiedShuffleSplit(repeats, test_size=0.25, random_state=0).split(y, y):
+        rows, start = X.iloc[train], time.process_time()
+        model.fit(rows, y[train])
+        spent = time.process_time() - start
+        ev = seuil.evaluate(y[test], model.predict_proba(X.iloc[test]))
+        f1 = f1_score(y[test], model.predict(X.iloc[test]))
+        figures.append((f1, ev.average_precision, ev.brier, spent))
+    return np.mean(figures, axis=0)
+
+
+def read(path):
+    """A real table, with its text as categories. The peers refuse an empty column."""
+    X = pd.read_csv(path).dropna(axis=1, how="all")
+    text = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
+    return X.drop(columns="target").astype(dict.fromkeys(text, "category")), X["target"].to_numpy()
+
+
+def tables():
+    """The defaults were settled on the first, third, fifth... table, in alphabetical order."""
+    if "SEUIL_TEST_DATA" not in os.environ:
+        raise SystemExit("Set SEUIL_TEST_DATA to the folder that holds `tabular`.")
+    paths = sorted(Path(os.environ["SEUIL_TEST_DATA"], "tabular").glob("*.csv.gz"))
+    found = []
+    for path in paths:
+        X, y = read(path)
+        flat, repeats = pd.get_dummies(X, dtype=float), 2 if len(y) > 20_000 else 6
+        models = contenders().values()
+        found.append([held_out_figures(m, flat if wide else X, y, repeats) for m, wide in models])
+    show_tables([path.name.split(".")[0] for path in paths], np.array(found))
+
+
+def show_tables(names, found):
+    """`found` has an axis of tables, one of contenders and one of figures."""
+    header = ["Table", *(f"{f}, {who}" for f in ("F1", "AP", "s") for who in ("seuil", "boosting"))]
+    pairs = found[:, :2, [0, 1, 3]].transpose(0, 2, 1).reshape(len(names), -1)
+    table(header, [(name, *row) for name, row in zip(names, pairs.tolist(), strict=True)])
+    for title, part in (("Tuned on", found[::2]), ("Unseen", found[1::2]), ("All", found)):
+        ours, *peers = means = part.mean(axis=0)
+        best = [*np.max(peers, axis=0)[:2], np.min(peers, axis=0)[2], peers[0][3]]
+        rows = [(name, *row) for name, row in zip(contenders(), means.tolist(), strict=True)]
+        print()
+        table([title, *FIGURES], [*rows, ("Ratio to the best; time, to boosting", *ours / best)])
+
+
+def rules():
+    """Classes that are exact rules over several categorical columns, beside idle ones."""
+    rng = np.random.default_rng(0)
+    lookup = rng.random((5, 5, 5)) < 0.1
+    cases = {
+        "a + b + c is a multiple of 6": (4000, 6, 6, lambda a: a[:, :3].sum(1) % 6 == 0),
+        "the same, of 10": (20_000, 5, 10, lambda a: a[:, :3].sum(1) % 10 == 0),
+        "a = b": (2000, 6, 8, lambda a: a[:, 0] == a[:, 1]),
+        "parity of five": (3000, 8, 2, lambda a: a[:, :5].sum(1) % 2 == 0),
+        "exactly two zeros": (1000, 6, 3, lambda a: (a == 0).sum(1) == 2),
+        "a list of triples": (5000, 6, 5, lambda a: lookup[*a[:, :3].T]),
+        "27 rows, repeated": (3000, 3, 3, lambda a: (a.sum(1) % 3 == 0) & (a[:, 0] > 0)),
+    }
+    rows = []
+    for name, (count, width, levels, rule) in cases.items():
+        codes = rng.integers(levels, size=(count, width))
+        X, y = pd.DataFrame(codes).add_prefix("c").astype(str).astype("category"), rule(codes)
+        models = list(contenders().values())[:2]
+        rows.append((name, *(held_out_figures(model, X, y, 1)[1] for model, _ in models)))
+    table(["Rule", "AP, seuil", "AP, tuned boosting"], rows)
+
+
+def simulate(rows, rng, columns=6, strength=1.0, base=-4.0):
+    """Features, labels, and each row's true probability."""
+    X = rng.normal(size=(rows, columns))
+    chance = expit(base + strength * (1.5 * X[:, 0] + X[:, 1] + X[:, 2] * X[:, 3]))
+    return X, rng.random(rows) < chance, chance
+
+
+def balancing():
+    """No method finds a signal in noise, or leaves the probabilities inflated."""
+    rng = np.random.default_rng(0)
+    noise, signal = simulate(4000, rng, strength=0, base=-3), simulate(4000, rng)
+    new = simulate(10_000, rng)
+    rows = []
+    for name in METHODS:
+        row = [name]
+        for estimator in (None, RandomForestClassifier(20, min_samples_leaf=2)):
+            model = seuil.ThresholdClassifier(estimator, balance=name)
+            row.append(model.fit(*noise[:2]).held_out_.roc_auc)
+            mean = model.fit(*signal[:2]).score_samples(new[0]).mean()
+            row.append(mean / signal[1].mean())
+        rows.append(row)
+    titles = ("ROC AUC on noise", "mean probability / prevalence")
+    table(
+        ["Method", *(f"{who}: {title}" for who in ("Default", "Forest") for title in titles)], rows
+    )
+
+
+def floors(runs=100):
+    """How often the kept model breaks its floor, against the true probabilities of new rows."""
+    forest = RandomForestClassifier(20, min_samples_leaf=3)
+    goals = (seuil.MinPrecision(0.5), seuil.MinRecall(0.8))
+    new, _, chance = simulate(20_000, np.random.default_rng(0), base=-3)
+    rows = []
+    for name, estimator in (("default", None), ("forest", forest)):
+        outcomes = {goal: [] for goal in goals}
+        for run in range(1, runs + 1):
+            X, y, _ = simulate(2000, np.random.default_rng(run), base=-3)
+            # Every promised floor gets the same split and model, so one fit serves both.
+            model = seuil.ThresholdClassifier(estimator, goals[0]).fit(X, y)
+            scores = model.score_samples(new)
+            for goal in goals:
+                if (choice := model.held_out_.choose(goal)).met:
+                    found = chance[scores >= choice.threshold]
+                    truth = {"precision": found.mean(), "recall": found.sum() / chance.sum()}
+                    outcomes[goal].append((truth[goal.metric] < goal.bound, *truth.values()))
+        for goal, met in outcomes.items():
+            broken, *means = np.mean(met, axis=0)
+            rows.append((name, goal, len(met) / runs, broken * len(met) / runs, *means))
+    table(["Model", "Floor", "Met", "Broken", "Precision", "Recall"], rows)
+
+
+def neighbours(only=()):
+    """One balancing of 100,000 rows and 30 columns, 2% of them positive."""
+    X, y, _ = simulate(100_000, np.random.default_rng(0), columns=30, base=-5.7)
+    peers = {
+        "tomek": under_sampling.TomekLinks(),
+        "enn": under_sampling.EditedNearestNeighbours(),
+        "nearmiss": under_sampling.NearMiss(),
+        "smote": over_sampling.SMOTE(),
+        "borderline": over_sampling.BorderlineSMOTE(),
+        "adasyn": over_sampling.ADASYN(),
+        "smote-enn": combine.SMOTEENN(),
+        "smote-tomek": combine.SMOTETomek(),
+    }
+
+    def ours(name):
+        space = Space(X.astype(np.float32), np.zeros(30, dtype=bool), np.ones(30, dtype=bool))
+        return Balancing.of(name).draw(y, lambda: space, np.random.default_rng(0)).matrix()
+
+    def seconds(job, *arguments):
+        spent = []
+        while sum(spent) < 0.5:
+            start = time.process_time()
+            job(*arguments)
+            spent.append(time.process_time() - start)
+        return min(spent)
+
+    for name in only or peers:
+        mine, theirs = seconds(ours, name), seconds(peers[name].fit_resample, X, y)
+        times = f"seuil {duration(mine)} | imbalanced-learn {duration(theirs)}"
+        print(f"{name}, CPU time: {times} = {theirs / mine:.1f}x", flush=True)
+
+
+def _train_large(balance):
+    X, y, _ = simulate(1_000_000, np.random.default_rng(0), columns=30, base=-5.7)
+    start = time.process_time()
+    seuil.ThresholdClassifier(balance=balance).fit(X, y)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return balance, time.process_time() - start, peak
+
+
+def memory():
+    """1M rows and 30 columns. The peak is that of a whole process, the float64 input included."""
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        rows = list(pool.map(_train_large, ("none", "smote")))
+    table(["Balance", "Fit, CPU s", "Peak, GB"], rows)
+
+
+def main(words):
+    warnings.simplefilter("ignore")
+    for part in (tables, rules, balancing, floors, neighbours, memory):
+        if not words or part.__name__ in words:
+            print(f"\n{part.__name__}: {part.__doc__}", flush=True)
+            part()

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import seuil
+from seuil.tables import source
+
+FIXTURES = Path(__file__).parents[1] / "learning" / "fixtures"
+MODEL = FIXTURES / "version-1.seuil"
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return pl.read_csv(FIXTURES / "version-1.csv", infer_schema=False)
+
+
+@pytest.fixture
+def predict(run_cli):
+    def run(table, *options, model=MODEL, **dialect):
+        table.write_csv("in.csv", **dialect)
+        return run_cli("predict", model, "in.csv", "--output", "out.csv", *options)
+
+    return run
+
+
+def written(**dialect):
+    return pl.read_csv("out.csv", infer_schema=False, **dialect)
+
+
+def test_rows_come_back_as_they_were_with_the_scores_of_python(predict, rows, monkeypatch):
+    monkeypatch.setattr(source, "_BATCH_CELLS", 1)
+    rows = pl.concat([rows] * 8)
+    table = rows.drop("score")[:, ::-1].rename({"plan": "PLAN"}).with_columns(zip=pl.lit("007"))
+    assert predict(table).status == 0
+    assert written().drop("score", "flagged").equals(table)
+    assert written()["score"].cast(float).to_list() == list(seuil.load(MODEL).score_samples(rows))
+    assert (written()["flagged"] == "true").equals(rows["predicted"] == "yes")
+
+
+def test_a_french_spreadsheet_gets_the_same_scores_in_its_own_dialect(predict, rows):
+    french = rows.drop("score").with_columns(pl.col("spend").str.replace(".", ",", literal=True))
+    assert predict(french, separator=";").status == 0
+    scores = written(separator=";")["score"].str.replace(",", ".").cast(float)
+    assert scores.to_list() == list(seuil.load(MODEL).score_samples(rows))
+
+
+def test_an_input_column_is_never_overwritten(predict, rows):
+    table = rows.with_columns(Flagged=pl.lit("mine"), seuil_score=pl.lit("mine too"))
+    run = predict(table)
+    assert written().columns == [*table.columns, "seuil_score_2", "seuil_flagged"]
+    assert written().select(table.columns).equals(table)
+    assert "The new one is seuil_flagged" in run.err
+
+
+def test_a_given_threshold_takes_the_place_of_the_stored_one(predict, rows):
+    threshold = sorted(seuil.load(MODEL).score_samples(rows))[3]
+    predict(rows.drop("score"), "--threshold", threshold)
+    assert (written()["flagged"] == "false").sum() == 3
+
+
+def test_new_categories_are_counted(predict, rows):
+    run = predict(rows.with_columns(plan=pl.lit("gold")))
+    assert f'Column "plan": {len(rows)} cells hold a category' in run.err
+
+
+def test_what_cannot_be_scored_is_named_and_nothing_is_written(predict, run_cli, rows):
+    Path("cut.seuil").write_bytes(MODEL.read_bytes()[:500])
+    seuil.load(MODEL).save("dvf.seuil", notes={"predict_with": "seuil dvf predict"})
+    runs = {
+        'no column "spend"': predict(rows.drop("spend")),
+        'line 2, column "spend": "much"': predict(rows.with_columns(spend=pl.lit("much"))),
+        "truncated": predict(rows, model="cut.seuil"),
+        "not a seuil model": predict(rows, model=FIXTURES / "version-1.csv"),
+        "seuil dvf predict": predict(rows, model="dvf.seuil"),
+        "also an input": run_cli("predict", MODEL, "in.csv", "--output", "in.csv"),
+    }
+    for message, run in runs.items():
+        assert run.status == 2
+        assert message in run.err
+    assert not Path("out.csv").exists()

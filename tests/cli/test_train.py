@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import seuil
+
+
+@pytest.fixture
+def customers(tmp_path, monkeypatch):
+    """Simulated customers, in customers.csv of the current folder."""
+    monkeypatch.chdir(tmp_path)
+    rng, rows = np.random.default_rng(0), 500
+    calls = rng.poisson(2, rows)
+    spend = rng.gamma(2, 20, rows).round(2)
+    left = rng.random(rows) < 1 / (1 + np.exp(4 - calls + spend / 50))
+    table = pl.DataFrame(
+        {
+            "customer": [f"{number:06}" for number in range(rows)],
+            "number": np.arange(rows),
+            "calls": calls,
+            "^spend$": spend,
+            "</script><b>": rng.choice(["01", "02", "pro"], rows),
+            "month": [f"2024-{1 + 12 * row // rows:02}-01" for row in range(rows)],
+            "left": np.where(left, "oui", "non"),
+        }
+    )
+    table.write_csv("customers.csv")
+    return table
+
+
+@pytest.fixture
+def train(run_cli, customers):
+    common = ("train", "customers.csv", "--label", "left", "--model", "m.seuil", "--cv", 2)
+    return lambda *options: run_cli(*common, *options)
+
+
+def test_figures_come_from_other_rows_at_the_saved_threshold(train):
+    run = train("--json")
+    document, model = json.loads(run.out), seuil.load("m.seuil")
+    choice = document["models"]["model"]["choice"]
+    assert run.status == 0
+    assert (document["rows"], document["training"]["rows"]) == (100, 400)
+    assert choice["threshold"] == model.threshold_ == document["training"]["choice"]["threshold"]
+    assert model.measured_["test"]["f1"] == choice["f1"]
+    assert document["models"]["model"]["roc_auc"]["estimate"] > 0.75
+    assert document["training"]["left_out"] == {"customer": "identifier", "number": "identifier"}
+    assert "label-leak" not in [finding["code"] for finding in document["findings"]]
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        pl.col("left").replace({"oui": "closed", "non": "open"}),
+        (pl.col("left") == "oui") * 1000 + pl.col("^.spend.$"),
+        pl.when((pl.col("left") == "oui") & (pl.col("number") % 3 > 0)).then(pl.col("calls")),
+    ],
+    ids=["text", "number", "gaps"],
+)
+def test_a_column_that_gives_the_label_away_is_flagged(customers, leak):
+    from seuil.learning.screening import screen
+
+    table = customers.select("calls", refund=leak)
+    giveaways = screen(table, (customers["left"] == "oui").to_numpy())[1]
+    assert [found.column for found in giveaways] == ["refund"]
+
+
+def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_path):
+    customers.with_columns(refund=pl.col("left") == "oui").write_csv("customers.csv")
+    run = train("--balance", "auto", "--report", "page.html", "--lang", "fr")
+    page = (tmp_path / "page.html").read_text()
+    assert run.status == 0
+    for text in ("trahit l’étiquette", "un identifiant", "Laissez les données telles quelles"):
+        assert text in run.out
+        assert text in page
+    for text in ("Lignes d’entraînement", "Importance par permutation", "NearMiss"):
+        assert text in page
+    assert "</script><b>" not in page
+
+
+def test_with_a_time_the_test_rows_are_the_latest(train):
+    options = (
+        "--time",
+        "month",
+        "--drop",
+        "calls",
+        "--goal",
+        "cost=5:1",
+        "--cost-column",
+        "^spend$",
+    )
+    document = json.loads(train(*options, "--json").out)
+    periods = document["models"]["model"]["backtest"]["periods"]
+    assert "2024-12" in periods[-1].values()
+    assert sum(period["rows"] for period in periods) == document["rows"] < 150
+    assert document["training"]["columns"] == ["</script><b>", "^spend$ (1)"]
+
+
+def test_an_unmet_goal_exits_3_and_still_writes_a_model_that_scores(train, run_cli):
+    run = train("--goal", "precision=0.99", "--json")
+    assert run.status == 3
+    assert json.loads(run.out)["models"]["model"]["choice"]["met"] is False
+    assert run_cli("predict", "m.seuil", "customers.csv", "--output", "out.csv").status == 3
+    scored = pl.read_csv("out.csv")
+    assert (scored["score"].null_count(), scored["flagged"].null_count()) == (0, 500)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--model", "customers.csv"), "also an input"),
+        (("--report", "m.seuil"), "two outputs"),
+        (("--drop", "cals"), 'Did you mean "calls"'),
+        (("--drop", "left"), "is the label"),
+        (("--balance", "smot"), 'Did you mean "smote"'),
+        (("--label", "calls"), "a binary classifier has two"),
+    ],
+)
+def test_bad_input_exits_2(train, options, message):
+    run = train(*options)
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err
+
+
+def test_too_few_positives_leave_the_earlier_model_whole(train, customers, tmp_path):
+    customers.with_columns(left=pl.col("number") < 4).write_csv("customers.csv")
+    (tmp_path / "m.seuil").write_text("earlier")
+    assert 'Too few positives: Column "left" has 4' in train().err
+    assert (tmp_path / "m.seuil").read_text() == "earlier"

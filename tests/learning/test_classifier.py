@@ -1,0 +1,230 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
+
+import seuil
+from seuil import InputError, MinPrecision, ThresholdClassifier
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Scores by the second column, and fails if asked to score a first column that it has seen."""
+
+    def __init__(self, forward=False):
+        self.forward = forward
+
+    def fit(self, X, y):
+        self.classes_, self.seen_ = np.unique(y), X[:, 0].copy()
+        return self
+
+    def decision_function(self, X):
+        assert not np.isin(X[:, 0], self.seen_).any()
+        assert not self.forward or X[:, 0].min() > self.seen_.max()
+        return X[:, 1]
+
+
+class LargerIsPositive(ThresholdClassifier):
+    """Names the positive class, so that the checks whose labels are 1 and 2 run too."""
+
+    def fit(self, X, y, sample_weight=None):
+        labels = np.asarray(y).ravel().tolist()
+        self.pos_label = max(labels, key=str) if len(set(labels)) == 2 else None
+        try:
+            return super().fit(X, y, sample_weight)
+        finally:
+            self.pos_label = None
+
+
+CONTRADICTED = {
+    "check_classifiers_train": "predict follows the threshold, not the larger probability",
+    "check_sample_weight_equivalence_on_dense_data": "a weight is no count of repeated rows",
+    "check_sample_weight_equivalence_on_sparse_data": "a weight is no count of repeated rows",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", [LogisticRegression(), None], ids=["own", "default"])
+def test_scikit_learn_checks_pass(estimator):
+    results = check_estimator(
+        LargerIsPositive(estimator, cv=2), expected_failed_checks=CONTRADICTED
+    )
+    assert sum(result["status"] == "passed" for result in results) >= 50
+
+
+@pytest.mark.parametrize("goal", ["f1", "recall=0.5"])
+@pytest.mark.parametrize("balance", ["none", "over"])
+def test_copies_groups_and_the_future_are_never_trained_on_by_the_model_that_scores_them(
+    simulate, goal, balance
+):
+    X, y, _ = simulate(600)
+    key = np.arange(600) // 6
+    keyed, copied = np.column_stack([key, X]), np.tile(X, (3, 1))
+    models = [
+        ThresholdClassifier(Spy(), goal, balance).fit(copied, np.tile(y, 3)),
+        ThresholdClassifier(Spy(), goal, balance).fit(keyed, y, groups=key),
+        ThresholdClassifier(Spy(forward=True), goal, balance).fit(
+            keyed[::-1], y[::-1], time=key[::-1]
+        ),
+    ]
+    assert all(model.held_out_.roc_auc > 0.6 for model in models)
+
+
+def test_under_a_floor_the_kept_model_never_learns_from_the_rows_that_prove_it(simulate):
+    X, y, _ = simulate(1000)
+    model = ThresholdClassifier(Spy(), MinPrecision(0.3)).fit(X[:, ::-1][:, 2:], y)
+    assert len(model.estimator_.seen_) + model.held_out_.rows == 1000
+    assert len(ThresholdClassifier(Spy()).fit(X, y).estimator_.seen_) == 1000
+
+
+def test_the_threshold_rows_shape_nothing_of_the_default_model(simulate):
+    X, y, _ = simulate(500)
+    split = [(np.arange(300), np.arange(350, 500))]
+    other_X, other_y = X.copy(), y.copy()
+    other_X[300:], other_y[300:] = 100 * X[300:], 1 - y[300:]
+    one, other = (ThresholdClassifier(cv=split).fit(*rows) for rows in ((X, y), (other_X, other_y)))
+    assert np.array_equal(one.score_samples(X), other.score_samples(X))
+    assert np.array_equal(one.held_out_.source.scores, one.score_samples(X[350:]))
+
+
+def test_a_precision_floor_holds_for_the_kept_model(simulate):
+    new, _, chance = simulate(5000, seed=1000, base=-2)
+    tree = DecisionTreeClassifier(min_samples_leaf=8)
+    precisions = []
+    for seed in range(60):
+        model = ThresholdClassifier(tree, MinPrecision(0.5)).fit(*simulate(1000, seed, base=-2)[:2])
+        if model.choice_.met:
+            precisions.append(chance[model.predict(new) == 1].mean())
+    assert len(precisions) > 45
+    assert np.count_nonzero(np.array(precisions) < 0.5) <= 6
+
+
+def test_an_unmet_goal_still_gives_scores(simulate):
+    X, y, _ = simulate(300)
+    model = ThresholdClassifier(GaussianNB(), "precision=0.99").fit(X, y)
+    assert model.threshold_ is None
+    assert model.predict_proba(X).shape == (300, 2)
+    with pytest.raises(InputError, match="no threshold"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB(), RidgeClassifier()])
+@pytest.mark.parametrize(
+    ("labels", "pos_label"), [(["kept", "churn"], "churn"), ([1, 0], 0), (["Non", "Oui"], None)]
+)
+def test_predictions_follow_the_positive_class_and_the_threshold(
+    simulate, estimator, labels, pos_label
+):
+    X, y, _ = simulate(400)
+    model = ThresholdClassifier(estimator, pos_label=pos_label).fit(X, np.array(labels)[y])
+    scores = model.predict_proba(X)[:, list(model.classes_).index(labels[1])]
+    assert list(model.classes_) == sorted(labels)
+    assert np.array_equal(model.predict(X) == labels[1], scores >= model.threshold_)
+    assert seuil.evaluate(y, scores).roc_auc > 0.85
+
+
+def test_a_fitted_estimator_is_used_as_it_is(simulate):
+    (X, y, _), inner = simulate(400), GaussianNB().fit(*simulate(400, 1)[:2])
+    expected = seuil.evaluate(y, inner.predict_proba(X)).choose().threshold
+    assert ThresholdClassifier(inner, cv="prefit").fit(X, y).threshold_ == expected
+    assert ThresholdClassifier(FrozenEstimator(inner)).fit(X, y).threshold_ == expected
+
+
+def test_it_works_in_a_pipeline_a_search_and_a_pickle(simulate):
+    X, y, _ = simulate(300)
+    pipeline = make_pipeline(StandardScaler(), ThresholdClassifier(GaussianNB(), cv=KFold(3)))
+    grid = {
+        "thresholdclassifier__estimator__var_smoothing": [1e-9],
+        "thresholdclassifier__balance": ["none", "smote"],
+    }
+    search = GridSearchCV(pipeline, grid, scoring="f1", cv=2).fit(X, y)
+    assert search.best_score_ > 2 * y.mean()
+    assert np.array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+def test_texts_and_sparse_rows_reach_an_estimator_that_reads_them():
+    texts = [f"{'refund' if i % 5 == 0 else 'hello'} w{i}" for i in range(100)]
+    y = np.arange(100) % 5 == 0
+    pipeline = make_pipeline(CountVectorizer(), MultinomialNB())
+    assert ThresholdClassifier(pipeline, balance="weights").fit(texts, y).held_out_.roc_auc == 1
+    counts = sparse.coo_matrix(CountVectorizer().fit_transform(texts))
+    assert (
+        ThresholdClassifier(MultinomialNB(), balance="over").fit(counts, y).held_out_.roc_auc == 1
+    )
+    with pytest.raises(InputError, match=r'needs a dense table.*"weights"'):
+        ThresholdClassifier(MultinomialNB(), balance="smote").fit(counts, y)
+
+
+def test_rows_of_weight_zero_are_absent(simulate):
+    X, y, _ = simulate(400)
+    kept = np.arange(400) % 4 > 0
+    padded = ThresholdClassifier(GaussianNB()).fit(X, y, sample_weight=1.0 * kept)
+    assert padded.threshold_ == pytest.approx(
+        ThresholdClassifier(GaussianNB()).fit(X[kept], y[kept]).threshold_
+    )
+
+
+def test_budgets_and_costs_follow_the_rows_that_set_the_threshold(simulate):
+    X, y, _ = simulate(2000)
+    top = ThresholdClassifier(GaussianNB(), seuil.Top(200)).fit(X, y, time=np.arange(2000))
+    assert top.predict(X).sum() == pytest.approx(200, rel=0.2)
+    by_row, flat = (
+        ThresholdClassifier(GaussianNB(), seuil.MinCost(1, fn)).fit(X, y, time=np.arange(2000))
+        for fn in (1 + 6.0 * y, 7)
+    )
+    assert by_row.threshold_ == flat.threshold_
+
+
+def test_a_steadied_threshold_is_near_the_true_best(simulate, fitted, customers):
+    X, y = customers(4000, seed=9)
+    ev = seuil.evaluate(y, fitted.score_samples(X))
+    assert ev.at(fitted.threshold_).f1 > ev.choose().point.f1 - 0.03
+    assert fitted.choice_.goal == seuil.FBeta()
+    assert fitted.choice_.point == fitted.held_out_.at(fitted.threshold_)
+
+
+ROWS = np.arange(40.0).reshape(20, 2)
+HALF = np.arange(20) % 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "message"),
+    [
+        ({}, {"y": np.arange(20) < 3}, "Too few positives: 3 .* 5 folds .* lower cv to 3"),
+        ({}, {"groups": np.arange(20) // 10}, "in 2 groups"),
+        ({}, {"y": np.zeros(20)}, "one class alone"),
+        ({}, {"y": HALF[:5]}, "X has 20 rows and y has 5"),
+        ({}, {"y": HALF + 1}, "positive class is unclear"),
+        ({}, {"time": np.zeros(20)}, "train on the past"),
+        ({}, {"time": ["01/02/2024"] * 20}, "order is unclear"),
+        ({}, {"time": [None, *range(19)]}, "time has 1 missing value, at row 0"),
+        ({}, {"X": pd.DataFrame(ROWS), "y": pd.Series(HALF)[::-1]}, "indexes of X and y differ"),
+        ({"cv": KFold(2)}, {"time": np.arange(20)}, "no earlier"),
+        ({"cv": ShuffleSplit(20, random_state=0)}, {}, "more than once"),
+        ({"cv": 1}, {}, "number of folds from 2"),
+        ({"cv": "prefit"}, {}, "already fitted"),
+        ({"balance": "smot"}, {}, 'Did you mean "smote"'),
+        ({"balance": "smote", "ratio": 50}, {}, "at most 1"),
+        (
+            {"estimator": KNeighborsClassifier(), "balance": "weights"},
+            {"y": np.arange(20) < 7},
+            "takes no sample_weight",
+        ),
+        ({"goal": seuil.MinCost(1, [1, 2])}, {}, "has 2 rows and X has 20"),
+    ],
+)
+def test_bad_input_gets_a_clear_message(settings, arguments, message):
+    with pytest.raises(InputError, match=message):
+        ThresholdClassifier(**settings).fit(**{"X": ROWS, "y": HALF} | arguments)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from imblearn.over_sampling import SMOTE
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import seuil
+from seuil.learning.balancing import METHODS
+
+
+def test_balancing_only_seems_to_help_a_sound_model(simulate):
+    X, y, _ = simulate(3000, strength=0.5, base=-3)
+    found = seuil.compare_balancing(X, y, LogisticRegression(), methods=["weights", SMOTE()], cv=3)
+    assert found.best == "none"
+    assert found["weights"].at_half.f1 > found["none"].at_half.f1 + 0.1
+    assert found["weights"].gain.low < 0 < found["weights"].gain.high
+    assert "Leave the data as it is" in found.verdict
+    assert "tuning the threshold" in repr(found)
+    assert found.frame()["method"].to_list() == ["none", "weights", "SMOTE"]
+    assert "No method clearly beats" in str(found.plot().to_dict(validate=False))
+
+
+def test_auto_balances_for_a_model_that_ignores_a_rare_class(simulate):
+    X, y, _ = simulate(1500, base=-5)
+    timid = DecisionTreeClassifier(min_impurity_decrease=0.05)
+    model = seuil.ThresholdClassifier(timid, balance="auto", cv=2).fit(X, y)
+    assert list(model.balancing_.methods) == list(METHODS)
+    assert model.balance_ == model.balancing_.best != "none"
+    assert model.balancing_[model.balance_].gain.low > 0
+    assert "Balancing helps" in model.balancing_.verdict
+
+
+def test_auto_leaves_the_data_and_the_model_alone_otherwise(simulate):
+    X, y, _ = simulate(500)
+    auto, none = (
+        seuil.ThresholdClassifier(GaussianNB(), "recall=0.5", balance, cv=2).fit(X, y)
+        for balance in ("auto", "none")
+    )
+    assert auto.balance_ == "none"
+    assert np.array_equal(auto.predict_proba(X), none.predict_proba(X))
+    assert auto.balancing_["none"].at_half.total + auto.held_out_.rows == 500
+
+
+def test_a_method_that_cannot_run_is_named(simulate):
+    X, y, _ = simulate(200)
+    found = seuil.compare_balancing(X, y, KNeighborsClassifier(), cv=2)
+    assert list(found.skipped) == ["weights"]
+    assert "Could not run with this estimator: class weights" in found.verdict
+    with pytest.raises(seuil.InputError, match="takes no sample_weight"):
+        seuil.compare_balancing(X, y, KNeighborsClassifier(), methods=["weights"])

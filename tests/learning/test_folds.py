@@ -1,0 +1,62 @@
+import numpy as np
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from seuil import InputError
+from seuil.learning.copies import find_copies
+from seuil.learning.examples import check_examples
+from seuil.learning.folds import folds, hold_out
+
+
+def examples_of(seed, rows, **columns):
+    rng = np.random.default_rng(seed)
+    positive = np.arange(rows) % 7 == 0
+    given = {name: rng.integers(count, size=rows) for name, count in columns.items()}
+    return check_examples(rng.normal(size=(rows, 2)), positive, **given), rng
+
+
+@given(st.integers(0, 999), st.integers(50, 400), st.integers(2, 6))
+def test_folds_share_out_every_row_and_the_positives_evenly(seed, rows, count):
+    examples, rng = examples_of(seed, rows)
+    splits = folds(examples, count, rng)
+    assert sorted(np.concatenate([held for _, held in splits])) == list(range(rows))
+    assert np.ptp([examples.positive[held].sum() for _, held in splits]) <= 1
+    assert np.ptp([len(held) for _, held in splits]) <= 2
+
+
+@given(st.integers(0, 999), st.integers(2, 60), st.sampled_from([2, 3, 5]))
+def test_groups_stay_whole_and_each_fold_has_a_positive(seed, groups, count):
+    examples, rng = examples_of(seed, 200, groups=groups)
+    assume(len(set(examples.groups[examples.positive])) >= count)
+    for train, held in [*folds(examples, count, rng), hold_out(examples, 0.2, rng)]:
+        assert not set(examples.groups[train]) & set(examples.groups[held])
+        assert examples.positive[held].any()
+        assert examples.positive[train].any()
+
+
+@given(st.integers(0, 999), st.integers(2, 50), st.booleans())
+def test_with_a_time_every_split_trains_on_the_past(seed, times, grouped):
+    examples, rng = examples_of(seed, 300, time=times, **({"groups": 200} if grouped else {}))
+    try:
+        splits = [*folds(examples, 5, rng), hold_out(examples, 0.3, rng)]
+    except InputError:
+        assume(False)
+    for train, held in splits:
+        assert examples.time[train].max() < examples.time[held].min()
+        assert not grouped or not set(examples.groups[train]) & set(examples.groups[held])
+
+
+def test_copies_in_different_groups_stay_together():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    X[150:] = X[:50]
+    examples = check_examples(X, np.arange(200) % 5 == 0, groups=np.arange(200) // 2)
+    for train, held in folds(examples, 5, np.random.default_rng(0)):
+        assert not set(X[train, 0]) & set(X[held, 0])
+
+
+def test_rows_that_have_to_repeat_are_no_copies():
+    rng = np.random.default_rng(0)
+    assert find_copies(rng.integers(3, size=(500, 3))) is None
+    assert find_copies(np.eye(9)[rng.integers(9, size=500)]) is None
+    for width, repeats in ((1, 3), (3, 2), (3, 20)):
+        assert find_copies(np.tile(rng.normal(size=(50, width)), (repeats, 1))).max() == 49
