@@ -4,7 +4,6 @@ Words can also pick a part of `memory` (`polars`, `duckdb`, `command`) or of `sp
 `evaluator`). The files are kept in the temporary folder for the next run.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -120,11 +119,12 @@ def cluster():
     os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
     os.environ.setdefault("SPARK_SCALA_VERSION", "2.13")
     session = _session("local-cluster[2,1,2048]")
-    frame = session.read.parquet(path).withColumns(
+    sample = session.read.parquet(path).sample(0.15, seed=0)
+    frame = sample.withColumns(
         {"probability": array_to_vector(array(1 - col("s"), col("s"))), "high": col("s") > 0.1}
     )
     ev = seuil.evaluate_frame(frame, "y", "probability")
-    exact = seuil.evaluate_frame(pl.read_parquet(path), "y", "s")
+    exact = seuil.evaluate_frame(sample.toArrow(), "y", "s")
     low, high = ev.area_bounds("average_precision")
     found = {
         "executors": session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1,
@@ -132,7 +132,7 @@ def cluster():
         "counts agree": ev.at(0.3) == exact.at(0.3),
         "segments": [segment.rows for segment in ev.by("high", 0.3).segments],
     }
-    print(json.dumps(found))
+    print(found, flush=True)
     session.stop()
 
 

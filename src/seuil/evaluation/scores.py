@@ -79,7 +79,7 @@ class Evaluation(Result):
     @cached_property
     def rows(self) -> int:
         """The number of rows, `counts` included. Rows of weight 0 are absent."""
-        return self.positives + round(self.ranking.negatives.total("rows"))
+        return self.positives + round(float(self.ranking.negatives.total("rows")))
 
     @cached_property
     def positives(self) -> int:

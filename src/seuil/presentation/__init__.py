@@ -1,4 +1,4 @@
-"""Results in words, tables, charts and pages. Lower layers reach it through `core.result.present`."""
+"""Results as words, tables, charts and pages. Lower layers come through `core.result.present`."""
 
 from importlib import import_module
 from typing import Any

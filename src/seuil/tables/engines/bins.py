@@ -70,10 +70,10 @@ class Bins:
         return Ranking(side(*self.amounts[:, 0]), side(*self.amounts[:, 1]), weighted=self.weighted)
 
     def scaled(self, factor: float | None) -> Bins:
-        """The same bins, with each negative weighing `factor` times as much, if there is one."""
+        """The same bins, with each negative standing for `factor` times as many, if there is one."""
         if factor is None:
             return self
-        factors = np.array([[1, factor], [1, factor**2], [1, 1]])
+        factors = np.array([[1, factor], [1, factor**2], [1, factor]])
         return replace(self, amounts=self.amounts * factors[..., np.newaxis], weighted=True)
 
     def straddling(self, levels: Array) -> Ints:
