@@ -3,6 +3,8 @@
 Words: `areas`, `curves`, `intervals`, `shapes`, `jobs`; and `small`, to leave out 10M rows.
 """
 
+import os
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,6 +18,8 @@ from benchmarks.harness import race
 from benchmarks.populations import scored
 
 MILLIONS = 10_000_000
+# With the usual stack, 1,000 Poisson resamples crash rapidstats.
+os.environ.setdefault("RUST_MIN_STACK", str(256 << 20))
 
 
 def area_peers(area, y, s, w=None):

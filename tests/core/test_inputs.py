@@ -135,3 +135,23 @@ def test_distinct_values_are_numbered_as_they_appear(make, values):
     codes, distinct = factorize(make(values), "x")
     assert distinct == list(dict.fromkeys(values))
     assert [distinct[code] for code in codes] == values
+
+
+def test_128_bit_integers_are_read():
+    wide = [
+        pl.Series(values, dtype=pl.Int128) for values in ([0, 1, 1], [2**62 + 1, 2**62, 2**62 + 2])
+    ]
+    assert seuil.evaluate(*wide).roc_auc == 0.5
+
+
+@pytest.mark.parametrize("column", [pl.Series, pd.Series])
+def test_labels_that_are_lists_are_refused(column):
+    with pytest.raises(seuil.InputError, match="one value a row"):
+        seuil.evaluate(column([[0, 1], [1, 0]]), [0.1, 0.2])
+
+
+@pytest.mark.parametrize("odd", [2, -1, np.nan])
+def test_an_odd_label_far_down_a_long_column_is_seen(odd):
+    labels = np.append(np.arange(300_000) % 2, odd)
+    with pytest.raises(seuil.InputError, match=r"3 values|missing"):
+        seuil.evaluate(labels, np.arange(len(labels)))

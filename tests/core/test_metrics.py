@@ -61,6 +61,7 @@ def _large_cases():
         "float32": (y, s.astype(np.float32), None),
         "common": (common, scores, None),
         "common, with ties across blocks": (common, np.round(scores, 4), None),
+        "nearly all positive, with ties": (~y, np.round(s, 5), None),
         "few values": (y, rounded, None),
         "few values and some strays": (
             y,

@@ -21,6 +21,11 @@ def library(values: Column) -> str:
     return type(values).__module__.partition(".")[0]
 
 
+def has_index(values: Column) -> bool:
+    """Whether a column is pandas', or derives from it."""
+    return hasattr(type(values), "iloc")
+
+
 def refuse_rows(bad: Bools, what: str, name: str, locate: Locate, cure: str) -> NoReturn:
     """Raise the error that names how many rows are `bad`, and the first one."""
     count, first = np.count_nonzero(bad), locate(int(bad.argmax()))
@@ -36,10 +41,15 @@ def refuse_missing(missing: Bools, name: str, locate: Locate) -> NoReturn:
 
 def as_array(values: Column, name: str) -> Array:
     """Any column as an array, without a copy where its library allows. `(n, 1)` is flattened."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         values = np.where(values.mask, None, values.data)  # type: ignore[call-overload]
     elif isinstance(values, set | frozenset | Mapping | str):
         raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
+    elif library(values) == "polars" and hasattr(values, "dtype"):
+        # NumPy has no 128-bit integers, and Polars is slow to answer `asarray`.
+        values = values.to_list() if "Int128" in type(values.dtype).__name__ else values.to_numpy()
     try:
         array = np.asarray(values)
         if array.dtype.kind == "U" and isinstance(values, list | tuple):
@@ -100,13 +110,17 @@ def factorize(
     Missing values are an error or, with `keep_missing`, one last value: `None`.
     """
     source = library(values)
-    if source == "pandas" and hasattr(values, "factorize"):
-        codes, uniques = values.factorize()
-        distinct = [*uniques.tolist(), None] if (codes < 0).any() else uniques.tolist()
-    elif source in ("polars", "pyarrow") and not hasattr(values, "columns"):
-        codes, distinct = _factorize_arrow(values)
-    else:
-        codes, distinct = _factorize_array(one_dimension(as_array(values, name), name))
+    try:
+        if source == "pandas" and hasattr(values, "factorize"):
+            codes, uniques = values.factorize()
+            distinct = [*uniques.tolist(), None] if (codes < 0).any() else uniques.tolist()
+        elif source in ("polars", "pyarrow") and not hasattr(type(values), "columns"):
+            codes, distinct = _factorize_arrow(values)
+        else:
+            codes, distinct = _factorize_array(one_dimension(as_array(values, name), name))
+        hash(tuple(distinct[:2]))
+    except TypeError as error:
+        raise InputError(f"{name} holds lists or other compounds. Pass one value a row.") from error
     missing = np.fromiter(map(is_missing, distinct), bool, len(distinct))
     if not missing.any():
         return codes, distinct
@@ -155,7 +169,7 @@ def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
 
 
 def _has_rows(column: Column) -> bool:
-    return hasattr(column, "__len__") and getattr(column, "ndim", 1) != 0
+    return column.ndim > 0 if isinstance(column, np.ndarray) else hasattr(column, "__len__")
 
 
 def check_aligned(columns: Mapping[str, Column]) -> None:
@@ -167,7 +181,7 @@ def check_aligned(columns: Mapping[str, Column]) -> None:
                 f"{given[0][0]} has {len(given[0][1]):,} rows and {name} has {len(column):,}. "
                 "Pass the same rows for both: their lengths must be equal."
             )
-    indexed = [(name, column.index) for name, column in given if hasattr(column, "iloc")]
+    indexed = [(name, column.index) for name, column in given if has_index(column)]
     for name, index in indexed[1:]:
         if not index.equals(indexed[0][1]):
             raise InputError(

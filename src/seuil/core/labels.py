@@ -8,7 +8,8 @@ import numpy as np
 
 from seuil.core.columns import Locate, as_array, factorize, library, row_number
 from seuil.core.errors import InputError
-from seuil.core.types import Bools, Column
+from seuil.core.parallel import BLOCK, blocks, each
+from seuil.core.types import Array, Bools, Column
 
 #: The (negative, positive) pairs that need no `pos_label`. Booleans count as 0 and 1.
 _PAIRS = ((0, 1), (-1, 1), ("no", "yes"), ("non", "oui"), ("false", "true"), ("faux", "vrai"))
@@ -40,10 +41,9 @@ def check_labels(
         labels = as_array(y_true, origin.label)
         if labels.ndim == 1 and labels.dtype.kind == "b":
             return labels.copy(), {False: False, True: True}
-        if labels.ndim == 1 and labels.dtype.kind in "iuf":
-            positive = labels == 1
-            if np.count_nonzero(positive) == np.count_nonzero(labels):
-                return positive, {0: False, 1: True}
+        plain = labels.ndim == 1 and labels.dtype.kind in "iuf"
+        if plain and (positive := _ones_among_zeros(labels)) is not None:
+            return positive, {0: False, 1: True}
     codes, values = factorize(y_true, origin.label, origin.locate)
     verdicts = positive_values(values, pos_label, origin)
     if verdicts.count(True) == 1:
@@ -53,11 +53,26 @@ def check_labels(
     return positive, dict(zip(values, verdicts, strict=True))
 
 
+def _ones_among_zeros(labels: Array) -> Bools | None:
+    if len(labels) <= BLOCK:
+        ones: Bools = labels == 1
+        return ones if np.count_nonzero(ones) == np.count_nonzero(labels) else None
+    ones = np.empty(len(labels), dtype=bool)
+
+    def check(block: slice) -> bool:
+        some = labels[block]
+        found = np.count_nonzero(np.equal(some, 1, out=ones[block]))
+        return bool(found + np.count_nonzero(some == 0) == len(some))
+
+    return ones if all(each(check, blocks(len(labels), 4 * BLOCK), len(labels) // 8)) else None
+
+
 def _is_numeric(values: Column) -> bool:
     if type(values) is np.ndarray:
         return True
     if library(values) == "polars":
-        return hasattr(values, "dtype") and values.dtype.to_python() in (bool, int, float)
+        dtype = getattr(values, "dtype", None)
+        return dtype is not None and (dtype.is_numeric() or dtype.to_python() is bool)
     if isinstance(values, list):
         return bool(values) and isinstance(values[0], int | float)
     return getattr(getattr(values, "dtype", None), "kind", "O") in "biuf"

@@ -12,8 +12,8 @@ from seuil.core.types import Array, Ints
 
 #: Below this many scores, a table costs more to build than it saves.
 _WORTH_A_TABLE = 2048
-#: Buckets for each level, at least. More leave fewer levels sharing one, and fill more cache.
-_BUCKETS_A_LEVEL = 2
+#: Buckets for each level, at least: as many as fit the cache, so that most hold no level, or a few.
+_MANY_BUCKETS, _FEW_BUCKETS, _CACHED_BUCKETS = 12, 2, 1 << 18
 _ZONE_BITS = 11
 
 
@@ -27,24 +27,27 @@ class Lookup:
     def __init__(self, levels: Array, scores_to_place: int) -> None:
         self.size = 2 * len(levels) + 1
         self._levels = levels
-        self._first: Array | None = None
+        self._table: Array | None = None
         if len(levels) > 2 and scores_to_place >= max(_WORTH_A_TABLE, len(levels) // 16):
-            self._build()
+            self._sparse = _MANY_BUCKETS * len(levels) <= min(scores_to_place, _CACHED_BUCKETS)
+            self._build(_MANY_BUCKETS if self._sparse else _FEW_BUCKETS)
 
-    def _build(self) -> None:
+    def _build(self, buckets_a_level: int) -> None:
         """Cut the levels' range into zones, and each zone into buckets as it has levels."""
         self._signed = bool(self._levels[0] <= 0)
         self._lowest, highest = self._keys(self._levels[[0, -1]])
         offsets = self._offsets(self._levels)
         self._zone_shift = max((int(highest) - int(self._lowest)).bit_length() - _ZONE_BITS, 0)
         crowd = np.bincount((offsets >> np.uint64(self._zone_shift)).view(np.intp))
-        bits = np.minimum(np.frexp(crowd * _BUCKETS_A_LEVEL)[1], self._zone_shift).astype(np.int64)
+        bits = np.minimum(np.frexp(crowd * buckets_a_level)[1], self._zone_shift).astype(np.int64)
         self._shift = (self._zone_shift - bits).astype(np.uint64)
         ends = np.cumsum(1 << bits)
         self._base = ends - ((np.arange(len(crowd)) + 1) << bits)
-        first = np.zeros(ends[-1] + 1, dtype=np.int32 if len(offsets) < 2**31 else np.int64)
-        np.add.at(first, self._buckets(offsets) + 1, first.dtype.type(1))
-        self._first = np.cumsum(first, out=first)
+        # Each bucket holds twice the number of levels below it, plus 1 if it has any of its own.
+        buckets = self._buckets(offsets)
+        below = np.arange(0, self.size, 2, dtype=np.int32 if self.size < 2**31 else np.int64)
+        self._table = np.repeat(below, np.diff(buckets, prepend=-1, append=ends[-1]))
+        self._table[buckets] |= 1
 
     def _keys(self, scores: Array) -> Array:
         """Integers that never fall as the scores rise: a float's bits, with its sign unfolded."""
@@ -61,9 +64,9 @@ class Lookup:
 
     def _buckets(self, offsets: Array) -> Ints:
         zones = (offsets >> np.uint64(self._zone_shift)).view(np.intp)
-        offsets >>= self._shift.take(zones, mode="clip")
+        offsets >>= self._shift.take(zones, mode="wrap")
         buckets = offsets.view(np.intp)
-        buckets += self._base.take(zones, mode="clip")
+        buckets += self._base.take(zones, mode="wrap")
         return buckets
 
     def cells(self, scores: Array) -> Ints:
@@ -74,9 +77,20 @@ class Lookup:
             for level in levels:
                 cells += (scores >= level).view(np.int8) + (scores > level).view(np.int8)
             return cells.astype(np.intp)
-        if self._first is None:
+        if self._table is None:
             return levels.searchsorted(scores) + levels.searchsorted(scores, side="right")
-        index = self._first.take(self._buckets(self._offsets(scores)), mode="clip").astype(np.intp)
+        cells = self._table.take(self._buckets(self._offsets(scores)), mode="wrap").astype(np.intp)
+        if self._sparse:
+            unsure = (cells & 1).astype(bool).nonzero()[0]
+            if 2 * len(unsure) < len(cells):
+                cells[unsure] = self._settle(cells[unsure] >> 1, scores[unsure])
+                return cells
+        cells >>= 1
+        return self._settle(cells, scores)
+
+    def _settle(self, index: Ints, scores: Array) -> Ints:
+        """The cells of scores that lie above the first `index` levels at least."""
+        levels = self._levels
         index += levels.take(index, mode="clip") < scores
         nearest = levels.take(index, mode="clip")
         tied = nearest == scores

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from seuil.core.columns import Locate, as_array, check_aligned, factorize, numbers, refuse_rows
+from seuil.core.columns import (
+    Locate,
+    as_array,
+    check_aligned,
+    factorize,
+    has_index,
+    numbers,
+    refuse_rows,
+)
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, check_labels, positive_column
 from seuil.core.types import Array, Bools, Column, Floats, Ints
@@ -82,7 +90,7 @@ def check_rows(
     if scores.ndim == 2 and scores.shape[1] == 2:
         scores = _positive_probability(scores, y_score, classes, origin)
     scores = numbers(scores, origin.score, origin.locate)
-    index = y_true if hasattr(y_true, "iloc") else y_score if hasattr(y_score, "iloc") else None
+    index = y_true if has_index(y_true) else y_score if has_index(y_score) else None
     if plain:
         return Rows(positive, scores, index=index)
     rows = Rows(

@@ -156,6 +156,14 @@ def _search(ascending: Array, levels: Array) -> Tally:
     if len(levels) < 1024 or not total:
         below, reached = ascending.searchsorted(levels), ascending.searchsorted(levels, "right")
         return Tally(total - reached, total - below, total)
+    if 2 * total < len(levels):  # placing the few among the many takes fewer searches
+        passed = levels.searchsorted(ascending, "right")
+        reaching = np.repeat(
+            np.arange(total, -1, -1), np.diff(passed, prepend=0, append=len(levels))
+        )
+        above, ties = reaching.copy(), passed[levels[passed - 1] == ascending] - 1
+        np.subtract.at(above, ties, 1)
+        return Tally(above, reaching, total)
     above, reaching = np.empty((2, len(levels)), dtype=np.int64)
 
     def search(block: slice) -> None:
