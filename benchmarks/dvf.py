@@ -4,16 +4,13 @@ All but `scale` read Loire-Atlantique's five years from the folder that SEUIL_TE
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import polars as pl
 
 import seuil
-from benchmarks.harness import race, table
+from benchmarks.harness import SEUIL, race, table, usage
 from seuil import dvf
 from seuil.dvf.features import features
 from seuil.dvf.listing_model import as_listings
@@ -146,18 +143,11 @@ def listings():
 
 
 def command(*arguments):
-    """Seconds on the clock and of processor, and peak gigabytes, of a command from start to end."""
-    seuil_command = Path(sys.executable).with_name("seuil")
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        child = subprocess.Popen([seuil_command, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        assert child.returncode == 0, arguments
-        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+        return usage(SEUIL, *arguments, cwd=folder)
 
 
-USAGE = ["Seconds", "Processor seconds", "Peak GB"]
+USAGE = ["Time", "Peak memory"]
 
 
 def speed():
@@ -169,8 +159,8 @@ def scale():
     for departments in (10, 96):
         with tempfile.TemporaryDirectory() as folder:
             dvf.simulate(folder, sales=(sales := 53_500 * departments), departments=departments)
-            usage = command("dvf", "study", folder, *PER_M2_OPTIONS, "--report", "page.html")
-        table(["Simulated transactions", *USAGE], [(sales, *usage)])
+            used = command("dvf", "study", folder, *PER_M2_OPTIONS, "--report", "page.html")
+        table(["Simulated transactions", *USAGE], [(sales, *used)])
 
 
 def main(words):

@@ -5,7 +5,6 @@ Words can also pick a part of `memory` (`polars`, `duckdb`, `command`) or of `sp
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ import polars as pl
 from scipy.special import expit
 
 import seuil
-from benchmarks.harness import duration, table
+from benchmarks.harness import duration, table, usage
 
 FOLDER = Path(tempfile.gettempdir()) / "seuil-benchmark-engines"
 ROWS_A_FILE = 10_000_000
@@ -51,14 +50,7 @@ def memory(names):
     for name in names:
         for count in (3, 30):
             command = [sys.executable, "-c", _PROGRAMS[name], *files(count)]
-            start = time.perf_counter()
-            child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                sys.exit(f"{name} failed.")
-            megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-            lines.append((name, f"{10 * count}M", duration(seconds), f"{megabytes:.0f} MB"))
+            lines.append((name, f"{10 * count}M", *usage(*command)))
     table(("Route", "Rows", "Time", "Peak memory"), lines)
 
 

@@ -1,12 +1,17 @@
 """Time seuil beside its peers, check that the answers agree, and print the ratios."""
 
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 Job = Callable[[], object]
+SEUIL = Path(sys.executable).with_name("seuil")
 
 
 def best_times(jobs: Mapping[str, Job], seconds: float) -> tuple[dict, dict]:
@@ -31,6 +36,18 @@ def peak_megabytes(job: Job) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def usage(*command: object, cwd: object = None) -> tuple[str, str]:
+    """The time and peak memory of a process. That peak is at least this process's own size."""
+    start = time.perf_counter()
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(list(map(str, command)), cwd=cwd, **quiet) as child:
+        _, status, used = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return duration(time.perf_counter() - start), f"{megabytes:,.0f} MB"
 
 
 def duration(seconds: float) -> str:

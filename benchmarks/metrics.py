@@ -1,6 +1,7 @@
 """Areas, curves, choices and intervals, from raw arrays to the number, beside the peers.
 
-Words: `areas`, `curves`, `intervals`, `shapes`, `jobs`; and `small`, to leave out 10M rows.
+Words: `areas`, `curves`, `intervals`, `shapes`; `float64`, `float32`; and `small`, to
+leave out 10M rows.
 """
 
 import os
@@ -154,88 +155,14 @@ def shapes(sizes):
             )
 
 
-def jobs(sizes):
-    for rows in sizes:
-        other_jobs(*scored(rows, 0.05, seed=2))
-
-
-def other_jobs(y, s):
-    rng, flags, fast = np.random.default_rng(0), y.astype(bool), rapidstats.metrics
-    counts, segments = rng.integers(1, 5, len(y)), rng.integers(0, min(1000, len(y) // 200), len(y))
-    frame = pd.DataFrame({"y": y, "s": s, "segment": segments})
-    models = {
-        f"m{i}": s + rng.normal(0, 0.02, len(y)) for i in range(20 if len(y) < MILLIONS else 2)
-    }
-
-    def by_segment(part):
-        flagged = part.s >= 0.2
-        areas = sk.roc_auc_score(part.y, part.s), sk.average_precision_score(part.y, part.s)
-        return *areas, sk.precision_recall_fscore_support(part.y, flagged, zero_division=0)
-
-    races = {
-        "confusion matrix": (
-            lambda: seuil.evaluate(y, s).at(0.2).tp,
-            {
-                "rapidstats": lambda: fast.confusion_matrix(flags, s >= 0.2).tp,
-                "scikit-learn": lambda: sk.confusion_matrix(y, s >= 0.2)[1, 1],
-            },
-        ),
-        "Brier score": (
-            lambda: seuil.evaluate(y, s).brier,
-            {
-                "rapidstats": lambda: fast.brier_loss(flags, s),
-                "scikit-learn": lambda: sk.brier_score_loss(y, s),
-            },
-        ),
-        "log loss": (
-            lambda: seuil.evaluate(y, s).log_loss,
-            {"scikit-learn": lambda: sk.log_loss(y, s)},
-        ),
-        "ROC curve": (
-            lambda: seuil.evaluate(y, s).roc_curve().fpr,
-            {"scikit-learn": lambda: sk.roc_curve(y, s, drop_intermediate=False)[0][1:]},
-        ),
-        "weighted PR curve": (
-            lambda: seuil.evaluate(y, s, sample_weight=counts).pr_curve().recall,
-            {
-                "scikit-learn": lambda: sk.precision_recall_curve(y, s, sample_weight=counts)[1][
-                    -2::-1
-                ]
-            },
-        ),
-        "roc_auc with counts": (
-            lambda: seuil.evaluate(y, s, counts=counts).roc_auc,
-            area_peers("roc_auc", y, s, counts.astype(float)),
-        ),
-        "roc_auc with groups": (
-            lambda: seuil.evaluate(y, s, groups=segments).roc_auc,
-            area_peers("roc_auc", y, s),
-        ),
-        f"{segments.max() + 1} segments": (
-            lambda: len(seuil.evaluate(y, s).by(segments, 0.2).segments),
-            {"pandas and scikit-learn": lambda: len(frame.groupby("segment").apply(by_segment))},
-        ),
-        f"{len(models)} models, all paired tests": (
-            lambda: bool(seuil.compare(y, models).differences("roc_auc")),
-            {
-                "scikit-learn, no test": lambda: (
-                    bool([sk.roc_auc_score(y, m) for m in models.values()]) * 1
-                )
-            },
-        ),
-    }
-    for name, (ours, peers) in races.items():
-        race(f"{name}, {len(y):,} rows", ours, peers, tolerance=1e-6, seconds=0.3)
-
-
 def main(words):
     sizes = (1000, 100_000) if "small" in words else (1000, 100_000, MILLIONS)
     dtypes = [dtype for dtype in (np.float64, np.float32) if dtype.__name__ in words]
-    wanted = {"areas", "curves", "intervals", "shapes", "jobs"}
+    wanted = {"areas", "curves", "intervals", "shapes"}
     wanted = wanted & set(words) or wanted
     for suite in (areas, curves):
         for dtype in dtypes or (np.float64, np.float32) if suite.__name__ in wanted else ():
             suite(sizes, dtype)
-    for suite in (intervals, shapes, jobs):
+    for suite in (intervals, shapes):
         if suite.__name__ in wanted:
             suite(sizes)

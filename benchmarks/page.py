@@ -1,19 +1,15 @@
 """The time, memory and size of the page, from a cold start, on simulated rows."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import table
+from benchmarks.harness import SEUIL, table, usage
 
 SIZES = {"small": 1_000, "medium": 100_000, "large": 1_000_000}
-COMMAND = "from seuil.cli.app import main; main()"
 LIBRARY = """
 import sys, polars, seuil
 frame = polars.read_parquet(sys.argv[1])
@@ -34,17 +30,6 @@ def simulate(rows: int) -> pl.DataFrame:
     )
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a new Python process."""
-    start = time.perf_counter()
-    command = [sys.executable, "-c", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def main(words: list[str]) -> None:
     """Words pick among the sizes: small, medium, large."""
     lines = []
@@ -56,15 +41,10 @@ def main(words: list[str]) -> None:
             frame.write_parquet(parquet)
             options = ("--label", "y", "--score", "score", "--report", page)
             jobs = {
-                "`seuil.report`": (LIBRARY, parquet, page),
-                "`seuil evaluate`, CSV": (COMMAND, "evaluate", csv, *options),
+                "`seuil.report`": (sys.executable, "-c", LIBRARY, parquet, page),
+                "`seuil evaluate`, CSV": (SEUIL, "evaluate", csv, *options),
             }
             for name, arguments in jobs.items():
-                seconds, memory = measure(*arguments)
-                figures = (
-                    f"{seconds:.1f} s",
-                    f"{memory:.0f} MB",
-                    f"{page.stat().st_size / 1e3:.0f} kB",
-                )
+                figures = *usage(*arguments), f"{page.stat().st_size / 1e3:.0f} kB"
                 lines.append((f"{len(frame):,}", name, *figures))
     table(("Rows", "Through", "Time", "Peak memory", "Page"), lines)
