@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -72,9 +73,8 @@ def test_the_printed_threshold_flags_the_same_rows(run_cli, evaluate, scores, la
         if line.split()[:1] == ["F1"] and "[" not in line and ":" not in line
     )
     again = evaluate("--threshold", printed)["models"]["s"]["choice"]
-    assert [again[key] for key in ("threshold", "tp", "fp")] == [
-        choice[key] for key in ("threshold", "tp", "fp")
-    ]
+    assert (again["tp"], again["fp"]) == (choice["tp"], choice["fp"])
+    assert repr(choice["threshold"]) in summary.replace(",", ".")
 
 
 def test_options_reach_the_library(evaluate):
@@ -95,6 +95,33 @@ def test_a_cost_column_prices_each_miss(evaluate):
     )
 
 
+@pytest.mark.parametrize("by_row", [False, True])
+def test_a_cost_stands_beside_that_of_flagging_nothing(run_cli, scores, by_row):
+    options = ["--goal", "cost=1:4", "--weight", "n", *["--cost-column", "amount"] * by_row]
+    summary = run_cli("evaluate", scores, *COLUMNS, *options).out
+    idle = np.average(4 * Y * (TABLE["amount"].to_numpy() if by_row else 1), weights=TABLE["n"])
+    assert f"Flagging nothing would cost {idle:.3g} a row." in summary
+    assert "shares of the weight" in summary
+
+
+def test_a_narrow_terminal_cuts_no_figure(run_cli, scores, monkeypatch):
+    command = ("evaluate", scores, *COLUMNS, "--by", "shop", "--time", "n", "--lang", "fr")
+    figures = re.findall(r"\S+ \[\d.*?\]|\d+\u202f\d+|\d+\u00a0%", run_cli(*command).out)
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda _: True, raising=False)
+    narrow = re.sub(r"\x1b\[\d*m", "", run_cli(*command).out)
+    assert max(map(len, narrow.splitlines())) <= 50
+    assert len(figures) > 15
+    assert [figure for figure in figures if figure not in narrow] == []
+
+
+def test_the_figures_of_a_rare_class_keep_two_digits(run_cli, scores):
+    scores.write_text("y,s,n\n1,0.9,30\n1,0.01,10\n0,0.9,20\n0,0,100000\n")
+    summary = run_cli("evaluate", scores, *COLUMNS, "--counts", "n").out
+    assert re.search(r"False-positive rate +0\.00020 ", summary)
+    assert re.search(r"Brier score +0\.00026 .* 0\.00040\n", summary)
+
+
 def test_segments_share_the_threshold(evaluate):
     model = evaluate("--by", "shop")["models"]["s"]
     assert {segment["segment"] for segment in model["segments"]} == {"north", "south"}
@@ -103,7 +130,7 @@ def test_segments_share_the_threshold(evaluate):
 
 def test_the_summary_names_the_better_model_and_keeps_names_as_text(run_cli, scores):
     summary = run_cli("evaluate", scores, *COLUMNS, "--score", "[b]noisy", "--by", "shop").out
-    assert "ROC AUC: s is better ([b]noisy minus s" in summary
+    assert "ROC AUC: s is better (s minus [b]noisy: 0." in summary
     assert "Brier score is undefined: some scores lie outside [0, 1]" in summary
     assert all(word in summary for word in ("Chance", "false alarms", "F0.5", "F2", "north"))
 

@@ -284,3 +284,24 @@ def test_no_features_give_an_empty_analysis():
     analysis = seuil.explain_errors([0, 1], [0.1, 0.2], {}, 0.5)
     assert analysis.frame().is_empty()
     assert analysis.miss_rate.estimate == 1
+
+
+def test_columns_made_from_the_score_are_left_out_but_a_default_score_is_a_blind_spot(rng):
+    y, new = rng.random(ROWS) < 0.2, rng.random(ROWS) < 0.1
+    score = special.expit(rng.normal(3 * y - 2))
+    made = {
+        "logit": special.logit(score),
+        "other class": 1 - score,
+        "predicted": score >= 0.98,
+        "band": np.array(["low", "medium", "high"])[np.digitize(score, [0.3, 0.6])],
+    }
+    assert seuil.explain_errors(y, score, made, 0.5).left_out == dict.fromkeys(made, "score")
+    errors = seuil.explain_errors(y, np.where(new, 0, score), {"new": new}, 0.5)
+    assert errors.findings[0].feature == "new"
+
+
+def test_a_blind_spot_is_found_even_when_most_positives_are_missed(rng):
+    channel = rng.choice(["web", "phone"], 4 * ROWS, p=[0.95, 0.05])
+    y, score = outcomes(rng, np.where(channel == "phone", 0, 0.2))
+    first = seuil.explain_errors(y, score, {"channel": channel}, 0.5).findings[0]
+    assert (first.error, first.conditions[0].values) == ("fn", ("phone",))

@@ -44,6 +44,7 @@ def results(simulated):
         "point": ev.at(0.4),
         "choice": ev.choose(),
         "stored choice": pickle.loads(pickle.dumps(ev.choose())),
+        "stored unmet choice": pickle.loads(pickle.dumps(ev.choose("precision=0.999"))),
         "interval": ev.interval("roc_auc"),
         "comparison": both,
         "difference": both.difference("new", "old"),
@@ -154,6 +155,19 @@ def test_an_undefined_chart_says_why_and_an_unknown_one_is_refused(results):
         results["evaluation"].plot("rocc")
     with pytest.raises(seuil.InputError, match='Did you mean "age"'):
         results["errors"].plot("Age")
+
+
+def test_an_unknown_option_is_refused_with_those_that_exist(results):
+    with pytest.raises(seuil.InputError, match="options: kind, threshold, lang"):
+        results["evaluation"].plot(title="Ours")
+
+
+def test_a_notebook_shows_the_main_figures_above_the_table(results):
+    for name in ("calibration", "distribution", "errors", "slice", "backtest"):
+        words, table = results[name]._repr_html_().split("<table", 1)
+        assert results[name].message.splitlines()[0] in words
+        assert results[name].frame().columns[0] in table
+    assert f"{results['calibration'].discrimination:.3g}" in results["calibration"].message
 
 
 def test_extreme_scores_do_not_squeeze_the_threshold_axis(simulated):

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 import seuil
 from seuil.evaluation.assessment import Assessment, Question
+from seuil.presentation.digits import readable
 from seuil.presentation.page import Bullets, Report, Section, Table
-from seuil.presentation.page.stops import readable, stops
+from seuil.presentation.page.stops import stops
 
 
 def text_of(page):
@@ -121,6 +122,24 @@ def test_bad_arguments_are_refused_and_leave_the_old_file(tmp_path, arguments, m
     assert path.read_text() == "old"
 
 
+def test_a_page_is_not_saved_under_the_name_of_another_kind_of_file(tmp_path):
+    with pytest.raises(seuil.InputError, match=r"End its name with \.html"):
+        seuil.report([0, 1], [0.2, 0.8]).save(tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())
+
+
+def test_scores_in_doubt_are_said_once_and_before_the_decision(simulated):
+    text = text_of(seuil.report(simulated.y, 1 - simulated.score).html)
+    assert text.count("look inverted") == 1
+    assert text.index("look inverted") < text.index("Flag scores of")
+
+
+def test_a_threshold_that_flags_every_row_gets_no_errors_by_column():
+    text = text_of(seuil.report([0, 1] * 20, [0.3] * 40, {"shop": ["a"] * 25 + ["b"] * 15}).html)
+    assert "flags every row or none" in text
+    assert "By shop" not in text
+
+
 def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_path, simulated):
     table, page = tmp_path / "scores.csv", tmp_path / "page.html"
     pl.DataFrame({"y": simulated.y, "s": simulated.score, "age": simulated.age}).write_csv(table)
@@ -130,6 +149,8 @@ def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_pa
     assert "Selon age" in page.read_text("utf-8")
     assert run_cli(*command, "--goal", "precision=0.999").status == 3
     assert "No threshold meets the goal" in page.read_text("utf-8")
+    run_cli(*command, "--positive", "false")
+    assert "the rows where y is “false”" in page.read_text("utf-8")
 
 
 @given(

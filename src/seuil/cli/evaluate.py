@@ -77,7 +77,9 @@ def evaluate(
     if report is not None:
         from seuil.presentation.page import Report
 
-        Report(assessment, lang=lang.value, mistakes=mistakes).save(report)
+        key = "page.positives-marked" if positive is None else "page.positives-are"
+        opening = [words(key, label=label, value=positive)]
+        Report(assessment, lang=lang.value, opening=opening, mistakes=mistakes).save(report)
     if json:
         from seuil.presentation.json import assessment_document, dumps
 

@@ -13,13 +13,14 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present
+from seuil.core.result import Result
 from seuil.core.rows import Rows
 from seuil.core.types import Column, Floats, Ints
 from seuil.decision.choice import choose
 from seuil.decision.floors import Floor
 from seuil.decision.goals import Goal, MinCost, Top
 from seuil.diagnosis.contrast import MIN_ROWS, RISK
+from seuil.diagnosis.described import Described
 from seuil.diagnosis.distribution import one_threshold
 from seuil.diagnosis.drift import Drift, find_drifts
 from seuil.diagnosis.periods import MAX_PERIODS, cut_into_periods, read_times
@@ -62,7 +63,7 @@ class Period(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Backtest(Result):
+class Backtest(Described):
     """The periods in order, and the changes over time that chance does not explain."""
 
     goal: Goal
@@ -128,11 +129,6 @@ class Backtest(Result):
         """Whether no period broke a floor; `None` when none could be judged."""
         verdicts = [period.held for period in self.periods if period.held is not None]
         return all(verdicts) if verdicts else None
-
-    @property
-    def message(self) -> str:
-        """The outcome in words."""
-        return str(present("describe", self))
 
     def frame(self) -> pl.DataFrame:
         """A row for each period."""

@@ -16,6 +16,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.result import Result
 from seuil.core.side import Side
 from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.diagnosis.described import Described
 from seuil.diagnosis.isotonic import fit_each, pool
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Band(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration(Result):
+class Calibration(Described):
     """`brier = miscalibration - discrimination + uncertainty`. All are NaN outside [0, 1]."""
 
     brier: float

@@ -17,7 +17,7 @@ from seuil.core.types import Bools, Floats, Ints
 from seuil.diagnosis.contrast import odds_differ, surprise
 from seuil.diagnosis.features import Feature
 
-#: A slice must account for this share of all errors, beyond what the overall rate would give it.
+#: A slice must account for this share of the stake, beyond what the overall rate would give it.
 _MIN_EXCESS = 0.02
 #: Its odds must pass the overall ones too, or all that surrounds a strong spot would look weak.
 _MIN_ODDS_OVERALL = 1.25
@@ -40,8 +40,8 @@ class _Family(NamedTuple):
     bins: Callable[[int], Bools]
 
 
-def best_bins(feature: Feature, table: Floats, whole: Floats, errors: float) -> Best:
-    """A feature's best candidate among rows that add up to `whole`, out of so many `errors`."""
+def best_bins(feature: Feature, table: Floats, whole: Floats, stake: float) -> Best:
+    """A feature's best candidate among rows that add up to `whole`."""
     if feature.cuts is None:
         families = [(_subsets(feature, table, whole), 1.0)]
     elif 2 * feature.values.count(None) < len(feature.values) > 2:
@@ -50,7 +50,7 @@ def best_bins(feature: Feature, table: Floats, whole: Floats, errors: float) -> 
         families = [(_ranges(table), 1.0)]
     best = Best(np.zeros(feature.size, dtype=bool), -math.inf, 0.0)
     for family, share in families:
-        if len(kept := np.flatnonzero(matters(family.sums, whole, errors))):
+        if len(kept := np.flatnonzero(matters(family.sums, whole, stake))):
             gains, costs = surprise(family.sums[:, kept], whole), family.costs[kept]
             pick = int((gains - costs).argmax())
             gain, cost = float(gains[pick]), float(costs[pick]) - math.log(share)
@@ -59,13 +59,21 @@ def best_bins(feature: Feature, table: Floats, whole: Floats, errors: float) -> 
     return best
 
 
-def matters(part: Floats, whole: Floats, errors: float) -> Bools:
+def at_stake(whole: Floats) -> float:
+    """The errors, or the right answers if they are fewer.
+
+    Where most rows err, as under a tight budget, even a blind slice adds few errors.
+    """
+    return float(min(whole[0], whole[1] - whole[0]))
+
+
+def matters(part: Floats, whole: Floats, stake: float) -> Bools:
     """Whether parts err enough more than the rest to act on."""
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
         overall = whole[0] / whole[1]
         worse = odds_differ(rate, elsewhere) & odds_differ(rate, overall, _MIN_ODDS_OVERALL)
-        return np.asarray(worse & (part[0] - overall * part[1] >= _MIN_EXCESS * errors))
+        return np.asarray(worse & (part[0] - overall * part[1] >= _MIN_EXCESS * stake))
 
 
 def _ranges(table: Floats) -> _Family:

@@ -11,10 +11,10 @@ import numpy as np
 from seuil.core.errors import InputError
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result
 from seuil.core.rows import Rows
 from seuil.core.thresholds import check_thresholds, flag
 from seuil.core.types import Floats
+from seuil.diagnosis.described import Described
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +29,7 @@ _NEAR_RANGE = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Distribution(Result):
+class Distribution(Described):
     """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond."""
 
     threshold: float

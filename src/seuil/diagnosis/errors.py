@@ -10,14 +10,14 @@ import numpy as np
 
 from seuil.core.parallel import each
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, Floats
 from seuil.diagnosis.calibration import recalibrated
-from seuil.diagnosis.candidates import matters
+from seuil.diagnosis.candidates import at_stake, matters
 from seuil.diagnosis.conditions import Condition
 from seuil.diagnosis.contrast import Rate, Trials, odds_differ
+from seuil.diagnosis.described import Described
 from seuil.diagnosis.distribution import one_threshold
 from seuil.diagnosis.features import Feature, Reason, in_bins, named_columns
 from seuil.diagnosis.profiles import Profile, profile
@@ -30,7 +30,7 @@ Error = Literal["fn", "fp"]
 
 
 @dataclass(frozen=True, repr=False)
-class Slice(Result):
+class Slice(Described):
     """Rows where positives are missed ("fn"), or negatives flagged ("fp"), unusually often."""
 
     conditions: tuple[Condition, ...]
@@ -56,11 +56,6 @@ class Slice(Result):
         """The feature; of two, the one that tells more alone."""
         return self.features[0]
 
-    @property
-    def message(self) -> str:
-        """The slice in a sentence."""
-        return str(present("describe", self))
-
     def _fields(self) -> dict[str, Any]:
         return {
             "slice": ", and ".join(map(str, self.conditions)),
@@ -76,7 +71,7 @@ class Slice(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ErrorAnalysis(Result):
+class ErrorAnalysis(Described):
     """The weak slices, worst first, and both error rates along each feature."""
 
     threshold: float
@@ -120,11 +115,6 @@ class ErrorAnalysis(Result):
             threshold, misses.trials.overall(), alarms.trials.overall(), slices, shown, left_out
         )
 
-    @property
-    def message(self) -> str:
-        """The findings, a line each, and what was left out."""
-        return str(present("describe", self))
-
     def frame(self) -> pl.DataFrame:
         """Both rates, with their intervals, at each level of each feature."""
         import polars as pl
@@ -134,12 +124,6 @@ class ErrorAnalysis(Result):
 
     def __repr__(self) -> str:
         return f"ErrorAnalysis at threshold {self.threshold!r}\n{self.message}"
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        lines = "".join(f"<p>{escape(line)}</p>" for line in self.message.splitlines())
-        return lines + super()._repr_html_()
 
 
 class _Class:
@@ -158,7 +142,7 @@ class _Class:
         for candidate in find_slices(self._features, self.codes, self.trials):
             part, whole = self._sums(candidate)
             # The search judged it on the rows that earlier slices left.
-            if matters(part, whole, whole[0]) and not any(
+            if matters(part, whole, at_stake(whole)) and not any(
                 self._extends(candidate, other) or self._repeats(candidate, other)
                 for other in earlier
             ):

@@ -99,10 +99,27 @@ def _matrix(features: Any) -> Array:
 def in_bins(name: str, column: Column, rows: Rows, kept: Bools | None) -> Feature | Reason:
     """A column in bins, or why it is left out. `rows` are those of the column that are `kept`."""
     feature = _in_bins(name, column, rows, kept)
-    if isinstance(feature, Feature) and len(feature.values) == 2 and 0 < rows.positive.mean() < 1:
-        alike = rows.positive == rows.positive[0], feature.codes == feature.codes[0]
-        return "label" if np.array_equal(*alike) else feature
-    return feature
+    if not isinstance(feature, Feature) or rows.positive.all() or not rows.positive.any():
+        return feature
+    alike = rows.positive == rows.positive[0], feature.codes == feature.codes[0]
+    if len(feature.values) == 2 and np.array_equal(*alike):
+        return "label"
+    return "score" if _made_from(rows.scores, feature.codes) else feature
+
+
+def _made_from(scores: Array, codes: Array) -> bool:
+    """Whether each bin has a stretch of scores to itself, as with a logit, a band or a decision.
+
+    One score for a whole bin is not that: it may be a default, given where the model is blind.
+    """
+    for step in (1 + len(scores) // 2000, 1):  # a sample clears nearly every column at no cost
+        ends = np.full((2, int(codes.max()) + 1), [[np.inf], [-np.inf]])
+        for extreme, end in zip((np.minimum, np.maximum), ends, strict=True):
+            extreme.at(end, codes[::step], scores[::step].astype(np.float64, copy=False))
+        low, high = np.sort(ends[:, ends[0] <= ends[1]])
+        if (high[:-1] >= low[1:]).any():
+            return False
+    return bool(np.count_nonzero(low < high) > 1)
 
 
 def _in_bins(name: str, column: Column, rows: Rows, kept: Bools | None) -> Feature | Reason:

@@ -16,10 +16,10 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present
 from seuil.core.types import Floats, Seed
 from seuil.decision.choice import choose
 from seuil.decision.goals import FBeta
+from seuil.diagnosis.described import Described
 from seuil.diagnosis.distribution import mass_between, near_range
 from seuil.diagnosis.misfit import worst_misfit
 from seuil.inference.intervals import Interval, interval
@@ -56,7 +56,7 @@ _SLICES_SHOWN = 3
 
 
 @dataclass(frozen=True, repr=False)
-class Finding(Result):
+class Finding(Described):
     """One thing worth knowing. `values` are the figures that its sentence quotes."""
 
     code: str
@@ -65,11 +65,6 @@ class Finding(Result):
     model: str | None = None
     #: The slice or the floor that it speaks of, if any.
     subject: Any = field(default=None, repr=False)
-
-    @property
-    def message(self) -> str:
-        """The finding in words."""
-        return str(present("describe", self))
 
     def _fields(self) -> dict[str, Any]:
         return {"code": self.code, "model": self.model, "message": self.message}

@@ -17,7 +17,7 @@ import numpy as np
 
 from seuil.core.parallel import blocks, each
 from seuil.core.types import Array, Bools, Floats
-from seuil.diagnosis.candidates import Best, best_bins
+from seuil.diagnosis.candidates import Best, at_stake, best_bins
 from seuil.diagnosis.contrast import MIN_ROWS, RISK, Trials
 from seuil.diagnosis.features import Feature
 
@@ -78,7 +78,7 @@ class _Search:
     def __init__(self, features: list[Feature], codes: list[Array], trials: Trials) -> None:
         self._features = features
         self._singles = self._single_tables(codes, trials)
-        self._errors = float(self._singles[0][0].sum())
+        self._stake = at_stake(self._whole)
         # Half of the risk goes to each kind of error, and half of that to the pairs.
         self._single_cost = math.log(4 * len(features) / RISK)
         self._pair_cost = math.log(4 * max(math.comb(len(features), 2), 1) / RISK)
@@ -143,7 +143,7 @@ class _Search:
         return sorted(hopeful, key=lambda slice_: -slice_.merit(slice_.gain))
 
     def _best(self, feature: Feature, table: Floats) -> Best:
-        return best_bins(feature, table, self._whole, self._errors)
+        return best_bins(feature, table, self._whole, self._stake)
 
     def _alone(self, number: int) -> Candidate:
         chosen, gain, cost = self._best(self._features[number], self._singles[number])

@@ -1,4 +1,4 @@
-"""Findings, slices and backtests in words."""
+"""The results of the diagnosis in words."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from seuil.diagnosis.backtest import Backtest
+from seuil.diagnosis.calibration import Calibration
 from seuil.diagnosis.conditions import Condition
+from seuil.diagnosis.distribution import Distribution
 from seuil.diagnosis.errors import ErrorAnalysis, Slice
 from seuil.diagnosis.findings import Finding
 from seuil.presentation.sentences import floor_in_words, outcome_in_words, sentence
@@ -95,7 +97,7 @@ def label(condition: Condition, words: Words) -> str:
         return words(f"findings.label-{span[0].removesuffix('-date')}", **span[1])
     items = [_value(value, words) for value in condition.values]
     items += [words("findings.label-others")] * condition.others
-    items += [words("findings.label-missing")] * condition.missing
+    items += [words("summary.missing")] * condition.missing
     return ", ".join(items)
 
 
@@ -147,6 +149,20 @@ def _analysis(analysis: ErrorAnalysis, words: Words) -> str:
     count = len(analysis.profiles)
     lines = lines or [words("findings.no-slice" if count else "findings.no-feature", count=count)]
     return "\n".join(filter(None, [*lines, left_out_in_words(analysis, words)]))
+
+
+@sentence.register
+def _calibration(calibration: Calibration, words: Words) -> str:
+    if calibration.undefined:
+        why = words("summary.not-probabilities")
+        return words("summary.undefined", metric=words("charts.calibration-name"), why=why)
+    return words("findings.calibration", **calibration._fields())
+
+
+@sentence.register
+def _distribution(distribution: Distribution, words: Words) -> str:
+    low, high = distribution.near
+    return words("charts.near", share=distribution.near_share, low=low, high=high) + "."
 
 
 @sentence.register

@@ -155,20 +155,20 @@ def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str
         metric = words(f"summary.{difference.metric}")
     else:
         metric = words("summary.own-thresholds", measure=measure_in_words(goal, words))
-    if math.isnan(difference.p_value):
-        return words("summary.incomparable", metric=metric, **_names(difference))
-    p_value = difference.p_value
+    first, second, p_value = difference.first, difference.second, difference.p_value
+    if math.isnan(p_value):
+        return words("summary.incomparable", metric=metric, first=first, second=second)
+    estimate, low, high = difference.estimate, difference.low, difference.high
+    if difference.better == second:
+        first, second, estimate, low, high = second, first, -estimate, -high, -low
     evidence = words(
         "summary.evidence",
-        **_names(difference),
-        estimate=difference.estimate,
-        low=difference.low,
-        high=difference.high,
+        first=first,
+        second=second,
+        estimate=estimate,
+        low=low,
+        high=high,
         p=f"= {words.decimal(p_value)}" if p_value >= 0.001 else f"< {words.decimal(0.001)}",
     )
     key = "summary.cannot-tell" if difference.better is None else "summary.better"
     return words(key, metric=metric, name=difference.better, evidence=evidence)
-
-
-def _names(difference: Difference) -> dict[str, str]:
-    return {"first": difference.first, "second": difference.second}

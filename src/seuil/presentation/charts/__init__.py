@@ -1,7 +1,9 @@
 """A chart for each result. Each module registers one family of them with `theme.draw`."""
 
+from inspect import signature
 from typing import Any
 
+from seuil.core.errors import InputError
 from seuil.presentation.charts import backtest as backtest
 from seuil.presentation.charts import calibration as calibration
 from seuil.presentation.charts import distribution as distribution
@@ -14,6 +16,15 @@ from seuil.presentation.words import Words
 
 def plot(result: object, *args: Any, lang: str = "en", **options: Any) -> Any:
     """A result as an Altair chart."""
+    accepted = signature(draw.dispatch(type(result)))
+    try:
+        accepted.bind(result, lang, *args, **options)
+    except TypeError:
+        names = ", ".join([*list(accepted.parameters)[2:], "lang"])
+        raise InputError(
+            f"{type(result).__name__}.plot takes only these options: {names}. For a title or a "
+            'size, change the Altair chart: .plot().properties(title="...", width=600).'
+        ) from None
     return as_altair(draw(result, Words(lang), *args, **options))
 
 

@@ -10,6 +10,7 @@ from seuil.inference.paired import Difference
 from seuil.inference.segments import Segment, Segments
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.summary import segment_name
 from seuil.presentation.words import Words, phrases
 
 _ROW_HEIGHT = 40
@@ -77,11 +78,6 @@ def dots_and_bars(rows: Sequence[Estimate], y: Sequence[float]) -> list[Spec]:
 def metric_name(metric: str, words: Words) -> str:
     """A metric's name, in words if it has one."""
     return words(f"summary.{metric}") if metric in phrases("summary") else metric
-
-
-def segment_name(segment: Segment, words: Words) -> str:
-    """What a segment is called."""
-    return words("summary.missing") if segment.name is None else str(segment.name)
 
 
 def _row(label: str, found: Interval | Difference, words: Words) -> Estimate:

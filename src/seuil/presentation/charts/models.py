@@ -9,7 +9,8 @@ from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.presentation.charts.curves import Curve, curves_chart
 from seuil.presentation.charts.points import thresholds_chart
-from seuil.presentation.charts.theme import Spec, draw
+from seuil.presentation.charts.theme import Spec, blank, draw
+from seuil.presentation.sentences import sentence
 from seuil.presentation.words import Words
 
 #: Each kind of curve, and the area that ranks models on it.
@@ -33,7 +34,7 @@ def _evaluation(
 @draw.register
 def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     if choice._search is None:  # a stored choice holds its figures and no curve
-        return draw(choice.expected or choice.shortfall, words)
+        return draw(choice.expected, words) if choice.met else blank(sentence(choice, words))
     return _evaluation(Evaluation(choice._search.ranking), words, kind, choice.threshold)
 
 

@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 from seuil.core.confusion import OperatingPoint
-from seuil.core.ranking import Ranking
-from seuil.decision.choice import Choice
 from seuil.evaluation.assessment import ModelAssessment
-from seuil.presentation.page.stops import readable
+from seuil.presentation.digits import readable
 from seuil.presentation.sentences import (
     goal_in_words,
-    measure_in_words,
     outcome_in_words,
     promise_in_words,
     sentence,
 )
+from seuil.presentation.summary import decision_notes
 from seuil.presentation.words import Words
+
+#: Findings that put the scores themselves in doubt. They stand above the decision.
+DOUBTS = ("constant-scores", "inverted-scores", "too-good", "no-signal")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Decision:
     """What to do with one model, and what to expect of it."""
 
     name: str
+    doubt: str
     #: `None` when the goal is not met.
     threshold: str | None
     lead: str
@@ -42,22 +44,21 @@ class Decision:
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
         """A model's decision, in words."""
         choice, outlook, ranking = model.choice, model.outlook, model.evaluation.ranking
+        doubt = " ".join(sentence(found, words) for found in model.findings if found.code in DOUBTS)
+        notes = decision_notes(model, words)
         if outlook is None:
-            asked = model.question.features is not None or model.question.segments is not None
-            return cls(
-                model.name, None, sentence(choice, words), [], [words("page.no-errors")] * asked
-            )
+            return cls(model.name, doubt, None, sentence(choice, words), [], notes)
         if choice is None:
-            lead, notes = words("page.given"), []
+            lead = words("page.given")
         else:
             lead = words("page.chosen", goal=goal_in_words(choice.goal, words))
-            notes = _notes(choice, ranking, words)
+            notes = [promise_in_words(choice, words), *notes] if choice.goal.floors else notes
         hundreds = _hundreds(outlook, words)
         if not hundreds:
             lead += f" {outcome_in_words(outlook, words)}."
         if (short := readable(outlook.threshold, ranking)) != outlook.threshold:
             notes.append(words("page.exact", threshold=outlook.threshold))
-        return cls(model.name, words.exact(short), lead, hundreds, notes)
+        return cls(model.name, doubt, words.exact(short), lead, hundreds, notes)
 
 
 def _hundreds(point: OperatingPoint, words: Words) -> list[Hundred]:
@@ -83,14 +84,3 @@ def _hundreds(point: OperatingPoint, words: Words) -> list[Hundred]:
 def _dots(share: float, counted: str, others: str) -> list[str]:
     count = round(100 * share)
     return [counted] * count + [others] * (100 - count)
-
-
-def _notes(choice: Choice, ranking: Ranking, words: Words) -> list[str]:
-    notes = [promise_in_words(choice, words)]
-    if choice.expected is not None and choice.goal.measure not in ("precision", "recall"):
-        measure, new = measure_in_words(choice.goal, words), choice.expected.value
-        notes.append(words("summary.value", measure=measure, new=new, seen=choice.value))
-    if (near := choice.about_as_good) is not None and near[0] < near[1]:
-        low, high = (readable(end, ranking) for end in near)
-        notes.append(words("summary.about-as-good", low=low, high=high))
-    return list(filter(None, notes))

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from seuil.core.ranking import Ranking
-from seuil.diagnosis.backtest import Period
 from seuil.diagnosis.features import named_columns
 from seuil.evaluation.assessment import Assessment, ModelAssessment
 from seuil.presentation.charts import draw
@@ -14,9 +12,9 @@ from seuil.presentation.charts.backtest import backtest_charts
 from seuil.presentation.charts.errors import profile_chart
 from seuil.presentation.findings import findings_in_words, left_out_in_words
 from seuil.presentation.page.blocks import Section, Table
-from seuil.presentation.page.stops import readable
+from seuil.presentation.page.decision import DOUBTS
 from seuil.presentation.sentences import sentence
-from seuil.presentation.terminal import with_bounds
+from seuil.presentation.summary import period_cells
 from seuil.presentation.words import Words
 
 _MOST_SLICES, _MOST_PROFILES, _MOST_PERIODS, _MOST_COLUMNS = 4, 4, 72, 8
@@ -25,16 +23,18 @@ _MOST_SLICES, _MOST_PROFILES, _MOST_PERIODS, _MOST_COLUMNS = 4, 4, 72, 8
 def findings(
     assessment: Assessment, detailed: Sequence[ModelAssessment], words: Words
 ) -> list[str]:
-    """What is worth knowing of the rows, and of the models shown in detail."""
+    """What is worth knowing of the rows, and of the models shown in detail, doubts aside."""
     about = [None, *(model.name for model in detailed)]
-    found = [finding for finding in assessment.findings if finding.model in about]
+    found = [f for f in assessment.findings if f.model in about and f.code not in DOUBTS]
     return findings_in_words(found, words, named=len(assessment.models) > 1)
 
 
 def errors_section(model: ModelAssessment, words: Words) -> Section | None:
     """The weak slices, and both error rates along the most telling features."""
-    if (analysis := model.errors) is None:
+    if model.point is None or (analysis := model.errors) is None:
         return None
+    if not model.point.flagged or not model.point.unflagged:
+        return Section(words("page.errors"), [words("page.no-choice")])
     slices, profiles = analysis.findings[:_MOST_SLICES], analysis.profiles[:_MOST_PROFILES]
     verdict = "page.some-slices" if slices else "page.no-slice"
     searched = len(analysis.profiles)
@@ -54,14 +54,9 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
     """Each period's figures, as charts and as a table."""
     if (backtest := model.backtest) is None:
         return None
-    titles = ("row-count", "positives", "threshold", "precision", "recall")
-    header = [words("page.period"), *(words(f"summary.{title}") for title in titles)]
-    header += [words("page.held")] if backtest.goal.floors else []
-    latest = backtest.periods[-_MOST_PERIODS:]
-    rows = [_period(period, model.evaluation.ranking, words)[: len(header)] for period in latest]
-    caption = words(
-        "page.periods" if latest == backtest.periods else "page.latest", count=len(rows)
-    )
+    header, rows = period_cells(backtest, _MOST_PERIODS, model.evaluation.ranking, words)
+    every = len(rows) == len(backtest.periods)
+    caption = words("summary.periods" if every else "page.latest", count=len(rows))
     return Section(
         words("page.backtest"),
         [
@@ -70,18 +65,6 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
             Table(header, rows, caption, folded=True),
         ],
     )
-
-
-def _period(period: Period, ranking: Ranking, words: Words) -> list[str]:
-    counts = [period.label, words.count(period.rows), words.count(period.positives)]
-    if period.threshold is None:
-        return [*counts, *["—"] * 4]
-    return [
-        *counts,
-        words.exact(readable(period.threshold, ranking)),
-        *(with_bounds(period.intervals[metric], words, 2) for metric in ("precision", "recall")),
-        "—" if period.held is None else words("page.kept" if period.held else "page.broken"),
-    ]
 
 
 def mistakes_section(model: ModelAssessment, count: int, words: Words) -> Section | None:

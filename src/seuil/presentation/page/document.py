@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import mimetypes
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
@@ -24,6 +25,7 @@ from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.page.figures import Figure
+from seuil.presentation.summary import rows_in_words
 from seuil.presentation.words import LANGUAGES, Words
 from seuil.tables.atomic import atomic_path
 from seuil.tables.paths import PathName
@@ -63,6 +65,11 @@ class Report:
 
     def save(self, path: PathName) -> Path:
         """Write the page, whole or not at all, and return its path."""
+        if mimetypes.guess_type(Path(path).name)[0] not in (None, "text/html"):
+            raise InputError(
+                f"The report is a web page, so {path} would not open. End its name with .html. "
+                "For a PDF, print the page from a browser."
+            )
         with atomic_path(path) as draft:
             draft.write_bytes(self.html.encode("utf-8", "replace"))
         return Path(path)
@@ -88,7 +95,7 @@ class Report:
                 report=self,
                 words=words,
                 title=self.title or words("page.title"),
-                facts=_facts(assessment, words),
+                facts=words("page.facts", rows=rows_in_words(assessment, words)),
                 decisions=[Decision.of(model, words) for model in detailed],
                 comparison=_laid_out([evidence.comparison_section(assessment, detailed, words)]),
                 findings=diagnosis.findings(assessment, detailed, words),
@@ -124,14 +131,6 @@ class Report:
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
-
-
-def _facts(assessment: Assessment, words: Words) -> str:
-    first = assessment.models[0].evaluation
-    key = "summary.rows-weighted" if first.ranking.weighted else "summary.rows"
-    facts = words(key, rows=first.rows, positives=first.positives, share=first.prevalence)
-    dropped = words("summary.dropped", rows=assessment.dropped) if assessment.dropped else ""
-    return words("page.facts", rows=facts, dropped=dropped)
 
 
 def _laid_out(sections: Iterable[Section | None]) -> list[Section]:

@@ -58,7 +58,9 @@ def report(
         time=time,
     )
     models = _models(y_true, y_score, row_options)
-    return Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
+    page = Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
+    _ = page.html  # so that bad input is refused here, and later changes to it count for nothing
+    return page
 
 
 def _name(column: Column) -> str | None:

@@ -6,15 +6,12 @@ from collections.abc import Sequence
 
 from seuil.diagnosis.contrast import MIN_ROWS
 from seuil.evaluation.assessment import AREAS_SHOWN, Assessment, ModelAssessment
-from seuil.inference.intervals import Interval
+from seuil.presentation import summary
 from seuil.presentation.charts import draw
-from seuil.presentation.charts.estimates import MOST_ROWS, segment_name
+from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.models import models_chart
+from seuil.presentation.digits import decimals, with_bounds
 from seuil.presentation.page.blocks import Bullets, Section, Table
-from seuil.presentation.page.explorer import undefined_in_words
-from seuil.presentation.page.stops import readable
-from seuil.presentation.sentences import difference_in_words, measure_in_words
-from seuil.presentation.terminal import with_bounds
 from seuil.presentation.words import Words
 
 _MOST_SEGMENTS = 50
@@ -22,50 +19,26 @@ _MOST_SEGMENTS = 50
 
 def scores_section(model: ModelAssessment, words: Words) -> Section:
     """The areas and the metrics at the threshold, with their intervals."""
-    evaluation, share = model.evaluation, model.evaluation.prevalence
-    chance = {"average_precision": share, "roc_auc": 0.5, "brier": share * (1 - share)}
-    rows = [
-        [*_estimate(name, found, words), words.decimal(chance[name])]
-        for name, found in model.intervals.items()
-        if name not in evaluation.undefined
-    ]
+    evaluation = model.evaluation
+    header, rows = summary.area_cells(model, words)
     if not (parts := model.calibration).undefined:
         by_chance = {"miscalibration": 0, "discrimination": 0, "uncertainty": parts.uncertainty}
+        digits = decimals(parts.brier)
         rows += [
-            [words(f"page.{part}"), words.decimal(getattr(parts, part)), words.decimal(value)]
-            for part, value in by_chance.items()
+            [words(f"page.{part}"), *(words.decimal(v, digits) for v in (getattr(parts, part), at))]
+            for part, at in by_chance.items()
         ]
-    header = [words("page.measure"), words("summary.estimate")]
-    blocks: list[object] = [
-        words("page.scores-about"),
-        Table([*header, words("summary.chance")], rows, words("page.any-threshold")),
-    ]
-    if model.point is not None:
-        rows = [_estimate(name, found, words) for name, found in model.point_intervals.items()]
-        caption = words("page.at-given" if model.choice is None else "page.at-chosen")
-        blocks.append(Table(header, rows, caption))
-    blocks.append(undefined_in_words(evaluation.undefined, model.intervals, words))
-    if evaluation.positives:
-        blocks.append(_f_choices(model, words))
-    return Section(words("page.scores"), blocks)
-
-
-def _estimate(name: str, found: Interval, words: Words) -> list[str]:
-    return [words(f"summary.{name}"), with_bounds(found, words)]
-
-
-def _f_choices(model: ModelAssessment, words: Words) -> Table:
-    rows = [
+    caption = words("page.at-given" if model.choice is None else "page.at-chosen")
+    return Section(
+        words("page.scores"),
         [
-            measure_in_words(choice.goal, words),
-            words.exact(readable(expected.point.threshold, model.evaluation.ranking)),
-            *map(words.decimal, (expected.precision, expected.recall, expected.value)),
-        ]
-        for choice in model.f_choices
-        if (expected := choice.expected) is not None
-    ]
-    names = ("goal", "threshold", "precision", "recall", "f-score")
-    return Table([words(f"summary.{name}") for name in names], rows, words("summary.f-choices"))
+            words("page.scores-about"),
+            Table(header, rows, words("page.any-threshold")),
+            Table(*summary.point_cells(model, words), caption),
+            summary.undefined_in_words(evaluation.undefined, model.intervals, words),
+            Table(*summary.f_choice_cells(model, words), words("summary.f-choices")),
+        ],
+    )
 
 
 def comparison_section(
@@ -76,16 +49,6 @@ def comparison_section(
         return None
     models = {model.name: model.evaluation for model in detailed}
     thresholds = {m.name: m.point.threshold for m in detailed if m.point is not None}
-    verdicts = [
-        difference_in_words(found, assessment.question.goal, words)
-        for found in assessment.differences
-        if found.first in models and found.second in models
-    ]
-    verdicts += [
-        words("summary.curves-cross", first=first, second=second)
-        for first, second in assessment.crossings
-        if first in models and second in models
-    ]
     rows = [
         [
             str(model.name),
@@ -94,7 +57,7 @@ def comparison_section(
         ]
         for model in assessment.models
     ]
-    titles = [words(f"summary.{name}") for name in (*AREAS_SHOWN, "precision", "recall")]
+    titles = summary.titles(words, *AREAS_SHOWN, "precision", "recall")
     given = assessment.question.threshold is not None
     caption = words("page.models-given" if given else "page.models-chosen")
     kinds = ("pr", "roc") if len(detailed) > 1 else ()
@@ -103,7 +66,7 @@ def comparison_section(
         words("summary.comparison"),
         [
             words("page.best-models", shown=len(detailed), count=len(rows)) if fewer else "",
-            Bullets(verdicts),
+            Bullets(summary.verdicts(assessment, detailed, words)),
             Table([words("page.model"), *titles], rows, caption),
             *(models_chart(models, thresholds, words, kind) for kind in kinds),
         ],
@@ -116,24 +79,13 @@ def segments_section(model: ModelAssessment, words: Words) -> Section | None:
         return None
     name, everyone = model.question.segments_name or words("page.segment"), model.segments.segments
     shown = tuple(each for each in everyone if each.rows >= MIN_ROWS)[:_MOST_SEGMENTS]
-    figures = ("average_precision", "precision", "recall")
-    rows = [
-        [
-            segment_name(segment, words),
-            words.count(segment.rows),
-            words.count(segment.positives),
-            *(with_bounds(segment.intervals[figure], words, 2) for figure in figures),
-        ]
-        for segment in shown
-    ]
     named = dataclasses.replace(model.segments, segments=shown)
-    titles = [words(f"summary.{title}") for title in ("row-count", "positives", *figures)]
     hidden = len(everyone) - len(shown)
     return Section(
         words("summary.segments", name=name),
         [
             *(draw(named, words, metric) for metric in ("recall", "precision") if shown),
-            Table([name, *titles], rows, folded=len(rows) > MOST_ROWS),
+            Table(*summary.segment_cells(shown, name, words), folded=len(shown) > MOST_ROWS),
             words("page.more-segments", count=hidden, fewest=MIN_ROWS) if hidden else "",
         ],
     )

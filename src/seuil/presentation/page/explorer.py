@@ -4,7 +4,6 @@ Every word, count and position is worked out here, for each stop. The script onl
 """
 
 import math
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +15,11 @@ from seuil.evaluation.assessment import METRICS_SHOWN, ModelAssessment
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
+from seuil.presentation.digits import decimals, readable
 from seuil.presentation.page.figures import Figure
-from seuil.presentation.page.stops import readable, stops
+from seuil.presentation.page.stops import stops
 from seuil.presentation.sentences import outcome_in_words
+from seuil.presentation.summary import undefined_in_words
 from seuil.presentation.words import Words
 
 _PREVALENCES = (0.0001, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -86,7 +87,7 @@ class Explorer:
             )
         for metric in METRICS_SHOWN:
             value = getattr(point, metric)
-            texts[metric] = words.decimal(value)
+            texts[metric] = words.decimal(value, min(decimals(value), 5))
             texts[f"{metric}-bar"] = f"width:{value if value > 0 else 0:.1%}"
         texts["undefined"] = undefined_in_words(point.undefined, METRICS_SHOWN, words)
         return texts
@@ -176,16 +177,3 @@ def _across(spec: Spec, values: Floats) -> Floats:
     if scale.get("type") == "log":
         left, right, values = np.log(left), np.log(right), np.log(values)
     return np.asarray((values / 2 - left / 2) / (right / 2 - left / 2))
-
-
-def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: Words) -> str:
-    """Which of the figures shown are undefined, and why."""
-    return " ".join(
-        words(
-            "summary.undefined",
-            metric=words(f"summary.{name}"),
-            why=words(f"summary.{undefined[name]}"),
-        )
-        for name in shown
-        if name in undefined
-    )

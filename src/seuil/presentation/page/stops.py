@@ -1,14 +1,13 @@
 """Where the page's threshold control can stop, and how its thresholds are written."""
 
-import math
 from collections.abc import Collection
-from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
 from seuil.core.types import Array, Ints
+from seuil.presentation.digits import shortened
 
 #: Stops along each of four scales. With no more distinct scores than all these, each is a stop.
 _PER_SCALE = 60
@@ -19,7 +18,7 @@ def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
     scores, tp, fp = ranking.every_threshold()
     picked = scores[_spread(scores, tp, fp)][::-1].tolist()
     short = [
-        _shortened(score, below, 3) for score, below in zip(picked, [None, *picked], strict=False)
+        shortened(score, below, 3) for score, below in zip(picked, [None, *picked], strict=False)
     ]
     thresholds = sorted({*presets, *short})
     points = ranking.at(np.array(thresholds, dtype=object))
@@ -27,13 +26,6 @@ def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
     is_preset = np.array([threshold in presets for threshold in thresholds])
     repeats = np.isin(points.flagged, points.flagged[is_preset])
     return points[is_preset | ~repeats]
-
-
-def readable(threshold: float, ranking: Ranking) -> float:
-    """A threshold of many digits, cut to the fewest that flag the same rows."""
-    if float(f"{threshold:.6g}") == threshold:
-        return threshold
-    return _shortened(threshold, ranking.highest_below(threshold), 4)
 
 
 def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
@@ -52,18 +44,3 @@ def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
         count - 1 - scores[::-1].searchsorted(levels),
     ]
     return np.unique(np.concatenate(found).clip(0, count - 1))
-
-
-def _shortened(score: float, below: float | None, fewest: int) -> float:
-    """The score rounded down to as few digits, from `fewest`, as keep it above the one below.
-
-    >>> _shortened(0.48317, 0.47, 3), _shortened(0.48317, 0.4831, 3)
-    (0.483, 0.48317)
-    """
-    if isinstance(score, int) or not math.isfinite(score):
-        return score
-    for digits in range(fewest, 17):
-        short = float(Context(digits, ROUND_FLOOR).create_decimal(str(score)))
-        if math.isfinite(short) and (below is None or short > below):
-            return short
-    return score
