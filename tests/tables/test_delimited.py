@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
-from seuil.tables import delimited
+from seuil.tables import delimited, storage
 from seuil.tables.options import ReadOptions
 from seuil.tables.read import read_batches, read_table
 
@@ -92,6 +92,12 @@ def test_odd_values_after_a_million_rows_are_read(save):
     assert (len(labels), labels[-1], scores[-1], towns[-1]) == (1_000_001, 1, 0.25, "Créteil")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_on_the_edge_of_a_block_is_read(save, encoding):
+    text = "a\n" + "x" * (storage._BLOCK - 3) + "é\n"
+    assert read_table(save(text, encoding=encoding)).frame["a"][0][-1] == "é"
+
+
 def test_lines_are_those_that_a_spreadsheet_shows(save):
     text = 'sep=;\nTitle\n\nlabel;score;note\n1;0,5;"two\nlines"\n\n0;abc;\n'
     with pytest.raises(
@@ -136,6 +142,8 @@ def test_a_row_of_totals_is_refused_but_not_a_company_named_total(save):
     rows = "name,amount\nA,1.5\nB,2\nC,3\n"
     with pytest.raises(InputError, match="line 5 is a row of totals"):
         read_table(save(rows + "Total,6.5\n"), numbers=["amount"])
+    with pytest.raises(InputError, match="line 5 is a row of totals"):
+        list(read_batches(save(rows + "Total,6.5\n")))
     assert len(read_table(save(rows + "Total,4\n"))) == 4
 
 

@@ -17,7 +17,7 @@ import pytest
 import xlsxwriter
 
 from seuil.core.errors import InputError
-from seuil.tables import storage, workbook
+from seuil.tables import extent, storage
 from seuil.tables.options import ReadOptions
 from seuil.tables.read import open_sources, read_table
 from seuil.tables.write import write_table
@@ -32,6 +32,7 @@ FRAME = pl.DataFrame(
     }
 )
 CSV = FRAME.write_csv().encode()
+XLS = Path(__file__).with_name("frame.xls")  # FRAME, saved by xlwt
 
 
 def zipped(members):
@@ -235,7 +236,7 @@ def test_limits_on_unpacked_size(save, monkeypatch):
     for packed in (gzip.compress(zeros), zipped({"a.csv": zeros}), zipped({"mimetype": zeros})):
         with pytest.raises(InputError, match="200 times its size"):
             read_table(save(packed))
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr(extent, "MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="limit for a workbook"):
         read_table(save(book(data=[["y"], [1]])))
 
@@ -247,10 +248,83 @@ def test_a_far_off_cell_is_refused_unless_it_only_has_a_format(tmp_path, stray):
         sheet.write_column("A1", ["y", 1])
         sheet.write("XFD1048576", stray, file.add_format({"bold": True}))
     if stray:
-        with pytest.raises(InputError, match="column XFD and line 1048576"):
+        with pytest.raises(InputError, match="16,384 columns and 1,048,576 lines"):
             read_table(tmp_path / "far.xlsx")
     else:
         assert len(read_table(tmp_path / "far.xlsx")) == 1
+
+
+def open_document(rows):
+    """A workbook that ends as LibreOffice's do, in empty cells up to the last line."""
+    space = "urn:oasis:names:tc:opendocument:xmlns"
+    rest = '<table:table-cell table:number-columns-repeated="1000"/>'
+    lines = "".join(f"<table:table-row>{row}{rest}</table:table-row>" for row in rows)
+    content = (
+        f'<office:document-content xmlns:office="{space}:office:1.0" '
+        f'xmlns:table="{space}:table:1.0"><office:body><office:spreadsheet>'
+        f'<table:table table:name="data">{lines}'
+        f'<table:table-row table:number-rows-repeated="900000">{rest}</table:table-row>'
+        "</table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return {"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content}
+
+
+def open_cell(value):
+    if value is None:
+        return "<table:table-cell/>"
+    kind = {str: "string", bool: "boolean", date: "date"}.get(type(value), "float")
+    attribute = "value" if kind == "float" else f"{kind}-value"
+    text = str(value).lower()
+    return f'<table:table-cell office:value-type="{kind}" office:{attribute}="{text}"/>'
+
+
+OPEN_ROWS = ["".join(map(open_cell, row)) for row in (FRAME.columns, *FRAME.rows())]
+
+
+def test_older_and_open_workbooks_are_read(save):
+    assert read_table(save(zipped(open_document(OPEN_ROWS)))).frame.equals(FRAME)
+    assert read_table(XLS).frame.equals(FRAME)
+
+
+def test_a_far_off_cell_of_an_open_workbook_is_refused(save):
+    members = open_document(OPEN_ROWS)
+    far = '<table:table-cell table:number-columns-repeated="90"/>' + open_cell(1)
+    members["content.xml"] = members["content.xml"].replace(
+        "</table:table>", f"<table:table-row>{far}</table:table-row></table:table>"
+    )
+    with pytest.raises(InputError, match="91 columns and 900,005 lines"):
+        read_table(save(zipped(members)))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (zipped({"[Content_Types].xml": "", "xl/workbook.bin": ""}), r"\.xlsb.*Save it as \.xlsx"),
+        (zipped(open_document(["<unclosed>"])), "cannot be opened as a workbook"),
+        (
+            XLS.read_bytes()[:900],
+            "cannot be opened as a workbook",
+        ),
+    ],
+    ids=["xlsb", "damaged ods", "damaged xls"],
+)
+def test_a_workbook_that_cannot_be_read_says_so(save, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save(content))
+
+
+@pytest.mark.parametrize(("opens", "closes"), [("[", "]"), ('{"a":', "}")])
+def test_json_may_be_nested_up_to_a_limit(save, opens, closes):
+    assert len(read_table(save(f'{{"d": {opens * 100}1{closes * 100}}}\n'))) == 1
+    for depth in (101, 1000, 100_000):
+        with pytest.raises(InputError, match="limit of 100 levels"):
+            read_table(save(f'{{"d": {opens * depth}1{closes * depth}}}\n'))
+
+
+def test_wide_numbers_come_as_floats(save):
+    frame = pl.DataFrame({"s": pl.Series([1, 2**100], dtype=pl.Int128)})
+    assert read_table(save(written(frame.write_ipc))).numbers("s").to_numpy()[1] == 2.0**100
 
 
 def test_unpacked_copies_are_removed(save, tmp_path, monkeypatch):

@@ -28,6 +28,12 @@ def test_batches_whose_labels_are_spelled_differently_agree(save):
     assert rows == [(1, 1)] * 50 + [(0, 2)] * 50 + [(0, 3)] * 50
 
 
+def test_a_batch_that_could_pass_for_booleans_keeps_its_class(save):
+    rows, _ = scanned(save("y,s\n" + "No,1\n" * 50 + "fraud,2\nNO,1\n" + "no,1\n" * 50))
+    assert [row[0].lower() for row in rows] == ["no"] * 50 + ["fraud"] + ["no"] * 51
+    assert len(set(rows)) == 2
+
+
 @pytest.mark.parametrize(("name", "place"), [("a.csv", "line 62"), ("a.parquet", "row 61")])
 def test_missing_values_are_all_counted_and_the_first_is_named(save, name, place):
     scores = [0.5] * 60 + [float("nan")] + [0.5] * 60 + [None]

@@ -37,6 +37,26 @@ def test_csv_comes_back_in_the_dialect_that_came_in(save, text, encoding, expect
     assert Path("out.csv").read_bytes() == expected.encode(encoding)
 
 
+ODD_HEADER = ["", "^spend$", "*", "note", "note", "Padded ", "<r>x</r>"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_the_header_comes_back_as_it_was(save, name):
+    table = read_table(save(",".join(ODD_HEADER) + "\n1,2,3,4,5,6,7\n"))
+    write_table(table.frame.with_columns(score=0.5), name, header=table.header)
+    assert list(read_table(name).header.values()) == [*ODD_HEADER, "score"]
+    if name.endswith("csv"):
+        assert Path(name).read_text().startswith(",^spend$,*,note,note,Padded ,")
+
+
+def test_parquet_takes_back_the_names_that_it_can_hold(save):
+    table = read_table(save(",".join(ODD_HEADER) + "\n1,2,3,4,5,6,7\n"))
+    write_table(table.frame, "out.parquet", header=table.header)
+    names = ["column 1", "^spend$", "*", "note (1)", "note (2)", "Padded ", "<r>x</r>"]
+    assert pl.read_parquet("out.parquet").columns == names
+    assert list(read_table("out.parquet").header.values()) == names
+
+
 def test_csv_escapes_formulas_but_not_negative_numbers(tmp_path):
     frame = pl.DataFrame({"=head": FORMULAS + HARMLESS}).with_columns(n=-1)
     assert write_table(frame, tmp_path / "out.csv") == Written(frame.height, len(FORMULAS) + 1)

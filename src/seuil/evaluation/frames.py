@@ -21,6 +21,7 @@ from seuil.evaluation.summarised import SummaryEvaluation
 from seuil.tables.engines.adapters import Engine, engine_of
 from seuil.tables.engines.scored import Scored, pick, place_of
 from seuil.tables.engines.summary import Summary
+from seuil.tables.numbers import narrowed
 
 if TYPE_CHECKING:
     from seuil.evaluation.comparison import Comparison
@@ -178,12 +179,13 @@ def _head(engine: Engine, rows: int, names: Names) -> dict[str, Column]:
 
 
 def _check(columns: Mapping[str, Column], pos_label: Any, origin: Origin) -> Rows:
+    plain = {part: narrowed(c) if isinstance(c, pl.Series) else c for part, c in columns.items()}
     return check_rows(
-        columns["label"],
-        _unpacked(columns["score"], origin),
+        plain["label"],
+        _unpacked(plain["score"], origin),
         pos_label=pos_label,
-        sample_weight=columns.get("weight"),
-        counts=columns.get("counts"),
+        sample_weight=plain.get("weight"),
+        counts=plain.get("counts"),
         groups=columns.get("groups"),
         origin=origin,
     )

@@ -54,22 +54,23 @@ class Delimited(Source):
         self._skipped_lines = above.rstrip("\r\n").count("\n") + 1
         self._sample = rows[at + 1 :]
         self.first_row = at + 2  # a spreadsheet hides the "sep=" line
-        self.columns = self._fields = column_names(rows[at], self.name)
+        self.header = column_names(rows[at], self.name)
+        self._fields = self.columns
         self.decimal = number_text.decimal_mark_of(self._sample)
         self.dialect = Dialect(separator, self.decimal, encoding, newline, bool(announced))
         # Polars would misread old Mac line ends, and quotes that follow a space, without a word.
         if re.search(rf'\r(?!\n)|{re.escape(separator)} +"(?!["\r\n{re.escape(separator)}])', head):
             self._tidy()
-        self._drop_empty_columns(rows[at])
+        self._drop_empty_columns()
         tail = stored.tail(4096).decode(errors="replace").rstrip(f'\r\n "{separator}')
         self.ends_in_total = says_total(tail.rpartition(newline[-1])[2].split(separator))
 
-    def _drop_empty_columns(self, header: Sequence[str]) -> None:
-        unnamed = [n for n, cell in zip(self._fields, header, strict=True) if not cell.strip()]
-        if unnamed:
+    def _drop_empty_columns(self) -> None:
+        if unnamed := [name for name, cell in self.header.items() if not cell.strip()]:
             filled = self.query(*((pl.col(name).str.strip_chars() != "").any() for name in unnamed))
-            empty = {name for name in unnamed if not filled[name].item()}
-            self.columns = [name for name in self._fields if name not in empty]
+            for name in unnamed:
+                if not filled[name].item():
+                    del self.header[name]
 
     def about_rows(self) -> int:
         return self._stored.about_lines()
@@ -191,8 +192,8 @@ def _head(stored: Stored) -> str:
 
 def _separator(head: str) -> str:
     sample = head[: head.find("\n", 4000) + 1 or None][:50_000]
-    if not any(rival in sample for rival in _SEPARATORS[1:]):
-        return ","  # with nothing to choose from, spare the import: it outlasts a small job
+    if set(_SEPARATORS).intersection(sample) <= {","}:
+        return ","  # there is nothing to detect, and the import outlasts a small job
     from clevercsv import Detector
 
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)

@@ -1,7 +1,8 @@
 """Write a workbook in which text is typed as text, and so never runs as a formula."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,13 @@ def too_large(what: str) -> InputError:
     return InputError(f"An Excel sheet holds at most {what}. Write .csv or .parquet instead.")
 
 
-def write_workbook(cells: pl.LazyFrame, path: Path, scratch: Path, dialect: Dialect | None) -> None:
+def write_workbook(
+    cells: pl.LazyFrame,
+    path: Path,
+    scratch: Path,
+    dialect: Dialect | None,
+    header: Mapping[str, str],
+) -> None:
     """`dialect` is that of the CSV file that the cells came from, if they did."""
     if len(cells.collect_schema()) > _MAX_COLUMNS:
         raise too_large(f"{_MAX_COLUMNS:,} columns")
@@ -40,7 +47,7 @@ def write_workbook(cells: pl.LazyFrame, path: Path, scratch: Path, dialect: Dial
                 sheet.set_column(
                     at, at, min(40, max(len(name) + 2, 19 if dtype == pl.Datetime else 12))
                 )
-                sheet.write_string(0, at, name, bold)
+                _write_text(sheet, 0, at, header.get(name, name), bold)
             writers = [_writer(book, sheet, dtype) for dtype in schema.values()]
             rows = (row for batch in in_batches(cells) for row in batch.iter_rows())
             for line, row in enumerate(rows, start=1):
@@ -71,14 +78,17 @@ class _Exact(float):
         return float.__repr__(self)
 
 
+def _write_text(sheet: Any, line: int, at: int, value: str, *style: Any) -> None:
+    if len(value) > _MAX_CHARACTERS:
+        raise too_large(f"{_MAX_CHARACTERS:,} characters a cell (see line {line + 1})")
+    if value.startswith("<r>") and value.endswith("</r>"):  # XlsxWriter would take it for XML
+        sheet.write_rich_string(line, at, value[:1], value[1:2], value[2:], *style)
+    else:
+        sheet.write_string(line, at, value, *style)
+
+
 def _writer(book: Any, sheet: Any, dtype: pl.DataType) -> Callable[[int, int, Any], object]:
-    def text(line: int, at: int, value: str) -> None:
-        if len(value) > _MAX_CHARACTERS:
-            raise too_large(f"{_MAX_CHARACTERS:,} characters a cell (see line {line + 1})")
-        if value.startswith("<r>") and value.endswith("</r>"):  # XlsxWriter would take it for XML
-            sheet.write_rich_string(line, at, value[:1], value[1:2], value[2:])
-        else:
-            sheet.write_string(line, at, value)
+    text = partial(_write_text, sheet)
 
     def number(line: int, at: int, value: float) -> None:
         if math.isfinite(value) and (isinstance(value, float) or abs(value) < _MAX_INTEGER):

@@ -37,14 +37,15 @@ def says_total(row: Iterable[str]) -> bool:
     return any(key(cell).strip('": ') in _TOTALS for cell in row)
 
 
-def column_names(header: Sequence[str], file: str) -> list[str]:
-    """A distinct name for each cell of the header.
+def column_names(header: Sequence[str], file: str) -> dict[str, str]:
+    """A distinct name for each cell of the header, with the cell that it stands for.
 
     >>> column_names(["", " score ", "note", "note"], "scores.csv")
-    ['column 1', 'score', 'note (1)', 'note (2)']
+    {'column 1': '', 'score': ' score ', 'note (1)': 'note', 'note (2)': 'note'}
     """
     check_width(len(header), file)
-    names = [cell.strip().lstrip("\ufeff") or f"column {i + 1}" for i, cell in enumerate(header)]
+    cells = [cell.lstrip("\ufeff") for cell in header]
+    names = [cell.strip() or f"column {i + 1}" for i, cell in enumerate(cells)]
     counts = Counter(names)
     taken = set(names)
     last: Counter[str] = Counter()
@@ -54,7 +55,7 @@ def column_names(header: Sequence[str], file: str) -> list[str]:
                 last[name] += 1
                 names[i] = f"{name} ({last[name]})"
             taken.add(names[i])
-    return names
+    return dict(zip(names, cells, strict=True))
 
 
 def check_width(columns: int, file: str) -> None:

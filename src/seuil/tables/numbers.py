@@ -46,6 +46,12 @@ def plain_type(cells: Sequence[str], decimal: DecimalMark | None) -> type[pl.Dat
     return pl.Float64 if all(re.fullmatch(plain, cell) for cell in fractions) else None
 
 
+def narrowed(cells: pl.Series) -> pl.Series:
+    """Decimals and 128-bit integers, for which NumPy has no type, as float64."""
+    wide = cells.dtype.is_decimal() or str(cells.dtype).endswith("Int128")
+    return cells.cast(pl.String).cast(pl.Float64) if wide else cells
+
+
 def parse_quickly(text: pl.Series, commas: bool) -> pl.Series | None:
     """Plain numbers with the decimal mark that the file is known to use, else None."""
     if not commas:

@@ -9,6 +9,7 @@ DecimalMark = Literal["point", "comma"]
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_LINE_BYTES = 4_000_000
+MAX_NESTING = 100
 MAX_WORKBOOK_BYTES = 2_000_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
 # A compressed file may always unpack to this size, and beyond it to this multiple of its own.

@@ -64,10 +64,8 @@ class Part:
         if cells.dtype == pl.String and (plain := numbers.parse_quickly(cells, commas)) is not None:
             return clean(plain)
         cells = clean(cells)
-        if cells.dtype.is_decimal():
-            return cells.cast(pl.String).cast(pl.Float64)
         if cells.dtype.is_numeric():
-            return cells
+            return numbers.narrowed(cells)
         if cells.dtype == pl.Boolean:
             return cells.cast(pl.Int64)
         text = cells if cells.dtype == pl.String else self.text(name)

@@ -54,8 +54,7 @@ def read_table(
     if not (filled := [part for part in parts if part.frame.height]):
         raise no_rows(reading.sources[0])
     for part in filled:
-        if part.source.ends_in_total:
-            _refuse_totals(part)
+        _refuse_totals(part)
     return Table(filled)
 
 
@@ -77,6 +76,7 @@ def read_batches(
             start += frame.height
             if part.frame.height:
                 empty = False
+                _refuse_totals(part)
                 yield Table([part])
     if empty:
         raise no_rows(reading.sources[0])
@@ -130,6 +130,8 @@ def _without_empty_rows(part: Part) -> Part:
 
 def _refuse_totals(part: Part) -> None:
     """The word alone could be a company's name: the last row must also hold a column's sum."""
+    if part.start or not part.source.ends_in_total:
+        return
     for name in part.frame.columns:
         values = Table([part]).features(set(part.frame.columns) - {name}, strict=False).to_series()
         if values.dtype.is_numeric() and len(values) > 3 and values[-1]:

@@ -10,7 +10,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.tables.header import check_width
 from seuil.tables.options import MAX_COLUMNS
-from seuil.tables.source import Source
+from seuil.tables.source import Source, too_deep
 from seuil.tables.storage import Stored
 
 _KEY = r'[{,]\s*"[^"]*"\s*:'
@@ -54,7 +54,9 @@ def _strict_lines(stored: Stored) -> Iterator[bytes]:
                 continue
             try:
                 value: Any = json.loads(text, parse_constant=constants.get)
-            except (ValueError, RecursionError) as error:
+            except RecursionError:
+                raise too_deep(f"{stored.name}, line {line}") from None
+            except ValueError as error:
                 line += getattr(error, "lineno", 1) - 1 if is_array else 0
                 raise _not_a_record(stored, line, getattr(error, "msg", "unreadable")) from error
             for record in value if is_array else [value]:

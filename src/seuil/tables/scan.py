@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.read import Sources, no_rows, open_sources, read_batches
 from seuil.tables.source import Source, reading
@@ -45,11 +46,15 @@ def scan_table(
         yield _scan_in_place(opened, needed, drop_missing)
         return
     gaps = _Gaps(needed)
+    words: dict[bool, str] = {}
 
     def typed() -> Iterator[pl.DataFrame]:
         for table in read_batches(opened, columns=text, numbers=needed, options=options):
             views = [table.labels(label), *(table.numbers(name) for name in needed[1:])]
             views += [table.text(name) for name in text]
+            if views[0].dtype == pl.Boolean:
+                for truth in set(views[0].drop_nulls().unique()) - set(words):
+                    words[truth] = table.text(label).filter(views[0] == truth)[0]
             frame = pl.DataFrame(dict(zip([*needed, *text], views, strict=True)))
             holes = [name for name in needed if frame[name].has_nulls()]
             for name in holes:
@@ -64,7 +69,21 @@ def scan_table(
         with reading(opened[0].name):
             batches = spool(typed(), Path(folder))
         gaps.check(drop_missing, rows_left=bool(batches))
-        yield Scan(pl.concat(batches, how="vertical_relaxed"), gaps.rows)
+        yield Scan(pl.concat(_agreeing(batches, label, words), how="vertical_relaxed"), gaps.rows)
+
+
+def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> list[pl.LazyFrame]:
+    """Where the classes are "no" and "fraud", a batch of "no" alone was taken for booleans."""
+    texts = [run for run in runs if run.collect_schema()[label] == pl.String]
+    if not (texts and words):
+        return runs
+    distinct = pl.concat(run.select(label) for run in texts).unique()
+    classes = distinct.collect(engine="streaming").to_series()
+    spelled = pl.col(label).replace_strict({t: as_label(w, classes) for t, w in words.items()})
+    return [
+        run.with_columns(spelled) if run.collect_schema()[label] == pl.Boolean else run
+        for run in runs
+    ]
 
 
 class _Gaps:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.tables.header import column_names, find_column
-from seuil.tables.options import DecimalMark
+from seuil.tables.header import column_names, find_column, quoted
+from seuil.tables.options import MAX_NESTING, DecimalMark
 from seuil.tables.storage import Stored
 
 # A batch holds about this many cells, whatever the width of the file.
@@ -48,9 +49,17 @@ class Source:
     def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
         self.name = stored.name
         self._stored = stored
-        header = cells.collect_schema().names()
-        self.columns = column_names(header, self.name)
-        self._cells = cells.rename(dict(zip(header, self.columns, strict=True)))
+        schema = cells.collect_schema()
+        # Each column's name, and its header as the file spells it.
+        self.header = column_names(schema.names(), self.name)
+        self._cells = cells.rename(dict(zip(schema, self.columns, strict=True)))
+        for name, dtype in zip(self.columns, schema.values(), strict=True):
+            if _depth(dtype) > MAX_NESTING:
+                raise too_deep(f"Column {quoted([name])} of {self.name}")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.header)
 
     def find(self, name: str) -> str:
         return find_column(name, self.columns, self.name)
@@ -81,6 +90,24 @@ class Source:
         """What `read` gives, a few rows at a time."""
         with reading(self.name):
             yield from in_batches(self.scan().select(map(pl.col, columns)))
+
+
+def _depth(dtype: pl.DataType) -> int:
+    """Polars takes minutes over a few values that are nested a thousand deep."""
+    depth = 0
+    level: list[Any] = [dtype]
+    while level := [kind for kind in level if kind.is_nested()]:
+        fields = [field.dtype for kind in level for field in getattr(kind, "fields", ())]
+        level = fields + [kind.inner for kind in level if hasattr(kind, "inner")]
+        depth += 1
+    return depth
+
+
+def too_deep(place: str) -> InputError:
+    return InputError(
+        f"{place} nests lists or objects deeper than the limit of {MAX_NESTING} levels. "
+        "Flatten or remove them."
+    )
 
 
 def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:

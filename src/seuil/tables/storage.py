@@ -7,18 +7,16 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 from typing import IO
-
-import numpy as np
 
 from seuil.core.errors import InputError
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
 from seuil.tables.paths import STANDARD_INPUT, is_table
 
-_BLOCK = 1 << 18
+_BLOCK, _SAMPLE = 1 << 18, 1 << 12
+_ASCII = bytes(range(1, 128))
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
@@ -128,43 +126,20 @@ def check_unpacked_size(size: int, packed: Stored) -> None:
 
 def detect_encoding(stored: Stored) -> str:
     """The encoding, judged where the file first leaves ASCII, however far down that is."""
-    start = 0 if b"\0" in stored.head(4096) else _end_of_ascii(stored)
-    if start is None:
-        return "utf-8"
+    with stored.path.open("rb") as file:
+        block = next((b for b in _blocks(file) if not b.isascii() or b"\0" in b), None)
+        if block is None:
+            return "utf-8"
+        sample = (block + file.read(_SAMPLE))[: len(block) - len(block.lstrip(_ASCII)) + _SAMPLE]
     import chardet
 
-    with stored.path.open("rb") as file:
-        file.seek(max(0, start - 256))
-        sample = file.read(1 << 14)
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise InputError(
             f"{stored.name} is not a table. "
             "Save it as CSV, Parquet, Arrow, JSON Lines or an Excel workbook."
         )
-    return encoding
-
-
-def _end_of_ascii(stored: Stored) -> int | None:
-    size = stored.path.stat().st_size
-
-    def search(start: int, stop: int) -> int | None:
-        block = np.empty(_BLOCK, np.uint8)
-        with stored.path.open("rb", buffering=0) as file:
-            file.seek(start)
-            while start < stop and (count := file.readinto(block.data)):
-                if block[:count].max() > 127:
-                    return start + int(np.argmax(block[:count] > 127))
-                start += count
-        return None
-
-    # This pass is all that a clean file pays over Polars' own, so two threads share it.
-    first = min(size, 16 * _BLOCK)
-    if (found := search(0, first)) is not None or first == size:
-        return found
-    middle = (first + size) // 2
-    with ThreadPoolExecutor(2) as pool:
-        return next(filter(None, pool.map(search, (first, middle), (middle, size))), None)
+    return found["encoding"]
 
 
 def as_utf8(stored: Stored, encoding: str) -> Stored:

@@ -22,6 +22,7 @@ class Table:
         self.dropped = dropped
         self.columns: list[str] = parts[0].frame.columns
         self.dialect: Dialect | None = parts[0].source.dialect
+        self.header = parts[0].source.header
 
     def __len__(self) -> int:
         return sum(part.frame.height for part in self._parts)

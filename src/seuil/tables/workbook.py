@@ -1,22 +1,21 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 import re
-import zipfile
+import zlib
 from collections.abc import Collection
-from typing import IO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import fastexcel
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables import dates, numbers
+from seuil.tables.extent import check_extent
 from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted, says_total
-from seuil.tables.options import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from seuil.tables.source import Source
-from seuil.tables.storage import Stored, check_unpacked_size
+from seuil.tables.storage import Stored
 
-_FILLED_CELL = re.compile(rb'c r="[A-Z]+(\d+)"[^>/]*>')
-_FAR_COLUMN = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 
@@ -27,8 +26,7 @@ class Sheet(Source):
 
     def __init__(self, stored: Stored, wanted: Collection[str], sheet: str | None) -> None:
         try:
-            if zipfile.is_zipfile(stored.path):
-                _check_size(stored)
+            check_extent(stored)
             book = fastexcel.read_excel(stored.path.read_bytes())
             title, text = _choose(book, stored.name, wanted, sheet)
             exact = _load(book, title, "float").to_polars()
@@ -37,7 +35,7 @@ class Sheet(Source):
             self.decimal = numbers.decimal_mark_of(head[at + 1 :])
             if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[at + 1 :] for cell in row):
                 exact = _without_text(book, title, at, exact)
-        except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        except (fastexcel.FastExcelError, BadZipFile, ParseError, zlib.error) as error:
             raise InputError(
                 f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
                 "Save it again from the spreadsheet, without one."
@@ -45,14 +43,14 @@ class Sheet(Source):
         self.first_row = at + 2
         self.ends_in_total = says_total(text.tail(1).fill_null("").row(0))
         name = f'{stored.name} (sheet "{title}")' if len(book.sheet_names) > 1 else stored.name
+        header = column_names(head[at], name)
         cells = [
             _typed(spelled.slice(at + 1), values.slice(at + 1)).alias(column)
-            for column, header, spelled, values in zip(
-                column_names(head[at], name), head[at], text, exact, strict=True
-            )
-            if header.strip() or (spelled.slice(at + 1).str.strip_chars() != "").any()
+            for column, spelled, values in zip(header, text, exact, strict=True)
+            if header[column].strip() or (spelled.slice(at + 1).str.strip_chars() != "").any()
         ]
         super().__init__(Stored(name, stored.path), pl.LazyFrame(cells))
+        self.header = {column: header[column] for column in self.columns}
 
 
 def _load(book: fastexcel.ExcelReader, title: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
@@ -127,40 +125,3 @@ def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
     spelled = exact.cast(pl.String)
     spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.TWO_WAYS), spelled)
     return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
-
-
-def _check_size(stored: Stored) -> None:
-    """A sheet is held in memory as a full grid, so one stray far-off cell can exhaust it."""
-    with zipfile.ZipFile(stored.path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        check_unpacked_size(size, stored)
-        if size > MAX_WORKBOOK_BYTES:
-            raise InputError(
-                f"{stored.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
-                f"{MAX_WORKBOOK_BYTES // 10**9} GB. Save the sheet as CSV."
-            )
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
-                with archive.open(member) as sheet:
-                    _check_grid(sheet, stored.name)
-
-
-def _check_grid(sheet: IO[bytes], file: str) -> None:
-    # The range that a sheet declares is no guide: it counts cells that only have a format.
-    widest, height = b"Z", 0
-    block = sheet.read(1 << 20)
-    while block:
-        widest = max({widest, *_FAR_COLUMN.findall(block)}, key=_width)
-        if widest != b"Z" and (lines := _FILLED_CELL.findall(block)):
-            height = int(lines[-1])
-        if _width(widest) * height > MAX_WORKBOOK_CELLS:
-            raise InputError(
-                f"A sheet of {file} reaches column {widest.decode()} and line {height}, past the "
-                f"limit of {MAX_WORKBOOK_CELLS:,} cells. Delete stray cells, or save it as CSV."
-            )
-        more = sheet.read(1 << 20)
-        block = more and block[-200:] + more
-
-
-def _width(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))

@@ -2,7 +2,8 @@
 
 import codecs
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,10 +32,17 @@ class Written:
 
 
 def write_table(
-    rows: pl.DataFrame | Iterable[pl.DataFrame], path: PathName, *, dialect: Dialect | None = None
+    rows: pl.DataFrame | Iterable[pl.DataFrame],
+    path: PathName,
+    *,
+    dialect: Dialect | None = None,
+    header: Mapping[str, str] | None = None,
 ) -> Written:
-    """Write a frame, or batches with the same columns. If a batch raises, `path` is untouched."""
-    path = Path(path)
+    """Write a frame, or batches with the same columns. If a batch raises, `path` is untouched.
+
+    `dialect` and `header` are those of the file that the rows came from.
+    """
+    path, header = Path(path), header or {}
     check_format(path)
     batches = [rows] if isinstance(rows, pl.DataFrame) else rows
     suffix = format_suffix(path)
@@ -43,11 +51,11 @@ def write_table(
             dialect = dialect or Dialect()
             if suffix == ".tsv":
                 dialect = replace(dialect, separator="\t")
-            return _write_csv(batches, draft, dialect)
+            return _write_csv(batches, draft, dialect, header)
         with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
             if suffix == ".xlsx":
-                return _write_excel(batches, draft, Path(folder), dialect)
-            return _write_parquet(batches, draft, Path(folder))
+                return _write_excel(batches, draft, Path(folder), dialect, header)
+            return _write_parquet(batches, draft, Path(folder), header)
 
 
 def check_format(path: PathName) -> None:
@@ -71,17 +79,26 @@ def spool(batches: Iterable[pl.DataFrame], folder: Path) -> list[pl.LazyFrame]:
     return [pl.scan_ipc(files, glob=False) for _, files in runs]
 
 
-def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, scratch: Path) -> Written:
+def _write_parquet(
+    batches: Iterable[pl.DataFrame], path: Path, scratch: Path, header: Mapping[str, str]
+) -> Written:
     cells = pl.concat(spool(batches, scratch), how="vertical_relaxed")
+    # A Parquet column needs a name, and one of its own.
+    counts = Counter(header.values())
+    names = {name: cell for name, cell in header.items() if cell.strip() and counts[cell] == 1}
     try:
-        cells.sink_parquet(path)
+        cells.rename(names, strict=False).sink_parquet(path)
     except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
         raise OSError(str(error)) from error
     return Written(cells.select(pl.len()).collect().item())
 
 
 def _write_excel(
-    batches: Iterable[pl.DataFrame], path: Path, scratch: Path, dialect: Dialect | None
+    batches: Iterable[pl.DataFrame],
+    path: Path,
+    scratch: Path,
+    dialect: Dialect | None,
+    header: Mapping[str, str],
 ) -> Written:
     from seuil.tables import excel
 
@@ -96,11 +113,13 @@ def _write_excel(
             yield _flat(batch)
 
     cells = pl.concat(spool(fitting(), scratch), how="vertical_relaxed")
-    excel.write_workbook(cells, path, scratch, dialect)
+    excel.write_workbook(cells, path, scratch, dialect, header)
     return Written(rows)
 
 
-def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) -> Written:
+def _write_csv(
+    batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect, header: Mapping[str, str]
+) -> Written:
     rows = escaped = 0
 
     def texts() -> Iterator[str]:
@@ -108,8 +127,8 @@ def _write_csv(batches: Iterable[pl.DataFrame], path: Path, dialect: Dialect) ->
         if dialect.announces_separator:
             yield f"sep={dialect.separator}{dialect.newline}"
         for number, batch in enumerate(batches):
-            header = [pl.DataFrame([batch.columns], orient="row")] if number == 0 else []
-            for frame in (*header, batch):
+            titles = [header.get(name, name) or None for name in batch.columns]
+            for frame in [batch] if number else [pl.DataFrame([titles], orient="row"), batch]:
                 safe, changed = _escape(_flat(frame))
                 escaped += changed
                 yield safe.write_csv(

@@ -89,6 +89,16 @@ def test_column_types(table, summarised, labels, scores):
     assert (ev.rows, ev.positives, ev.roc_auc) == (5, 3, pytest.approx(AUC))
 
 
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.Decimal(38, 10)])
+@pytest.mark.parametrize("whole_rows", [0, 100])
+def test_numbers_wider_than_numpy_has(monkeypatch, dtype, whole_rows):
+    monkeypatch.setattr("seuil.evaluation.frames.WHOLE_ROWS", whole_rows)
+    frame = pl.DataFrame({"y": Y, "s": [1, 8, 4, 3, 9], "w": 2, "n": 1}).cast(dtype)
+    for table in (frame, frame.lazy()):
+        ev = seuil.evaluate_frame(table, "y", "s", sample_weight="w", counts="n")
+        assert (ev.roc_auc, ev.at(4).precision) == pytest.approx((AUC, 2 / 3))
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
@@ -99,6 +109,9 @@ def test_column_types(table, summarised, labels, scores):
         ({"s": list("abcde")}, '"s" (must hold real numbers|has 5 non-numeric)'),
         ({"s": [[1.0, 2.0]] * 5}, "add up to 1"),
         ({"s": [[0.5, 0.5]] * 4 + [[1.0]]}, '"s" .* vector'),
+        ({"s": [{"a": 0.5}] * 5}, '"s" (must hold real numbers|has 5 non-numeric)'),
+        ({"s": [["a", "b"]] * 5}, '"s" (must hold real numbers|has .* non-numeric)'),
+        ({"y": [[y] * 2 for y in Y]}, '"y" holds lists'),
         ({"w": [1, math.inf, 1, 1, 1]}, '"w" has 1 infinite value'),
         ({"n": [1, 2.5, 1, 1, 1]}, '"n" has 1 fractional value'),
         ({"n": [1, 1, 0, 0, 0], "w": [0, 0, 1, 1, 1]}, "Every row has a zero"),
@@ -108,6 +121,12 @@ def test_bad_columns_are_refused(table, summarised, columns, message):
     frame = table({"y": Y, "s": S, "w": [1] * 5, "n": [1] * 5} | columns)
     with pytest.raises(seuil.InputError, match=message):
         seuil.evaluate_frame(frame, "y", "s", sample_weight="w", counts="n")
+
+
+def test_lists_are_no_segments(table, summarised):
+    ev = seuil.evaluate_frame(table({"y": Y, "s": S, "tags": [["a", "b"]] * 5}), "y", "s")
+    with pytest.raises(seuil.InputError, match='"tags" holds lists'):
+        ev.by("tags", 0.5)
 
 
 def test_an_empty_table_is_refused(table):

@@ -70,7 +70,7 @@ class Bins:
         return Ranking(side(*self.amounts[:, 0]), side(*self.amounts[:, 1]), weighted=self.weighted)
 
     def scaled(self, factor: float | None) -> Bins:
-        """The same bins, with each negative standing for `factor` times as many, if there is one."""
+        """The same bins, with each negative standing for `factor` times as many, if given."""
         if factor is None:
             return self
         factors = np.array([[1, factor], [1, factor**2], [1, factor]])

@@ -22,9 +22,12 @@ from seuil.tables.engines.bins import Bins
 TOLERANCE = 1e-4
 #: The fewest and the most new bins that a pass shares out to narrow the bounds.
 _FOR_AREAS = 1 << 15, 1 << 18
-#: More bins, so that curves and calibration are smooth where the areas need nothing: for a whole
-#: class, for the range of probabilities, and for each growth of the flagged rows by a factor e.
-_A_CLASS, _A_UNIT_OF_PROBABILITY, _AN_E_FOLD = 4096, 4096, 512
+#: More bins, so that curves are smooth where the areas need nothing: for a whole class, and for
+#: each growth of the flagged rows by a factor e.
+_A_CLASS, _AN_E_FOLD = 4096, 512
+#: The fewest and the most bins over the range of probabilities. The isotonic fit can step only
+#: between bins, and what that costs it falls as the product of bins and rows grows.
+_FOR_CALIBRATION, _BINS_TIMES_ROWS = (1 << 12, 1 << 17), 1 << 37
 #: The share of a class that a bin of several scores may hold.
 _CROWDED = 0.01
 _ROUNDING = 1e-13
@@ -92,5 +95,6 @@ def pieces_wanted(bins: Bins) -> Ints:
     flagged = np.cumsum(bins.amounts[2].sum(axis=0)[::-1])
     pieces += _AN_E_FOLD * np.diff(np.log1p(flagged), prepend=0)[::-1]
     if bins.are_probabilities:
-        pieces += _A_UNIT_OF_PROBABILITY * (bins.high - bins.low)
+        over_all = np.clip(_BINS_TIMES_ROWS / flagged[-1], *_FOR_CALIBRATION)
+        pieces += over_all * (bins.high - bins.low)
     return np.where(bins.mixed & (pieces >= 2), pieces, 0).astype(np.intp)

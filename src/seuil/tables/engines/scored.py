@@ -127,6 +127,12 @@ class Scored:
         return groups.with_columns(pl.col("rows").cast(pl.Float64))
 
 
+def check_flat(dtype: nw.dtypes.DType, name: str) -> None:
+    """Refuse a column whose values cannot name a class or a segment."""
+    if dtype.is_nested():
+        raise InputError(f"{name} holds lists or other compounds. Pass one value a row.")
+
+
 def _check_numeric(dtype: nw.dtypes.DType, name: str) -> None:
     if not (dtype.is_numeric() or dtype == nw.Boolean):
         raise InputError(f"{name} must hold real numbers, not {dtype} values. Convert it first.")

@@ -11,7 +11,7 @@ from seuil.core.errors import InputError
 from seuil.core.thresholds import as_levels, check_thresholds
 from seuil.tables.engines.bins import Bins
 from seuil.tables.engines.grids import SLOT
-from seuil.tables.engines.scored import SCORE
+from seuil.tables.engines.scored import SCORE, check_flat
 from seuil.tables.engines.summary import Summary, check_same_rows
 
 #: The segments share this many bins, so more of them would leave each too few.
@@ -22,7 +22,9 @@ def split_summary(summary: Summary, column: str, threshold: float) -> Iterator[t
     """Each segment's name and its bins, of which none straddles the threshold."""
     scored, layout = summary.scored, summary.layout
     engine, rows = scored.engine, scored.rows(segment=column)
-    if rows.collect_schema()["segment"].is_float():
+    dtype = rows.collect_schema()["segment"]
+    check_flat(dtype, f'Column "{column}"')
+    if dtype.is_float():
         rows = rows.with_columns(nw.col("segment").fill_nan(None))
     count = engine.about_distinct(rows, "segment")
     if count <= 4 * MAX_SEGMENTS:

@@ -14,7 +14,7 @@ from seuil.core.labels import positive_column, positive_values
 from seuil.core.rows import check_rows
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.grids import SLOT, Layout, Magnitudes
-from seuil.tables.engines.scored import Scored
+from seuil.tables.engines.scored import Scored, check_flat
 
 #: The slots of rows that break a rule, and of rows that weigh nothing.
 _FAULTY, _ABSENT = -2, -1
@@ -32,10 +32,11 @@ class _Rule(NamedTuple):
 def survey(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scored, Layout]:
     """The rows with their positive class, and a coarse layout. `head` is their first rows."""
     origin = scored.origin
+    check_flat(nw.from_native(head).schema["label"], origin.label)
     if len(seen := head["label"].drop_nulls().unique(maintain_order=True)) > _MOST_LABELS:
         first = replace(origin, label=f"{origin.label}, in its first rows,")
         positive_values(seen.to_list(), pos_label, first)
-    if head["score"].dtype.is_nested():
+    if isinstance(dtype := head["score"].dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         length = 1 if (head["score"].cast(pl.List(pl.Float64)).list.len() == 1).all() else 2
         scored = replace(scored, vector=(length, length - 1))
     groups = _look(scored)
