@@ -27,7 +27,7 @@ class Etalab(BaseHTTPRequestHandler):
         if fault == "silent":
             time.sleep(0.4)
             return
-        body = b"" if status != 200 else b"<html>" if fault == "portal" else BODY
+        body = b"" if status != 200 else b"<html>" if fault == "portal" else server.body
         self.send_response(status)
         self.send_header("Content-Length", len(body))
         self.send_header("Last-Modified", server.release)
@@ -44,6 +44,7 @@ def server(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Etalab) as server:
         server.faults, server.log, server.release = [], [], APRIL
+        server.body = BODY
         server.url = f"http://127.0.0.1:{server.server_port}/csv/"
         server.fetch = lambda *what, **how: dvf.fetch(*what, tmp_path, base_url=server.url, **how)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -71,6 +72,37 @@ def test_a_file_is_downloaded_again_only_when_reissued_or_spoilt(server):
     server.fetch("44", 2024)
     assert [status for _, status in server.log] == [200, 304, 200, 200]
     assert path.read_bytes() == BODY
+
+
+def test_a_reissue_that_lacks_the_first_months_does_not_replace_the_whole_year(server):
+    def reissue(release, *months):
+        rows = "".join(f"1,2023-{month:02}-05,Vente\n" for month in months)
+        server.body, server.release = gzip.compress(rows.encode()), release
+        return server.fetch("44", 2023)[0].read_bytes() == server.body
+
+    assert reissue(APRIL, 1)
+    assert reissue(OCTOBER, 1, 7)
+    assert not reissue("Wed, 01 Apr 2026 10:00:00 GMT", 7)
+    assert b"2023-01" in gzip.decompress(server.fetch("44", 2023)[0].read_bytes())
+    assert server.log[-1][1] == 304
+
+
+def test_a_file_that_is_no_longer_published_counts_only_if_whole(server, tmp_path):
+    (tmp_path / "44-2019.csv.gz").write_bytes(BODY)
+    assert server.fetch("44", 2019) == [tmp_path / "44-2019.csv.gz"]
+    (tmp_path / "44-2019.csv.gz").write_bytes(BODY[:20])
+    with pytest.raises(InputError, match=r"Not published.*check --base-url"):
+        server.fetch("44", 2019)
+
+
+def test_a_release_date_that_is_no_date_does_no_harm(server):
+    server.release = "yesterday"
+    assert server.fetch("44", 2024)[0].read_bytes() == BODY
+
+
+def test_an_address_that_is_none_is_not_retried(tmp_path):
+    with pytest.raises(InputError, match="is not a web address"):
+        dvf.fetch("44", 2024, tmp_path, base_url="http://127.0.0.1:port")
 
 
 @pytest.mark.parametrize("fault", [503, 429, "cut", "portal", "silent"])

@@ -3,9 +3,11 @@
 import gzip
 import os
 import re
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from email.utils import formatdate, parsedate_to_datetime
 from pathlib import Path
 
@@ -61,16 +63,16 @@ def fetch(
             for year in wanted:
                 path = Path(folder, f"{code}-{year}.csv.gz")
                 url = f"{base_url.rstrip('/')}/{year}/departements/{code}.csv.gz"
-                _insist(client, url, path, progress)
-                if path.exists():
+                if _insist(client, url, path, progress):
                     paths.append(path)
                 else:
                     absent.append(f"{year} for {code}")
     if absent:
         others = f" The other files are in {folder}." if paths else ""
+        mirror = "" if paths or base_url == ETALAB else ", or check --base-url"
         raise InputError(
             f"Not published: {', '.join(absent)}. Etalab keeps the last five years, and adds half "
-            f"a year each April and October. Ask for other --years.{others}"
+            f"a year each April and October. Ask for other --years{mirror}.{others}"
         )
     return paths
 
@@ -105,30 +107,32 @@ def _years(text: str) -> list[int]:
     return sorted(years)
 
 
-def _insist(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> None:
-    for wait in (*_WAITS, None):
+def _insist(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> bool:
+    waits = list(_WAITS)
+    while True:
         try:
             return _download(client, url, path, progress)
-        except (httpx.HTTPError, httpx.InvalidURL, _TransientError) as error:
-            if wait is None:
+        except httpx.InvalidURL as error:
+            raise InputError(f'"{url}" is not a web address ({error}). Check --base-url.') from None
+        except (httpx.HTTPError, _TransientError) as error:
+            if not waits:
                 raise InputError(
                     f"Cannot download {url} after {len(_WAITS) + 1} attempts: "
                     f"{str(error).rstrip('.') or type(error).__name__}. "
                     "Check the connection, then run the same command: finished files are kept."
                 ) from error
-            time.sleep(wait)
-    return None
+            time.sleep(waits.pop(0))
 
 
-def _download(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> None:
-    """Bring `path` up to date. One that is not published, or no longer is, is left as it is."""
+def _download(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> bool:
+    """Bring `path` up to date, and say if it is then whole. One no longer published is kept."""
     headers = {}
-    if path.exists() and _is_whole(path):
+    if held := _content(path):
         headers["If-Modified-Since"] = formatdate(path.stat().st_mtime, usegmt=True)
     with client.stream("GET", url, headers=headers) as response:
         status = response.status_code
         if status in (httpx.codes.NOT_MODIFIED, httpx.codes.NOT_FOUND):
-            return
+            return bool(held)
         if response.is_server_error or status == httpx.codes.TOO_MANY_REQUESTS:
             raise _TransientError(f"the server answers {status} {response.reason_phrase}")
         if status != httpx.codes.OK:
@@ -140,15 +144,24 @@ def _download(client: httpx.Client, url: str, path: Path, progress: Progress | N
                     file.write(block)
                     if progress:
                         progress(path.name, response.num_bytes_downloaded, size)
-            if not _is_whole(draft):
+            if not (content := _content(draft)):
                 raise _TransientError("what came is not a whole gzip file")
-            if modified := response.headers.get("Last-Modified"):
-                os.utime(draft, (time.time(), parsedate_to_datetime(modified).timestamp()))
+            # As a year leaves Etalab's five, it is first reissued without its first half.
+            if held and _first_month(held) < _first_month(content):
+                shutil.copyfile(path, draft)
+            with suppress(ValueError):  # the header is absent, or is no date
+                modified = parsedate_to_datetime(response.headers.get("Last-Modified", ""))
+                os.utime(draft, (time.time(), modified.timestamp()))
+    return True
 
 
-def _is_whole(path: Path) -> bool:
+def _content(path: Path) -> bytes:
+    """What the file unpacks to; nothing if it is absent or not whole."""
     try:
-        with gzip.open(path) as file:
-            return file.seek(0, os.SEEK_END) > 0
+        return gzip.decompress(path.read_bytes())
     except (OSError, EOFError, zlib.error):
-        return False
+        return b""
+
+
+def _first_month(content: bytes) -> bytes:
+    return min(re.findall(rb",(\d{4}-\d\d)-\d\d,", content), default=b"none")
