@@ -65,6 +65,29 @@ def test_on_request_a_damaged_row_takes_its_transaction_with_it(geo):
     assert (sales.frame()["id"].to_list(), sales.set_aside["damaged"]) == (["2024-2"], 1)
 
 
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("date_mutation", "2204-01-08"), ("code_commune", "abc"), ("code_commune", "441090")],
+)
+def test_an_impossible_date_or_commune_is_damage(geo, column, cell):
+    with pytest.raises(InputError, match=f'1 of its 2 rows.*line 3, which has no valid "{column}"'):
+        dvf.prepare(geo({}, {column: cell}))
+
+
+@pytest.mark.parametrize(("column", "cell"), [("latitude", "4310.7"), ("surface_terrain", "inf")])
+def test_an_impossible_position_or_land_names_its_line(geo, column, cell):
+    with pytest.raises(InputError, match=f'line 2, column "{column}" holds "{cell}"'):
+        dvf.prepare(geo({column: cell}))
+
+
+def test_a_spreadsheets_dates_tell_their_order_or_it_is_asked_for(geo):
+    march = {"date_mutation": "03/05/2024"}
+    sales = dvf.prepare(geo(march, {"date_mutation": "03/15/2024"}))
+    assert sales.frame()["date"].dt.month().to_list() == [3, 3]
+    with pytest.raises(InputError, match="--dates day-first"):
+        dvf.prepare(geo(march))
+
+
 def test_a_price_that_is_no_number_names_its_line(geo):
     with pytest.raises(InputError, match=r'line 3, column "valeur_fonciere": "cher"'):
         dvf.prepare(geo({}, {"valeur_fonciere": "cher"}))

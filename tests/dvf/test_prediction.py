@@ -9,7 +9,6 @@ import pytest
 
 import seuil
 from seuil import InputError, dvf
-from seuil.dvf.listings import match_communes
 
 HOME = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 50}
 DECEMBER = (pl.col("date").dt.strftime("%Y-%m") == "2024-12") & (pl.col("commune") == "00001")
@@ -71,18 +70,24 @@ def test_a_commune_outside_the_area_is_named_and_not_scored(rank):
     found = ["Sim-Belbourg (00001)"] * 2 + [None]
     assert (ranked.scored, ranked.frame()["commune_found"].to_list()) == (2, found)
     assert ranked.frame().select("score", "flagged").row(-1) == (None, None)
-    assert "“Sim-Belbour” is not" in ranked.notices[0]
+    assert re.match(r"“Sim-Belbour” is not.*mean Sim-Belbourg \(00001\)", ranked.notices[0])
     with pytest.raises(InputError, match=r"No listing can be scored.*Paris"):
         rank({"commune": "Paris"})
 
 
-def test_namesakes_are_both_found():
-    communes = {"44175": "Saint-Léger", "16332": "Saint-Léger", "44055": "La Baule-Escoublac"}
-    assert match_communes(["st leger", "BAULE ESCOUBLAC (LA)", "La Baule"], communes) == {
-        "st leger": ["16332", "44175"],
-        "BAULE ESCOUBLAC (LA)": ["44055"],
-        "La Baule": [],
-    }
+def test_a_postcode_of_another_department_marks_a_namesake(rank):
+    ranked = rank({"Code postal": "00100"}, {"Code postal": "16250"})
+    assert ranked.frame()["commune_found"].to_list() == ["Sim-Belbourg (00001)", None]
+
+
+def test_postcodes_are_not_taken_for_insee_codes(rank):
+    with pytest.raises(InputError, match=r'holds "44100".*look like postcodes'):
+        rank({"commune": "44100"}, {"commune": "44000"})
+
+
+def test_the_notes_of_a_long_list_are_cut_short_but_all_written(rank):
+    ranked = rank({}, *({"commune": f"Ailleurs {letter}"} for letter in "abcdefghijklmnop"))
+    assert (len(ranked.notices), ranked.frame()["note"].n_unique()) == (11, 17)
 
 
 def test_a_swapped_position_is_not_used(rank):
@@ -107,11 +112,25 @@ def test_a_thin_history_is_pointed_out(study, rank, tmp_path):
     assert "where the model had" in ranked.notices[1]
 
 
+def test_an_old_history_is_pointed_out(study, rank, tmp_path):
+    study.sales.frame().filter(pl.col("date").dt.year() < 2024).write_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert "ends in 2023-12" in rank({}, history=tmp_path / "a.parquet").notices[0]
+    assert rank({}).notices == []
+
+
+def test_a_position_counts_only_where_the_history_has_some(study, rank, tmp_path):
+    study.sales.frame().drop("longitude", "latitude").write_parquet(tmp_path / "raw.parquet")
+    ranked = rank({"longitude": -1.5, "latitude": 47.2}, history=tmp_path / "raw.parquet")
+    assert ranked.frame()["threshold"].item() == study.model.settings["bare"].threshold
+
+
 def test_a_french_spreadsheet_keeps_its_cells_and_its_own_score(study, rank, tmp_path):
     header = "Réf;Ville;Type de bien;Surface (m²);Prix/m²;Prix demandé;Score"
     row = "007;sim-belbourg;Appartement T2;50,5;4 000;202 000 €;A"
     (tmp_path / "in.csv").write_text(f"{header}\r\n{row}\r\n", encoding="cp1252", newline="")
-    dvf.predict(study.model, tmp_path / "in.csv", study.sales).save(tmp_path / "out.csv")
+    dvf.predict(study.model, tmp_path / "in.csv", study.sales, lang="fr").save(tmp_path / "out.csv")
     score = str(rank({"surface": 50.5}).frame()["score"][0]).replace(".", ",")
     lines = (tmp_path / "out.csv").read_text("cp1252").splitlines()
     assert lines[0].startswith(f"{header};seuil_score;flagged")
@@ -123,12 +142,50 @@ def test_a_pandas_frame_is_read_like_a_polars_one(study, rank):
     assert ranked.frame().equals(rank({}).frame())
 
 
+def test_cells_as_agents_type_them_give_what_plain_ones_do(study, rank):
+    typed = {
+        "Type": ["Vente"] * 3,
+        "Type de bien": ["Maison de ville", "T3", "Appt."],
+        "Ville": ["SIM BELBOURG (00100)", "00100 Sim-Belbourg", "Sim-Belbourg"],
+        "Surface hab. (m²)": ["120 m²", "64,5m2", "40"],
+        "Nb de pièces": ["5 pièces", "T3", "NC"],
+        "Terrain": ["1 200 m²", None, None],
+        "Prix FAI": ["420 000 € FAI", "159000 euros", "Nous consulter"],
+    }
+    plain = rank(
+        {"kind": "house", "surface": 120.0, "rooms": 5, "land": 1200, "price": 420_000},
+        {"surface": 64.5, "rooms": 3, "price": 159_000},
+        {"surface": 40.0},
+    )
+    ranked = dvf.predict(study.model, pl.DataFrame(typed), study.sales)
+    answers = ("score", "threshold", "price_limit", "already_below")
+    assert ranked.frame().select(answers).equals(plain.frame().select(answers))
+    assert "“Prix FAI” that holds no number" in ranked.notices[1]
+
+
+@pytest.mark.parametrize(
+    ("row", "note"),
+    [
+        ({"kind": "Terrain", "surface": 15_000}, "“kind” is not house or flat"),
+        ({"kind": None}, "“kind” is not house or flat"),
+        ({"surface": None}, "no number in “surface”"),
+        ({"commune": None}, "nothing in “commune”"),
+    ],
+)
+def test_a_listing_that_cannot_be_scored_comes_last_with_the_reason(rank, row, note):
+    ranked = rank(row, {})
+    assert ranked.frame()["score"].is_null().to_list() == [False, True]
+    assert ranked.frame()["note"].to_list() == [None, *ranked.notices]
+    assert note in ranked.notices[0]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"kind": "parking"}, 'row 2, column "kind" holds "parking". Write house or flat'),
-        ({"surface": None}, 'row 2, column "surface" is empty'),
-        ({"surface": -5}, "must be from 1 to"),
+        ({"surface": -5}, 'row 2, column "surface" holds "-5". It must be from 1 to'),
+        ({"price": "250.000"}, "must be from 1,000"),
+        ({"price": "250 k€"}, "Write one number"),
+        ({"land": "1.200 m²"}, "Write one number"),
         ({"Surface (m²)": 50}, "both give the surface"),
     ],
 )

@@ -1,12 +1,10 @@
 """`seuil demo`."""
 
-import sys
 from pathlib import Path
-
-from typer import Exit
 
 from seuil.cli import options
 from seuil.cli.dvf.options import Audience
+from seuil.cli.dvf.study import study
 
 
 def demo(
@@ -24,27 +22,16 @@ def demo(
     """
     from tempfile import TemporaryDirectory
 
-    from seuil import dvf
-    from seuil.dvf.progress import steps
-    from seuil.dvf.summary import print_study, study_document
-    from seuil.presentation.console import Printer
-    from seuil.presentation.json import dumps
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.dvf import simulate
 
-    assert report is not None
-    words = Words(lang)
-    check_outputs([report])
-    with steps(words) as progress, TemporaryDirectory(prefix="seuil-") as folder:
-        label = dvf.Label(area="commune", price="per-m2")
-        files = dvf.simulate(folder, rng=seed)
-        done = dvf.study(files, label, goal=audience, rng=seed, progress=progress)
-        progress("page")
-        done.report(lang).save(report)
-    if json:
-        print(dumps(study_document(done, words, None)))
-    else:
-        print_study(done, Printer(words))
-    print(words("dvf.wrote", path=report), file=sys.stderr)
-    if not done.verdict.choice.met:
-        raise Exit(options.GOAL_UNMET)
+    with TemporaryDirectory(prefix="seuil-") as folder:
+        study(
+            [str(file) for file in simulate(folder, rng=seed)],
+            area="commune",
+            price="per-m2",
+            audience=audience,
+            report=report,
+            lang=lang,
+            json=json,
+            seed=seed,
+        )

@@ -6,10 +6,11 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables.header import key, quoted
+from seuil.tables.options import DateOrder
 from seuil.tables.source import Source
 
 CARREZ = [f"carrez{i}" for i in range(1, 6)]
-_SUMS = {"fields": "surface_terrains_agricoles", "wild": "surface_terrains_nature"}
+_FARMLAND = {"fields": "surface_terrains_agricoles", "wild": "surface_terrains_nature"}
 
 NUMBERS = {
     *("price", "type", "surface", "rooms", "land", "ground", "garden", "outbuildings", "lots"),
@@ -40,6 +41,7 @@ class Layout:
     optional: dict[str, str]
     derive: dict[str, pl.Expr]
     row_a_sale: bool = False
+    dates: DateOrder | None = None
 
     def columns(self, source: Source) -> dict[str, str]:
         present = {key(name) for name in source.columns}
@@ -135,6 +137,7 @@ DGFIP = Layout(
         + code(pl.col("section").fill_null(""), 2)
         + code(pl.col("plan"), 4),
     },
+    dates="day-first",
 )
 
 IMMOBILIER_FRANCE = Layout(
@@ -159,7 +162,7 @@ IMMOBILIER_FRANCE = Layout(
         "annexes": "surface_dependances",
         "premises": "surface_locaux_industriels",
         "yards": "surface_terrains_sols",
-        **_SUMS,
+        **_FARMLAND,
     },
     derive={
         "commune": _insee(),
@@ -168,7 +171,7 @@ IMMOBILIER_FRANCE = Layout(
         "outbuildings": pl.col("annexes").str.count_matches(r"\d+"),
         "business": pl.col("premises").str.contains(r"\d"),
         "ground": _total("yards"),
-        "land": pl.sum_horizontal(_total(field) for field in ("yards", *_SUMS)),
+        "land": pl.sum_horizontal(_total(field) for field in ("yards", *_FARMLAND)),
     },
     row_a_sale=True,
 )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -95,7 +95,6 @@ def prepare(
     A damaged row is an error, unless `drop_missing` sets its transaction aside.
     """
     label = label or Label()
-    options = replace(options, dates=options.dates or "day-first")
 
     def read(path: PathName) -> list[tuple[pl.DataFrame, pl.Series]]:
         return [

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def print_sales(sales: Sales, printer: Printer) -> None:
     words = printer.words
     printer.table(*wording.set_aside_cells(sales, words))
-    printer.say(" ")
+    printer.say("")
     if sales.simulated:
         printer.say(words("dvf.simulated"))
     printer.say(wording.coverage(sales, words))
@@ -43,7 +43,7 @@ def print_study(study: Study, printer: Printer) -> None:
     words = printer.words
     for paragraph in wording.introduction(study, words):
         printer.say(paragraph)
-        printer.say(" ")
+        printer.say("")
     print_assessment(assess(study, words), printer)
     printer.heading(words("dvf.curve"))
     printer.table(*wording.curve_cells(study, words))

@@ -1,25 +1,27 @@
 """From the rows of one file to its transactions, each described by its first dwelling."""
 
+from dataclasses import replace
 from functools import reduce
 
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.dvf.cells import PLAUSIBLE, check_range
 from seuil.dvf.layouts import BOOLEANS, CARREZ, NUMBERS, SALE, Layout, code, department_of
 from seuil.tables.options import ReadOptions
 from seuil.tables.read import read_table
 from seuil.tables.source import Source
 from seuil.tables.table import Table
 
-KINDS = {
-    **dict.fromkeys(["house", "maison", "villa", "pavillon"], "house"),
-    **dict.fromkeys(["flat", "appartement", "apartment", "appart", "appt", "studio"], "flat"),
-}
-
+_KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
 _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
 _NATURE = pl.col("nature").str.to_lowercase()
 _OFF_PLAN = _NATURE.str.starts_with("vente en l")
 _AUCTION = _NATURE == "adjudication"
+_VALID = {
+    "date": pl.col("date").dt.year().is_between(2000, 2099),
+    "commune": pl.col("commune").str.contains("^[0-9][0-9AB][0-9]{3}$"),
+}
 _IDENTITY = ["id", "date", "price", "department"]
 _MADE_UP_ID = pl.format("{}-n{}", pl.col("date").dt.year(), pl.int_range(1, pl.len() + 1))
 _LAND = ["land", "ground", "garden"]
@@ -37,12 +39,14 @@ def read_transactions(
     """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules."""
     columns = layout.columns(source)
     numbers = [name for field, name in columns.items() if field in NUMBERS]
+    options = replace(options, dates=options.dates or layout.dates)
     table = read_table(source, columns=list(columns.values()), numbers=numbers, options=options)
     fields = list({"id": None, **layout.required, **layout.optional})
     first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
     rows = _read(table, columns, first).with_columns(**layout.derive)
 
     vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
+    rows = rows.with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
     rows = rows.with_columns(
         department=department_of(pl.col("commune")),
         damaged=pl.any_horizontal(pl.col(vital).is_null()),
@@ -73,7 +77,10 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
         if field == "date":
             return table.dates(name).cast(pl.Date)
         if field in NUMBERS:
-            return table.numbers(name).cast(dtype)
+            values = table.numbers(name).cast(dtype)
+            if field in PLAUSIBLE:
+                check_range(table, name, values, *PLAUSIBLE[field])
+            return values
         return table.booleans(name) if field in BOOLEANS else table.text(name)
 
     return pl.DataFrame({field: read(field) for field in fields})
@@ -84,13 +91,13 @@ def _damaged(table: Table, rows: pl.DataFrame, vital: dict[str, str]) -> InputEr
     field = next(field for field in vital if rows[field][row] is None)
     return InputError(
         f"The file is damaged in {rows['damaged'].sum():,} of its {len(rows):,} rows. The first is "
-        f'{table.locate(row)}, which has no "{vital[field]}". Get the file again, or pass '
-        "--drop-missing to leave out the transactions that such rows belong to."
+        f'{table.locate(row)}, which has no valid "{vital[field]}". Get the file again, or '
+        "pass --drop-missing to leave out the transactions that such rows belong to."
     )
 
 
 def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
-    kind = pl.col("kind").str.to_lowercase().replace_strict(KINDS, default=None)
+    kind = pl.col("kind").str.to_lowercase().replace_strict(_KINDS, default=None)
     business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
     return rows.with_columns(
         id=pl.col("id").fill_null(_MADE_UP_ID),

@@ -26,8 +26,7 @@ def coverage(sales: Sales, words: Words) -> str:
     covered = words(
         "dvf.coverage",
         sales=len(sales),
-        first=month_name(sales.months[0]),
-        last=month_name(sales.months[-1]),
+        months=span(month_name(sales.months[0]), month_name(sales.months[-1]), words),
         communes=len(names),
         names=words.join(names[:_NAMED] + more),
     )
@@ -65,8 +64,19 @@ def set_aside_cells(sales: Sales, words: Words) -> Cells:
     return ["", words("dvf.transactions")], rows
 
 
+def span(first: str, last: str, words: Words) -> str:
+    """Months given as YYYY-MM, for a sentence.
+
+    >>> span("2024-04", "2025-01", Words()), span("2024-08", "2024-08", Words("fr"))
+    ('from April 2024 to January 2025', 'en août 2024')
+    """
+    names = words("dvf.months").split()
+    start, end = (f"{names[int(month[5:]) - 1]} {month[:4]}" for month in (first, last))
+    return words("dvf.one-month" if first == last else "dvf.span", first=start, last=end)
+
+
 def spans(periods: dict[str, tuple[str, str]], words: Words) -> dict[str, str]:
-    return {name: words("dvf.span", first=a, last=b) for name, (a, b) in periods.items()}
+    return {name: span(*months, words) for name, months in periods.items()}
 
 
 def introduction(study: Study, words: Words) -> list[str]:
@@ -110,8 +120,8 @@ def _audience(verdict: Verdict, words: Words) -> list[str]:
     judged = [period.held for period in backtest.periods if period.held is not None]
     return [
         words.count(point.flagged),
-        words.percent(point.precision),
-        words.percent(point.recall),
+        words.percent(point.precision, 1),
+        words.percent(point.recall, 1),
         words("dvf.out-of", count=sum(judged), of=len(judged)),
     ]
 
