@@ -1,5 +1,6 @@
 import csv
 import errno
+import gc
 import gzip
 import os
 import re
@@ -142,6 +143,16 @@ def test_a_full_disk_gets_a_message(save):
     with pytest.raises(InputError, match=r"page\.html: No space"), atomic_path("page.html"):
         raise OSError(errno.ENOSPC, "No space left on device")
     assert [path.read_text() for path in Path().iterdir()] == ["earlier"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet", "out.xlsx"])
+def test_every_format_reports_a_full_device(tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    with pytest.raises(InputError, match=f"{name}: No space"):
+        write_table(pl.DataFrame({"a": [1]}), tmp_path / name)
+    gc.collect()  # a file left open would complain here
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def test_replacing_a_file_keeps_its_permissions_and_the_links_to_it(save):

@@ -1,5 +1,6 @@
 """Write a workbook in which text is typed as text, and so never runs as a formula."""
 
+import io
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -31,15 +32,16 @@ def write_workbook(
     dialect: Dialect | None,
     header: Mapping[str, str],
 ) -> None:
-    """`dialect` is that of the CSV file that the cells came from, if they did."""
+    """`dialect` and `header` are those of the file that the cells came from."""
     if len(cells.collect_schema()) > _MAX_COLUMNS:
         raise too_large(f"{_MAX_COLUMNS:,} columns")
     if dialect:
         cells = _with_numbers(cells, dialect)
     schema = cells.collect_schema()
     options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
+    packed = io.BytesIO()  # on a full disk, XlsxWriter would leave its archive open
     try:
-        with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+        with xlsxwriter.Workbook(packed, options | {"use_zip64": True}) as book:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
             bold = book.add_format({"bold": True})
@@ -56,6 +58,7 @@ def write_workbook(
                         writers[at](line, at, value)
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
 
 
 def _with_numbers(cells: pl.LazyFrame, dialect: Dialect) -> pl.LazyFrame:

@@ -52,7 +52,8 @@ def write_table(
             if suffix == ".tsv":
                 dialect = replace(dialect, separator="\t")
             return _write_csv(batches, draft, dialect, header)
-        with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
+        # Beside the output, so that the disk that a message calls full is the one that is.
+        with tempfile.TemporaryDirectory(prefix=".seuil-", dir=draft.parent) as folder:
             if suffix == ".xlsx":
                 return _write_excel(batches, draft, Path(folder), dialect, header)
             return _write_parquet(batches, draft, Path(folder), header)
@@ -89,7 +90,7 @@ def _write_parquet(
     try:
         cells.rename(names, strict=False).sink_parquet(path)
     except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
-        raise OSError(str(error)) from error
+        raise OSError(str(error).rpartition("IO error: ")[2]) from error
     return Written(cells.select(pl.len()).collect().item())
 
 

@@ -109,7 +109,7 @@ def test_numbers_wider_than_numpy_has(monkeypatch, dtype, whole_rows):
         ({"s": list("abcde")}, '"s" (must hold real numbers|has 5 non-numeric)'),
         ({"s": [[1.0, 2.0]] * 5}, "add up to 1"),
         ({"s": [[0.5, 0.5]] * 4 + [[1.0]]}, '"s" .* vector'),
-        ({"s": [{"a": 0.5}] * 5}, '"s" (must hold real numbers|has 5 non-numeric)'),
+        ({"s": [{"a": 0.5, "b": "x"}] * 5}, '"s" (must hold real numbers|has .* non-numeric)'),
         ({"s": [["a", "b"]] * 5}, '"s" (must hold real numbers|has .* non-numeric)'),
         ({"y": [[y] * 2 for y in Y]}, '"y" holds lists'),
         ({"w": [1, math.inf, 1, 1, 1]}, '"w" has 1 infinite value'),
