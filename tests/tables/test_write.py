@@ -82,7 +82,10 @@ def test_numbers_of_a_csv_file_are_numbers_in_excel_but_codes_are_not(save):
     assert pl.read_excel("out.xlsx").row(0) == ("01250", 1.5, "1234567890123456")
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.CSV.gz", "out.parquet", "out.xlsx"])
+@pytest.mark.parametrize(
+    "name",
+    ["a.tsv", "a.CSV.gz", "a.csv.bz2", "a.csv.xz", "a.csv.zst", "a.csv", "a.parquet", "a.xlsx"],
+)
 def test_batches_are_written_in_order(save, name):
     batches = (pl.DataFrame({"code": [f"0{i}"], "score": [i / 7], "none": None}) for i in range(12))
     assert write_table(batches, name).rows == 12
@@ -146,7 +149,7 @@ def test_a_full_disk_gets_a_message(save):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
-@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet", "out.xlsx"])
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.csv.xz", "a.parquet", "a.xlsx"])
 def test_every_format_reports_a_full_device(tmp_path, name):
     (tmp_path / name).symlink_to("/dev/full")
     with pytest.raises(InputError, match=f"{name}: No space"):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -140,13 +141,7 @@ def _write_csv(
                 )
             rows += batch.height
 
-    if path.suffix.lower() in COMPRESSED:
-        from xopen import xopen
-
-        file = xopen(path, "wb", threads=0, format=path.suffix.lower()[1:])
-    else:
-        file = path.open("wb")
-    with file:
+    with path.open("wb") as plain, _compressing(plain, path.suffix.lower()) as file:
         try:
             for block in codecs.iterencode(texts(), dialect.encoding):
                 file.write(block)
@@ -156,6 +151,15 @@ def _write_csv(
                 "encoding of the first file. Write .xlsx or .parquet, or save that file as UTF-8."
             ) from error
     return Written(rows, escaped)
+
+
+def _compressing(file: IO[bytes], suffix: str) -> IO[bytes]:
+    """Given a path, xopen would not close it, and a failure of the last write would go unseen."""
+    if suffix not in COMPRESSED:
+        return file
+    from xopen import xopen
+
+    return xopen(file, "wb", threads=0, format=suffix[1:])
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
