@@ -28,7 +28,7 @@ from benchmarks.harness import duration, table
 from seuil.learning.balancing import METHODS, Balancing
 from seuil.learning.space import Space
 
-FIGURES = ("F1", "Average precision", "Brier", "Fit, CPU s")
+FIGURES = ("F1", "Average precision", "Brier", "Fit, s")
 
 
 def contenders():
@@ -48,9 +48,9 @@ def held_out_figures(model, X, y, repeats):
     """The means of `FIGURES` over stratified splits that hold a quarter out."""
     figures = []
     for train, test in StratifiedShuffleSplit(repeats, test_size=0.25, random_state=0).split(y, y):
-        rows, start = X.iloc[train], time.process_time()
+        rows, start = X.iloc[train], time.perf_counter()
         model.fit(rows, y[train])
-        spent = time.process_time() - start
+        spent = time.perf_counter() - start
         ev = seuil.evaluate(y[test], model.predict_proba(X.iloc[test]))
         f1 = f1_score(y[test], model.predict(X.iloc[test]))
         figures.append((f1, ev.average_precision, ev.brier, spent))
@@ -185,30 +185,30 @@ def neighbours(only=()):
     def seconds(job, *arguments):
         spent = []
         while sum(spent) < 0.5:
-            start = time.process_time()
+            start = time.perf_counter()
             job(*arguments)
-            spent.append(time.process_time() - start)
+            spent.append(time.perf_counter() - start)
         return min(spent)
 
     for name in only or peers:
         mine, theirs = seconds(ours, name), seconds(peers[name].fit_resample, X, y)
         times = f"seuil {duration(mine)} | imbalanced-learn {duration(theirs)}"
-        print(f"{name}, CPU time: {times} = {theirs / mine:.1f}x", flush=True)
+        print(f"{name}: {times} = {theirs / mine:.1f}x", flush=True)
 
 
 def _train_large(balance):
     X, y, _ = simulate(1_000_000, np.random.default_rng(0), columns=30, base=-5.7)
-    start = time.process_time()
+    start = time.perf_counter()
     seuil.ThresholdClassifier(balance=balance).fit(X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return balance, time.process_time() - start, peak
+    return balance, time.perf_counter() - start, peak
 
 
 def memory():
     """1M rows and 30 columns. The peak is that of a whole process, the float64 input included."""
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = list(pool.map(_train_large, ("none", "smote")))
-    table(["Balance", "Fit, CPU s", "Peak, GB"], rows)
+    table(["Balance", "Fit, s", "Peak, GB"], rows)
 
 
 def main(words):
