@@ -80,3 +80,15 @@ def test_what_cannot_be_scored_is_named_and_nothing_is_written(predict, run_cli,
         assert run.status == 2
         assert message in run.err
     assert not Path("out.csv").exists()
+
+
+def test_categories_match_in_any_batch_and_any_typography(predict, rows):
+    kinds = ["+", "-", "L’Île", "NA"]
+    X = pl.DataFrame({"kind": kinds * 50})
+    y = [row // 4 % 5 < row % 4 for row in range(200)]
+    model = seuil.ThresholdClassifier(cv=2).fit(X, y)
+    model.save("kinds.seuil")
+    run = predict(pl.DataFrame({"kind": ["-", "L'I\u0302le", "NA"]}), model="kinds.seuil")
+    assert written()["score"].cast(float).to_list() == list(model.score_samples(X[1:4]))
+    assert written()["score"].n_unique() == 3
+    assert "did not see" not in run.err

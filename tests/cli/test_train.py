@@ -128,3 +128,38 @@ def test_too_few_positives_leave_the_earlier_model_whole(train, customers, tmp_p
     (tmp_path / "m.seuil").write_text("earlier")
     assert 'Too few positives: Column "left" has 4' in train().err
     assert (tmp_path / "m.seuil").read_text() == "earlier"
+
+
+def test_a_run_interrupted_on_its_page_leaves_the_earlier_model(train, tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("seuil.presentation.training_page.training_report", interrupted)
+    (tmp_path / "m.seuil").write_text("earlier")
+    assert train("--report", "page.html").status == 130
+    assert (tmp_path / "m.seuil").read_text() == "earlier"
+
+
+def test_a_budget_is_out_of_all_the_rows_of_the_file(train):
+    document = json.loads(train("--goal", "top=100", "--json").out)
+    choice = document["training"]["choice"]
+    assert choice["goal"] == "top=100"
+    assert choice["tp"] + choice["fp"] == 80
+
+
+def test_an_identifier_that_repeats_calls_for_groups(train, customers):
+    customers.with_columns(
+        customer="c" + (pl.col("number") // 5).cast(str), country=pl.lit("FR")
+    ).write_csv("customers.csv")
+    summary = " ".join(train().out.split())
+    assert 'train again with --group "customer"' in summary
+    assert '"country" (one value only)' in summary
+    assert "train again" not in train("--group", "customer").out
+
+
+def test_rows_that_serve_on_neither_side_are_counted(train, customers):
+    shop = pl.when(pl.col("number") % 10 > 0).then("number")
+    customers.with_columns(shop=shop.fill_null(-1)).write_csv("customers.csv")
+    document = json.loads(train("--group", "shop", "--time", "month", "--json").out)
+    training = document["training"]
+    assert training["unused_rows"] == 500 - training["rows"] - document["rows"] > 0

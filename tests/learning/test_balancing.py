@@ -190,3 +190,12 @@ def test_weights_follow_their_rows_and_inputs_are_untouched(simulate, balance):
 def test_a_positive_majority_is_the_class_that_shrinks(simulate):
     X, y, _ = simulate(400)
     assert np.bincount(trained_on(X, 1 - y, "under").y_).tolist() == [y.sum()] * 2
+
+
+def test_synthetic_rows_keep_the_types_of_their_columns(simulate):
+    X, y, _ = simulate(200)
+    frame = pd.DataFrame({"x": X[:, 0], "wait": pd.to_timedelta(X[:, 1], "D"), "text": X[:, 2]})
+    frame = frame.astype({"text": str})
+    assert trained_on(frame, y, "smote").X_.dtypes.equals(frame.dtypes)
+    objects = np.where(np.arange(200)[:, np.newaxis] % 9, X, None)
+    assert len(set(trained_on(objects, y, "smote").X_[200:, 0]) - set(X[:, 0])) > 50

@@ -2,13 +2,17 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from imblearn.over_sampling import SMOTE
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -154,6 +158,50 @@ def test_it_works_in_a_pipeline_a_search_and_a_pickle(simulate):
     assert np.array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
 
 
+class ByPosition(GaussianNB):
+    """Ignores the names of columns, as LightGBM does."""
+
+    def fit(self, X, y):
+        return super().fit(np.asarray(X), y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(np.asarray(X))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_any_estimator_gets_its_columns_by_name(simulate, frame):
+    X, y, _ = simulate(200)
+    a, b, c, _ = X.T
+    model = ThresholdClassifier(ByPosition()).fit(frame({"a": a, "b": b}), pa.chunked_array([y]))
+    shuffled = model.score_samples(frame({"c": c, "b": b, "a": a}))
+    assert np.array_equal(shuffled, model.score_samples(X[:, :2]))
+    with pytest.raises(InputError, match='no column "b"'):
+        model.predict(frame({"a": a, "c": c}))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb__var_smoothing": [1e-9]}, cv=2),
+        VotingClassifier([("bayes", GaussianNB())], voting="soft"),
+    ],
+)
+def test_weights_reach_an_estimator_inside_another(simulate, estimator):
+    X, y, _ = simulate(200)
+    outer, plain = (
+        ThresholdClassifier(each, balance="weights", cv=2).fit(X, y).estimator_
+        for each in (estimator, GaussianNB())
+    )
+    assert outer.predict_proba(X) == pytest.approx(plain.predict_proba(X))
+
+
+def test_the_default_model_survives_a_clone_and_a_pickle(fitted, customers):
+    X, y = customers(600)
+    for twin in (clone(fitted).fit(X, y), pickle.loads(pickle.dumps(fitted))):
+        assert np.array_equal(twin.predict_proba(X), fitted.predict_proba(X))
+        assert twin.threshold_ == fitted.threshold_
+
+
 def test_texts_and_sparse_rows_reach_an_estimator_that_reads_them():
     texts = [f"{'refund' if i % 5 == 0 else 'hello'} w{i}" for i in range(100)]
     y = np.arange(100) % 5 == 0
@@ -174,11 +222,14 @@ def test_rows_of_weight_zero_are_absent(simulate):
     assert padded.threshold_ == pytest.approx(
         ThresholdClassifier(GaussianNB()).fit(X[kept], y[kept]).threshold_
     )
+    model = ThresholdClassifier(GaussianNB(), cv=PredefinedSplit(np.arange(400) // 200 - 1))
+    assert model.fit(X, y, sample_weight=1.0 * kept).held_out_.rows == 150
 
 
 def test_budgets_and_costs_follow_the_rows_that_set_the_threshold(simulate):
     X, y, _ = simulate(2000)
     top = ThresholdClassifier(GaussianNB(), seuil.Top(200)).fit(X, y, time=np.arange(2000))
+    assert top.choice_.goal == seuil.Top(200)
     assert top.predict(X).sum() == pytest.approx(200, rel=0.2)
     by_row, flat = (
         ThresholdClassifier(GaussianNB(), seuil.MinCost(1, fn)).fit(X, y, time=np.arange(2000))
@@ -203,7 +254,7 @@ HALF = np.arange(20) % 2
     ("settings", "arguments", "message"),
     [
         ({}, {"y": np.arange(20) < 3}, "Too few positives: 3 .* 5 folds .* lower cv to 3"),
-        ({}, {"groups": np.arange(20) // 10}, "in 2 groups"),
+        ({}, {"groups": np.arange(20) // 10}, "Too few groups with positives: 2 "),
         ({}, {"y": np.zeros(20)}, "one class alone"),
         ({}, {"y": HALF[:5]}, "X has 20 rows and y has 5"),
         ({}, {"y": HALF + 1}, "positive class is unclear"),
@@ -213,6 +264,16 @@ HALF = np.arange(20) % 2
         ({}, {"X": pd.DataFrame(ROWS), "y": pd.Series(HALF)[::-1]}, "indexes of X and y differ"),
         ({"cv": KFold(2)}, {"time": np.arange(20)}, "no earlier"),
         ({"cv": ShuffleSplit(20, random_state=0)}, {}, "more than once"),
+        ({"cv": [(range(9), range(9, 20))]}, {"groups": np.arange(20) // 2}, "group on both sides"),
+        ({"cv": [(range(10), range(10, 21))]}, {}, "rows that X lacks"),
+        ({"cv": (range(10), range(10, 20))}, {}, "is a pair"),
+        ({"cv": [(range(10), [10, 12])]}, {}, "holds out one class alone"),
+        ({}, {"groups": "shop"}, 'the name "shop". Pass the column'),
+        ({"estimator": LinearRegression()}, {}, "no classifier"),
+        ({"estimator": GaussianNB().fit(ROWS, HALF + 5), "cv": "prefit"}, {}, "classes .5, 6."),
+        ({"balance": SMOTE}, {}, "not its class"),
+        ({"balance": SMOTE(sampling_strategy={0: 50})}, {}, "as a ratio"),
+        ({"balance": "atuo"}, {}, 'Did you mean "auto"'),
         ({"cv": 1}, {}, "number of folds from 2"),
         ({"cv": "prefit"}, {}, "already fitted"),
         ({"balance": "smot"}, {}, 'Did you mean "smote"'),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from imblearn.over_sampling import SMOTE
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -50,3 +51,16 @@ def test_a_method_that_cannot_run_is_named(simulate):
     assert "Could not run with this estimator: class weights" in found.verdict
     with pytest.raises(seuil.InputError, match="takes no sample_weight"):
         seuil.compare_balancing(X, y, KNeighborsClassifier(), methods=["weights"])
+
+
+def test_a_goal_that_no_method_meets_is_said_to_be_out_of_reach(simulate):
+    X, y, _ = simulate(300)
+    found = seuil.compare_balancing(X, y, GaussianNB(), "precision=0.99", methods=SMOTE(), cv=2)
+    assert "out of reach" in found.verdict
+    assert "tuning the threshold" not in found.verdict
+
+
+def test_a_frozen_estimator_has_nothing_to_compare(simulate):
+    X, y, _ = simulate(200)
+    with pytest.raises(seuil.InputError, match="cannot be trained again"):
+        seuil.compare_balancing(X, y, FrozenEstimator(GaussianNB().fit(X, y)))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -141,3 +142,45 @@ def test_real_tables_do_not_collapse(data, name, least):
     y, test = X.pop("target"), np.arange(len(X)) % 3 == 0
     model = seuil.ThresholdClassifier().fit(X[~test], y[~test])
     assert seuil.evaluate(y[test], model.predict_proba(X[test])).average_precision > least
+
+
+AMOUNTS = [f"{value / 8}" for value in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([" ", *AMOUNTS[1:]], "number"),
+        (["?", *map(float, AMOUNTS[1:])], "number"),
+        (["?", *map(str, range(59))], "number"),
+        ([f"2024-01-05 10:{minute:02}" for minute in range(60)], "date"),
+        (["1", "2", "10"] * 20, "category"),
+        ([str(44000 + code) for code in range(25)] * 3, "category"),
+        ([f"0{code}" for code in range(25)] * 3, "category"),
+        (["2A", *map(str, range(25))] * 3, "category"),
+        (pd.Categorical(AMOUNTS * 3), "category"),
+        (pd.array(["a", "b"] * 3, pd.ArrowDtype(pa.string())), "category"),
+    ],
+)
+def test_text_is_read_as_what_it_spells(cells, kind):
+    assert Encoding.learn(pd.DataFrame({"c": cells})).columns[0].kind == kind
+
+
+def test_a_slip_among_numbers_is_named():
+    with pytest.raises(seuil.InputError, match=r'"c" has 1 unreadable value, at row 60.*"n\.c\."'):
+        Encoding.learn(pd.DataFrame({"c": [*AMOUNTS, "n.c."]}))
+
+
+def test_a_column_of_lists_is_left_out(simulate):
+    X, y, _ = simulate(200)
+    frame = pd.DataFrame({"x": X[:, 0], "tags": [["a"]] * 200})
+    for table in (frame, pl.from_pandas(frame), frame.to_numpy()):
+        assert len(seuil.ThresholdClassifier(cv=2).fit(table, y).estimator_.encoding.columns) == 1
+    with pytest.raises(seuil.InputError, match='"x" holds lists'):
+        Encoding.learn(frame).encode(frame.assign(x=frame["tags"]))
+
+
+def test_one_column_never_stands_in_for_its_namesake():
+    X = pl.DataFrame({"n": [1, 2], "N": [3, 4]})
+    with pytest.raises(seuil.InputError, match='no column "N"'):
+        Encoding.learn(X).encode(X.drop("N"))

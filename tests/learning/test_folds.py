@@ -60,3 +60,12 @@ def test_rows_that_have_to_repeat_are_no_copies():
     assert find_copies(np.eye(9)[rng.integers(9, size=500)]) is None
     for width, repeats in ((1, 3), (3, 2), (3, 20)):
         assert find_copies(np.tile(rng.normal(size=(50, width)), (repeats, 1))).max() == 49
+
+
+def test_with_groups_and_a_time_the_whole_past_is_learned_and_new_groups_are_judged():
+    group, time = np.arange(600) // 6, np.arange(600) // 6 + np.arange(600) % 6 * 5
+    X, positive = np.arange(600.0)[:, np.newaxis], np.arange(600) % 7 == 0
+    examples = check_examples(X, positive, groups=group, time=time)
+    train, held = hold_out(examples, 0.4, np.random.default_rng(0))
+    assert list(train) == list(np.flatnonzero(time < time[held].min()))
+    assert not set(group[train]) & set(group[held])

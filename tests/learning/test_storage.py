@@ -94,7 +94,7 @@ def test_stored_trees_score_as_lightgbm_does():
     booster = lightgbm.train(settings, lightgbm.Dataset(X, y, categorical_feature=[2]), 8)
     X[::5, 0], X[1::9, 2] = np.nan, 200
     assert np.array_equal(
-        Trees.from_json(Trees.from_booster(booster).to_json(), 3).predict(X), booster.predict(X)
+        Trees.from_json(Trees([booster]).to_json(), 3).predict(X), booster.predict(X)
     )
 
 

@@ -80,13 +80,13 @@ def train(
         )
         classifier = ThresholdClassifier(goal=aim, balance=balance, cv=cv, ratio=ratio, rng=seed)
         result = training.train(dataset, classifier, progress)
-        classifier.save(model)
         if report is not None:
             from seuil.presentation.training_page import training_report
 
             page = training_report(result, words)
             progress("page", 0)
             page.save(report)
+        classifier.save(model)  # last, so that an interrupted run leaves the earlier model
     if json:
         print(dumps(shown.training_document(result, words)))
     else:

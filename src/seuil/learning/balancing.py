@@ -32,6 +32,7 @@ METHODS: dict[str, tuple[Step, ...]] = {
     "smote-enn": (samplers.smote, samplers.enn),
     "smote-tomek": (samplers.smote, samplers.tomek),
 }
+AUTO = "auto"
 #: The steps that clean the border between the classes, and aim at no ratio.
 _CLEANERS = (samplers.tomek, samplers.enn)
 
@@ -56,11 +57,12 @@ class Balancing:
         names, steps = [], []
         for part in balance if isinstance(balance, list | tuple) else [balance or "none"]:
             if hasattr(part, "fit_resample"):
+                _check_sampler(part)
                 names.append(type(part).__name__)
                 steps.append(part)
                 continue
             for name in str(part).strip().lower().replace("_", "-").split("+"):
-                check_name(name.strip(), METHODS, "balancing method")
+                _check_method(name.strip())
                 names.append(name.strip())
                 steps.extend(METHODS[name.strip()])
         # Class weights come last, so as to close the gap that resampling leaves.
@@ -84,9 +86,25 @@ class Balancing:
         return draw
 
 
+def _check_method(name: str) -> None:
+    if name == AUTO:
+        raise InputError(f'"{AUTO}" chooses among the balancing methods, so it joins no other.')
+    check_name(name, [*METHODS, AUTO], "balancing method")
+
+
+def _check_sampler(sampler: Any) -> None:
+    if isinstance(sampler, type):
+        raise InputError(f"Pass a sampler, {sampler.__name__}(), and not its class.")
+    if isinstance(getattr(sampler, "sampling_strategy", None), dict | list):
+        raise InputError(
+            f"{type(sampler).__name__} runs on folds of several sizes, and sees no label. Give "
+            'its sampling_strategy as a ratio or a word, such as 0.5 or "majority".'
+        )
+
+
 def check_balance(balance: Any, ratio: float) -> Balancing | None:
     """What `balance` asks for; `None` for "auto"."""
-    auto = isinstance(balance, str) and balance.strip().lower() == "auto"
+    auto = isinstance(balance, str) and balance.strip().lower() == AUTO
     balancing = Balancing.of("none" if auto else balance, ratio)
     return None if auto else balancing
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 from seuil.core.errors import InputError
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Column, Floats, Seed
-from seuil.decision.goals import FBeta, Goal
+from seuil.decision.goals import FBeta, Goal, Top
 from seuil.decision.spelling import as_goal
+from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning import frames, plan
 from seuil.learning.balancing import Balancing, check_balance
@@ -108,11 +110,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         examples = check_examples(
             X, y, pos_label=self.pos_label, sample_weight=sample_weight, groups=groups, time=time
         )
-        rows, *columns = frames.indexable(y).shape
-        if columns:
+        if len(getattr(y, "shape", ())) > 1:
             message = "A column-vector y was passed when a 1d array was expected. It is flattened."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        plan.check_costs(as_goal(self.goal), rows)
+        plan.check_costs(as_goal(self.goal), examples)
         return self.fit_examples(examples)
 
     def fit_examples(self, examples: Examples, progress: Progress = silent) -> Self:
@@ -127,18 +128,20 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             balancing, comparison, fitted = self._train(examples, goal, rng, progress)
         model, held, scores = fitted
         evaluation = plan.evaluation_of(examples, held, scores, goal)
-        figures = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")
         measured = {
             "rows": len(examples),
             "positives": int(examples.positive.sum()),
-            "held_out": {name: getattr(evaluation, name) for name in figures},
+            "held_out": figures_of(evaluation),
         }
         seed = int(rng.integers(2**31))
         if isinstance(model, Blend) and type(goal) is FBeta and not goal.floors:
             choice = steady_choice(evaluation, goal, seed)
         else:
             choice = evaluation.choose(plan.goal_on(goal, examples, held), rng=seed)
-        self._keep(Stored(model, examples.classes, choice, balancing.name, measured, {}))
+            if isinstance(goal, Top):  # the budget as it was asked for, not these rows' part of it
+                choice = replace(choice, goal=goal)
+        threshold, balance = choice.threshold, balancing.name
+        self._keep(Stored(model, examples.classes, threshold, choice, balance, measured, {}))
         self.balancing_: BalancingComparison | None = comparison
         self.held_out_ = evaluation
         if len(examples.X.shape) == 2:
@@ -163,12 +166,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
             balancing = Balancing.of(comparison.best, self.ratio)
         if layout.apart:
-            return (
-                balancing,
-                comparison,
-                learner.fit_apart(examples, layout.splits[0], balancing, rng),
-            )
-        return balancing, comparison, learner.cross_fit(examples, layout.splits, balancing, rng)
+            fitted = learner.fit_apart(examples, layout.splits[0], balancing, rng)
+        else:
+            fitted = learner.cross_fit(examples, layout.splits, balancing, rng)
+        return balancing, comparison, fitted
 
     def _score_prefit(self, examples: Examples) -> Fitted:
         if not hasattr(self.estimator, "classes_"):
@@ -178,6 +179,12 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         if self.balance not in ("none", None):
             raise InputError('A fitted estimator cannot be balanced any more. Use balance="none".')
+        known, labels = np.asarray(self.estimator.classes_).tolist(), examples.classes.tolist()
+        if labels[1] not in known:
+            raise InputError(
+                f"The estimator was fitted on the classes {known}, and y holds {labels}. "
+                "Pass the labels as it learned them."
+            )
         model = Wrapped(self.estimator, examples.classes[1])
         return model.calibrated(
             examples, np.arange(len(examples)), model.raw(examples.X), balanced=False
@@ -191,7 +198,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             stored.model.estimator if isinstance(stored.model, Wrapped) else stored.model
         )
         self.choice_ = stored.choice
-        self.threshold_ = stored.choice.threshold
+        self.threshold_ = stored.threshold
         self.balance_ = stored.balance
         self.measured_ = stored.measured
         self.notes_ = stored.notes
@@ -206,7 +213,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score_samples(self, X: Any) -> Floats:
         """The probability of the positive class, which is what `threshold_` applies to."""
         check_is_fitted(self)
-        return self._model.scores(frames.indexable(X))
+        X = frames.indexable(X)
+        if isinstance(self._model, Wrapped) and hasattr(self, "feature_names_in_"):
+            X = frames.select(X, self.feature_names_in_.tolist())
+        return self._model.scores(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`, at the true prevalence whatever the balancing."""
@@ -232,10 +242,9 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"Only the default model can be saved: {type(self.estimator_).__name__} would "
                 "need pickle, which runs code when it is opened. To accept that, use joblib.dump."
             )
-        choice = self.choice_
+        decision = self.threshold_, self.choice_, self.balance_, self.measured_
         kept = self.notes_ if notes is None else dict(notes)
-        stored = Stored(self._model, self._classes, choice, self.balance_, self.measured_, kept)
-        write_model(stored, self.threshold_, path)
+        write_model(Stored(self._model, self._classes, *decision, kept), path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -247,17 +256,23 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def figures_of(evaluation: Evaluation) -> dict[str, float]:
+    """What a model keeps of some rows' scores."""
+    names = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")
+    return {name: getattr(evaluation, name) for name in names}
+
+
 def _sortable(label: Any) -> tuple[bool, Any]:
     return isinstance(label, str), label
 
 
 def load(path: PathName) -> ThresholdClassifier:
     """Open a model file. It is data alone: opening it runs no code."""
-    stored, threshold = read_model(path)
+    stored = read_model(path)
     assert isinstance(stored.model, Blend)
     classifier = ThresholdClassifier(goal=stored.choice.goal, pos_label=stored.classes.tolist()[1])
     classifier._keep(stored)
-    classifier.threshold_, classifier.balancing_ = threshold, None
+    classifier.balancing_ = None
     encoding = stored.model.encoding
     classifier._name_features(list(encoding.names) if encoding.named else None, len(encoding.names))
     return classifier

@@ -23,7 +23,7 @@ from seuil.inference.resampling import generator
 from seuil.learning import plan
 from seuil.learning.balancing import METHODS, Balancing
 from seuil.learning.examples import Examples, check_examples
-from seuil.learning.folds import Split, folds, given_splits
+from seuil.learning.folds import Split
 from seuil.learning.learner import Learner, Progress, silent
 
 #: The chance, over all the methods together, of calling one better or worse when none is.
@@ -78,7 +78,8 @@ class BalancingComparison(Result):
 
     def __repr__(self) -> str:
         shown = ["method", "average_precision", "f1_at_half", "value", "gain", "low", "high"]
-        with pl.Config(tbl_rows=-1, float_precision=3, tbl_hide_dataframe_shape=True):
+        bare = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
+        with pl.Config(tbl_rows=-1, float_precision=3, **bare):  # type: ignore[arg-type]
             return f"{self.verdict}\n{self.frame().select(shown)}"
 
 
@@ -128,10 +129,11 @@ def compare_balancing(
         X, y, pos_label=pos_label, sample_weight=sample_weight, groups=groups, time=time
     )
     goal, random = as_goal(goal), generator(rng)
-    plan.check_costs(goal, len(y))
-    splits = folds(examples, cv, random) if plan.is_count(cv) else given_splits(cv, examples)
+    plan.check_costs(goal, examples)
+    splits = plan.splits_of(examples, cv, random)
     learner = plan.learner_of(estimator, cv)
-    methods = [methods] if isinstance(methods, str) else methods
+    if isinstance(methods, str) or hasattr(methods, "fit_resample"):
+        methods = [methods]
     return compare_on(examples, splits, learner, goal, ratio, random, methods)
 
 

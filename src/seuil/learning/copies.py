@@ -46,7 +46,7 @@ def find_copies(X: Any) -> Ints | None:
         return None
     if frames.is_table(X):
         levels = [cells.n_unique() for cells in _columns(X)]
-        many_repeats, combined = rows >= 10 * distinct, max(levels) <= distinct / 2
+        many_repeats, combined = rows >= 10 * distinct, max(levels, default=0) <= distinct / 2
         grid_is_filled = math.prod(levels) <= 2 * distinct
         if grid_is_filled + many_repeats + combined >= 2:
             return None
@@ -56,7 +56,7 @@ def find_copies(X: Any) -> Ints | None:
 def _columns(X: Any) -> Any:
     """Columns that are equal on two rows just when the rows are."""
     if frames.is_table(X):
-        return (frames.column(X, position) for position in range(X.shape[1]))
+        return filter(frames.is_plain, (frames.column(X, at) for at in range(X.shape[1])))
     if sparse.issparse(X):
         return [pl.Series(X @ np.random.default_rng(0).random(X.shape[1]))]
     return _columns(np.asarray(X).reshape(X.shape[0], -1))

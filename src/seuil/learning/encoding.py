@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats
 from seuil.learning import frames
 from seuil.tables import dates, labels
-from seuil.tables.header import find_column, key
+from seuil.tables.header import key
 from seuil.tables.missing import SPACES, clean
 from seuil.tables.part import as_text
 
@@ -26,6 +26,8 @@ FEWEST_OF_A_CATEGORY = 3
 MOST_CATEGORIES = 1000
 #: What a date becomes: days since 1970, month, weekday and hour.
 DATE_FEATURES = 4
+#: Text is numbers with slips when this share of it is numbers. A few whole ones are codes.
+_MOSTLY, _FEW_CODES = 0.95, 20
 _LARGEST = float(np.finfo(np.float32).max) / 4
 
 
@@ -43,7 +45,7 @@ class Column:
     @classmethod
     def learn(cls, name: str, cells: pl.Series) -> Column | None:
         """The reading that suits these cells; `None` if they all say the same."""
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        if not frames.is_plain(cells):
             return None
         is_text = cells.dtype == pl.String
         declared = cells.dtype in (pl.Categorical, pl.Enum)
@@ -52,9 +54,9 @@ class Column:
             return None
         if cells.dtype == pl.Boolean:
             return cls(name, "boolean")
-        if cells.dtype in (pl.Date, pl.Datetime) or (is_text and _is_iso(cells)):
+        if cells.dtype in (pl.Date, pl.Datetime) or (is_text and iso_times(cells) is not None):
             return cls(name, "date")
-        if is_text or declared:
+        if declared or (is_text and not _spells_numbers(cells)):
             counts = _spelled(cells).drop_nulls().alias("text").value_counts(name="rows")
             common = counts.filter(pl.col("rows") >= FEWEST_OF_A_CATEGORY)
             kept = common.sort("rows", "text", descending=True)["text"].head(MOST_CATEGORIES)
@@ -71,9 +73,12 @@ class Column:
 
     def encode(self, cells: pl.Series) -> list[Array]:
         """The features of these cells."""
+        if not frames.is_plain(cells):
+            raise InputError(
+                f'Column "{self.name}" holds lists or other objects. Pass one plain value a row.'
+            )
         if self.kind == "category":
-            text = _spelled(cells)
-            codes = text.cast(pl.Enum(self.categories), strict=False).to_physical()
+            codes = _spelled(cells).cast(pl.Enum(self.categories), strict=False).to_physical()
             return [codes.cast(pl.Float32).to_numpy()]
         if self.kind == "date":
             times = _times(clean(cells), self.name).dt
@@ -125,6 +130,10 @@ class Encoding:
         """Which features are a column's own numbers."""
         return np.array([column.kind == "number" for column in self.sources])
 
+    def locate(self, given: Sequence[str], what: str) -> list[int]:
+        """The position of each of `columns` among these names, which are those of `what`."""
+        return frames.locate([column.name for column in self.columns], self.names, given, what)
+
     def encode(self, X: Any) -> Array:
         """The features of each row, as float32. Columns go by name when they have one."""
         _check_table(X)
@@ -134,13 +143,11 @@ class Encoding:
                 f"X has {X.shape[1]} features, but ThresholdClassifier is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was trained on."
             )
-        names = given or self.names
-        positions = {name: position for position, name in enumerate(names)}
+        positions = self.locate(given or self.names, "X")
         matrix = np.empty((len(self.sources), X.shape[0]), dtype=np.float32)
         start = 0
-        for column in self.columns:
-            name = column.name if column.name in positions else find_column(column.name, names, "X")
-            matrix[start : start + column.width] = column.encode(frames.column(X, positions[name]))
+        for column, position in zip(self.columns, positions, strict=True):
+            matrix[start : start + column.width] = column.encode(frames.column(X, position))
             start += column.width
         return np.ascontiguousarray(matrix.T)
 
@@ -155,13 +162,26 @@ def _check_table(X: Any) -> None:
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
-    """Categories as text, the same whether a code comes as 44, 44.0 or "44"."""
+    """Categories as text, the same from a file or a frame, and for 44, 44.0 or "44"."""
     text = as_text(cells).str.strip_chars(SPACES)
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.normalize("NFC").str.replace_all("’", "'", literal=True)
     return text.str.replace(r"^(-?\d+)\.0$", "$1") if text.str.ends_with(".0").any() else text
 
 
-def _is_iso(text: pl.Series) -> bool:
-    return dates.parse_iso(text) is not None
+def _spells_numbers(text: pl.Series) -> bool:
+    """Whether text holds quantities: one blank or "?" makes pandas read a whole column as text.
+
+    Whole numbers are codes if they are few, of one length, padded with zeros, or beside a "2A".
+    """
+    text = text.drop_nulls()
+    values = text.cast(pl.Float64, strict=False).drop_nulls()
+    if len(values) < _MOSTLY * len(text) or text.str.contains(r"^0\d").any():
+        return False
+    if (values != values.floor()).any():
+        return len(values) == len(text) or values.n_unique() > _FEW_CODES
+    varied = values.n_unique() > _FEW_CODES and text.str.len_bytes().n_unique() > 1
+    return varied and len(values) == len(text)
 
 
 def _numbers(cells: pl.Series, name: str) -> Floats:
@@ -179,14 +199,23 @@ def _times(cells: pl.Series, name: str) -> pl.Series:
     if not cells.count():
         return cells.cast(pl.String).cast(pl.Int64).cast(pl.Datetime)
     if cells.dtype not in (pl.Date, pl.Datetime):
-        text = as_text(cells)
-        iso = dates.parse_iso(text)
-        cells = _parsed(text, _unambiguous_dates, name, "a date") if iso is None else iso
+        cells = _parsed(as_text(cells), _year_first, name, "a date")
     return dates.naive(cells if cells.dtype == pl.Datetime else cells.cast(pl.Datetime))
 
 
-def _unambiguous_dates(text: pl.Series) -> pl.Series:
+def _year_first(text: pl.Series) -> pl.Series:
+    """The dates that cannot be read two ways, and null for the others."""
+    if (times := dates.parse_iso(text)) is not None:
+        return times
     return dates.parse(text.set(~text.str.contains(r"^\d{4}-").fill_null(True), None), None)
+
+
+def iso_times(text: pl.Series) -> pl.Series | None:
+    """Text whose every cell starts with an ISO date, as dates or times; else `None`."""
+    if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        return None
+    times = _year_first(text)
+    return times if times.null_count() == text.null_count() else None
 
 
 def _parsed(
@@ -195,6 +224,8 @@ def _parsed(
     values = parse(text)
     if values.null_count() > text.null_count():
         bad = (values.is_null() & text.is_not_null()).to_numpy()
-        cure = f'It is "{text[int(bad.argmax())]}", where the model was trained on {kind}.'
-        refuse_rows(bad, "unreadable", f'Column "{name}"', row_number, f"{cure} Correct it.")
+        cure = f'It is "{text[int(bad.argmax())]}", where the model expects {kind}.'
+        refuse_rows(
+            bad, "unreadable", f'Column "{name}"', row_number, f"{cure} Correct or empty it."
+        )
     return values

@@ -21,7 +21,7 @@ from seuil.core.labels import Origin, check_labels
 from seuil.core.rows import Rows, check_weights
 from seuil.core.types import Array, Bools, Column, Floats, Ints
 from seuil.learning import frames
-from seuil.tables.dates import parse_iso
+from seuil.learning.encoding import iso_times
 from seuil.tables.missing import clean
 
 ARGUMENTS = Origin(label="y")
@@ -37,6 +37,9 @@ class Examples:
     classes: Array
     #: Each row's position in the table that was given.
     positions: Ints
+    #: The rows of that table, and those of them that have some weight. `take` changes neither.
+    given: int
+    present: int
     weights: Floats | None = None
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
@@ -75,8 +78,11 @@ def check_examples(
     X = frames.indexable(X)
     y = y if hasattr(y, "__len__") else as_array(y, origin.label)
     rows = X if library(X) == "pandas" else range(X.shape[0])
-    others = {origin.weight: sample_weight, origin.groups: groups, "time": time}
-    check_aligned({"X": rows, origin.label: y, **others})
+    columns = {origin.label: y, origin.weight: sample_weight, origin.groups: groups, "time": time}
+    for name, column in columns.items():
+        if isinstance(column, str):
+            raise InputError(f'{name} is the name "{column}". Pass the column itself.')
+    check_aligned({"X": rows, **columns})
     if not X.shape[0]:
         raise InputError("X is empty: there are no rows to learn from.")
     if not all(X.shape):
@@ -94,6 +100,8 @@ def check_examples(
         positive,
         as_array(y, origin.label)[[positive.argmin(), positive.argmax()]],
         np.arange(len(positive)),
+        len(positive),
+        len(present),
         weights,
         None if groups is None else factorize(groups, origin.groups, origin.locate)[0],
         None if time is None else _ranks(time, origin),
@@ -123,7 +131,7 @@ def _ranks(time: Column, origin: Origin) -> Ints:
         text = time.cast(pl.String)
         # "2024-03" and "2024Q1" sort as text; "01/03/2024" does not.
         periods = text.str.contains(r"^\d{4}(?:-\d\d|-?[QW]\d\d?)?$").all()
-        time = text if periods and text.str.len_bytes().n_unique() == 1 else parse_iso(text)
+        time = text if periods and text.str.len_bytes().n_unique() == 1 else iso_times(text)
         if time is None:
             raise InputError(
                 f'time holds text such as "{text[0]}", whose order is unclear. '

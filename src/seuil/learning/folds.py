@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Floats, Ints
@@ -75,12 +76,13 @@ def _check_enough(sizes: Array, side: str, parts: int, examples: Examples) -> No
     if (found := np.count_nonzero(sizes)) >= parts:
         return
     rows = int(sizes.sum())
-    among = "groups" if examples.groups is not None else "distinct rows"
-    where = f", in {found} {among}" if found < rows else ""
+    what, where = f"{side}s", f", in {found} distinct rows" if found < rows else ""
+    if examples.groups is not None:
+        what, rows, where = f"groups with {side}s", int(found), ""
     lower = f", or lower cv to {found}" if found >= 2 else ""
     raise InputError(
-        f"Too few {side}s: {rows:,} to learn from{where}, and each of the {parts} folds needs at "
-        f"least one. Gather more {side}s{lower}."
+        f"Too few {what}: {rows:,} left to split{where}, and each of the {parts} folds needs at "
+        f"least one. Gather more{lower}."
     )
 
 
@@ -97,17 +99,22 @@ def _forward(examples: Examples, starts: Floats) -> list[Split]:
     for start, end in zip(cuts, [*cuts[1:], time.max() + 1], strict=True):
         held, train = (time >= start) & (time < end), time < start
         if examples.groups is not None:
-            train &= np.bincount(examples.groups, held)[examples.groups] == 0
+            # Taking them from the past instead would train on only the groups that end early.
+            held &= np.bincount(examples.groups, train)[examples.groups] == 0
         if _has_both(positive[train]) and held.any():
             splits.append(Split(np.flatnonzero(train), np.flatnonzero(held)))
     if not splits or not _has_both(positive[np.concatenate([held for _, held in splits])]):
+        times = np.count_nonzero(np.bincount(time[positive]))
         cure = "Gather a longer history, use finer times, or split without a time."
         if examples.groups is not None:
-            cure += " A group is never on both sides: if yours span all times, leave them out."
+            cure += (
+                " Only groups that the past does not hold are judged: to predict for known ones, "
+                "give the time without the groups."
+            )
         raise InputError(
             f"Too few positives or times to train on the past and judge on what follows: "
-            f"{int(positive.sum()):,} positives at {np.count_nonzero(np.bincount(time[positive]))} "
-            f"different times, and each side needs both classes. {cure}"
+            f"the rows to split hold {int(positive.sum()):,} positives at {times} "
+            f"{'time' if times == 1 else 'times'}, and each side needs both classes. {cure}"
         )
     return splits
 
@@ -118,33 +125,56 @@ def _has_both(positive: Array) -> bool:
 
 def given_splits(cv: Any, examples: Examples) -> list[Split]:
     """The splits of a scikit-learn splitter, or of a list of (train, held-out) positions."""
-    positions = examples.positions
-    if hasattr(cv, "split"):
+    if isinstance(cv, PredefinedSplit):  # it names positions, rows of weight 0 included
+        cv = cv.split()
+    splits = []
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        splits = [_given_split(pair, examples) for pair in cv]
+    elif hasattr(cv, "get_n_splits"):
         groups = () if examples.groups is None else (examples.groups,)
         splits = [Split(*pair) for pair in cv.split(examples.X, examples.positive, *groups)]
-    elif isinstance(cv, Iterable) and not isinstance(cv, str):
-        splits = [Split(*(_positions(positions, side) for side in pair)) for pair in cv]
-    else:
-        splits = []
     if not splits:
         raise InputError(
             f'cv is a number of folds from 2, "prefit", a splitter or a list of splits, not {cv!r}.'
         )
-    if np.bincount(np.concatenate([held for _, held in splits])).max(initial=0) > 1:
+    all_held = np.concatenate([held for _, held in splits])
+    if np.bincount(all_held).max(initial=0) > 1:
         raise InputError("cv holds some rows out more than once. Use folds that do not overlap.")
-    for train, held in splits:
-        if np.isin(train, held).any():
-            raise InputError("A split of cv trains on rows that it holds out. Keep them apart.")
-        if not _has_both(examples.positive[train]) or not len(held):
-            raise InputError("A split of cv trains on one class alone, or holds no row out.")
-        if examples.time is not None and examples.time[train].max() >= examples.time[held].min():
-            raise InputError(
-                "A split of cv trains on rows that are no earlier than those it holds out. "
-                "With a time, pass a number of folds, or splits from past to future."
-            )
+    for split in splits:
+        _check_split(split, examples)
+    if not _has_both(examples.positive[all_held]):
+        raise InputError("cv holds out one class alone. A threshold needs rows of both.")
     return splits
 
 
-def _positions(present: Ints, side: Any) -> Ints:
-    side = np.asarray(side)
-    return np.flatnonzero(np.isin(present, np.flatnonzero(side) if side.dtype == bool else side))
+def _given_split(pair: Any, examples: Examples) -> Split:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise InputError("Each split of cv is a pair. For one split, pass cv=[(train, held)].")
+    sides = []
+    for side in map(np.asarray, pair):
+        rows = np.flatnonzero(side) if side.dtype == bool else side
+        if not np.isin(rows, np.arange(examples.given)).all():
+            raise InputError(
+                f"A split of cv names rows that X lacks. Pass positions from 0 to "
+                f"{examples.given - 1}, not the labels of an index."
+            )
+        sides.append(np.flatnonzero(np.isin(examples.positions, rows)))
+    return Split(*sides)
+
+
+def _check_split(split: Split, examples: Examples) -> None:
+    (train, held), groups, time = split, examples.groups, examples.time
+    if np.isin(train, held).any():
+        raise InputError("A split of cv trains on rows that it holds out. Keep them apart.")
+    if not _has_both(examples.positive[train]) or not len(held):
+        raise InputError("A split of cv trains on one class alone, or holds no row out.")
+    if groups is not None and np.isin(groups[train], groups[held]).any():
+        raise InputError(
+            "A split of cv has rows of one group on both sides. With groups, pass a number of "
+            "folds, or a splitter that keeps them whole, such as StratifiedGroupKFold."
+        )
+    if time is not None and time[train].max() >= time[held].min():
+        raise InputError(
+            "A split of cv trains on rows that are no earlier than those it holds out. "
+            "With a time, pass a number of folds, or splits from past to future."
+        )

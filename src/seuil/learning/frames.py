@@ -1,7 +1,7 @@
 """The `X` that users bring, read a column at a time and never changed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import sparse
 from seuil.core.columns import factorize, is_missing, library
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Floats, Ints
+from seuil.tables.header import find_column
 
 
 def indexable(X: Any) -> Any:
@@ -58,6 +59,39 @@ def column_names(X: Any) -> list[str] | None:
     return names
 
 
+def locate(
+    wanted: Sequence[str], trained: Sequence[str], given: Sequence[str], what: str
+) -> list[int]:
+    """Where the `wanted` columns of the training table are among those `given`.
+
+    Letter case may differ, but one training column never stands in for another.
+    """
+    positions = {name: at for at, name in enumerate(given)}
+
+    def find(name: str) -> int:
+        found = name if name in positions else find_column(name, given, what)
+        if found != name and found in trained:
+            raise InputError(f'{what} has no column "{name}", which is not "{found}". Add it.')
+        return positions[found]
+
+    return [find(name) for name in wanted]
+
+
+def select(X: Any, names: Sequence[str]) -> Any:
+    """These columns, in this order. A table whose columns have no names stays as it is."""
+    if (given := column_names(X)) is None or given == list(names):
+        return X
+    positions = locate(names, names, given, "X")
+    if library(X) == "pandas":
+        return X.iloc[:, positions]
+    return X.select(positions) if library(X) == "pyarrow" else X[:, positions]
+
+
+def is_plain(cells: pl.Series) -> bool:
+    """Whether each cell is one value, unlike a list or bytes."""
+    return not (cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary))
+
+
 def column(X: Any, position: int) -> pl.Series:
     """One column of a table."""
     source = library(X)
@@ -71,8 +105,11 @@ def column(X: Any, position: int) -> pl.Series:
     values = X.iloc[:, position]
     if getattr(values.dtype, "tz", None):
         values = values.dt.tz_convert(None)
-    if values.dtype.kind == "O":
-        codes, distinct = factorize(values, "X", keep_missing=True)
+    if values.dtype.kind in "OUS":
+        try:
+            codes, distinct = factorize(values, "X", keep_missing=True)
+        except (InputError, NotImplementedError):  # lists, in Python's form or Arrow's
+            return pl.Series(values.tolist(), dtype=pl.Object)
         cells = _from_objects(distinct)
         declared = values.dtype.name == "category" and cells.dtype != pl.Boolean
         return (cells.cast(pl.String).cast(pl.Categorical) if declared else cells).gather(codes)
@@ -93,14 +130,14 @@ def _from_array(values: Array) -> pl.Series:
 
 def _from_objects(items: Sequence[Any]) -> pl.Series:
     """Python values as one type: text, if they are of several."""
+    if not all(isinstance(item, Hashable) for item in items):
+        return pl.Series(items, dtype=pl.Object)
     plain = [None if is_missing(v) else v.item() if isinstance(v, np.number) else v for v in items]
     kinds = {type(value) for value in plain if value is not None}
     if kinds and kinds <= {int, float}:
         return pl.Series(np.array(plain, dtype=np.float64), nan_to_null=True)
-    if len(kinds) == 1:
-        cells = pl.Series(plain, strict=False)
-        if not (cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary)):
-            return cells
+    if len(kinds) == 1 and is_plain(cells := pl.Series(plain, strict=False)):
+        return cells
     texts = (f"{v:.15g}" if isinstance(v, float) else v and str(v) for v in plain)
     return pl.Series([None if text is None else str(text) for text in texts], dtype=pl.String)
 
@@ -108,15 +145,15 @@ def _from_objects(items: Sequence[Any]) -> pl.Series:
 def moved(X: Any, positions: Sequence[int], shifts: Floats) -> Any:
     """A table whose last rows are shifted along some columns of numbers. It may change `X`."""
     start = X.shape[0] - len(shifts)
-    if isinstance(X, np.ndarray):
-        X = X.astype(np.float64) if X.dtype.kind in "biu" else X
-        X[start:, positions] += shifts
-        return X
     source = library(X)
+    if source == "numpy" and X.dtype.kind in "biu":
+        X = X.astype(np.float64)
     for position, shift in zip(positions, shifts.T, strict=True):
         values = column(X, position).cast(pl.Float64).to_numpy() + np.pad(shift, (start, 0))
         cells = pl.Series(values, nan_to_null=True)
-        if source == "pandas":
+        if source == "numpy":
+            X[:, position] = values
+        elif source == "pandas":
             X.isetitem(position, values)
         elif source == "polars":
             X = X.with_columns(cells.alias(X.columns[position]))

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from seuil.core.columns import as_array
 from seuil.core.errors import InputError
@@ -37,7 +38,7 @@ class Plan:
     apart: bool
 
 
-def promises(goal: Goal) -> bool:
+def _promises(goal: Goal) -> bool:
     """Whether the goal makes a promise about new rows."""
     return any(floor.confidence_level for floor in goal.floors)
 
@@ -48,24 +49,28 @@ def make_plan(examples: Examples, goal: Goal, cv: Any, rng: np.random.Generator)
     A model refitted on all the rows, or a mean of fold models, spreads its scores differently from
     each fold's model. A floor is therefore proven on the kept model's own scores.
     """
-    if not is_count(cv):
-        splits = given_splits(cv, examples)
-        apart = promises(goal) or len(splits) == 1
-        return Plan(splits[-1:] if apart else splits, apart)
-    if not promises(goal):
-        return Plan(folds(examples, cv, rng), apart=False)
-    rare = min(examples.positive.sum(), (~examples.positive).sum())
-    return Plan([hold_out(examples, float(np.clip(_PROOF_ROWS / rare, *_PROOF_SHARES)), rng)], True)
+    if _promises(goal) and _is_count(cv):
+        rare = min(examples.positive.sum(), (~examples.positive).sum())
+        share = float(np.clip(_PROOF_ROWS / rare, *_PROOF_SHARES))
+        return Plan([hold_out(examples, share, rng)], apart=True)
+    splits = splits_of(examples, cv, rng)
+    apart = _promises(goal) or (len(splits) == 1 and not _is_count(cv))
+    return Plan(splits[-1:] if apart else splits, apart)
 
 
-def is_count(cv: Any) -> bool:
+def splits_of(examples: Examples, cv: Any, rng: np.random.Generator) -> list[Split]:
+    """The splits that `cv` asks for."""
+    return folds(examples, cv, rng) if _is_count(cv) else given_splits(cv, examples)
+
+
+def _is_count(cv: Any) -> bool:
     """Whether `cv` is a number of folds."""
     return isinstance(cv, Integral) and int(cv) >= 2
 
 
 def fold_count(cv: Any) -> int:
     """The number of folds to make inside a training part."""
-    return int(cv) if is_count(cv) else DEFAULT_FOLDS
+    return int(cv) if _is_count(cv) else DEFAULT_FOLDS
 
 
 def learner_of(estimator: Any, cv: Any, progress: Progress = silent) -> Learner:
@@ -76,15 +81,17 @@ def learner_of(estimator: Any, cv: Any, progress: Progress = silent) -> Learner:
         raise InputError(
             f"The estimator must be a classifier, such as LogisticRegression(), not {estimator!r}."
         )
+    if isinstance(estimator, FrozenEstimator):
+        raise InputError("A frozen estimator cannot be trained again. Pass the one inside it.")
     return WrappedLearner(estimator)
 
 
-def check_costs(goal: Goal, given_rows: int) -> None:
+def check_costs(goal: Goal, examples: Examples) -> None:
     """Refuse, before any training, costs for each row that do not go with the rows."""
     if isinstance(goal, MinCost):
         for name, cost in (("The cost fp", goal.fp), ("The cost fn", goal.fn)):
-            if np.ndim(cost) and len(check_amounts(cost, name)) != given_rows:
-                raise InputError(f"{name} has {len(cost):,} rows and X has {given_rows:,}.")  # type: ignore[arg-type]
+            if np.ndim(cost) and len(check_amounts(cost, name)) != examples.given:
+                raise InputError(f"{name} has {len(cost):,} rows and X has {examples.given:,}.")  # type: ignore[arg-type]
 
 
 def goal_on(goal: Goal, examples: Examples, held: Ints) -> Goal:
@@ -93,15 +100,15 @@ def goal_on(goal: Goal, examples: Examples, held: Ints) -> Goal:
         rows = examples.positions[held]
         fp, fn = (as_array(c, "cost")[rows] if np.ndim(c) else c for c in (goal.fp, goal.fn))
         return replace(goal, fp=fp, fn=fn)
-    if isinstance(goal, Top) and goal.k and len(held) < len(examples):
-        return replace(goal, k=max(1, round(goal.k * len(held) / len(examples))))
+    if isinstance(goal, Top) and goal.k and len(held) < examples.present:
+        return replace(goal, k=max(1, round(goal.k * len(held) / examples.present)))
     return goal
 
 
 def evaluation_of(examples: Examples, held: Ints, scores: Floats, goal: Goal) -> Evaluation:
     """The held-out scores against the truth."""
     rows = examples.scored(held, scores)
-    if promises(goal) and rows.groups is None:
+    if _promises(goal) and rows.groups is None:
         copies = find_copies(examples.take(held).X)
         if copies is not None and copies.max() < (1 - _MANY_COPIES) * len(held):
             rows = replace(rows, groups=copies)

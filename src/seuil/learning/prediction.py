@@ -14,18 +14,15 @@ from seuil.learning.blend import Blend
 from seuil.learning.encoding import Column
 from seuil.learning.storage import read_model
 from seuil.tables.header import key
+from seuil.tables.missing import clean
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.paths import PathName
 from seuil.tables.read import Sources, open_sources, read_batches
 from seuil.tables.table import Table
 from seuil.tables.write import write_table
 
-_READERS = {
-    "number": Table.numbers,
-    "boolean": Table.booleans,
-    "category": Table.text,
-    "date": Table.dates,
-}
+#: Categories are matched as they stand: in a batch with no "+", a reader takes "-" for a gap.
+_READERS = {"number": Table.numbers, "boolean": Table.booleans, "date": Table.dates}
 
 
 @dataclass
@@ -53,7 +50,7 @@ def predict_files(
     options: ReadOptions = DEFAULTS,
 ) -> Prediction:
     """Write the files' rows as they are, with a score and a flag."""
-    stored, saved_threshold = read_model(model)
+    stored = read_model(model)
     blend = stored.model
     assert isinstance(blend, Blend)
     if command := stored.notes.get("predict_with"):
@@ -63,22 +60,22 @@ def predict_files(
             f"{model} was trained on an array, so its columns have no names to look for. "
             "Train it on a DataFrame, or predict from Python."
         )
-    columns = blend.encoding.columns
-    names = [column.name for column in columns]
-    sources = open_sources(files, columns=names, options=options)
+    encoding = blend.encoding
+    sources = open_sources(files, columns=[c.name for c in encoding.columns], options=options)
+    names = [sources[0].columns[at] for at in encoding.locate(sources[0].columns, sources[0].name)]
     taken = set(map(key, sources[0].columns))
-    threshold = saved_threshold if threshold is None else threshold
+    threshold = stored.threshold if threshold is None else threshold
     done = Prediction(threshold, free_name("score", taken), free_name("flagged", taken))
 
     def scored() -> Iterator[pl.DataFrame]:
         for table in read_batches(sources, columns=names, others=True, options=options):
-            features = pl.DataFrame([_cells(table, column) for column in columns])
-            matrix = blend.encoding.encode(features)
-            for position in np.flatnonzero(blend.encoding.categorical):
-                name = blend.encoding.sources[position].name
-                done.unknown[name] += (
-                    int(np.isnan(matrix[:, position]).sum()) - features[name].null_count()
-                )
+            pairs = zip(names, encoding.columns, strict=True)
+            features = pl.DataFrame([_cells(table, name, column) for name, column in pairs])
+            matrix = encoding.encode(features)
+            for position in np.flatnonzero(encoding.categorical):
+                name = encoding.sources[position].name
+                unmatched = features.get_column(name).filter(np.isnan(matrix[:, position]))
+                done.unknown[name] += clean(unmatched).count()
             scores = blend.scores_of_features(matrix)
             flags = pl.Series(
                 [None] * len(scores) if threshold is None else flag(scores, threshold),
@@ -94,10 +91,10 @@ def predict_files(
     return done
 
 
-def _cells(table: Table, column: Column) -> pl.Series:
-    cells = table.frame.get_column(table.find(column.name))
-    if cells.dtype not in (pl.Duration, pl.Time):
-        cells = _READERS[column.kind](table, column.name)
+def _cells(table: Table, name: str, column: Column) -> pl.Series:
+    cells = table.frame.get_column(name)
+    if column.kind in _READERS and cells.dtype not in (pl.Duration, pl.Time):
+        cells = _READERS[column.kind](table, name)
     return cells.alias(column.name)
 
 

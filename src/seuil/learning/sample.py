@@ -20,11 +20,7 @@ class Sample:
     @classmethod
     def of(cls, matrix: Array, positive: Bools, weights: Floats | None) -> Sample:
         """Scaling all the weights changes nothing."""
-        unit = (
-            np.ones(len(positive))
-            if weights is None or not len(weights)
-            else weights / weights.mean()
-        )
+        unit = np.ones(len(positive)) if weights is None else weights / weights.mean()
         return cls(matrix, positive, unit)
 
     def __len__(self) -> int:

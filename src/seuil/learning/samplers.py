@@ -12,16 +12,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.neighbours import intruded, nearest
+from seuil.learning.seeding import seeded_clone
 from seuil.learning.space import Space
 
 _PARTNERS, _BORDER_NEIGHBOURS, _EDITING_NEIGHBOURS = 5, 10, 3
 #: Over-sampling stops here, which keeps a very rare class from doubling a large table's memory.
-MOST_SYNTHETIC_ROWS = 500_000
+_MOST_SYNTHETIC_ROWS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Draw:
     def missing(self, ratio: float) -> int:
         """How many more rows of the rarer class reach the ratio."""
         rare, common = self.sides
-        return min(max(round(ratio * len(common)) - len(rare), 0), MOST_SYNTHETIC_ROWS)
+        return min(max(round(ratio * len(common)) - len(rare), 0), _MOST_SYNTHETIC_ROWS)
 
     def excess(self, ratio: float) -> int:
         """How many rows of the commoner class must go to reach the ratio."""
@@ -206,11 +206,8 @@ def _synthesise(draw: Draw, chances: Floats, ratio: float, rng: np.random.Genera
 
 def with_sampler(sampler: Any, draw: Draw, rng: np.random.Generator) -> Draw:
     """Run an imbalanced-learn sampler on scaled columns, and trace its rows back to real ones."""
-    space, sampler = draw.load_space(), clone(sampler, safe=False)
-    settings = sampler.get_params() if hasattr(sampler, "get_params") else {}
-    if settings.get("random_state", 0) is None:
-        sampler.set_params(random_state=int(rng.integers(2**31)))
-    if "categorical_features" in settings:
+    space, sampler = draw.load_space(), seeded_clone(sampler, rng)
+    if hasattr(sampler, "categorical_features"):
         fixed = np.setdiff1d(np.arange(len(space.numeric)), space.movable)
         sampler.set_params(categorical_features=fixed.tolist())
     points = draw.points(one_a_column=True)
@@ -219,7 +216,7 @@ def with_sampler(sampler: Any, draw: Draw, rng: np.random.Generator) -> Draw:
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"{type(sampler).__name__} failed on a training fold with {len(draw.sides[0]):,} rows "
-            f'of the rare class: {error} Try balance="smote" or "weights", which need no more.'
+            f'of the rare class: {error} Try balance="smote" or "weights", which suit any table.'
         ) from error
     if hasattr(sampler, "sample_indices_") and np.array_equal(
         made, points[sampler.sample_indices_]

@@ -1,6 +1,6 @@
 """Columns that a model should not learn from, or that look too good to be true."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools
-from seuil.diagnosis.features import Feature, as_numbers, in_bins
+from seuil.diagnosis.features import _NAMED_LIKE_A_KEY, Feature, as_numbers, in_bins
 from seuil.evaluation.scores import Evaluation
 
 _MOST_ROWS = 50_000
@@ -16,6 +16,8 @@ _MOST_ROWS = 50_000
 _ALL_OF_IT = 0.95
 #: ...or if some of its values, or its gaps, mark this share of the rare class and nothing else.
 _PART_OF_IT, _PURITY, _FEWEST_MARKED, _RARE = 0.3, 0.99, 20, 0.3
+#: A key that repeats has at least this many values, and between so many rows for each.
+_FEWEST_KEYS, _ROWS_A_KEY = 50, (1.1, 100)
 
 
 @dataclass(frozen=True)
@@ -28,26 +30,36 @@ class Giveaway:
 
 
 def screen(features: pl.DataFrame, positive: Bools) -> tuple[dict[str, str], list[Giveaway]]:
-    """The identifiers and free text to leave out, and the columns that give the label away."""
+    """Why to leave some columns out, and those that give the label away."""
     rare = positive if positive.mean() <= 0.5 else ~positive
     sample = np.random.default_rng(0).permutation(len(rare))[:_MOST_ROWS]
-    # The search for weak slices knows identifiers; scores of NaN match no column.
-    everyone, few = (Rows(side, np.full(len(side), np.nan)) for side in (rare, rare[sample]))
-    left_out, giveaways = {}, []
+    # The search for weak slices knows identifiers. It wants scores: no column is taken for these.
+    everyone, few = (Rows(side, np.full(len(side), np.pi)) for side in (rare, rare[sample]))
+    left_out: dict[str, str] = {}
+    giveaways = []
     for column in features.iter_columns():
         binned = in_bins(column.name, column.gather(sample), few, None)
-        if binned in ("identifier", "free-text") and len(sample) < len(rare):
-            whole = in_bins(column.name, column, everyone, None)  # a sample hides repeats
-            binned = whole if isinstance(whole, str) else "constant"
+        if isinstance(binned, str) and len(sample) < len(rare):  # a sample hides repeats
+            whole = in_bins(column.name, column, everyone, None)
+            binned = whole if isinstance(whole, str) else replace(whole, codes=whole.codes[sample])
         if binned == "label":
             giveaways.append(Giveaway(column.name, 1, 1))
-        elif binned in ("identifier", "free-text"):
-            left_out[column.name] = str(binned)
-        elif isinstance(binned, Feature) and (
-            found := _giveaway(binned, column[sample], few.positive)
-        ):
+        elif isinstance(binned, str):
+            left_out[column.name] = binned
+        elif found := _giveaway(binned, column[sample], few.positive):
             giveaways.append(found)
     return left_out, giveaways
+
+
+def repeated_keys(features: pl.DataFrame) -> list[str]:
+    """The columns that may name a customer or the like, of whom the table has several rows."""
+    return [
+        column.name
+        for column in features.iter_columns()
+        if (column.dtype == pl.String or _NAMED_LIKE_A_KEY.search(column.name))
+        and (values := column.n_unique()) >= _FEWEST_KEYS
+        and _ROWS_A_KEY[0] < column.count() / values < _ROWS_A_KEY[1]
+    ]
 
 
 def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | None:

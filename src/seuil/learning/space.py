@@ -10,7 +10,7 @@ import numpy as np
 from seuil.core.types import Array, Bools, Floats, Ints
 
 #: A column with no more values than this holds codes or flags, which have no in-between.
-FEW_VALUES = 10
+_FEW_VALUES = 10
 #: The commonest categories of a column get an axis each. The others share the origin.
 _MOST_AXES = 32
 _SAMPLE = 2048
@@ -49,7 +49,7 @@ class Space:
     @cached_property
     def movable(self) -> Ints:
         """The columns along which a synthetic row may lie between two real ones."""
-        return np.flatnonzero(self.numeric & (count_values(self.matrix) > FEW_VALUES))
+        return np.flatnonzero(self.numeric & (count_values(self.matrix) > _FEW_VALUES))
 
     @cached_property
     def whole(self) -> Bools:

@@ -40,13 +40,15 @@ class Stored(NamedTuple):
     model: Model
     #: The negative class's label, then the positive one's.
     classes: Array
+    #: That of the choice, unless the user set another.
+    threshold: float | None
     choice: Choice
     balance: str
     measured: dict[str, Any]
     notes: dict[str, Any]
 
 
-def write_model(stored: Stored, threshold: float | None, path: PathName) -> None:
+def write_model(stored: Stored, path: PathName) -> None:
     """Write the file whole, or leave the earlier one as it was."""
     assert isinstance(stored.model, Blend)
     labels = [label.item() if isinstance(label, np.generic) else label for label in stored.classes]
@@ -55,7 +57,7 @@ def write_model(stored: Stored, threshold: float | None, path: PathName) -> None
         "version": VERSION,
         "written_by": f"seuil {version('seuil')}",
         "classes": dict(zip(("negative", "positive"), labels, strict=True)),
-        "threshold": _strict(threshold),
+        "threshold": _strict(stored.threshold),
         "choice": _strict(_choice_to_json(stored.choice)),
         "balance": stored.balance,
         "measured": _strict(stored.measured),
@@ -74,8 +76,8 @@ def write_model(stored: Stored, threshold: float | None, path: PathName) -> None
         draft.write_bytes(gzip.compress(text, compresslevel=6, mtime=0))
 
 
-def read_model(path: PathName) -> tuple[Stored, float | None]:
-    """The model in a file, and its threshold."""
+def read_model(path: PathName) -> Stored:
+    """The model in a file."""
     text = _unpack(Path(path))
     try:
         document = json.loads(text)
@@ -87,15 +89,15 @@ def read_model(path: PathName) -> tuple[Stored, float | None]:
         labels = [document["classes"][side] for side in ("negative", "positive")]
         if labels[0] == labels[1] or not all(isinstance(v, str | int | float) for v in labels):
             raise ValueError("it needs two classes")
-        stored = Stored(
+        return Stored(
             blend_from_json(document),
             np.array(labels, dtype=object if str in map(type, labels) else None),
+            _optional(document["threshold"]),
             _choice_from_json(document["choice"]),
             str(document["balance"]),
             dict(document["measured"]),
             dict(document["notes"]),
         )
-        return stored, _optional(document["threshold"])
     except InputError:
         raise
     except (

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
@@ -18,14 +19,14 @@ from seuil.evaluation.files import Roles, file_origin
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning import plan
-from seuil.learning.classifier import ThresholdClassifier
+from seuil.learning.classifier import ThresholdClassifier, figures_of
 from seuil.learning.comparison import BalancingComparison, compare_on
 from seuil.learning.examples import Examples, check_examples
 from seuil.learning.folds import folds, hold_out
 from seuil.learning.importance import Importance, permutation_importance
 from seuil.learning.learner import Progress, silent
 from seuil.learning.sample import Sample
-from seuil.learning.screening import Giveaway, screen
+from seuil.learning.screening import Giveaway, repeated_keys, screen
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.read import Sources, read_table
@@ -45,8 +46,10 @@ class Dataset:
 
     examples: Examples
     label: str
-    #: Why each column that is no feature was left out: "identifier" or "free-text".
+    #: Why each column that is no feature was left out: a `Reason` of `diagnosis.features`.
     left_out: dict[str, str]
+    #: The keys that several rows share, when no split keeps those rows together.
+    repeated: list[str]
     giveaways: list[Giveaway]
     #: Each row's time and amount, by its position in the files.
     times: Any
@@ -69,7 +72,8 @@ def read_dataset(
     if table.find(roles.label) in map(table.find, drop):
         raise InputError(f'Column "{roles.label}" is the label, so it cannot be dropped.')
     origin, labels = file_origin(table, roles), table.labels(roles.label)
-    features = table.features([name for name in wanted if name != roles.cost or name in drop])
+    excluded = {table.find(name) for name in wanted if name != roles.cost or name in drop}
+    features = table.features(excluded)
     if not features.width:
         raise InputError("The files have no column to learn from, beside the label. Add some.")
     times = None if roles.time is None else table.times(roles.time)
@@ -93,12 +97,27 @@ def read_dataset(
         amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
     left_out, giveaways = screen(examples.X, examples.positive)
     if len(left_out) == features.width:
-        raise InputError("Every column is an identifier or free text. Add some to learn from.")
-    examples = replace(
-        examples, X=examples.X.select(c for c in examples.X if c.name not in left_out)
+        raise InputError(
+            "Every column is an identifier, free text or a constant. Add some to learn from."
+        )
+    repeated = repeated_keys(features) if roles.group is None and roles.time is None else []
+    left_out |= {n: "unsupported" for n in table.columns if n not in excluded and n not in features}
+    # The reader chose text on all the rows. On the training rows alone, it might pass for numbers.
+    kept = [
+        cells.cast(pl.Categorical) if cells.dtype == pl.String else cells
+        for cells in examples.X
+        if cells.name not in left_out
+    ]
+    return Dataset(
+        replace(examples, X=pl.DataFrame(kept)),
+        table.find(roles.label),
+        left_out,
+        [name for name in repeated if left_out.get(name) != "free-text"],
+        giveaways,
+        times,
+        amounts,
+        table.dropped,
     )
-    label = table.find(roles.label)
-    return Dataset(examples, label, left_out, giveaways, times, amounts, table.dropped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +129,11 @@ class Training:
     train: Examples
     test: Examples
     progress: Progress
+
+    @property
+    def unused(self) -> int:
+        """The later rows of groups that training saw, which can neither teach nor test."""
+        return len(self.dataset.examples) - len(self.train) - len(self.test)
 
     @cached_property
     def assessment(self) -> Assessment:
@@ -176,8 +200,7 @@ def train(
     training = Training(classifier.fit_examples(seen, progress), dataset, seen, test, progress)
     progress("testing", 0)
     model = training.assessment.models[0]
-    areas = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")
-    figures = {name: getattr(model.evaluation, name) for name in areas}
+    figures = figures_of(model.evaluation)
     if model.point is not None:
         figures |= {name: getattr(model.point, name) for name in ("precision", "recall", "f1")}
     classifier.measured_["test"] = figures

@@ -34,11 +34,6 @@ class Trees:
     def __init__(self, boosters: Sequence[lightgbm.Booster]) -> None:
         self._boosters = list(boosters)
 
-    @classmethod
-    def from_booster(cls, booster: lightgbm.Booster) -> Trees:
-        """The trees of a LightGBM model, whose raw score they give."""
-        return cls([booster])
-
     def __len__(self) -> int:
         return sum(booster.num_trees() for booster in self._boosters)
 

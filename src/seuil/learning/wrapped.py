@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sklearn
 from scipy.special import expit
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from seuil.core.errors import InputError
@@ -21,6 +21,7 @@ from seuil.learning.encoding import Encoding
 from seuil.learning.examples import Examples
 from seuil.learning.folds import Split
 from seuil.learning.learner import Fitted, Trial
+from seuil.learning.seeding import seeded_clone
 from seuil.learning.space import Space
 from seuil.learning.stacking import stack
 
@@ -124,39 +125,41 @@ class WrappedLearner:
     def _fit(self, train: Examples, balancing: Balancing, rng: np.random.Generator) -> Wrapped:
         X, positive, weights = train.X, train.positive, train.weights
         own = np.random.default_rng(rng.integers(2**31))
-        estimator = _seeded(clone(self.estimator), int(own.integers(2**31)))
+        estimator = seeded_clone(self.estimator, own)
         if balancing.steps:
-            places: list[int] = []
-            draw = balancing.draw(positive, lambda: _space(train.X, places), own)
-            X, positive, weights = (
-                frames.take(X, draw.rows),
-                draw.positive,
-                drawn_weights(draw, weights),
-            )
+            space = cache(lambda: _TableSpace.of(train.X))
+            draw = balancing.draw(positive, space, own)
+            X, positive = frames.take(X, draw.rows), draw.positive
+            weights = drawn_weights(draw, weights)
             if draw.shifts is not None:
-                X = frames.moved(X, [places[at] for at in draw.load_space().movable], draw.shifts)
+                X = frames.moved(X, space().places[space().movable].tolist(), draw.shifts)
         options = {} if weights is None else {_weight_argument(estimator): weights}
         estimator.fit(X, train.classes[positive.astype(np.intp)], **options)
+        if not hasattr(estimator, "classes_"):
+            raise InputError(
+                f"{type(estimator).__name__} is no classifier. Pass one, such as "
+                "LogisticRegression(), or a Pipeline that ends in one."
+            )
         return Wrapped(estimator, train.classes[1])
 
 
-def _space(X: Any, places: list[int]) -> Space:
-    """The features of a table. `places` receives the position of the column behind each."""
-    if not frames.is_table(X):
-        raise InputError(
-            "Balancing by neighbours needs a dense table, and X is sparse or not a table. "
-            'Use balance="weights", "under" or "over".'
-        )
-    encoding = Encoding.learn(X)
-    places += [encoding.names.index(column.name) for column in encoding.sources]
-    return Space(encoding.encode(X), encoding.categorical, encoding.numeric)
+@dataclass(frozen=True, eq=False)
+class _TableSpace(Space):
+    #: The position, in the user's table, of the column behind each feature.
+    places: Ints
 
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """The same input gives the same output, even where the user set no seed."""
-    settings = estimator.get_params()
-    unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
-    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+    @classmethod
+    def of(cls, X: Any) -> _TableSpace:
+        if not frames.is_table(X):
+            raise InputError(
+                "Balancing by neighbours needs a dense table, and X is sparse or not a table. "
+                'Use balance="weights", "under" or "over".'
+            )
+        encoding = Encoding.learn(X)
+        places = np.array([encoding.names.index(column.name) for column in encoding.sources])
+        # The estimator expects durations, and numbers written as text, to stay what they are.
+        typed = [frames.column(X, int(place)).dtype.is_numeric() for place in places]
+        return cls(encoding.encode(X), encoding.categorical, encoding.numeric & typed, places)
 
 
 def _weight_argument(estimator: Any) -> str:
@@ -166,7 +169,10 @@ def _weight_argument(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_argument(last)}"
-    if not (has_fit_parameter(estimator, "sample_weight") or hasattr(estimator, "refit")):
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search
+        return _weight_argument(estimator.estimator)
+    voters = [voter for _, voter in getattr(estimator, "estimators", ()) if voter != "drop"]
+    if not all(has_fit_parameter(part, "sample_weight") for part in voters or [estimator]):
         raise InputError(
             f"{type(estimator).__name__} takes no sample_weight, so it can use neither your "
             'weights nor class weights. Use another estimator, or balance="over" or "under".'

@@ -36,15 +36,14 @@ def balancing_verdict(comparison: BalancingComparison, lang: str = "en") -> str:
     if (gain := best.gain) is not None:
         name = method_name(best.name, words)
         parts = [words("training.helps", name=name, code=best.name, measure=measure, gain=gain)]
+    elif all(method.value is None for method in methods):
+        parts = [words("training.none-meets", count=len(methods) - 1)]
     else:
         parts = [words("training.no-help", count=len(methods) - 1, measure=measure)]
         flattered = max(methods, key=lambda method: method.at_half.f1)
-        if flattered.at_half.f1 > plain.at_half.f1 + _ILLUSION:
-            name, before, after = (
-                method_name(flattered.name, words),
-                plain.at_half.f1,
-                flattered.at_half.f1,
-            )
+        before, after = plain.at_half.f1, flattered.at_half.f1
+        if after > before + _ILLUSION:
+            name = method_name(flattered.name, words)
             parts.append(words("training.illusion", name=name, before=before, after=after))
     if worse := [method_name(m.name, words) for m in methods if m.standing == "worse"]:
         parts.append(words("training.harms", names=words.join(worse)))

@@ -17,10 +17,14 @@ if TYPE_CHECKING:
 
 
 def column_findings(training: Training, words: Words) -> list[dict[str, Any]]:
-    """The columns that give the label away, then those that were left out."""
+    """The columns that may flatter the figures, then those that were left out."""
     found: list[tuple[str, dict[str, Any], str]] = [
         ("label-leak", vars(leak), words("training.leak", leak=leak, column=quoted([leak.column])))
         for leak in training.dataset.giveaways
+    ]
+    found += [
+        ("repeated-identifier", {"column": name}, words("training.repeats", column=quoted([name])))
+        for name in training.dataset.repeated
     ]
     if left_out := training.dataset.left_out:
         items = [f"{quoted([name])} ({words(f'findings.{why}')})" for name, why in left_out.items()]
@@ -44,6 +48,8 @@ def method_in_words(training: Training, words: Words) -> str:
         rows, goal = classifier.held_out_.rows, goal_in_words(choice.goal, words)
         parts += [words("training.chosen", rows=rows, goal=goal), promise_in_words(choice, words)]
     parts.append(words(f"training.tested-{how}", rows=len(test)))
+    if training.unused:
+        parts.append(words("training.unused", rows=training.unused))
     return " ".join(filter(None, parts))
 
 
@@ -74,6 +80,7 @@ def training_document(training: Training, words: Words) -> dict[str, Any]:
     document["training"] = {
         "rows": len(training.train),
         "positives": training.train.positive.sum(),
+        "unused_rows": training.unused,
         "columns": [column.name for column in classifier.estimator_.encoding.columns],
         "left_out": training.dataset.left_out,
         "balance": classifier.balance_,

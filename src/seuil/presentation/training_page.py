@@ -35,6 +35,7 @@ def training_report(training: Training, words: Words) -> Report:
             balancing_chart(comparison, words),
             ranking_chart(comparison, words),
             words("training.table-about"),
+            *([words("training.table-floors")] if comparison.goal.floors else []),
             Table(*balancing_table(comparison, words)),
         ]
         sections.append(Section(words("training.balancing"), blocks))
@@ -65,5 +66,7 @@ def _importance(training: Training, words: Words) -> Spec:
     ends = [0, 0.01, *(end for row in rows for end in row[1:4] if math.isfinite(end))]
     axis = theme.axis("x", words("training.importance-axis"), words, (min(ends), max(ends)))
     key = "training.importance-title" if shown[0].low > 0 else "training.importance-unclear"
-    about = words("training.importance-about", shown=len(shown), count=len(training.importance))
+    about = words("training.importance-about")
+    if len(shown) < (count := len(training.importance)):
+        about += " " + words("training.importance-first", shown=len(shown), count=count)
     return estimates_chart(words(key, column=shown[0].column), about, rows, axis, reference=0)
