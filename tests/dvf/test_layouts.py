@@ -136,6 +136,17 @@ def test_prepared_sales_read_back_the_same(sales, label, tmp_path, name):
     assert_frame_equal(dvf.prepare(tmp_path / name, label).frame(), sales.frame())
 
 
+def test_a_header_may_be_spelled_with_spaces_underscores_or_accents(tmp_path, geo):
+    spaced = pl.read_csv(geo({})).rename(lambda name: name.replace("_", " ").title())
+    spaced.write_csv(tmp_path / "spaced.csv")
+    assert_frame_equal(dvf.prepare(tmp_path / "spaced.csv").frame(), dvf.prepare(geo({})).frame())
+    header = RAW.lower().replace(" ", "_").replace("fonciere", "foncière")
+    (tmp_path / "raw.txt").write_text(
+        f"{header}\n02/03/2024|Vente|90000|44|109|B|7|2|40||", "utf-8"
+    )
+    assert dvf.prepare(tmp_path / "raw.txt").frame()["price"].item() == 90_000
+
+
 def test_a_file_of_another_kind_is_named(tmp_path, geo):
     (tmp_path / "scores.csv").write_text("label,score\n1,0.5\n")
     with pytest.raises(InputError, match="is not a DVF file"):

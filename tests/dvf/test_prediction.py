@@ -138,8 +138,11 @@ def test_a_french_spreadsheet_keeps_its_cells_and_its_own_score(study, rank, tmp
 
 
 def test_a_pandas_frame_is_read_like_a_polars_one(study, rank):
-    ranked = dvf.predict(study.model, pd.DataFrame([HOME]), study.sales)
-    assert ranked.frame().equals(rank({}).frame())
+    mixed = pd.DataFrame([HOME | {"rooms": 2}, HOME | {"rooms": "NC"}])
+    ranked = dvf.predict(study.model, mixed, study.sales)
+    assert ranked.frame().equals(rank({"rooms": "2"}, {"rooms": "NC"}).frame())
+    with pytest.raises(InputError, match="a file, or a data frame"):
+        dvf.predict(study.model, [1, 2], study.sales)
 
 
 def test_cells_as_agents_type_them_give_what_plain_ones_do(study, rank):

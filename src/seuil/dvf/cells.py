@@ -1,4 +1,7 @@
-"""Refusing a cell that no home could have, in a file of sales or of listings."""
+"""What files of sales and of listings share: names as typed, and cells that no home could have."""
+
+import re
+import unicodedata
 
 import polars as pl
 
@@ -7,6 +10,12 @@ from seuil.tables.header import quoted
 from seuil.tables.table import Table
 
 PLAUSIBLE = {"land": (0, 10**9), "longitude": (-180, 180), "latitude": (-90, 90)}
+
+
+def plain_words(text: str) -> list[str]:
+    """The words of `text`, without case, accents or punctuation."""
+    spelled = unicodedata.normalize("NFKD", text.casefold().replace("œ", "oe"))
+    return re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", spelled))
 
 
 def refuse(table: Table, column: str, bad: pl.Series, cure: str) -> None:

@@ -2,20 +2,15 @@
 
 import difflib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
+
+from seuil.dvf.cells import plain_words
 
 _FILLERS = {"le", "la", "les", "l", "arrondissement", "arr", "cedex"}
 _SHORT = {"st": "saint", "ste": "sainte", "s": "sur"}
 _POSTCODE = re.compile(r"\b\d{5}\b|(?<=\()(?:\d{2,3}|2[AB])(?=\))")
 _MOST_SUGGESTED = 3
-
-
-def plain_words(text: str) -> list[str]:
-    """The words of `text`, without case, accents or punctuation."""
-    spelled = unicodedata.normalize("NFKD", text.casefold().replace("œ", "oe"))
-    return re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", spelled))
 
 
 def _spelling(name: str) -> str:

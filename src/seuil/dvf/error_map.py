@@ -1,5 +1,6 @@
 """Maps of error rates on a grid, drawn from the sales alone: no tile, no single position."""
 
+import json
 import math
 
 import polars as pl
@@ -83,14 +84,13 @@ def _map(
     area = (0.94 * side) ** 2 * (cells["n"] / 30).clip(0.3, 1)
     overall = cells.select((pl.col("rate") * pl.col("n")).sum() / pl.sum("n")).item()
     top = min(1, max(0.1, math.ceil(20 * overall) / 10))
+    # Rates beyond the top of the scale take its colour.
+    ticks = [words.bound(0), words.bound(top / 2), ("≥ " if top < 1 else "") + words.bound(top)]
     legend = {
         "title": None,
         "orient": "bottom",
-        "format": ".0%",
         "values": [0, top / 2, top],
-        "labelExpr": "replace(datum.label, '%', '\u00a0%')"
-        if words.lang == "fr"
-        else "datum.label",
+        "labelExpr": f"{json.dumps(ticks)}[datum.index]",
         "labelFont": theme.FONT,
         "labelFontSize": 12,
         "labelColor": theme.MUTED,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.tables.header import key, quoted
+from seuil.dvf.cells import plain_words
+from seuil.tables.header import quoted
 from seuil.tables.options import DateOrder
 from seuil.tables.source import Source
 
@@ -44,9 +45,11 @@ class Layout:
     dates: DateOrder | None = None
 
     def columns(self, source: Source) -> dict[str, str]:
-        present = {key(name) for name in source.columns}
-        optional = {field: name for field, name in self.optional.items() if key(name) in present}
-        return self.required | optional
+        """The source's column for each field that it gives, whatever its case and punctuation."""
+        present = {tuple(plain_words(name)): name for name in source.columns}
+        wanted = self.required | self.optional
+        found = {field: present.get(tuple(plain_words(name))) for field, name in wanted.items()}
+        return {field: name for field, name in found.items() if name is not None}
 
 
 def code(cells: pl.Expr, width: int = 0) -> pl.Expr:
@@ -189,10 +192,9 @@ LAYOUTS = (GEO, DGFIP, IMMOBILIER_FRANCE, PREPARED)
 
 
 def recognise(source: Source) -> Layout:
-    present = {key(name) for name in source.columns}
-
     def lacking(layout: Layout) -> list[str]:
-        return [name for name in layout.required.values() if key(name) not in present]
+        found = layout.columns(source)
+        return [name for field, name in layout.required.items() if field not in found]
 
     nearest = min(LAYOUTS, key=lambda layout: len(lacking(layout)) / len(layout.required))
     if not (absent := lacking(nearest)):

@@ -5,8 +5,7 @@ import re
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.dvf.cells import PLAUSIBLE, check_range, refuse
-from seuil.dvf.communes import plain_words
+from seuil.dvf.cells import PLAUSIBLE, check_range, plain_words, refuse
 from seuil.presentation.words import Words
 from seuil.tables import numbers
 from seuil.tables.header import quoted

@@ -20,6 +20,7 @@ from seuil.dvf.months import MONTH, month_name
 from seuil.dvf.price_limits import price_limits
 from seuil.dvf.sales import Files, Sales, prepare
 from seuil.dvf.wording import damage
+from seuil.learning import frames
 from seuil.learning.prediction import free_name
 from seuil.presentation.words import Words
 from seuil.tables.header import key, quoted
@@ -116,7 +117,11 @@ def predict(
 def _table(listings: Any, options: ReadOptions) -> Table:
     if isinstance(listings, str | os.PathLike):
         return read_table(listings, options=options)
-    return read_table(Source(Stored("the listings", Path()), pl.DataFrame(listings).lazy()))
+    frame = frames.indexable(listings)
+    if (names := frames.column_names(frame)) is None:
+        raise InputError("The listings must be a file, or a data frame whose columns have names.")
+    cells = pl.LazyFrame({name: frames.column(frame, i) for i, name in enumerate(names)})
+    return read_table(Source(Stored("the data frame", Path()), cells))
 
 
 def _placed(
