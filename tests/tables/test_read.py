@@ -306,8 +306,9 @@ def test_a_far_off_cell_of_an_open_workbook_is_refused(save):
             XLS.read_bytes()[:900],
             "cannot be opened as a workbook",
         ),
+        (XLS.read_bytes()[:4200], "cannot be opened as a workbook"),
     ],
-    ids=["xlsb", "damaged ods", "damaged xls"],
+    ids=["xlsb", "damaged ods", "xls cut early", "xls cut late"],
 )
 def test_a_workbook_that_cannot_be_read_says_so(save, content, message):
     with pytest.raises(InputError, match=message):

@@ -16,6 +16,7 @@ from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quote
 from seuil.tables.source import Source
 from seuil.tables.storage import Stored
 
+_DAMAGE = (fastexcel.FastExcelError, BadZipFile, ParseError, zlib.error)
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 
@@ -35,7 +36,10 @@ class Sheet(Source):
             self.decimal = numbers.decimal_mark_of(head[at + 1 :])
             if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[at + 1 :] for cell in row):
                 exact = _without_text(book, title, at, exact)
-        except (fastexcel.FastExcelError, BadZipFile, ParseError, zlib.error) as error:
+        except BaseException as error:
+            # fastexcel panics on some damaged files, with an exception that cannot be imported.
+            if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
+                raise
             raise InputError(
                 f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
                 "Save it again from the spreadsheet, without one."

@@ -170,7 +170,7 @@ def test_a_table_that_changes_between_passes_is_refused(tmp_path, binned):
     scores = np.linspace(0.3, 0.31, 500_000)
     frame = pl.DataFrame({"y": np.arange(len(scores)) % 2, "s": scores})
     frame.write_parquet(path := tmp_path / "scores.parquet")
-    ev = seuil.evaluate_frame(duckdb.connect().read_parquet(str(path)), "y", "s")
+    ev = seuil.evaluate_frame(duckdb.read_parquet(str(path)), "y", "s")
     frame.head(1000).write_parquet(path)
     with pytest.raises(seuil.InputError, match="other rows when it was read again"):
         ev.at(scores[200_000:200_010])
