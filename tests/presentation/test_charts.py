@@ -157,6 +157,26 @@ def test_an_undefined_chart_says_why_and_an_unknown_one_is_refused(results):
         results["errors"].plot("Age")
 
 
+def test_a_choice_is_titled_with_what_to_expect_of_it(results):
+    title = " ".join(results["choice"].plot().to_dict()["title"]["text"])
+    assert title.startswith("Expected on new rows")
+    assert title in results["choice"].message
+
+
+def test_categories_that_share_a_row_are_not_named_after_the_first(simulated):
+    shop = np.char.add("shop ", (simulated.age % 30).astype(str))
+    errors = seuil.explain_errors(simulated.y, simulated.score, {"shop": shop}, 0.4)
+    assert rows_of(draw(errors, Words(), "shop")["hconcat"][0], "text")[-1]["text"] == "(others)"
+
+
+def test_charts_keep_their_own_colours_side_by_side(results, tmp_path):
+    charts = [results[name].plot() for name in ("choice", "comparison", "distribution")]
+    (charts[0] | charts[1] | charts[2]).save(tmp_path / "all.svg")
+    picture = (tmp_path / "all.svg").read_text("utf-8")
+    assert all(colour in picture for colour in [*theme.OUTCOMES.values(), theme.SERIES[1]])
+    assert picture.count(">new</text>") == 1
+
+
 def test_an_unknown_option_is_refused_with_those_that_exist(results):
     with pytest.raises(seuil.InputError, match="options: kind, threshold, lang"):
         results["evaluation"].plot(title="Ours")

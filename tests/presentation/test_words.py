@@ -34,6 +34,10 @@ def test_a_share_reads_0_or_100_only_when_it_is(share, text):
     assert Words().percent(share) == text
 
 
+def test_so_many_out_of_100_has_decimals_only_near_the_ends():
+    assert [Words().per_hundred(share) for share in (0.012, 0.938, 0.996)] == ["1.2", "94", "99.60"]
+
+
 def test_french_has_its_own_numbers_and_plurals():
     words = Words("fr")
     assert words.decimal(-1234.5, 1) == "-1\u202f234,5"

@@ -95,10 +95,11 @@ def label(condition: Condition, words: Words) -> str:
     """A level's short name for an axis, without its feature: "< 25"."""
     if (span := _span(condition, words)) is not None:
         return words(f"findings.label-{span[0].removesuffix('-date')}", **span[1])
-    items = [_value(value, words) for value in condition.values]
-    items += [words("findings.label-others")] * condition.others
-    items += [words("summary.missing")] * condition.missing
-    return ", ".join(items)
+    if condition.missing:
+        return words("summary.missing")
+    if condition.others or len(condition.values) > 1:
+        return words("findings.label-others")
+    return _value(condition.values[0], words)
 
 
 def _span(condition: Condition, words: Words) -> tuple[str, dict[str, str]] | None:

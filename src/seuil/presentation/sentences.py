@@ -168,7 +168,8 @@ def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str
         estimate=estimate,
         low=low,
         high=high,
-        p=f"= {words.decimal(p_value)}" if p_value >= 0.001 else f"< {words.decimal(0.001)}",
+        sign="=" if p_value >= 0.001 else "<",
+        p=max(p_value, 0.001),
     )
     key = "summary.cannot-tell" if difference.better is None else "summary.better"
     return words(key, metric=metric, name=difference.better, evidence=evidence)

@@ -63,17 +63,15 @@ class Words(Formatter):
         """A number of rows, or a sum of weights."""
         return self.decimal(value, 0) if float(value).is_integer() else self.number(value)
 
-    def per_hundred(self, share: float, digits: int | None = None) -> str:
-        """A share out of 100, with enough decimals that it reads 0 or 100 only when it is."""
-        margin = min(abs(share), abs(1 - share))
-        if digits is None:
-            digits = min(-math.floor(math.log10(margin * 1.05)) - 1, 6) if 0 < margin < 0.095 else 0
-        return self.decimal(100 * share, digits)
+    def per_hundred(self, share: float) -> str:
+        """So many out of 100, as one would say it: 94 and not 93.8, but 1.2 and 99.60."""
+        return self.decimal(100 * share, 0 if 0.5 < share < 0.985 else _share_decimals(share))
 
     def percent(self, share: float, digits: int | None = None) -> str:
-        """The same, with its sign."""
+        """A share in percent, with enough decimals that it reads 0 or 100 only when it is."""
         sign = "" if math.isnan(share) else "%" if self.lang == "en" else "\u00a0%"
-        return self.per_hundred(share, digits) + sign
+        digits = _share_decimals(share) if digits is None else digits
+        return self.decimal(100 * share, digits) + sign
 
     def bound(self, share: float) -> str:
         """A share that the user set, with all of its digits."""
@@ -87,6 +85,11 @@ class Words(Formatter):
         """Items in a sentence: "a, b and c"."""
         last = " and " if self.lang == "en" else " et "
         return last.join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _share_decimals(share: float) -> int:
+    margin = min(abs(share), abs(1 - share))
+    return min(-math.floor(math.log10(margin * 1.05)) - 1, 6) if 0 < margin < 0.095 else 0
 
 
 _FRENCH_DIGITS = str.maketrans({",": "\u202f", ".": ","})

@@ -109,7 +109,7 @@ def curves_chart(
         [
             *kind.guides(curve, words),
             theme.line(lines, joins, **channels),
-            theme.layer(ring, rings, color=channels["color"]),
+            theme.layer(ring, rings, color=channels["color"] | {"legend": None}),
         ],
         x=theme.share_axis("x", words(f"charts.axis-{kind.x}"), words),
         y=theme.share_axis("y", words(f"charts.axis-{kind.y}"), words),

@@ -9,8 +9,8 @@ from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.presentation.charts.curves import Curve, curves_chart
 from seuil.presentation.charts.points import thresholds_chart
-from seuil.presentation.charts.theme import Spec, blank, draw
-from seuil.presentation.sentences import sentence
+from seuil.presentation.charts.theme import Spec, blank, draw, heading
+from seuil.presentation.sentences import outcome_in_words, sentence
 from seuil.presentation.words import Words
 
 #: Each kind of curve, and the area that ranks models on it.
@@ -35,7 +35,11 @@ def _evaluation(
 def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     if choice._search is None:  # a stored choice holds its figures and no curve
         return draw(choice.expected, words) if choice.met else blank(sentence(choice, words))
-    return _evaluation(Evaluation(choice._search.ranking), words, kind, choice.threshold)
+    spec = _evaluation(Evaluation(choice._search.ranking), words, kind, choice.threshold)
+    if choice.expected is None or "usermeta" in spec:
+        return spec
+    title = words("decision.expect", outcome=outcome_in_words(choice.expected.point, words))
+    return spec | {"title": heading(title.removesuffix("."), " ".join(spec["title"]["subtitle"]))}
 
 
 @draw.register

@@ -58,7 +58,9 @@ def chart(
 def panel(layers: Sequence[Spec], width: float, height: float, **shared: Spec) -> Spec:
     """Layers that share their axes."""
     size = {"width": width, "height": height, "view": {"stroke": None}}
-    return size | {"encoding": shared, "layer": list(layers)}
+    # Otherwise, charts that are set side by side would all take the first one's colours.
+    own = {"scale": {"color": "independent", "strokeDash": "independent"}}
+    return size | {"encoding": shared, "layer": list(layers), "resolve": own}
 
 
 def grid(charts: Sequence[Spec]) -> Spec:

@@ -22,7 +22,7 @@ from seuil.presentation.sentences import outcome_in_words
 from seuil.presentation.summary import undefined_in_words
 from seuil.presentation.words import Words
 
-_PREVALENCES = (0.0001, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+_PREVALENCES = (0.0001, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _CURVES = {
     "pr": ("recall", "precision"),
     "roc": ("fpr", "recall"),
