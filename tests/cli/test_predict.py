@@ -65,6 +65,15 @@ def test_new_categories_are_counted(predict, rows):
     assert f'Column "plan": {len(rows)} cells hold a category' in run.err
 
 
+def test_an_empty_column_and_a_row_with_nothing_to_score_are_mentioned(predict, rows):
+    assert "empty" not in predict(rows).err
+    note = pl.DataFrame({"unused": ["Exported on Monday"]})
+    run = predict(pl.concat([rows.with_columns(since=pl.lit("")), note], how="diagonal"))
+    assert 'Column "since" is empty on every row' in run.err
+    assert "1 row holds nothing that the model can use" in run.err
+    assert len(written()) == len(rows) + 1
+
+
 def test_what_cannot_be_scored_is_named_and_nothing_is_written(predict, run_cli, rows):
     Path("cut.seuil").write_bytes(MODEL.read_bytes()[:500])
     seuil.load(MODEL).save("dvf.seuil", notes={"predict_with": "seuil dvf predict"})

@@ -73,6 +73,12 @@ def test_codes_match_as_numbers_and_as_text():
         assert encoding.encode(pd.DataFrame({"code": values})).tolist() == [[0], [1]]
 
 
+def test_case_counts_only_between_categories_that_training_saw():
+    encoding = Encoding.learn(pl.DataFrame({"c": ["ab"] * 5 + ["AB"] * 4 + ["Le  Mans"] * 3}))
+    codes = encoding.encode(pl.DataFrame({"c": ["AB", "Ab", "LE MANS", "Lens", None]}))
+    assert np.array_equal(codes[:, 0], [1, 0, 2, np.nan, np.nan], equal_nan=True)
+
+
 def test_huge_close_and_infinite_numbers_stay_apart():
     X = pl.DataFrame({"close": 1e12 + np.arange(4), "wild": [-np.inf, 0, 1e300, 1]})
     close, wild = Encoding.learn(X).encode(X).T

@@ -78,8 +78,7 @@ class Column:
                 f'Column "{self.name}" holds lists or other objects. Pass one plain value a row.'
             )
         if self.kind == "category":
-            codes = _spelled(cells).cast(pl.Enum(self.categories), strict=False).to_physical()
-            return [codes.cast(pl.Float32).to_numpy()]
+            return [_positions(_spelled(cells), self.categories).cast(pl.Float32).to_numpy()]
         if self.kind == "date":
             times = _times(clean(cells), self.name).dt
             parts = (times.epoch("s") / 86400, times.month(), times.weekday(), times.hour())
@@ -162,11 +161,25 @@ def _check_table(X: Any) -> None:
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
-    """Categories as text, the same from a file or a frame, and for 44, 44.0 or "44"."""
+    """Categories as text, the same whether a code comes as 44, 44.0 or "44"."""
     text = as_text(cells).str.strip_chars(SPACES)
-    if text.str.contains(r"[^\x00-\x7f]").any():
-        text = text.str.normalize("NFC").str.replace_all("’", "'", literal=True)
     return text.str.replace(r"^(-?\d+)\.0$", "$1") if text.str.ends_with(".0").any() else text
+
+
+def _positions(text: pl.Series, categories: tuple[str, ...]) -> pl.Series:
+    """Each cell's own category; else the commonest that differs by case or typography; or null."""
+    positions = text.cast(pl.Enum(categories), strict=False).to_physical()
+    if positions.null_count() == text.null_count():
+        return positions
+    others = text.filter(positions.is_null()).drop_nulls().unique()
+    first = {name: at for at, name in reversed(list(enumerate(_folded(pl.Series(categories)))))}
+    found = _folded(others).replace_strict(first, default=None, return_dtype=positions.dtype)
+    return positions.fill_null(text.replace_strict(others, found, default=None))
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    lower = text.str.normalize("NFKC").str.to_lowercase()
+    return lower.str.replace_all("’", "'", literal=True).str.replace_all(r"\s+", " ")
 
 
 def _spells_numbers(text: pl.Series) -> bool:

@@ -10,8 +10,9 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.thresholds import flag
+from seuil.core.types import Bools
 from seuil.learning.blend import Blend
-from seuil.learning.encoding import Column
+from seuil.learning.encoding import Column, Encoding
 from seuil.learning.storage import read_model
 from seuil.tables.header import key
 from seuil.tables.missing import clean
@@ -39,6 +40,19 @@ class Prediction:
     escaped: int = 0
     #: For each column, the cells of a category that the model does not know.
     unknown: Counter[str] = field(default_factory=Counter)
+    #: The columns with no value on any row, and the rows with none in any column.
+    empty_columns: list[str] = field(default_factory=list)
+    empty_rows: int = 0
+
+    def note_gaps(self, encoding: Encoding, cells: pl.DataFrame, gaps: Bools) -> None:
+        """Count what one batch lacks. `gaps` says which of its features are missing."""
+        self.empty_rows += int(gaps.all(axis=1).sum())
+        for column, missing in dict(zip(encoding.sources, gaps.T, strict=True)).items():
+            name = column.name
+            if column.kind == "category":
+                self.unknown[name] += clean(cells.get_column(name).filter(missing)).count()
+            if name in self.empty_columns and (self.unknown[name] or not missing.all()):
+                self.empty_columns.remove(name)
 
 
 def predict_files(
@@ -66,16 +80,14 @@ def predict_files(
     taken = set(map(key, sources[0].columns))
     threshold = stored.threshold if threshold is None else threshold
     done = Prediction(threshold, free_name("score", taken), free_name("flagged", taken))
+    done.empty_columns = [column.name for column in encoding.columns]
 
     def scored() -> Iterator[pl.DataFrame]:
         for table in read_batches(sources, columns=names, others=True, options=options):
             pairs = zip(names, encoding.columns, strict=True)
             features = pl.DataFrame([_cells(table, name, column) for name, column in pairs])
             matrix = encoding.encode(features)
-            for position in np.flatnonzero(encoding.categorical):
-                name = encoding.sources[position].name
-                unmatched = features.get_column(name).filter(np.isnan(matrix[:, position]))
-                done.unknown[name] += clean(unmatched).count()
+            done.note_gaps(encoding, features, np.isnan(matrix))
             scores = blend.scores_of_features(matrix)
             flags = pl.Series(
                 [None] * len(scores) if threshold is None else flag(scores, threshold),

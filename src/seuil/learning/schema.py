@@ -51,8 +51,8 @@ def _column_from_json(document: Mapping[str, Any]) -> Column:
     if kind not in get_args(Kind):
         raise ValueError(f"a column is of the unknown kind {kind!r}")
     categories = tuple(map(str, document["categories"])) if kind == "category" else ()
-    if len(set(categories)) < len(categories):
-        raise ValueError("a column lists a category twice")
+    if kind == "category" and not 0 < len(set(categories)) == len(categories):
+        raise ValueError("a column lists no category, or one twice")
     origin = float(_array(document["origin"], ())) if kind == "number" else 0.0
     return Column(str(document["name"]), kind, categories, origin)
 

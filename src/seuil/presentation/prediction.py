@@ -24,6 +24,9 @@ def prediction_in_words(done: Prediction, path: Path, words: Words) -> list[str]
         words("training.unknown-categories", column=quoted([column]), cells=cells)
         for column, cells in done.unknown.most_common()
     ]
+    lines += [words("training.empty-column", column=quoted([name])) for name in done.empty_columns]
+    if done.empty_rows:
+        lines.append(words("training.empty-rows", rows=done.empty_rows))
     if done.escaped:
         lines.append(words("training.escaped", cells=done.escaped))
     if done.threshold is None:
