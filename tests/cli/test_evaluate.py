@@ -198,3 +198,9 @@ def test_dropped_rows_are_counted(evaluate, run_cli, scores):
 def test_heavy_libraries_load_only_when_they_are_needed(code, absent):
     probe = f"{code}; import sys; print(*set({absent.split()}) & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == ""
+
+
+def test_a_report_named_for_another_format_is_refused_before_any_work(run_cli):
+    run = run_cli("train", "absent.csv", "--label", "y", "--model", "m", "--report", "page.pdf")
+    assert run.status == 2
+    assert "End its name with .html" in run.err

@@ -75,6 +75,7 @@ def test_the_walks_share_the_whole_risk_and_no_more():
         (population("heavy ties", 0.2), 30, "plain"),
         (population("bell", 0.2), 200, "weights"),
         (population("bell", 0.2), 300, "groups"),
+        (population("heavy tails", 0.02), 500, "groups"),
     ],
 )
 def test_floors_hold_in_the_population(world, positives, design):

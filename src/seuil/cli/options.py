@@ -22,6 +22,14 @@ def column(flag: str, help: str) -> object:
     return Option(flag, metavar="COL", help=help, show_default=False)
 
 
+def _page(path: Path | None) -> Path | None:
+    if path is not None:
+        from seuil.tables.atomic import check_page_name
+
+        check_page_name(path)
+    return path
+
+
 Files = Annotated[
     list[str],
     Argument(
@@ -67,7 +75,9 @@ Threshold = Annotated[
     str | None,
     Option(metavar="T", help="Flag scores of T or more, in place of a chosen threshold."),
 ]
-Report = Annotated[Path | None, Option(metavar="PAGE.html", help="Write the full report there.")]
+Report = Annotated[
+    Path | None, Option(metavar="PAGE.html", callback=_page, help="Write the full report there.")
+]
 Lang = Annotated[Language, Option(help="The language of the summary and of the page.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Changes the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON in place of the summary.")]

@@ -73,13 +73,14 @@ class Lookup:
         """The cell of each score. Pass a block at a time."""
         levels = self._levels
         if len(levels) <= 2:
-            cells = np.zeros(len(scores), dtype=np.int8)
+            passed = np.zeros(len(scores), dtype=np.int8)
             for level in levels:
-                cells += (scores >= level).view(np.int8) + (scores > level).view(np.int8)
-            return cells.astype(np.intp)
+                passed += (scores >= level).view(np.int8) + (scores > level).view(np.int8)
+            return passed.astype(np.intp)
         if self._table is None:
             return levels.searchsorted(scores) + levels.searchsorted(scores, side="right")
-        cells = self._table.take(self._buckets(self._offsets(scores)), mode="wrap").astype(np.intp)
+        buckets = self._buckets(self._offsets(scores))
+        cells = self._table.take(buckets, mode="wrap").astype(np.intp)
         if self._sparse:
             unsure = (cells & 1).astype(bool).nonzero()[0]
             if 2 * len(unsure) < len(cells):

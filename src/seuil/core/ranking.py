@@ -178,9 +178,8 @@ class Ranking:
 
     def highest_below(self, threshold: Values) -> Values:
         """A value that no unflagged score exceeds; `None` if every row is flagged."""
-        scores = self.every_threshold()[0]
-        unflagged = scores[np.count_nonzero(flag(scores, threshold)) :]
-        return unflagged[0].item() if len(unflagged) else None
+        below = (side.scores[~flag(side.scores, threshold)] for side in self.sides)
+        return max((scores.max().item() for scores in below if len(scores)), default=None)
 
     def every_threshold(self) -> tuple[Array, Array, Array]:
         """Every distinct score, highest first, with the true and false positives that it gives."""

@@ -130,5 +130,5 @@ def _design_effects(ranking: Ranking, levels: Array, metric: str, risk: float) -
     from seuil.inference.clusters import design_effect
 
     probes = np.unique(np.linspace(0, len(levels) - 1, _EFFECT_LEVELS).astype(np.intp))
-    effects = design_effect(ranking, levels[probes], attrgetter(metric), risk)
+    effects = design_effect(ranking, levels[probes], attrgetter(metric), risk, floor=True)
     return np.interp(np.arange(len(levels)), probes, effects)

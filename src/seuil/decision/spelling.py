@@ -107,7 +107,7 @@ def with_amounts(goal: Goal, amounts: Column) -> Goal:
     if not isinstance(goal, MinCost):
         raise InputError(
             "--cost-column goes with a cost goal. With --goal cost=5:1, a false alarm costs 5 and "
-            "a miss once the row's amount."
+            "a miss once the row's amount. To measure another goal in amounts, use --weight."
         )
     return dataclasses.replace(goal, fn=goal.fn * amounts)
 

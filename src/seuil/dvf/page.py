@@ -7,9 +7,9 @@ from seuil.dvf.error_map import error_maps
 from seuil.dvf.studies import Study
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.charts.models import models_chart
+from seuil.presentation.digits import with_bounds
 from seuil.presentation.page import Bullets, Report, Section, Table
 from seuil.presentation.sentences import sentence
-from seuil.presentation.terminal import with_bounds
 from seuil.presentation.words import Words
 
 

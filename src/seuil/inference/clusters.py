@@ -30,12 +30,29 @@ def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
     return total * groups / (groups - 1), groups - 1
 
 
+def lopsidedness(contributions: Floats, risk: float) -> Values:
+    """The factor on a variance that keeps a lower bound's risk when a few groups pull down hard.
+
+    A sample that misses such groups has both a high mean and a low variance. This is the skewness
+    term of Student's statistic (Johnson, 1978).
+    """
+    z = -special.ndtri(min(risk, 0.4))
+    skew = ratio(-(contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
+    return (1 + np.fmax(skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
+
+
 def design_effect(
-    ranking: Ranking, levels: Array, metric: Callable[[OperatingPoint], Values], risk: float
+    ranking: Ranking,
+    levels: Array,
+    metric: Callable[[OperatingPoint], Values],
+    risk: float,
+    *,
+    floor: bool = False,
 ) -> Floats:
     """At each level, the metric's variance over what independent rows would give; at least 1.
 
-    It is widened for the few groups that it is measured on (Korn and Graubard, 1998).
+    It is widened for the few groups that it is measured on (Korn and Graubard, 1998) and, for a
+    `floor`, whose risk is all on one side, for their skewness.
     """
     units = unit_count(ranking)
     positives, negatives = (
@@ -47,7 +64,8 @@ def design_effect(
     squares = np.array(ranking.at_levels(levels, "squares").cells, dtype=np.float64)
     slopes = _slopes(metric, cells)
     independent = (slopes**2 * squares).sum(axis=0)
-    variance, freedom = cluster_variance((slopes[..., np.newaxis] * by_group).sum(axis=0))
+    contributions = (slopes[..., np.newaxis] * by_group).sum(axis=0)
+    variance, freedom = cluster_variance(contributions)
     # With no error in sight, nothing says how alike a group's rows are: assume the worst.
     concerned = _slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
     worst = ratio(
@@ -55,6 +73,7 @@ def design_effect(
         (concerned * squares).sum(axis=0),
     )
     measured = np.fmax(ratio(variance, independent), 1) * widening(freedom, risk)
+    measured *= lopsidedness(contributions, risk) if floor else 1
     seen = independent > 0
     if not seen.any():
         return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.sides)))

@@ -46,10 +46,10 @@ class Inputs:
             elif len(known) and known[0] < known[-1]:
                 low, high = known[len(known) // 100], known[-1 - len(known) // 100]
                 bulk = known.clip(low, high) if low < high else known
-                center, scale = bulk.mean(), bulk.std()
+                mean, deviation = bulk.mean(), bulk.std()
                 numbers.append(feature)
-                scales.append((center, scale, 1 / np.arcsinh((bulk - center) / scale).std()))
-        center, scale, gain = np.array(scales, dtype=np.float64).reshape(-1, 3).T
+                scales.append((mean, deviation, 1 / np.arcsinh((bulk - mean) / deviation).std()))
+        center, scale, gain = np.reshape(scales, (-1, 3)).T
         features, codes = np.reshape(flags, (-1, 2)).astype(np.intp).T
         return cls(np.array(numbers, dtype=np.intp), center, scale, gain, features, codes)
 

@@ -4,7 +4,6 @@ from seuil.core.confusion import OperatingPoint
 from seuil.evaluation.assessment import Assessment, ModelAssessment
 from seuil.presentation import summary
 from seuil.presentation.console import Printer
-from seuil.presentation.digits import with_bounds as with_bounds
 from seuil.presentation.findings import findings_in_words
 from seuil.presentation.sentences import outcome_in_words, sentence
 

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never in the place of an input."""
 
+import mimetypes
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -50,6 +51,15 @@ def check_outputs(outputs: Iterable[PathName | None], inputs: Iterable[PathName]
         if path.resolve() in written:
             raise InputError(f"{path} is named for two outputs. Give each its own name.")
         written.add(path.resolve())
+
+
+def check_page_name(path: PathName) -> None:
+    """Refuse to write a web page under the suffix of another format."""
+    if mimetypes.guess_type(Path(path).name)[0] not in (None, "text/html"):
+        raise InputError(
+            f"The report is a web page, so {path} would not open. End its name with .html. "
+            "For a PDF, print the page from a browser."
+        )
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import mimetypes
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
@@ -27,7 +26,7 @@ from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.page.figures import Figure
 from seuil.presentation.summary import rows_in_words
 from seuil.presentation.words import LANGUAGES, Words
-from seuil.tables.atomic import atomic_path
+from seuil.tables.atomic import atomic_path, check_page_name
 from seuil.tables.paths import PathName
 
 #: Models shown in full, if they fit. The others have a row in the comparison.
@@ -65,11 +64,7 @@ class Report:
 
     def save(self, path: PathName) -> Path:
         """Write the page, whole or not at all, and return its path."""
-        if mimetypes.guess_type(Path(path).name)[0] not in (None, "text/html"):
-            raise InputError(
-                f"The report is a web page, so {path} would not open. End its name with .html. "
-                "For a PDF, print the page from a browser."
-            )
+        check_page_name(path)
         with atomic_path(path) as draft:
             draft.write_bytes(self.html.encode("utf-8", "replace"))
         return Path(path)
