@@ -69,3 +69,12 @@ def test_with_groups_and_a_time_the_whole_past_is_learned_and_new_groups_are_jud
     train, held = hold_out(examples, 0.4, np.random.default_rng(0))
     assert list(train) == list(np.flatnonzero(time < time[held].min()))
     assert not set(group[train]) & set(group[held])
+
+
+def test_a_row_that_fills_much_of_the_table_is_held_out_in_its_share():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[1400:], X[700:1400] = 0, X[:700]
+    examples = check_examples(X, (np.arange(2000) % 10 == 0) & (X[:, 0] != 0))
+    train, held = hold_out(examples, 0.2, np.random.default_rng(0))
+    assert 0.22 < np.mean(X[held, 0] == 0) < 0.38
+    assert set(X[train, 0]) & set(X[held, 0]) == {0}

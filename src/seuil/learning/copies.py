@@ -14,6 +14,8 @@ from seuil.learning.examples import Examples
 
 #: Copies that chain groups into one block of more than this share of the rows are let apart.
 _LARGEST_BLOCK = 1 / 3
+#: A row that makes up this share of a table, and this many rows, is a common case and no copy.
+_COMMON_SHARE, _COMMON_ROWS = 0.1, 100
 
 
 def units(examples: Examples) -> Ints:
@@ -50,7 +52,10 @@ def find_copies(X: Any) -> Ints | None:
         grid_is_filled = math.prod(levels) <= 2 * distinct
         if grid_is_filled + many_repeats + combined >= 2:
             return None
-    return _codes(hashes)
+    codes = _codes(hashes)
+    # Kept whole, such a block would fill one fold, and leave the others unlike the table.
+    common = np.bincount(codes)[codes] > max(_COMMON_SHARE * rows, _COMMON_ROWS)
+    return _codes(np.where(common, rows + np.arange(rows), codes)) if common.any() else codes
 
 
 def _columns(X: Any) -> Any:
