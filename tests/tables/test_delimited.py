@@ -190,3 +190,14 @@ def test_cells_come_back_as_python_wrote_them(tmp_path_factory, rows, separator)
     path = tmp_path_factory.getbasetemp() / "cells.csv"
     path.write_bytes(text.getvalue().encode())
     assert read_table(path, columns=["first", "second"]).frame.rows() == rows
+
+
+def test_a_file_that_stops_in_mid_row_is_refused(save):
+    with pytest.raises(InputError, match="cut short: its last line has 2 of 3 cells"):
+        read_table(save(CLEAN + "0,9"))
+    assert len(read_table(save(CLEAN + "0,9\n"))) == 4
+    assert len(read_table(save(CLEAN + "1,3\n0,9"))) == 5
+
+
+def test_a_null_character_in_a_cell_does_not_hide_the_separator(save):
+    assert read_table(save("a|b\n" + "1|x\n" * 200 + "2|y\0z\n")).columns == ["a", "b"]

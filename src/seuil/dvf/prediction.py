@@ -51,6 +51,7 @@ class Ranked(Result):
     notices: list[str]
     _frame: pl.DataFrame
     _dialect: Dialect | None
+    _header: dict[str, str]
 
     def frame(self) -> pl.DataFrame:
         """The input's columns, then the score, the flag and the price limit with its rule."""
@@ -58,7 +59,7 @@ class Ranked(Result):
 
     def save(self, path: PathName) -> Written:
         """Write CSV, in the input's dialect, Parquet or Excel."""
-        return write_table(self._frame, path, dialect=self._dialect)
+        return write_table(self._frame, path, dialect=self._dialect, header=self._header)
 
 
 def predict(
@@ -98,7 +99,7 @@ def predict(
         [] if given["asking_price"].count() else ["already_below"]
     )
     order = pl.arg_sort_by("score", descending=True, nulls_last=True, maintain_order=True)
-    taken = {key(name) for name in table.columns}
+    taken = set(map(key, table.header.values()))
     ranked = table.frame.hstack(added.rename(lambda name: free_name(name, taken)))
     notices = _notes(homes)
     if len(notices) > _MOST_NOTES:
@@ -111,6 +112,7 @@ def predict(
         notices=notices + damage(history, words) + _weak_history(sales, model, words),
         _frame=ranked[added.select(order).to_series()],
         _dialect=table.dialect,
+        _header=table.header,
     )
 
 

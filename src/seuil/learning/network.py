@@ -49,7 +49,7 @@ class Inputs:
                 mean, deviation = bulk.mean(), bulk.std()
                 numbers.append(feature)
                 scales.append((mean, deviation, 1 / np.arcsinh((bulk - mean) / deviation).std()))
-        center, scale, gain = np.reshape(scales, (-1, 3)).T
+        center, scale, gain = (np.array([each[at] for each in scales]) for at in range(3))
         features, codes = np.reshape(flags, (-1, 2)).astype(np.intp).T
         return cls(np.array(numbers, dtype=np.intp), center, scale, gain, features, codes)
 

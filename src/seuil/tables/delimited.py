@@ -62,8 +62,20 @@ class Delimited(Source):
         if re.search(rf'\r(?!\n)|{re.escape(separator)} +"(?!["\r\n{re.escape(separator)}])', head):
             self._tidy()
         self._drop_empty_columns()
-        tail = stored.tail(4096).decode(errors="replace").rstrip(f'\r\n "{separator}')
-        self.ends_in_total = says_total(tail.rpartition(newline[-1])[2].split(separator))
+        tail = stored.tail(4096).decode(errors="replace")
+        self._refuse_cut(tail.rpartition(newline[-1])[2])
+        last = tail.rstrip(f'\r\n "{separator}').rpartition(newline[-1])[2]
+        self.ends_in_total = says_total(last.split(separator))
+
+    def _refuse_cut(self, unended: str) -> None:
+        """A download that stopped in mid-row would give a 9 for a 95."""
+        width, cells = len(self._fields), unended.count(self.dialect.separator) + 1
+        always_full = all(len(row) >= width for row in self._sample[:-1] if row)
+        if 1 < cells < width and len(unended) < 4000 and '"' not in unended and always_full:
+            raise InputError(
+                f"{self.name} seems cut short: its last line has {cells} of {width} cells, and "
+                "no end. Get the file again or, if it is whole, end that line with a line break."
+            )
 
     def _drop_empty_columns(self) -> None:
         if unnamed := [name for name, cell in self.header.items() if not cell.strip()]:
@@ -191,7 +203,7 @@ def _head(stored: Stored) -> str:
 
 
 def _separator(head: str) -> str:
-    sample = head[: head.find("\n", 4000) + 1 or None][:50_000]
+    sample = head[: head.find("\n", 4000) + 1 or None][:50_000].replace("\0", "")
     if set(_SEPARATORS).intersection(sample) <= {","}:
         return ","  # there is nothing to detect, and the import outlasts a small job
     from clevercsv import Detector
