@@ -199,3 +199,9 @@ def test_synthetic_rows_keep_the_types_of_their_columns(simulate):
     assert trained_on(frame, y, "smote").X_.dtypes.equals(frame.dtypes)
     objects = np.where(np.arange(200)[:, np.newaxis] % 9, X, None)
     assert len(set(trained_on(objects, y, "smote").X_[200:, 0]) - set(X[:, 0])) > 50
+
+
+def test_one_rare_row_does_not_edit_out_all_the_rows_that_it_equals(simulate):
+    X, y, _ = simulate(600)
+    X[:200], y[:200] = X[0], np.arange(200) == 100
+    assert np.count_nonzero(draw(X, y, "enn").rows < 200) == 200

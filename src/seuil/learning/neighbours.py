@@ -12,6 +12,8 @@ _TILE = 1 << 19
 _SHEET = 2560
 #: Points that share one running minimum.
 _BUNDLE = 32
+#: The error of a squared distance in float32, as a share of a squared length.
+_ROUNDING = 4e-6
 
 
 def _lifted(queries: Array, points: Array) -> tuple[Array, Array]:
@@ -77,11 +79,13 @@ def _lowest(values: Array, k: int) -> Ints:
 def intruded(own_class: Array, other_class: Array, k: int) -> Bools:
     """Whether any of each point's `k` nearest neighbours is of the other class.
 
-    That is so when fewer than `k` of its own class are nearer than the nearest of the other. Most
+    That is so when fewer than `k` of its own class are as near as the nearest of the other. Most
     points meet that many early, and are then compared with no more.
     """
     left, right = _lifted(own_class, own_class)
     reach = nearest(own_class, other_class, 1)[1][:, 0] - right[:, -1]
+    # Ties go to its own class, or one rare row would condemn every common row that it equals.
+    reach += _ROUNDING * (1 + right[:, -1])
     closer = np.zeros(len(own_class), dtype=np.intp)
     order = np.random.default_rng(0).permutation(len(own_class))  # sorted rows would meet them late
     place = np.empty_like(order)

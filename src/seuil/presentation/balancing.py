@@ -114,7 +114,8 @@ def _differences(title: str, about: str, rows: list[Estimate], measure: str, wor
     ends = [0, *(end for row in rows for end in (row.low, row.high) if math.isfinite(end))]
     margin = 0.04 * (max(ends) - min(ends)) or 0.01
     across = words("training.chart-axis", measure=measure)
-    axis = theme.axis("x", across, words, (min(ends) - margin, max(ends) + margin))
+    # The figures stand on the right, clear of the line at zero.
+    axis = theme.axis("x", across, words, (min(ends) - margin, max(ends) + 4 * margin))
     return estimates_chart(title, about, rows, axis, reference=0)
 
 
