@@ -101,3 +101,11 @@ def test_categories_match_in_any_batch_and_any_typography(predict, rows):
     assert written()["score"].cast(float).to_list() == list(model.score_samples(X[1:4]))
     assert written()["score"].n_unique() == 3
     assert "did not see" not in run.err
+
+
+def test_repeated_and_blank_headers_come_back_as_they_were(run_cli, rows):
+    header, *lines = rows.write_csv().splitlines()
+    text = [f",note,note,{header}", *(f"1,a,b,{line}" for line in lines)]
+    Path("in.csv").write_text("\n".join(text) + "\n", "utf-8")
+    assert run_cli("predict", MODEL, "in.csv", "--output", "out.csv").status == 0
+    assert Path("out.csv").read_text("utf-8").replace('""', "").startswith(text[0] + ",")

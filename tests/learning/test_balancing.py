@@ -205,3 +205,10 @@ def test_one_rare_row_does_not_edit_out_all_the_rows_that_it_equals(simulate):
     X, y, _ = simulate(600)
     X[:200], y[:200] = X[0], np.arange(200) == 100
     assert np.count_nonzero(draw(X, y, "enn").rows < 200) == 200
+
+
+def test_a_sampler_can_be_given_by_its_name():
+    steps = Balancing.of("OneSidedSelection+weights").steps
+    assert isinstance(steps[0], under_sampling.OneSidedSelection)
+    with pytest.raises(seuil.InputError, match='Did you mean "smote"'):
+        Balancing.of("smot")

@@ -7,7 +7,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 import seuil
-from seuil.learning.default import DefaultModel
 from seuil.learning.encoding import Encoding
 from seuil.learning.stacking import stack
 
@@ -122,14 +121,6 @@ def test_weights_shape_the_probabilities(simulate):
     assert model.score_samples(simulate(500, 1)[0]).mean() == pytest.approx(
         np.average(y, weights=1 + 4 * y), rel=0.1
     )
-
-
-def test_lightgbm_settings_reach_the_boosted_trees(simulate):
-    X, y, _ = simulate(400)
-    model = seuil.ThresholdClassifier(DefaultModel({"num_leaves": 2}), cv=2).fit(X, y)
-    assert {len(tree["leaf"]) for tree in model.estimator_.members[0][1].trees.to_json()} == {2}
-    with pytest.raises(seuil.InputError, match="LightGBM refuses"):
-        seuil.ThresholdClassifier(DefaultModel({"num_leaves": 1})).fit(X, y)
 
 
 def test_the_blend_is_a_logistic_regression_whose_weights_stay_positive(simulate):

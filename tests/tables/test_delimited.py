@@ -201,3 +201,8 @@ def test_a_file_that_stops_in_mid_row_is_refused(save):
 
 def test_a_null_character_in_a_cell_does_not_hide_the_separator(save):
     assert read_table(save("a|b\n" + "1|x\n" * 200 + "2|y\0z\n")).columns == ["a", "b"]
+
+
+def test_the_separator_is_the_one_between_the_wanted_names(save):
+    table = read_table(save("first\tsecond\nx,x\tx,x\nx,x\tx,x\n"), columns=["first", "second"])
+    assert table.frame.rows() == [("x,x", "x,x")] * 2

@@ -21,7 +21,8 @@ def train(
         typer.Option(
             metavar="NAME",
             help="none, weights, under, tomek, enn, nearmiss, over, smote, borderline, adasyn, "
-            "smote-enn, smote-tomek, or several joined by +. auto: only if one clearly helps.",
+            "smote-enn, smote-tomek, an imbalanced-learn sampler's name, or several joined by +. "
+            "auto: only if one clearly helps.",
         ),
     ] = "none",
     ratio: Annotated[

@@ -25,7 +25,7 @@ from seuil.diagnosis.cuts import Ascending, as_date, cut_points
 Reason = Literal["identifier", "free-text", "constant", "score", "label", "unsupported"]
 
 _CATEGORIES = 1000
-_NAMED_LIKE_A_KEY = re.compile(r"(?i:(^|[\W_])(id|uuid|key)($|[\W_]))|[a-z](Id|ID)$")
+NAMED_LIKE_A_KEY = re.compile(r"(?i:(^|[\W_])(id|uuid|key)($|[\W_]))|[a-z](Id|ID)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +237,7 @@ def _is_a_key(name: str, sides: list[Ascending], span: float) -> bool:
     """Whole numbers that never repeat where chance would have them repeat, or named as a key."""
     count = sum(len(values) if running is None else running[-1] for values, running in sides)
     distinct = sum(1 + np.count_nonzero(np.diff(values)) for values, _ in sides)
-    if _NAMED_LIKE_A_KEY.search(name):
+    if NAMED_LIKE_A_KEY.search(name):
         return bool(distinct > min(count / 2, _CATEGORIES))
     if distinct < count or count**2 < 20 * (span + 1):
         return False

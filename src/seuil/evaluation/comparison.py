@@ -211,7 +211,7 @@ class Comparison(Result):
 
         def spread(a: int, b: int) -> Spread:
             # The corrections for optimism are noisy too, so their gap counts as error.
-            variance, freedom = self._spread(drawn[a] - drawn[b])
+            variance, freedom, _ = self._spread(drawn[a] - drawn[b])
             return Spread(variance + (optimism[a] - optimism[b]) ** 2, freedom)
 
         return values, spread, "bootstrap"

@@ -30,15 +30,19 @@ def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
     return total * groups / (groups - 1), groups - 1
 
 
-def lopsidedness(contributions: Floats, risk: float) -> Values:
+def skewness(contributions: Floats) -> Values:
+    """That of a sum of centred terms, one a group on the last axis."""
+    return ratio((contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
+
+
+def lopsidedness(skew: Values, risk: float) -> Values:
     """The factor on a variance that keeps a lower bound's risk when a few groups pull down hard.
 
     A sample that misses such groups has both a high mean and a low variance. This is the skewness
     term of Student's statistic (Johnson, 1978).
     """
     z = -special.ndtri(min(risk, 0.4))
-    skew = ratio(-(contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
-    return (1 + np.fmax(skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
+    return (1 + np.fmax(-skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
 
 
 def design_effect(
@@ -73,7 +77,7 @@ def design_effect(
         (concerned * squares).sum(axis=0),
     )
     measured = np.fmax(ratio(variance, independent), 1) * widening(freedom, risk)
-    measured *= lopsidedness(contributions, risk) if floor else 1
+    measured *= lopsidedness(skewness(contributions), risk) if floor else 1
     seen = independent > 0
     if not seen.any():
         return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.sides)))

@@ -10,7 +10,7 @@ from seuil.core.lookup import locate
 from seuil.core.ranking import Ranking
 from seuil.core.side import Side
 from seuil.core.types import Floats, Values
-from seuil.inference.clusters import cluster_variance, widening
+from seuil.inference.clusters import cluster_variance, lopsidedness, skewness, widening
 from seuil.inference.influence import Influence
 from seuil.inference.resampling import cell_amounts
 from seuil.inference.shares import typical_weight
@@ -21,6 +21,8 @@ class Spread(NamedTuple):
 
     variance: float
     freedom: float
+    #: The skewness of the groups' terms, where there are groups.
+    skew: float = 0
 
 
 def effective_sizes(ranking: Ranking) -> Floats:
@@ -75,9 +77,8 @@ def clustered(contributions: Floats, independent: Spread, units: float) -> Sprea
         return Spread(np.inf, 1)
     variance, freedom = cluster_variance(contributions)
     unbiased = float((contributions**2).sum()) * units / (units - 1)
-    return Spread(
-        max(float(variance), unbiased, independent.variance), min(float(freedom), units - 1)
-    )
+    largest = max(float(variance), unbiased, independent.variance)
+    return Spread(largest, min(float(freedom), units - 1), float(skewness(contributions)))
 
 
 def _by_group(side: Side, influence: Floats, count: int) -> Floats:
@@ -118,8 +119,10 @@ def beta_bounds(
     """
     risk = (1 - confidence_level) / 2
     variance = spread.variance * widening(spread.freedom, risk)
-    low = _quantile(estimate + unseen * worst, variance + unseen * worst**2, risk)
-    high = _quantile(estimate + unseen * best, variance + unseen * best**2, 1 - risk)
+    # The beta law and the unseen row already answer for about half of the skewness.
+    below, above = (variance * lopsidedness(side * spread.skew / 2, risk) for side in (1, -1))
+    low = _quantile(estimate + unseen * worst, below + unseen * worst**2, risk)
+    high = _quantile(estimate + unseen * best, above + unseen * best**2, 1 - risk)
     return min(low, estimate), max(high, estimate)
 
 

@@ -62,9 +62,8 @@ class Balancing:
                 steps.append(part)
                 continue
             for name in str(part).strip().lower().replace("_", "-").split("+"):
-                _check_method(name.strip())
                 names.append(name.strip())
-                steps.extend(METHODS[name.strip()])
+                steps.extend(_steps(name.strip()))
         # Class weights come last, so as to close the gap that resampling leaves.
         steps.sort(key=lambda step: step is samplers.weights)
         return cls("+".join(names), tuple(steps), float(ratio))
@@ -86,10 +85,19 @@ class Balancing:
         return draw
 
 
-def _check_method(name: str) -> None:
+def _steps(name: str) -> tuple[Any, ...]:
+    """A method's steps, or the imbalanced-learn sampler of that name, with its defaults."""
     if name == AUTO:
         raise InputError(f'"{AUTO}" chooses among the balancing methods, so it joins no other.')
-    check_name(name, [*METHODS, AUTO], "balancing method")
+    if name not in METHODS:
+        from imblearn import over_sampling, under_sampling
+
+        for family in (over_sampling, under_sampling):
+            for sampler in family.__all__:
+                if sampler.lower() == name and sampler != "SMOTENC":  # "smote" does its job
+                    return (getattr(family, sampler)(),)
+        check_name(name, [*METHODS, AUTO], "balancing method")
+    return METHODS[name]
 
 
 def _check_sampler(sampler: Any) -> None:

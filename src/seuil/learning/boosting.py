@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from seuil.core.errors import InputError
 from seuil.core.types import Bools
 from seuil.learning.sample import Fold, Sample
 from seuil.learning.threads import workers
@@ -22,6 +21,7 @@ _COMMON = {
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,
+    "max_bin": 63,
     "min_data_in_bin": 1,
     "bin_construct_sample_cnt": 50_000,
 }
@@ -51,12 +51,10 @@ class Growth:
 class Grower:
     """The folds in LightGBM's own form, from which several kinds of trees can grow."""
 
-    def __init__(
-        self, folds: Sequence[Fold], categorical: Bools, settings: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, folds: Sequence[Fold], categorical: Bools) -> None:
         self._folds = folds
         self.threads = max(1, workers() // len(folds))
-        self._common = {**_COMMON, **settings, "num_threads": self.threads}
+        self._common = {**_COMMON, "num_threads": self.threads}
         self._categorical = np.flatnonzero(categorical).tolist()
         self._train: list[lightgbm.Dataset] = []
         self._held: list[lightgbm.Dataset | None] = []
@@ -80,13 +78,10 @@ class Grower:
         self, growth: Growth, executor: Executor, report: Callable[[int], None]
     ) -> list[lightgbm.Booster]:
         """A model for each fold. All stop at one round, so none is tuned to its own held rows."""
-        try:
-            boosters = [
-                lightgbm.Booster({**self._common, **growth.settings, "seed": fold.seed}, train)
-                for fold, train in zip(self._folds, self._train, strict=True)
-            ]
-        except lightgbm.basic.LightGBMError as error:
-            raise InputError(f"LightGBM refuses its settings: {error}") from error
+        boosters = [
+            lightgbm.Booster({**self._common, **growth.settings, "seed": fold.seed}, train)
+            for fold, train in zip(self._folds, self._train, strict=True)
+        ]
 
         def advance(rounds: int) -> None:
             list(executor.map(lambda booster: [booster.update() for _ in range(rounds)], boosters))

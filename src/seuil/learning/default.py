@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,6 @@ _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 40_000, 1_000
 
 
 @dataclass(frozen=True)
-class DefaultModel:
-    """Pass it as the `estimator` to give the boosted trees LightGBM settings of your own."""
-
-    lightgbm: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class _Candidate:
     """A member of the blend, and its log-odds on the held-out rows."""
 
@@ -48,7 +41,6 @@ class _Candidate:
 class DefaultLearner:
     """Trains the default model."""
 
-    model: DefaultModel
     #: The number of folds inside the training rows, when the threshold's rows are kept apart.
     inner_folds: int = 5
     progress: Progress = silent
@@ -112,21 +104,14 @@ class DefaultLearner:
         def trial(balancing: Balancing) -> Trial:
             rng = np.random.default_rng(seed)
             plan = [_fold(encoded, encoding, split, balancing, rng, kept=True) for split in splits]
-            grower = Grower(plan, encoding.categorical, self._shared())
-            growth = self._own(replace(recipes.boosted(len(examples), 1), most_rounds=150))
+            grower = Grower(plan, encoding.categorical)
+            growth = replace(recipes.boosted(len(examples), 1), most_rounds=150)
             with threads.pool(hush) as executor:
                 logits = _trees(plan, grower, growth, executor).logits
             intercept, (slope,) = stack(logits[:, np.newaxis], truth.positive, truth.weights, 1)
             return Trial(held, probabilities(intercept + slope * logits), expit(logits))
 
         return trial
-
-    def _shared(self) -> dict[str, Any]:
-        """The settings that LightGBM fixes when it reads the rows."""
-        return {"max_bin": self.model.lightgbm.get("max_bin", recipes.BINS)}
-
-    def _own(self, growth: Growth) -> Growth:
-        return replace(growth, settings={**growth.settings, **self.model.lightgbm})
 
     def _members(
         self,
@@ -137,8 +122,8 @@ class DefaultLearner:
         executor: Executor,
     ) -> list[_Candidate]:
         networks = executor.submit(_networks, plan, inputs)
-        grower = Grower(plan, encoding.categorical, self._shared())
-        growth = self._own(recipes.boosted(rows, sum(fold.kept for fold in plan)))
+        grower = Grower(plan, encoding.categorical)
+        growth = recipes.boosted(rows, sum(fold.kept for fold in plan))
 
         def report(rounds: int) -> None:
             self.progress("training", 0.9 * rounds / (rounds + 50))
@@ -171,7 +156,7 @@ class DefaultLearner:
             return replace(fold, train=masked(fold.train), held=fold.held and masked(fold.held))
 
         def grown(some: Sequence[Fold], growths: Sequence[Growth]) -> list[_Candidate]:
-            grower = Grower(some, encoding.categorical, self._shared())
+            grower = Grower(some, encoding.categorical)
             return [_trees(some, grower, growth, executor) for growth in growths]
 
         def loss(candidates: Sequence[_Candidate]) -> float:

@@ -46,10 +46,10 @@ class Inputs:
             elif len(known) and known[0] < known[-1]:
                 low, high = known[len(known) // 100], known[-1 - len(known) // 100]
                 bulk = known.clip(low, high) if low < high else known
-                mean, deviation = bulk.mean(), bulk.std()
+                center, scale = bulk.mean(), bulk.std()
                 numbers.append(feature)
-                scales.append((mean, deviation, 1 / np.arcsinh((bulk - mean) / deviation).std()))
-        center, scale, gain = (np.array([each[at] for each in scales]) for at in range(3))
+                scales.append((center, scale, 1 / np.arcsinh((bulk - center) / scale).std()))
+        center, scale, gain = np.array(scales, dtype=np.float64).reshape(-1, 3).T
         features, codes = np.reshape(flags, (-1, 2)).astype(np.intp).T
         return cls(np.array(numbers, dtype=np.intp), center, scale, gain, features, codes)
 
@@ -58,7 +58,8 @@ class Inputs:
 
     def of(self, matrix: Array, dtype: type = np.float64) -> Array:
         """The inputs of each row."""
-        center, scale, gain = (v.astype(dtype) for v in (self.center, self.scale, self.gain))
+        scales: Array = np.array([self.center, self.scale, self.gain], dtype=dtype)
+        center, scale, gain = scales
         inputs: Array = np.empty((len(matrix), len(self)), dtype=dtype)
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             numbers = np.arcsinh((matrix[:, self.numbers] - center) / scale) * gain

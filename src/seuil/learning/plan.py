@@ -17,7 +17,7 @@ from seuil.core.types import Floats, Ints
 from seuil.decision.goals import Goal, MinCost, Top
 from seuil.evaluation.scores import Evaluation
 from seuil.learning.copies import find_copies
-from seuil.learning.default import DefaultLearner, DefaultModel
+from seuil.learning.default import DefaultLearner
 from seuil.learning.examples import Examples
 from seuil.learning.folds import Split, folds, given_splits, hold_out
 from seuil.learning.learner import Learner, Progress, silent
@@ -75,8 +75,8 @@ def fold_count(cv: Any) -> int:
 
 def learner_of(estimator: Any, cv: Any, progress: Progress = silent) -> Learner:
     """What trains this estimator."""
-    if estimator is None or isinstance(estimator, DefaultModel):
-        return DefaultLearner(estimator or DefaultModel(), fold_count(cv), progress)
+    if estimator is None:
+        return DefaultLearner(fold_count(cv), progress)
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise InputError(
             f"The estimator must be a classifier, such as LogisticRegression(), not {estimator!r}."

@@ -77,7 +77,7 @@ def predict_files(
     encoding = blend.encoding
     sources = open_sources(files, columns=[c.name for c in encoding.columns], options=options)
     names = [sources[0].columns[at] for at in encoding.locate(sources[0].columns, sources[0].name)]
-    taken = set(map(key, sources[0].columns))
+    taken = set(map(key, sources[0].header.values()))
     threshold = stored.threshold if threshold is None else threshold
     done = Prediction(threshold, free_name("score", taken), free_name("flagged", taken))
     done.empty_columns = [column.name for column in encoding.columns]
@@ -98,7 +98,7 @@ def predict_files(
                 [pl.Series(done.score_name, scores), flags.alias(done.flagged_name)]
             )
 
-    written = write_table(scored(), output, dialect=sources[0].dialect)
+    written = write_table(scored(), output, dialect=sources[0].dialect, header=sources[0].header)
     done.rows, done.escaped, done.unknown = written.rows, written.escaped, +done.unknown
     return done
 

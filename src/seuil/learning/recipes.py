@@ -3,7 +3,6 @@
 from seuil.learning.boosting import Growth
 from seuil.learning.network import Recipe
 
-BINS = 63
 #: How firmly the blend keeps to equal weights.
 PRIOR = 50.0
 

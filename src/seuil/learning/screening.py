@@ -8,7 +8,7 @@ import polars as pl
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools
-from seuil.diagnosis.features import _NAMED_LIKE_A_KEY, Feature, as_numbers, in_bins
+from seuil.diagnosis.features import NAMED_LIKE_A_KEY, Feature, as_numbers, in_bins
 from seuil.evaluation.scores import Evaluation
 
 _MOST_ROWS = 50_000
@@ -56,7 +56,7 @@ def repeated_keys(features: pl.DataFrame) -> list[str]:
     return [
         column.name
         for column in features.iter_columns()
-        if (column.dtype == pl.String or _NAMED_LIKE_A_KEY.search(column.name))
+        if (column.dtype == pl.String or NAMED_LIKE_A_KEY.search(column.name))
         and (values := column.n_unique()) >= _FEWEST_KEYS
         and _ROWS_A_KEY[0] < column.count() / values < _ROWS_A_KEY[1]
     ]

@@ -24,7 +24,7 @@ except OSError as error:
     ) from error
 
 # The bits of LightGBM's decision type.
-_CATEGORICAL, _MISSING_GOES_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_CATEGORICAL, _MISSING_GOES_LEFT, _NAN_IS_MISSING = 1, 2, 8
 _MOST_CODES = 4096
 
 
@@ -71,8 +71,6 @@ def _fields(booster: lightgbm.Booster) -> Iterator[dict[str, list[str]]]:
 
 def _plain(fields: dict[str, list[str]]) -> dict[str, list[Any]]:
     kinds = [int(kind) for kind in fields["decision_type"]]
-    if fields["is_linear"] != ["0"] or any(kind & _ZERO_IS_MISSING for kind in kinds):
-        raise InputError("A model with linear_tree or zero_as_missing cannot be saved. Unset them.")
     splits: list[Any] = np.array(fields["threshold"], dtype=float).clip(-1e300, 1e300).tolist()
     missing_left = []
     for node, kind in enumerate(kinds):

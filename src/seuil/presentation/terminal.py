@@ -22,7 +22,8 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
         _print_decision(model, printer)
         if model.point is not None:
             _print_point(model, model.point, printer)
-        if model.evaluation.positives:
+        # Test rows must not seem to offer thresholds of their own.
+        if model.evaluation.positives and model.question.settled is None:
             printer.heading(words("summary.f-choices"))
             printer.table(*summary.f_choice_cells(model, words))
         _print_segments(model, printer)

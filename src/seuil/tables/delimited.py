@@ -10,7 +10,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables import numbers as number_text
-from seuil.tables.header import HEAD_ROWS, column_names, find_header, says_total
+from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, says_total
 from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_BYTES
 from seuil.tables.source import Dialect, Source, reading
 from seuil.tables.storage import Stored
@@ -39,7 +39,7 @@ class Delimited(Source):
         head = _head(stored)
         announced = _ANNOUNCEMENT.match(head)
         body = head[announced.end() :] if announced else head
-        separator = announced[1] if announced else _separator(body)
+        separator = announced[1] if announced else _separator(body, wanted)
         lines = io.StringIO(body, newline="")
         reader = split_rows(lines, separator)
         rows, ends = [], []
@@ -202,11 +202,15 @@ def _head(stored: Stored) -> str:
     return head[:end].decode("utf-8-sig", errors="replace")
 
 
-def _separator(head: str) -> str:
+def _separator(head: str, wanted: Collection[str]) -> str:
     sample = head[: head.find("\n", 4000) + 1 or None][:50_000].replace("\0", "")
-    if set(_SEPARATORS).intersection(sample) <= {","}:
-        return ","  # there is nothing to detect, and the import outlasts a small job
+    # Cells may hold any mark, but the one that parts them stands between the wanted names.
+    keys = [key(name) for name in wanted]
+    headers = [line for line in sample.splitlines() if all(name in key(line) for name in keys)]
+    marks = [mark for mark in _SEPARATORS if mark in ("".join(headers) or sample)]
+    if len(marks) < 2:
+        return marks[0] if marks else ","
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
+    dialect = Detector().detect(sample, delimiters=marks)
     return (dialect and dialect.delimiter) or ","

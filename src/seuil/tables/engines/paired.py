@@ -45,7 +45,7 @@ class SummarySpreads:
     def of(self, first: int, second: int) -> Spread:
         """The spread of one model's area minus another's."""
         pair = "model{}model{}".format(*sorted((first, second)))
-        variance, freedom = pooled(self._variances[pair].to_numpy(), self._sizes)
+        variance, freedom, _ = pooled(self._variances[pair].to_numpy(), self._sizes)
         # The bins alone can part two equal areas by this much, which must not pass for a finding.
         unknown = self._gaps[first] + self._gaps[second]
         return Spread(variance + float(unknown / 1.96) ** 2, freedom)
