@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -109,3 +111,12 @@ def test_repeated_and_blank_headers_come_back_as_they_were(run_cli, rows):
     Path("in.csv").write_text("\n".join(text) + "\n", "utf-8")
     assert run_cli("predict", MODEL, "in.csv", "--output", "out.csv").status == 0
     assert Path("out.csv").read_text("utf-8").replace('""', "").startswith(text[0] + ",")
+
+
+def test_predicting_does_not_load_scikit_learn(rows):
+    rows.write_csv("in.csv")
+    program = "from seuil.cli.app import main; main()"
+    command = ["-X", "importtime", "-c", program, "predict", MODEL, "in.csv", "--output", "out.csv"]
+    loaded = subprocess.run([sys.executable, *command], capture_output=True, check=True).stderr
+    assert b"lightgbm.basic" in loaded
+    assert b"sklearn.utils" not in loaded

@@ -1,5 +1,7 @@
 """`seuil predict`."""
 
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +29,7 @@ def predict(
     Example:
       seuil predict churn.seuil customers.csv --output scored.csv
     """
+    _load_lightgbm_alone()
     from seuil.decision.spelling import parse_threshold
     from seuil.learning.prediction import predict_files
     from seuil.presentation.prediction import prediction_in_words
@@ -47,3 +50,14 @@ def predict(
     typer.echo("\n".join(prediction_in_words(done, output, Words(lang))), err=True)
     if done.threshold is None:
         raise typer.Exit(options.GOAL_UNMET)
+
+
+def _load_lightgbm_alone() -> None:
+    """LightGBM loads these if it finds them, which takes longer than most predictions."""
+    hidden = {"sklearn", "pandas", "pyarrow"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import_module("seuil.learning.trees")
+    finally:
+        for name in hidden:
+            del sys.modules[name]

@@ -102,7 +102,8 @@ def prepare(
             for source in open_sources(path, options=options)
         ]
 
-    with ThreadPoolExecutor(workers()) as pool:
+    # Twice the cores, since a reader often waits for Polars or the disk.
+    with ThreadPoolExecutor(2 * workers()) as pool:
         paths = expand([files] if isinstance(files, str | os.PathLike) else files)
         kept, broken = zip(
             *(part for parts in pool.map(read, paths) for part in parts), strict=True

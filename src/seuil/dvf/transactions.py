@@ -15,7 +15,7 @@ from seuil.tables.table import Table
 
 _KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
 _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
-_NATURE = pl.col("nature").str.to_lowercase()
+_NATURE = pl.col("nature")
 _OFF_PLAN = _NATURE.str.starts_with("vente en l")
 _AUCTION = _NATURE == "adjudication"
 _VALID = {
@@ -43,14 +43,14 @@ def read_transactions(
     table = read_table(source, columns=list(columns.values()), numbers=numbers, options=options)
     fields = list({"id": None, **layout.required, **layout.optional})
     first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
-    rows = _read(table, columns, first).with_columns(**layout.derive)
+    cells = _read(table, columns, first).lazy().with_columns(**layout.derive)
 
     vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
-    rows = rows.with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
-    rows = rows.with_columns(
+    cells = cells.with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
+    rows = cells.with_columns(
         department=department_of(pl.col("commune")),
         damaged=pl.any_horizontal(pl.col(vital).is_null()),
-    )
+    ).collect(engine="in-memory")
     if rows["damaged"].any() and not drop_missing:
         raise _damaged(table, rows, {field: columns.get(field, field) for field in vital})
     if layout.row_a_sale:
@@ -153,7 +153,7 @@ def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
         .sort("row")
         .collect(engine="in-memory")
     )
-    described = rows.drop("land", "damaged")[totals["row"]]
+    described = rows.drop("land", "damaged")[totals["row"]].with_columns(_NATURE.str.to_lowercase())
     return totals.hstack(described).with_columns(
         id=pl.col("id").fill_null(_MADE_UP_ID),
         kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),

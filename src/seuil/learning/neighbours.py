@@ -7,20 +7,24 @@ from seuil.core.types import Array, Bools, Ints
 from seuil.learning.threads import in_threads
 
 #: Distances computed at once, so that they stay in the processor's cache.
-_TILE = 1 << 19
+_TILE = 1 << 20
 #: Points in one such tile, at most.
-_SHEET = 2560
+_SHEET = 8192
 #: Points that share one running minimum.
 _BUNDLE = 32
 #: The error of a squared distance in float32, as a share of a squared length.
 _ROUNDING = 4e-6
 
 
-def _lifted(queries: Array, points: Array) -> tuple[Array, Array]:
-    """Two matrices whose product is the squared distance, less the query's own squared length."""
-    lengths = np.einsum("ij,ij->i", points, points)
-    ones = np.ones(len(queries), dtype=np.float32)
-    return np.column_stack([queries, ones]), np.column_stack([-2 * points, lengths])
+def _lifted(queries: Array, points: Array, padding: int = 0) -> tuple[Array, Array]:
+    """Two matrices whose product is the squared distance, less the query's own squared length.
+
+    The second ends with `padding` more points, far from everything.
+    """
+    right = np.zeros((len(points) + padding, points.shape[1] + 1), dtype=np.float32)
+    right[: len(points), :-1] = points
+    right[:, -1] = np.append(np.einsum("ij,ij->i", points, points), np.full(padding, 1e30))
+    return np.column_stack([-2 * queries, np.ones(len(queries), dtype=np.float32)]), right
 
 
 def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> tuple[Ints, Array]:
@@ -29,15 +33,13 @@ def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> t
     `own` gives each query's position among the points, which is then passed over.
     """
     k = min(k, len(points) - (own is not None))
-    left, right = _lifted(queries, points)
     # The k nearest points lie in the k bundles with the lowest minimum, which is quick to take.
     bundle = max(1, min(_BUNDLE, int((len(points) / (4 * max(k, 1))) ** 0.5)))
     sheets = -(-len(points) // _SHEET)
     count = -(-len(points) // (sheets * bundle))
     width = count * bundle
-    padded = np.zeros((sheets * width, right.shape[1]), dtype=np.float32)
-    padded[: len(points)], padded[len(points) :, -1] = right, 1e30
-    upright = np.ascontiguousarray(padded.reshape(sheets, width, -1).mT)
+    left, padded = _lifted(queries, points, sheets * width - len(points))
+    upright = padded.reshape(sheets, width, -1).mT
     members = np.arange(bundle) * count
 
     def search(block: slice) -> tuple[Ints, Array]:

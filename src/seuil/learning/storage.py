@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,12 @@ from seuil.decision.goals import Goal
 from seuil.decision.shortfall import Shortfall
 from seuil.decision.spelling import parse_goal
 from seuil.learning.blend import Blend
-from seuil.learning.learner import Model
 from seuil.learning.schema import blend_from_json, blend_to_json
 from seuil.tables.atomic import atomic_path
 from seuil.tables.paths import PathName
+
+if TYPE_CHECKING:
+    from seuil.learning.learner import Model
 
 FORMAT, VERSION = "seuil-model", 1
 MAX_UNPACKED_BYTES = 128 * 2**20

@@ -12,6 +12,12 @@ _MARKERS = [
     *("#VALEUR!", "#NOMBRE!", "#NOM?", "#NUL!"),
 ]
 _DASHES = ["-", "–", "—"]
+#: Searching one joined text for spaces is quicker than stripping each cell, but takes a copy.
+_JOINED_ROWS = 1_000_000
+
+
+def _bare(text: str) -> bool:
+    return not any(space in text for space in SPACES)
 
 
 def clean(cells: pl.Series) -> pl.Series:
@@ -22,7 +28,8 @@ def clean(cells: pl.Series) -> pl.Series:
         cells = cells.cast(pl.String)
     if cells.dtype != pl.String:
         return cells
-    cells = cells.str.strip_chars(SPACES)
+    if len(cells) > _JOINED_ROWS or not _bare(cells.str.join().item()):
+        cells = cells.str.strip_chars(SPACES)
     # Beside "+", a dash is the other class.
     absent = cells.is_in(_MARKERS if (cells == "+").any() else _MARKERS + _DASHES)
     return cells.set(absent.fill_null(False), None) if absent.any() else cells

@@ -53,7 +53,8 @@ class Part:
             )
         text = as_text(cells)
         # macOS stores an accent apart from its letter, and word processors curl apostrophes.
-        if cells.dtype == pl.String and text.str.contains("[\u0300-\u036f’]").any():
+        accented = text.filter(text.str.len_chars() < text.str.len_bytes())
+        if accented.str.contains("[\u0300-\u036f’]").any():
             return text.str.normalize("NFC").str.replace_all("’", "'", literal=True)
         return text
 
