@@ -71,6 +71,7 @@ def _large_cases():
         "integers": (y, (s * 30).astype(int) - 9, None),
         "sorted": (common[scores.argsort()], np.sort(scores), None),
         "rare and reversed": (y[(-s).argsort()], -np.sort(-s), None),
+        "common and reversed": (common[(-scores).argsort()], -np.sort(-scores), None),
         "nearly sorted": (y[s.argsort()], np.append(np.sort(s)[:-1], 0), None),
         "weighted": (common, scores, np.random.default_rng(0).lognormal(size=len(s))),
     }
@@ -92,6 +93,7 @@ def test_every_fast_route_agrees_with_scikit_learn(name):
     np.testing.assert_array_equal(curve.thresholds, thresholds[::-1])
     np.testing.assert_allclose(curve.precision, precision[-2::-1], atol=1e-11)
     np.testing.assert_allclose(curve.recall, recall[-2::-1], atol=1e-11)
+    np.testing.assert_allclose(ev.table().frame()["recall"], recall[-2::-1], atol=1e-11)
     assert (ev.rows, ev.positives) == (len(y), y.sum())
     np.testing.assert_array_equal(s, before)
 

@@ -194,7 +194,8 @@ def _sort(arrays: list[Array]) -> None:
         if not (scores[1:] < scores[:-1]).any():
             return []
         if not (scores[1:] > scores[:-1]).any():
-            scores[:] = scores[::-1]
+            for block in blocks(len(scores) // 2):  # in place, with no second copy
+                scores[block], scores[::-1][block] = scores[::-1][block], scores[block].copy()
             return []
         if rows < WORTH_THREADS:
             return [scores]
