@@ -175,3 +175,13 @@ def test_very_unequal_weights_in_groups_still_give_bounds():
     )
     found = ev.interval("npv", threshold=0.37)
     assert 0 <= found.low <= found.high == 1
+
+
+@pytest.mark.parametrize(("metric", "threshold"), [("average_precision", None), ("recall", 0.3)])
+def test_weighted_counts_give_the_interval_of_repeated_rows(metric, threshold):
+    (y, s), rng = oracle.simulated(400), np.random.default_rng(1)
+    w, n = rng.lognormal(size=400), rng.integers(1, 5, 400)
+    counted = seuil.evaluate(y, s, sample_weight=w, counts=n)
+    repeated = seuil.evaluate(y.repeat(n), s.repeat(n), sample_weight=w.repeat(n))
+    first, second = (ev.interval(metric, threshold=threshold) for ev in (counted, repeated))
+    assert (first.low, first.high) == pytest.approx((second.low, second.high), rel=1e-9)

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.parallel import BLOCK, blocks, each
 from seuil.core.result import Result
 from seuil.core.types import Values
-
-if TYPE_CHECKING:
-    import polars as pl
 
 METRICS = (
     "precision",
@@ -198,15 +194,6 @@ class OperatingPoint(Result):
                     if np.isnan(getattr(self, metric)).any():
                         reasons.setdefault(metric, code)
         return reasons
-
-    def frame(self) -> pl.DataFrame:
-        """Every metric, with a row for each threshold."""
-        import polars as pl
-
-        if np.ndim(self.tp) != 1 or len(self.tp) <= BLOCK:
-            return super().frame()
-        rows = len(self.tp)
-        return pl.concat(each(lambda block: self[block].frame(), blocks(rows, BLOCK // 2), rows))
 
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {metric: getattr(self, metric) for metric in METRICS}
