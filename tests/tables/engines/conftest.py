@@ -8,6 +8,11 @@ import pyarrow.parquet
 import pytest
 
 
+def pytest_itemcollected(item):
+    """Older PySparks leave the socket of each result for Python to close."""
+    item.add_marker(pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"))
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """One real Spark for the whole session, reachable from this machine alone."""
