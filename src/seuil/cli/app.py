@@ -18,11 +18,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo.demo)
-app.command()(evaluate.evaluate)
-app.command()(train.train)
-app.command()(predict.predict)
-app.add_typer(dvf.app, name="dvf")
+app.command(short_help="Try seuil on a simulated property market.")(demo.demo)
+app.command(short_help="Judge scores, and choose the threshold for a goal.")(evaluate.evaluate)
+app.command(short_help="Train a model on a table, with its threshold.")(train.train)
+app.command(short_help="Score and flag new rows with a saved model.")(predict.predict)
+app.add_typer(dvf.app, name="dvf", short_help="Find the French homes that sell below the market.")
 
 
 def _show_version(wanted: bool) -> None:

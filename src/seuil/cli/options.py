@@ -33,7 +33,7 @@ def _page(path: Path | None) -> Path | None:
 Files = Annotated[
     list[str],
     Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV, Parquet, Arrow, JSON Lines or Excel files, folders or patterns; "
         "- is standard input.",
     ),

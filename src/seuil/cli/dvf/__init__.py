@@ -9,5 +9,7 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for command in (fetch.fetch, prepare.prepare, study.study, predict.predict):
-    app.command()(command)
+app.command(short_help="Download Etalab's files.")(fetch.fetch)
+app.command(short_help="Turn DVF files into one table of labelled sales.")(prepare.prepare)
+app.command(short_help="Learn from past sales, and judge on later ones.")(study.study)
+app.command(short_help="Rank listings by their chance of being a bargain.")(predict.predict)

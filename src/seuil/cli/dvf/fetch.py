@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 
 def fetch(
-    departments: Annotated[list[str], Argument(metavar="DEPARTMENT...", help="Such as 44 or 2A.")],
+    departments: Annotated[list[str], Argument(metavar="DEPARTMENT", help="Such as 44 or 2A.")],
     years: Annotated[str, Option(metavar="2021-2024", help="A year, or a range of years.")],
     output: Annotated[Path, Option(metavar="FOLDER", help="Where the files are kept.")],
     base_url: Annotated[

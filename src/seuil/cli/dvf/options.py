@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 Files = Annotated[
     list[str],
-    Argument(metavar="FILE...", help="DVF files of any layout, or folders or patterns of them."),
+    Argument(metavar="FILE", help="DVF files of any layout, or folders or patterns of them."),
 ]
 Margin = Annotated[
     float, Option(metavar="SHARE", help="How far under the reference is below the market.")
