@@ -16,14 +16,15 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
     words = printer.words
     printer.say(summary.rows_in_words(assessment, words))
     for model in assessment.models:
-        printer.heading(words("summary.scores", name=model.name))
+        trained = model.question.settled is not None
+        printer.heading(words(f"summary.{'own-scores' if trained else 'scores'}", name=model.name))
         printer.table(*summary.area_cells(model, words))
         printer.note(summary.undefined_in_words(model.evaluation.undefined, model.intervals, words))
         _print_decision(model, printer)
         if model.point is not None:
             _print_point(model, model.point, printer)
         # Test rows must not seem to offer thresholds of their own.
-        if model.evaluation.positives and model.question.settled is None:
+        if model.evaluation.positives and not trained:
             printer.heading(words("summary.f-choices"))
             printer.table(*summary.f_choice_cells(model, words))
         _print_segments(model, printer)
