@@ -204,3 +204,9 @@ def test_a_report_named_for_another_format_is_refused_before_any_work(run_cli):
     run = run_cli("train", "absent.csv", "--label", "y", "--model", "m", "--report", "page.pdf")
     assert run.status == 2
     assert "End its name with .html" in run.err
+
+
+def test_hard_predictions_may_be_written_as_words(run_cli, tmp_path):
+    (path := tmp_path / "a.csv").write_text("y,s\n1,True\n0,False\n1,False\n0,False\n")
+    run = run_cli("evaluate", path, "--label", "y", "--score", "s", "--json")
+    assert json.loads(run.out)["models"]["s"]["roc_auc"]["estimate"] == 0.75

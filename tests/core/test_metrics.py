@@ -191,3 +191,8 @@ def test_a_printed_threshold_flags_the_same_rows():
     ev = seuil.evaluate(y, s.astype(np.float32))
     point = ev.choose().point
     assert ev.at(float(repr(point).split("threshold=")[1].split(",")[0])) == point
+
+
+def test_curves_cannot_be_changed():
+    with pytest.raises(ValueError, match="read-only"):
+        seuil.evaluate([0, 1], [0.2, 0.6]).pr_curve().precision[:] = 0

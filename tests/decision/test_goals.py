@@ -227,3 +227,16 @@ def test_a_goal_may_read_the_threshold():
 
 def test_ties_beyond_the_budget_are_explained():
     assert "exceed the budget" in seuil.evaluate([0, 1, 1], [1, 1, 1]).choose(Top(2)).message
+
+
+def test_a_lone_positive_is_not_expected_to_be_found_every_time():
+    choice = seuil.evaluate(np.arange(200) == 199, np.arange(200)).choose()
+    assert (choice.point.recall, choice.expected.recall) == (1, 0.5)
+
+
+def test_absent_rows_do_not_change_the_draws_of_groups():
+    y, s = oracle.simulated(200)
+    groups, counts = np.arange(200) // 10, (np.arange(200) >= 30).astype(int)
+    counted = seuil.evaluate(y, s, counts=counts, groups=groups)
+    present = seuil.evaluate(y[30:], s[30:], groups=groups[30:])
+    assert counted.choose().expected.f1 == pytest.approx(present.choose().expected.f1)

@@ -185,3 +185,12 @@ def test_weighted_counts_give_the_interval_of_repeated_rows(metric, threshold):
     repeated = seuil.evaluate(y.repeat(n), s.repeat(n), sample_weight=w.repeat(n))
     first, second = (ev.interval(metric, threshold=threshold) for ev in (counted, repeated))
     assert (first.low, first.high) == pytest.approx((second.low, second.high), rel=1e-9)
+
+
+def test_scaling_the_weights_draws_the_same_interval_of_mcc():
+    y, s = [0, 1, 0, 1, 0, 1, 1, 1], [0, 1, 1, 1, 1, 0, 1, 0]
+    w = np.array([0.6, 0.7, 0.7, 0.9, 0.2, 0.3, 0.8, 0.6])
+    one, ten = (
+        seuil.evaluate(y, s, sample_weight=k * w).interval("mcc", threshold=0.5) for k in (1, 10)
+    )
+    assert (one.low, one.high) == pytest.approx((ten.low, ten.high))

@@ -289,3 +289,10 @@ HALF = np.arange(20) % 2
 def test_bad_input_gets_a_clear_message(settings, arguments, message):
     with pytest.raises(InputError, match=message):
         ThresholdClassifier(**settings).fit(**{"X": ROWS, "y": HALF} | arguments)
+
+
+def test_accuracy_reads_labels_in_any_spelling(simulate):
+    X, y, _ = simulate(400)
+    spelled = np.where(y, np.where(np.arange(400) % 2, "Yes", "yes"), "no")
+    model = seuil.ThresholdClassifier(LogisticRegression()).fit(X, spelled)
+    assert model.score(X, spelled) == np.mean((model.predict(X) != "no") == y)

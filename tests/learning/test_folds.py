@@ -78,3 +78,12 @@ def test_a_row_that_fills_much_of_the_table_is_held_out_in_its_share():
     train, held = hold_out(examples, 0.2, np.random.default_rng(0))
     assert 0.22 < np.mean(X[held, 0] == 0) < 0.38
     assert set(X[train, 0]) & set(X[held, 0]) == {0}
+
+
+def test_groups_that_always_recur_are_split_too():
+    group, time = np.arange(600) % 30, np.arange(600) // 30
+    X, positive = np.arange(600.0)[:, np.newaxis], np.arange(600) % 7 == 0
+    examples = check_examples(X, positive, groups=group, time=time)
+    train, held = hold_out(examples, 0.4, np.random.default_rng(0))
+    assert time[train].max() < time[held].min()
+    assert (len(set(group[train])), len(set(group[held]) - set(group[train]))) == (20, 10)

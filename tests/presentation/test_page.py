@@ -181,3 +181,10 @@ def test_many_scores_have_few_stops_that_leave_no_gap_in_recall():
     assert len(points.tp) <= 240
     assert (points.recall[0], points.flagged[-1]) == (1, 1)
     assert np.abs(np.diff(points.recall)).max() < 0.025
+
+
+def test_weighted_scores_that_all_crowd_the_threshold_give_a_page():
+    scores = [0.5, 0.53, 0.51, 0.52, 0.5, 0.53, 0.49, 0.51, 0.49]
+    weights = [0.3, 0.3, 0.4, 0.4, 0.4, 0.4, 0.1, 0.5, 0.3]
+    page = seuil.report([0, 1, 0, 1, 0, 1, 0, 1, 0], scores, sample_weight=weights)
+    assert "crowded-threshold" in {finding.code for finding in page.assessment.findings}

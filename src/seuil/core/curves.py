@@ -10,12 +10,12 @@ import numpy as np
 from seuil.core.confusion import ratio
 from seuil.core.options import check_share
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result
+from seuil.core.result import Arrays
 from seuil.core.types import Array, Floats, Values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PRCurve(Result):
+class PRCurve(Arrays):
     """Precision and recall at every threshold. Chance gives a precision of `prevalence`."""
 
     thresholds: Array
@@ -33,7 +33,7 @@ class PRCurve(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ROCCurve(Result):
+class ROCCurve(Arrays):
     """The false-positive rate and the true-positive rate (recall) at every threshold."""
 
     thresholds: Array
@@ -48,7 +48,7 @@ class ROCCurve(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class GainCurve(Result):
+class GainCurve(Arrays):
     """The share of rows flagged, and the share of positives among them, at every threshold."""
 
     thresholds: Array

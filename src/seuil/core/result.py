@@ -61,6 +61,15 @@ class Result:
         return self.frame()._repr_html_()
 
 
+class Arrays(Result):
+    """A dataclass result that owns its arrays, and makes them read-only."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+
 def _show(name: str, value: object) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=4, threshold=6, edgeitems=2, separator=", ")

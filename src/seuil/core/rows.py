@@ -101,8 +101,12 @@ def check_rows(
         None if groups is None else factorize(groups, origin.groups, origin.locate)[0],
         index,
     )
-    if counts is not None and rows.mass is not None and not rows.mass.any():
-        raise InputError(f"Every row has a zero in {origin.weight} or in {origin.counts}.")
+    if (mass := rows.mass) is not None and not mass.all():
+        if not mass.any():
+            raise InputError(f"Every row has a zero in {origin.weight} or in {origin.counts}.")
+        if rows.groups is not None:  # an absent row must not number a group, or draws would differ
+            codes, rows.groups = rows.groups[mass > 0], np.zeros(len(rows), dtype=np.intp)
+            rows.groups[mass > 0] = factorize(codes, origin.groups)[0]
     return rows
 
 

@@ -141,6 +141,9 @@ class Search:
             )
             actual = _picked(ladder, column, np.array(rung))
             cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
+            if self.ranking.positives.total("rows") == 1:
+                # No fold can show it, but a new positive beats the only known one half the time.
+                cells[:2] = actual[0] / 2, actual[1]
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
         return self._one_level(corrected)

@@ -11,6 +11,7 @@ import numpy as np
 from seuil.core.errors import InputError
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
+from seuil.core.result import Arrays
 from seuil.core.rows import Rows
 from seuil.core.thresholds import check_thresholds, flag
 from seuil.core.types import Floats
@@ -29,7 +30,7 @@ _NEAR_RANGE = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Distribution(Described):
+class Distribution(Described, Arrays):
     """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond."""
 
     threshold: float

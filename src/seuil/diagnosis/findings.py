@@ -192,7 +192,7 @@ def _crowded_threshold(case: Case) -> Iterator[Finding]:
     if case.point is None or not case.point.flagged or not case.point.unflagged:
         return
     low, high = near_range(case.ranking, case.point.threshold)
-    share = mass_between(case.ranking, low, high) / case.point.total
+    share = min(max(mass_between(case.ranking, low, high) / case.point.total, 0.0), 1.0)
     smaller = min(case.point.flagged_share, 1 - case.point.flagged_share)
     noise = math.sqrt(share * (1 - share) / case.sizes.sum())
     if share - 2 * noise >= min(0.25, 2 * smaller):

@@ -73,6 +73,7 @@ def compare(
             groups=groups,
             origin=dataclasses.replace(ARGUMENTS, score=f"The scores of {name!r}"),
         )
+        rows.scores = rows.scores.copy()  # differences read them later
         models[name] = Evaluation(Ranking.of(rows), rows)
     return Comparison(models)
 
@@ -104,12 +105,12 @@ class Comparison(Result):
                 return found
             if (found.second, found.first) == (first, second):
                 break
-        flipped = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
+        flipped = {"estimate": 0 - found.estimate, "low": 0 - found.high, "high": 0 - found.low}
         return dataclasses.replace(
             found,
             first=first,
             second=second,
-            statistic=-found.statistic,
+            statistic=0 - found.statistic,
             **flipped,  # type: ignore[arg-type]
         )
 
@@ -200,19 +201,19 @@ class Comparison(Result):
         models = list(self._models.values())
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Spread(math.nan, 1), "undefined"
-        values, optimism, drawn = [], [], []
+        values, corrections, drawn = [], [], []
         for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
             search = Search.of(model.ranking, goal, model.source)
             seen = search.comparable_value()
             expected = math.nan if search.rung == UNMET else goal.values(search.expected(seed))[0]
             values.append(seen if math.isnan(expected) else float(expected))
-            optimism.append(seen - values[-1])
+            corrections.append(np.array([seen - values[-1], _price_of_groups(model, goal, seen)]))
             drawn.append(search.resampled_values(*blocked, n_resamples, seed))
 
         def spread(a: int, b: int) -> Spread:
-            # The corrections for optimism are noisy too, so their gap counts as error.
+            # Resamples keep these corrections as they are, so their gaps count as error.
             variance, freedom, _ = self._spread(drawn[a] - drawn[b])
-            return Spread(variance + (optimism[a] - optimism[b]) ** 2, freedom)
+            return Spread(variance + ((corrections[a] - corrections[b]) ** 2).sum(), freedom)
 
         return values, spread, "bootstrap"
 
@@ -244,6 +245,14 @@ class Comparison(Result):
 
     def __repr__(self) -> str:
         return f"Comparison of {len(self._models)} models\n{self.frame()}"
+
+
+def _price_of_groups(model: Evaluation, goal: Goal, value: float) -> float:
+    """What a floor's wider margin for groups takes off the goal's value."""
+    if not (goal.floors and model.ranking.grouped):
+        return 0.0
+    rows = dataclasses.replace(model.rows_for("A resampled comparison"), groups=None)
+    return Search.of(Ranking.of(rows), goal, rows).comparable_value() - value
 
 
 def _as_goal(metric: str | Goal) -> Goal:

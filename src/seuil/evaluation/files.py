@@ -17,7 +17,7 @@ from seuil.core.rows import check_amounts, check_rows
 from seuil.decision.spelling import with_amounts
 from seuil.evaluation.assessment import Assessment, Question
 from seuil.evaluation.scores import Evaluation
-from seuil.tables.labels import as_label
+from seuil.tables.labels import as_label, parse_truths
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.read import open_sources, read_table
 from seuil.tables.scan import scan_table
@@ -144,12 +144,19 @@ def file_origin(table: Table, roles: Roles) -> Origin:
     )
 
 
+def _scores(table: Table, name: str) -> pl.Series:
+    """Numbers, or hard predictions written as yes and no."""
+    is_text = table.frame.schema[name] == pl.String
+    truths = parse_truths(table.text(name)) if is_text else None
+    return table.numbers(name) if truths is None else truths
+
+
 def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
     names = [table.find(score) for score in roles.scores]
     labels = table.labels(roles.label)
     rows = check_rows(
         labels,
-        table.numbers(names[0]),
+        _scores(table, names[0]),
         pos_label=as_label(roles.positive, labels),
         sample_weight=None if roles.weight is None else table.numbers(roles.weight),
         counts=None if roles.counts is None else table.numbers(roles.counts),
@@ -157,7 +164,7 @@ def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
         origin=dataclasses.replace(file_origin(table, roles), score=f'Column "{names[0]}"'),
     )
     everyone = [rows] + [
-        rows.rescored(table.numbers(name), f'Column "{name}"', table.locate) for name in names[1:]
+        rows.rescored(_scores(table, name), f'Column "{name}"', table.locate) for name in names[1:]
     ]
     return {
         name: Evaluation(Ranking.of(own), own) for name, own in zip(names, everyone, strict=True)

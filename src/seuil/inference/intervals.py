@@ -216,13 +216,14 @@ class _AtThreshold:
             return low, high, "clopper-pearson" if exact else "beta"
         # The same bounds, by simulation: one more error of each kind, then one more success.
         draws = resampling.generator(rng)
-        low, high = (
-            np.nanquantile(self._metric(OperatingPoint(None, *drawn)), level)
-            for extra, level in (((0, 1, 1, 0), risk), ((1, 0, 0, 1), 1 - risk))
-            for drawn in [
-                [draws.gamma(*c.gamma(n), _DRAWS) for c, n in zip(cells, extra, strict=True)]
-            ]
-        )
+
+        def bound(extra: tuple[int, ...], level: float) -> float:
+            laws = (cell.gamma(rows) for cell, rows in zip(cells, extra, strict=True))
+            # Rounded, so that scaling every weight draws the same values.
+            drawn = (draws.gamma(np.round(shape, 6), scale, _DRAWS) for shape, scale in laws)
+            return float(np.nanquantile(self._metric(OperatingPoint(None, *drawn)), level))
+
+        low, high = bound((0, 1, 1, 0), risk), bound((1, 0, 0, 1), 1 - risk)
         return min(low, self.estimate), max(high, self.estimate), "gamma"
 
     def resample(self, count: int, rng: Seed) -> Array:

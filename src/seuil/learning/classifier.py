@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from seuil.core.errors import InputError
+from seuil.core.rows import check_rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Column, Floats, Seed
 from seuil.decision.goals import FBeta, Goal, Top
@@ -233,6 +234,14 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "predict_proba still gives its scores."
             )
         return self._classes[flag(self.score_samples(X), self.threshold_).astype(np.intp)]
+
+    def score(self, X: Any, y: Column, sample_weight: Column = None) -> float:
+        """The accuracy of `predict`, as scikit-learn expects. To tune, use `seuil.scorer`."""
+        flags = self.predict(X) == self._classes[1]
+        rows = check_rows(
+            y, flags, pos_label=self._classes[1:].tolist()[0], sample_weight=sample_weight
+        )
+        return float(np.average(rows.positive == flags, weights=rows.weights))
 
     def save(self, path: PathName, *, notes: Mapping[str, Any] | None = None) -> None:
         """Write one file that `seuil.load` and `seuil predict` read. `notes` is any plain JSON."""

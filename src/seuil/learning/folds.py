@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Floats, Ints
+from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.copies import units
 from seuil.learning.examples import Examples
 
@@ -22,7 +22,7 @@ class Split(NamedTuple):
 def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
     """Stratified folds of whole units; with a time, the later half in `count` forward steps."""
     if examples.time is not None:
-        return _forward(examples, np.linspace(0.5, 1, count, endpoint=False))
+        return _forward(examples, np.linspace(0.5, 1, count, endpoint=False), rng)
     unit = units(examples)
     sides = unit[examples.positive], unit[~examples.positive]
     if examples.groups is None and min(map(len, sides)) >= count:  # copies may allow fewer folds
@@ -35,7 +35,7 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
 def hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:
     """One split that holds out about `share` of the positives: the latest, with a time."""
     if examples.time is not None:
-        return _forward(examples, np.array([1 - share]))[0]
+        return _forward(examples, np.array([1 - share]), rng)[0]
     parts = _deal(examples, units(examples), np.array([1 - share, share]), rng)
     return Split(np.flatnonzero(parts == 0), np.flatnonzero(parts == 1))
 
@@ -86,7 +86,7 @@ def _check_enough(sizes: Array, side: str, parts: int, examples: Examples) -> No
     )
 
 
-def _forward(examples: Examples, starts: Floats) -> list[Split]:
+def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> list[Split]:
     """Splits that hold out a stretch of time each, from the time of each share of the positives."""
     time, positive = examples.time, examples.positive
     assert time is not None
@@ -99,24 +99,33 @@ def _forward(examples: Examples, starts: Floats) -> list[Split]:
     for start, end in zip(cuts, [*cuts[1:], time.max() + 1], strict=True):
         held, train = (time >= start) & (time < end), time < start
         if examples.groups is not None:
-            # Taking them from the past instead would train on only the groups that end early.
-            held &= np.bincount(examples.groups, train)[examples.groups] == 0
+            train, held = _groups_apart(examples.groups, train, held, rng)
         if _has_both(positive[train]) and held.any():
             splits.append(Split(np.flatnonzero(train), np.flatnonzero(held)))
     if not splits or not _has_both(positive[np.concatenate([held for _, held in splits])]):
         times = np.count_nonzero(np.bincount(time[positive]))
         cure = "Gather a longer history, use finer times, or split without a time."
         if examples.groups is not None:
-            cure += (
-                " Only groups that the past does not hold are judged: to predict for known ones, "
-                "give the time without the groups."
-            )
+            cure += " No group is on both sides: with few groups, give the time without them."
         raise InputError(
             f"Too few positives or times to train on the past and judge on what follows: "
             f"the rows to split hold {int(positive.sum()):,} positives at {times} "
             f"{'time' if times == 1 else 'times'}, and each side needs both classes. {cure}"
         )
     return splits
+
+
+def _groups_apart(
+    groups: Ints, past: Bools, later: Bools, rng: np.random.Generator
+) -> tuple[Bools, Bools]:
+    """Judge the groups that the past lacks. If they are few, a third of all groups leave it.
+
+    Taking every later group out of the past would train on only those that end early.
+    """
+    new = np.bincount(groups, past)[groups] == 0
+    if (later & new).sum() < later.sum() / 4:
+        new |= np.isin(groups, rng.permutation(np.unique(groups))[::3])
+    return past & ~new, later & new
 
 
 def _has_both(positive: Array) -> bool:
