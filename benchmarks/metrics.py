@@ -38,6 +38,7 @@ def area_peers(area, y, s, w=None):
         frame = pl.DataFrame({"y": flags.astype(np.uint32), "s": floats})
         query = polars_ds.query_roc_auc("y", "s")
         if area != "roc_auc":
+            frame = frame.cast({"s": pl.Float64})  # this query refuses float32
             query = polars_ds.query_binary_metrics("y", "s").struct.field("avg_precision")
         peers["polars-ds"] = lambda: frame.select(query).item()
     return peers

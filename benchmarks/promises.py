@@ -176,7 +176,7 @@ def main(words):
                 for setting in small
                 if setting[3] > 0.01 and setting[1] in ("bell", "heavy ties")
             ],
-            round(400 * scale),
+            round(1000 * scale),
         )
     if "optimism" in wanted:
         few = [setting for setting in everywhere if setting[0] == "plain" and setting[2] == 30]
