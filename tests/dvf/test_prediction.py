@@ -2,6 +2,7 @@ import dataclasses
 import gzip
 import json
 import re
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -212,3 +213,15 @@ def test_another_model_file_is_refused(path, tmp_path, change, message):
     classifier.save(tmp_path / "other.seuil", notes=notes)
     with pytest.raises(InputError, match=message):
         dvf.ListingModel.load(tmp_path / "other.seuil")
+
+
+def test_a_version_1_model_still_gives_its_answers():
+    """The fixtures come from a simulated market. Never write them again."""
+    folder = Path(__file__).parent / "fixtures"
+    names = ("version-1.seuil", "version-1-listings.csv", "version-1-history.parquet")
+    ranked = dvf.predict(*(folder / name for name in names)).frame()
+    for new, stored in (("score", "expected_score"), ("price_limit", "expected_limit")):
+        assert ranked[new].to_list() == pytest.approx(
+            ranked[stored].cast(float).to_list(), rel=1e-3
+        )
+    assert ranked["flagged"].cast(str).to_list() == ranked["expected_flag"].to_list()

@@ -19,6 +19,7 @@ from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
 from seuil.tables.paths import PathName
 
+#: A saved model needs its features computed as they were: to change them, raise this and keep both.
 _FEATURES_VERSION = 1
 """Stored in the file. A release that changes what a feature means must tell older models by it."""
 
