@@ -48,7 +48,7 @@ def test_a_method_that_cannot_run_is_named(simulate):
     X, y, _ = simulate(200)
     found = seuil.compare_balancing(X, y, KNeighborsClassifier(), cv=2)
     assert list(found.skipped) == ["weights"]
-    assert "Could not run with this estimator: class weights" in found.verdict
+    assert "unfit for this estimator or too slow on so many rows: class weights" in found.verdict
     with pytest.raises(seuil.InputError, match="takes no sample_weight"):
         seuil.compare_balancing(X, y, KNeighborsClassifier(), methods=["weights"])
 
@@ -64,3 +64,12 @@ def test_a_frozen_estimator_has_nothing_to_compare(simulate):
     X, y, _ = simulate(200)
     with pytest.raises(seuil.InputError, match="cannot be trained again"):
         seuil.compare_balancing(X, y, FrozenEstimator(GaussianNB().fit(X, y)))
+
+
+def test_methods_of_quadratic_time_must_be_named_on_a_large_table(simulate, monkeypatch):
+    monkeypatch.setattr("seuil.learning.comparison._MOST_ROWS_FOR_SLOW", 300)
+    X, y, _ = simulate(400)
+    found = seuil.compare_balancing(X, y, GaussianNB(), cv=2)
+    assert list(found.skipped) == ["smote-enn", "smote-tomek"]
+    assert "too slow" in found.verdict
+    assert "smote-enn" in seuil.compare_balancing(X, y, GaussianNB(), methods="smote-enn").methods

@@ -29,6 +29,8 @@ from seuil.learning.learner import Learner, Progress, silent
 #: The chance, over all the methods together, of calling one better or worse when none is.
 _RISK = 0.05
 _RESAMPLES = 300
+#: The time of these methods grows with the square of the rows. Past this many, they must be named.
+_SLOW_METHODS, _MOST_ROWS_FOR_SLOW = ("smote-enn", "smote-tomek"), 100_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,6 +160,9 @@ def compare_on(
     halves, skipped = {}, {}
     for number, (name, balancing) in enumerate(wanted.items()):
         progress("balancing", number / len(wanted))
+        if not methods and name in _SLOW_METHODS and len(examples) > _MOST_ROWS_FOR_SLOW:
+            skipped[name] = f"It is too slow above {_MOST_ROWS_FOR_SLOW:,} rows. Name it to run it."
+            continue
         try:
             held, scores, uncorrected = run(balancing)
         except InputError as error:
