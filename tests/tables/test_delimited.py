@@ -206,3 +206,8 @@ def test_a_null_character_in_a_cell_does_not_hide_the_separator(save):
 def test_the_separator_is_the_one_between_the_wanted_names(save):
     table = read_table(save("first\tsecond\nx,x\tx,x\nx,x\tx,x\n"), columns=["first", "second"])
     assert table.frame.rows() == [("x,x", "x,x")] * 2
+
+
+def test_a_hard_space_inside_a_name_is_a_space(save):
+    table = read_table(save("n,ville\n1,Le Mans\n2,Le\u00a0Mans\n"))
+    assert table.text("ville").to_list() == ["Le Mans"] * 2

@@ -52,10 +52,13 @@ class Part:
                 "where one plain value a row is needed. Choose another column."
             )
         text = as_text(cells)
-        # macOS stores an accent apart from its letter, and word processors curl apostrophes.
+        # macOS stores an accent apart from its letter, and word processors curl apostrophes and
+        # harden spaces.
         accented = text.filter(text.str.len_chars() < text.str.len_bytes())
-        if accented.str.contains("[\u0300-\u036f’]").any():
-            return text.str.normalize("NFC").str.replace_all("’", "'", literal=True)
+        if accented.str.contains("[\u0300-\u036f’\u00a0\u202f]").any():
+            return text.str.normalize("NFC").str.replace_many(
+                {"’": "'", "\u00a0": " ", "\u202f": " "}
+            )
         return text
 
     def numbers(self, name: str) -> pl.Series:
