@@ -67,6 +67,16 @@ class Rows:
         return Rows(self.positive[index], self.scores[index], *kept)
 
 
+def needed(rows: Rows | None, purpose: str) -> Rows:
+    """The rows or, where only their summary is held, an error that says what needed them."""
+    if rows is None:
+        raise InputError(
+            f"{purpose} needs the rows themselves, and this evaluation holds only their "
+            "summary. Call seuil.evaluate on the columns, or on a sample of them."
+        )
+    return rows
+
+
 def check_rows(
     y_true: Column,
     y_score: Column,

@@ -99,8 +99,7 @@ class Choice(Result):
 def choose(ranking: Ranking, goal: Goal, rows: Rows | None = None, rng: Seed = None) -> Choice:
     """The exact best threshold among the distinct scores. `rows` serve costs that vary by row."""
     search = Search.of(ranking, goal, rows)
-    promised = any(floor.confidence_level for floor in goal.floors)
-    approximate = promised and (ranking.weighted or ranking.grouped)
+    approximate = goal.promises and (ranking.weighted or ranking.grouped)
     if search.rung == UNMET or (not len(ranking.positives) and goal.measure != "cost"):
         return Choice(goal, False, None, None, None, approximate, search, rng)
     threshold, observed = search.threshold(search.rung), search.observed()

@@ -48,6 +48,11 @@ class Goal(ABC):
         return str(self)
 
     @property
+    def promises(self) -> bool:
+        """Whether some floor is a promise about new rows, and no mere reading of the curve."""
+        return any(floor.confidence_level for floor in self.floors)
+
+    @property
     def floors(self) -> tuple[Floor, ...]:
         """Every promise that the threshold must keep."""
         return () if self.floor is None else self.floor.floors

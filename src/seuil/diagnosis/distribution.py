@@ -12,7 +12,7 @@ from seuil.core.errors import InputError
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.result import Arrays
-from seuil.core.rows import Rows
+from seuil.core.rows import Rows, needed
 from seuil.core.thresholds import check_thresholds, flag
 from seuil.core.types import Floats
 from seuil.diagnosis.described import Described
@@ -82,11 +82,7 @@ class Distribution(Described, Arrays):
 
         if not isinstance(k, int | np.integer) or k < 0:
             raise InputError(f"k is a number of rows, such as 10, not {k!r}.")
-        if (rows := self._rows) is None:
-            raise InputError(
-                "Listing mistakes needs the rows themselves, and this evaluation holds only their "
-                "summary. Call seuil.evaluate on the columns, or on a sample of them."
-            )
+        rows = needed(self._rows, "Listing mistakes")
         wrong = flag(rows.scores, self.threshold) != rows.positive
         if (mass := rows.mass) is not None:
             wrong &= mass > 0

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from seuil.core.types import Ints
 from seuil.dvf.months import MONTH
 
 Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.intp]
 
 _FLAT = pl.col("kind") == "flat"
 _SECTION = pl.col("parcel").str.slice(0, 10)
@@ -58,13 +58,13 @@ _TRAITS = [
 class Homes:
     """One entry a home, in order of month. What is not known is NaN."""
 
-    month: Indices
+    month: Ints
     flat: NDArray[np.bool_]
     size: Floats
     land: Floats
     traits: Floats
     position: Floats
-    places: dict[str, Indices]
+    places: dict[str, Ints]
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Self:

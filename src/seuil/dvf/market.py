@@ -8,7 +8,8 @@ fifty says much. It is a mixed model, fitted by backfitting from the previous mo
 
 import numpy as np
 
-from seuil.dvf.homes import UNKNOWN, Floats, Homes, Indices
+from seuil.core.types import Ints
+from seuil.dvf.homes import UNKNOWN, Floats, Homes
 
 SHRINKAGE = {
     "commune": 3.0,
@@ -103,7 +104,7 @@ class Market:
         with np.errstate(invalid="ignore"):
             return self.total(place, homes, weight * values) / self.total(place, homes, weight)
 
-    def latest(self, place: str, homes: Homes) -> Indices:
+    def latest(self, place: str, homes: Homes) -> Ints:
         """For each home, the index of the last sale at its `place`, or -1."""
         latest = np.full(self._sizes[place], -1)
         np.maximum.at(latest, self.sales.places[place], np.arange(len(self.sales)))
@@ -112,7 +113,7 @@ class Market:
 
 
 def _backfit(
-    effects: Floats, ids: Indices, residual: Floats, weight: Floats, shrinkage: float
+    effects: Floats, ids: Ints, residual: Floats, weight: Floats, shrinkage: float
 ) -> None:
     """Move `effects` to their best values given all the others, and `residual` with them."""
     mass = np.bincount(ids, weight, len(effects))

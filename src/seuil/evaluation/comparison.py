@@ -74,7 +74,7 @@ def compare(
             origin=dataclasses.replace(ARGUMENTS, score=f"The scores of {name!r}"),
         )
         rows.scores = rows.scores.copy()  # differences read them later
-        models[name] = Evaluation(Ranking.of(rows), rows)
+        models[name] = Evaluation.of(rows)
     return Comparison(models)
 
 
@@ -105,6 +105,7 @@ class Comparison(Result):
                 return found
             if (found.second, found.first) == (first, second):
                 break
+        # Negating a zero would print as "-0".
         flipped = {"estimate": 0 - found.estimate, "low": 0 - found.high, "high": 0 - found.low}
         return dataclasses.replace(
             found,

@@ -12,7 +12,6 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
-from seuil.core.ranking import Ranking
 from seuil.core.rows import check_amounts, check_rows
 from seuil.decision.spelling import with_amounts
 from seuil.evaluation.assessment import Assessment, Question
@@ -146,9 +145,12 @@ def file_origin(table: Table, roles: Roles) -> Origin:
 
 def _scores(table: Table, name: str) -> pl.Series:
     """Numbers, or hard predictions written as yes and no."""
-    is_text = table.frame.schema[name] == pl.String
-    truths = parse_truths(table.text(name)) if is_text else None
-    return table.numbers(name) if truths is None else truths
+    try:
+        return table.numbers(name)
+    except InputError:
+        if (truths := parse_truths(table.text(name))) is None:
+            raise
+        return truths
 
 
 def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
@@ -166,6 +168,4 @@ def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
     everyone = [rows] + [
         rows.rescored(_scores(table, name), f'Column "{name}"', table.locate) for name in names[1:]
     ]
-    return {
-        name: Evaluation(Ranking.of(own), own) for name, own in zip(names, everyone, strict=True)
-    }
+    return {name: Evaluation.of(own) for name, own in zip(names, everyone, strict=True)}

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from seuil.core import areas, curves, losses
 from seuil.core.confusion import OperatingPoint
-from seuil.core.errors import InputError
 from seuil.core.options import check_name
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result
-from seuil.core.rows import Rows, check_rows
+from seuil.core.rows import Rows, check_rows, needed
 from seuil.core.types import Column, Seed, Values
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ def evaluate(
         counts=counts,
         groups=groups,
     )
-    return Evaluation(Ranking.of(rows), rows)
+    return Evaluation.of(rows)
 
 
 class Evaluation(Result):
@@ -64,17 +63,17 @@ class Evaluation(Result):
     #: The rows in their order, for what must know which is which; `None` for a summary of them.
     source: Rows | None
 
+    @staticmethod
+    def of(rows: Rows) -> Evaluation:
+        """The evaluation of rows that are already checked."""
+        return Evaluation(Ranking.of(rows), rows)
+
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"An Evaluation cannot be changed, so {name} cannot be set.")
 
     def rows_for(self, purpose: str) -> Rows:
         """The rows themselves, or an error that says what needed them."""
-        if self.source is None:
-            raise InputError(
-                f"{purpose} needs the rows themselves, and this evaluation holds only their "
-                "summary. Call seuil.evaluate on the columns, or on a sample of them."
-            )
-        return self.source
+        return needed(self.source, purpose)
 
     @cached_property
     def rows(self) -> int:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows
 from seuil.core.types import Array
 from seuil.evaluation.comparison import Comparison
@@ -38,7 +37,7 @@ def permutation_importance(
 
     def evaluated(features: Array) -> Evaluation:
         rows = Rows(sample.positive, model.scores_of_features(features), weights=weights)
-        return Evaluation(Ranking.of(rows), rows)
+        return Evaluation.of(rows)
 
     intact, found, start = evaluated(sample.matrix), [], 0
     for column in columns:

@@ -11,7 +11,6 @@ from sklearn.frozen import FrozenEstimator
 
 from seuil.core.columns import as_array
 from seuil.core.errors import InputError
-from seuil.core.ranking import Ranking
 from seuil.core.rows import check_amounts
 from seuil.core.types import Floats, Ints
 from seuil.decision.goals import Goal, MinCost, Top
@@ -38,23 +37,18 @@ class Plan:
     apart: bool
 
 
-def _promises(goal: Goal) -> bool:
-    """Whether the goal makes a promise about new rows."""
-    return any(floor.confidence_level for floor in goal.floors)
-
-
 def make_plan(examples: Examples, goal: Goal, cv: Any, rng: np.random.Generator) -> Plan:
     """Folds, unless a floor is promised.
 
     A model refitted on all the rows, or a mean of fold models, spreads its scores differently from
     each fold's model. A floor is therefore proven on the kept model's own scores.
     """
-    if _promises(goal) and _is_count(cv):
+    if goal.promises and _is_count(cv):
         rare = min(examples.positive.sum(), (~examples.positive).sum())
         share = float(np.clip(_PROOF_ROWS / rare, *_PROOF_SHARES))
         return Plan([hold_out(examples, share, rng)], apart=True)
     splits = splits_of(examples, cv, rng)
-    apart = _promises(goal) or (len(splits) == 1 and not _is_count(cv))
+    apart = goal.promises or (len(splits) == 1 and not _is_count(cv))
     return Plan(splits[-1:] if apart else splits, apart)
 
 
@@ -108,8 +102,8 @@ def goal_on(goal: Goal, examples: Examples, held: Ints) -> Goal:
 def evaluation_of(examples: Examples, held: Ints, scores: Floats, goal: Goal) -> Evaluation:
     """The held-out scores against the truth."""
     rows = examples.scored(held, scores)
-    if _promises(goal) and rows.groups is None:
+    if goal.promises and rows.groups is None:
         copies = find_copies(examples.take(held).X)
         if copies is not None and copies.max() < (1 - _MANY_COPIES) * len(held):
             rows = replace(rows, groups=copies)
-    return Evaluation(Ranking.of(rows), rows)
+    return Evaluation.of(rows)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import gzip
 import json
-import math
 import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -16,6 +15,7 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
+from seuil.core.strict import strict
 from seuil.core.types import Array, Values
 from seuil.decision.choice import Choice, Expected
 from seuil.decision.goals import Goal
@@ -59,10 +59,10 @@ def write_model(stored: Stored, path: PathName) -> None:
         "version": VERSION,
         "written_by": f"seuil {version('seuil')}",
         "classes": dict(zip(("negative", "positive"), labels, strict=True)),
-        "threshold": _strict(stored.threshold),
-        "choice": _strict(_choice_to_json(stored.choice)),
+        "threshold": strict(stored.threshold),
+        "choice": strict(_choice_to_json(stored.choice)),
         "balance": stored.balance,
-        "measured": _strict(stored.measured),
+        "measured": strict(stored.measured),
         "notes": stored.notes,
         **blend_to_json(stored.model),
     }
@@ -146,17 +146,6 @@ def _over_limit() -> str:
 
 def _damaged(path: PathName, fault: str) -> InputError:
     return InputError(f"The model file {path} is damaged: {fault}. Copy it again, or train anew.")
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity: the first becomes null, and the second its name."""
-    if isinstance(value, Mapping):
-        return {name: _strict(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _optional(value: Any) -> float | None:

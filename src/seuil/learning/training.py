@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_amounts
 from seuil.decision.spelling import as_goal, with_amounts
 from seuil.evaluation.assessment import Assessment, Question
@@ -148,7 +147,7 @@ class Training:
             features=test.X,
             time=None if times is None or classifier.threshold_ is None else times[test.positions],
         )
-        models = {"model": Evaluation(Ranking.of(rows), rows)}
+        models = {"model": Evaluation.of(rows)}
         return Assessment(models, question, self.dataset.dropped)
 
     @cached_property
@@ -159,7 +158,7 @@ class Training:
             _CURVE_ROWS, rng
         )
         rows = Rows(few.positive, self.classifier.score_samples(train.X[few.matrix]), few.weights)
-        return Evaluation(Ranking.of(rows), rows)
+        return Evaluation.of(rows)
 
     @cached_property
     def importance(self) -> list[Importance]:

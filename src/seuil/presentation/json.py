@@ -1,13 +1,10 @@
 """Results as strict JSON: undefined is `null`, and an infinite value is "inf" or "-inf"."""
 
 import json
-import math
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from seuil.core.confusion import METRICS, OperatingPoint
+from seuil.core.strict import strict
 from seuil.decision.choice import Choice
 from seuil.evaluation.assessment import Assessment, ModelAssessment
 from seuil.inference.intervals import Interval
@@ -19,18 +16,7 @@ _CELLS = ("tp", "fp", "fn", "tn")
 
 def dumps(document: Any) -> str:
     """JSON that any parser reads. A float keeps every digit."""
-    return json.dumps(_strict(document), indent=2, allow_nan=False)
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_strict(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
+    return json.dumps(strict(document), indent=2, allow_nan=False, default=str)
 
 
 def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:

@@ -147,18 +147,22 @@ def period_cells(backtest: Backtest, latest: int, ranking: Ranking, words: Words
     names = ["period", "row-count", "positives"]
     names += ["threshold", "flagged", "precision", "recall"] * (backtest.point is not None)
     names += ["floor"] * (backtest.held is not None)
-    rows = [_period(period, ranking, words) for period in backtest.periods[-latest:]]
+    periods = backtest.periods[-latest:]
+    # Shortening takes a pass over the scores, and periods often share their threshold.
+    thresholds = {period.point.threshold for period in periods if period.point is not None}
+    short = {threshold: readable(threshold, ranking) for threshold in thresholds}
+    rows = [_period(period, short, words) for period in periods]
     return titles(words, *names), [row[: len(names)] for row in rows]
 
 
-def _period(period: Period, ranking: Ranking, words: Words) -> list[str]:
+def _period(period: Period, short: dict[float, float], words: Words) -> list[str]:
     share = words.percent(period.intervals["prevalence"].estimate)
     counts = [period.label, words.count(period.rows), f"{words.count(period.positives)} ({share})"]
     if period.point is None:
         return [*counts, *["—"] * 5]
     return [
         *counts,
-        words.exact(readable(period.point.threshold, ranking)),
+        words.exact(short[period.point.threshold]),
         words.count(period.point.flagged),
         *(with_bounds(period.intervals[metric], words, 2) for metric in ("precision", "recall")),
         "—" if period.held is None else words("summary.held" if period.held else "summary.broken"),
