@@ -12,7 +12,7 @@ from scipy.special import expit, ndtri
 
 import seuil
 from benchmarks.harness import race, table
-from seuil.evaluation.assessment import Assessment, Question
+from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 SPOTS = ("band", "categories", "missing", "two tails", "category and tail", "two bands")
 NULLS = ("independent", "weights", "groups", "few large groups", "rare errors", "300 rows")
@@ -92,7 +92,9 @@ def sound_findings(rows, seed):
     score = expit(2.5 * rng.normal(size=rows) - 3.9)
     day = np.datetime64("2023-01-01") + rng.integers(0, 730, rows)
     evaluation = seuil.evaluate(rng.random(rows) < score, score)
-    return {found.code for found in Assessment({"": evaluation}, Question(time=day)).findings}
+    return {
+        found.code for found in Assessment({"": evaluation}, AssessmentOptions(time=day)).findings
+    }
 
 
 def spots(runs):

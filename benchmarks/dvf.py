@@ -12,9 +12,9 @@ import polars as pl
 import seuil
 from benchmarks.harness import SEUIL, race, table, usage
 from seuil import dvf
-from seuil.dvf.features import features
-from seuil.dvf.listing_model import as_listings
-from seuil.dvf.training import Recipe, audiences
+from seuil.dvf.model.features import features
+from seuil.dvf.model.listing_model import as_listings
+from seuil.dvf.model.training import Recipe, audiences
 
 PER_M2 = dvf.Label(margin=0.1, area="commune", price="per-m2")
 PER_M2_OPTIONS = ["--margin", "0.10", "--area", "commune", "--price", "per-m2"]
@@ -106,7 +106,10 @@ def accuracy():
         if given is sales:
             among = study.frame().select(NANTES_FLATS).to_series().to_numpy()
             for model, scores in models.items():
-                part = seuil.evaluate(scores.source.positive[among], scores.source.scores[among])
+                part = seuil.evaluate(
+                    scores._source.rows("A benchmark").positive[among],
+                    scores._source.rows("A benchmark").scores[among],
+                )
                 rows.append(("per m², its flats of Nantes", model, *figures(part)))
     table(["Label", "Model", "AP", "Precision at recall 0.7", "Recall at precision 0.7"], rows)
     table(["Label", *FLOORS], promises)

@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.harness import race
-from seuil.tables.read import read_batches, read_table
-from seuil.tables.write import write_table
+from seuil.tables.io.read import read_batches, read_table
+from seuil.tables.io.write import write_table
 
 
 def simulated(rows: int, *, wide: bool) -> pl.DataFrame:

@@ -25,8 +25,8 @@ from sklearn.model_selection import StratifiedShuffleSplit, TunedThresholdClassi
 
 import seuil
 from benchmarks.harness import duration, table
-from seuil.learning.balancing import METHODS, Balancing
-from seuil.learning.space import Space
+from seuil.learning.balancing.methods import METHODS, Balancing
+from seuil.learning.balancing.space import Space
 
 FIGURES = ("F1", "Average precision", "Brier", "Fit, s")
 

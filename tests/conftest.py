@@ -19,6 +19,23 @@ def data():
 
 
 @pytest.fixture
+def in_engine(monkeypatch):
+    """Like `seuil.evaluate`, but the rows stay in a lazy table and only their summary is held."""
+    import polars as pl
+
+    import seuil
+
+    def evaluate(y, scores, sample_weight=None):
+        weights = {} if sample_weight is None else {"weight": sample_weight}
+        table = pl.LazyFrame({"y": y, "s": scores, **weights})
+        with monkeypatch.context() as patch:
+            patch.setattr("seuil.evaluation.frames.WHOLE_ROWS", 1)
+            return seuil.evaluate_frame(table, "y", "s", sample_weight=next(iter(weights), None))
+
+    return evaluate
+
+
+@pytest.fixture
 def run_cli(monkeypatch, capsys):
     """Run `seuil` in this process, and give its `.status`, `.out` and `.err`."""
     from seuil.cli.app import main

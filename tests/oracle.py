@@ -66,3 +66,10 @@ def simulated(rows, prevalence=0.1, seed=0, gap=2.0):
         prevalence / (1 - prevalence)
     )
     return y, 1 / (1 + np.exp(-logits))
+
+
+def lowest_flagged(scores, threshold):
+    """The lowest score that a threshold flags: infinity if none, and `None` without a threshold."""
+    if threshold is None:
+        return None
+    return min((score for score in scores if score >= threshold), default=float("inf"))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import seuil
-from seuil.tables import source
+from seuil.tables.io import source
 
 FIXTURES = Path(__file__).parents[1] / "learning" / "fixtures"
 MODEL = FIXTURES / "version-1.seuil"

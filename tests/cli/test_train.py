@@ -59,7 +59,7 @@ def test_figures_come_from_other_rows_at_the_saved_threshold(train):
     ids=["text", "number", "gaps"],
 )
 def test_a_column_that_gives_the_label_away_is_flagged(customers, leak):
-    from seuil.learning.screening import screen
+    from seuil.learning.leakage import screen
 
     table = customers.select("calls", refund=leak)
     giveaways = screen(table, (customers["left"] == "oui").to_numpy())[1]
@@ -134,7 +134,7 @@ def test_a_run_interrupted_on_its_page_leaves_the_earlier_model(train, tmp_path,
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("seuil.presentation.training_page.training_report", interrupted)
+    monkeypatch.setattr("seuil.presentation.page.training.training_report", interrupted)
     (tmp_path / "m.seuil").write_text("earlier")
     assert train("--report", "page.html").status == 130
     assert (tmp_path / "m.seuil").read_text() == "earlier"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import seuil
-from seuil.core.columns import factorize
+from seuil.core.arrays import factorize
 
 Y, S = [0, 1, 1, 0, 1], [0.1, 0.8, 0.3, 0.4, 0.9]
 AUC = 5 / 6

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seuil.core.lookup import locate
+from seuil.core.ranking.lookup import locate
 from seuil.core.thresholds import flag
 
 RNG = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import seuil
 from benchmarks import promises
 from benchmarks.populations import flat, population
 from seuil import MaxFPR, MinPrecision, MinRecall
-from seuil.decision.descent import STARTS, starting_ranks
+from seuil.decision.fixed_sequence import STARTS, starting_ranks
 from tests import oracle
 
 
@@ -38,13 +38,14 @@ def test_recall_and_fpr_floors_are_order_statistics():
     expected = oracle.best_threshold(
         y[s > 0.05], s[s > 0.05], None, lambda tp, fp, *_: tp / (tp + fp) if tp >= needed else None
     )
-    assert ev.choose(MinRecall(0.8)).threshold == expected
+    assert oracle.lowest_flagged(s, ev.choose(MinRecall(0.8)).threshold) == expected
     forbidden = np.sort(s[~y])[-int(stats.binom.ppf(0.1, negatives, 0.02))]
-    assert ev.choose(MaxFPR(0.02)).threshold == s[y & (s > forbidden)].min()
+    lowest = oracle.lowest_flagged(s, ev.choose(MaxFPR(0.02)).threshold)
+    assert lowest == s[y & (s > forbidden)].min()
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_precision_floor_is_a_walk_down_every_distinct_score(seed):
+def test_a_precision_floor_is_a_fixed_sequence_test_of_every_distinct_score(seed):
     y, s = oracle.simulated(200 * (seed + 1), 0.2, seed, gap=1.5)
     ev = seuil.evaluate(y, np.round(s, 2) if seed % 2 else s)
     table, starts = (
@@ -60,7 +61,7 @@ def test_a_precision_floor_is_a_walk_down_every_distinct_score(seed):
             budget = 0
         elif gained and budget:
             reached = table.threshold[index]
-    assert ev.choose(MinPrecision(0.6)).threshold == reached
+    assert oracle.lowest_flagged(table.threshold, ev.choose(MinPrecision(0.6)).threshold) == reached
 
 
 def test_the_walks_share_the_whole_risk_and_no_more():
@@ -106,7 +107,7 @@ def test_expected_f1_is_free_of_the_optimism_of_the_choice():
 def test_the_floor_that_is_offered_instead_can_be_promised(floor):
     ev = seuil.evaluate(*oracle.simulated(2000))
     shortfall = ev.choose(floor).shortfall
-    assert ev.choose(floor.at(shortfall.best_bound)).met
+    assert ev.choose(floor._with_bound(shortfall.best_bound)).met
 
 
 @pytest.mark.parametrize(

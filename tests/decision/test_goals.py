@@ -9,7 +9,7 @@ from hypothesis import assume, given
 
 import seuil
 from seuil import FBeta, MaxFPR, MinCost, MinPrecision, MinRecall, Top, Youden
-from seuil.decision.spelling import parse_goal, parse_threshold
+from seuil.decision.parsing import parse_goal, parse_threshold
 from tests import oracle
 
 AS_READ = {"confidence_level": None}
@@ -67,10 +67,12 @@ def test_the_choice_is_the_highest_of_the_best_thresholds(goal, merit, sample):
     if (goal, merit) in GAINS and merit(*oracle.confusion(y, s, best, w)) <= 0:
         best = math.inf
     choice = ev.choose(goal)
-    assert (choice.met, choice.threshold) == (best is not None, best)
+    present = [score for score, weight in zip(s, w or [1] * len(s), strict=True) if weight]
+    assert choice.met == (best is not None)
+    assert oracle.lowest_flagged(present, choice.threshold) == best
     if choice.met:
         assert choice.point.cells == pytest.approx(ev.at(best).cells)
-        assert choice.about_as_good[0] <= best <= choice.about_as_good[1]
+        assert choice.about_as_good[0] <= choice.threshold <= choice.about_as_good[1]
         assert min(choice.expected.point.cells) >= 0
 
 
@@ -98,7 +100,8 @@ def test_each_row_can_have_its_own_cost():
     costs = {t: np.average(np.where(y, amounts * (s < t), 3 * (s >= t)), weights=w) for t in s}
     choice = seuil.evaluate(y, s, sample_weight=w).choose(MinCost(fp=3, fn=amounts))
     assert choice.value == pytest.approx(min(costs.values()))
-    assert choice.threshold == max(t for t in s if costs[t] == pytest.approx(choice.value))
+    lowest = oracle.lowest_flagged(s, choice.threshold)
+    assert lowest == max(t for t in s if costs[t] == pytest.approx(choice.value))
     assert choice.expected.value > choice.value
     with pytest.raises(seuil.InputError, match="indexes"):
         seuil.evaluate(pd.Series(y), s).choose(MinCost(fn=pd.Series(amounts)[::-1]))
@@ -111,7 +114,8 @@ def test_large_integer_thresholds_stay_exact():
 
 def test_infinite_scores_cannot_be_left_unflagged():
     choice = seuil.evaluate([0, 0, 1], [math.inf, 2, 1]).choose(MinCost(fp=9, fn=1))
-    assert (choice.threshold, choice.point.fp, choice.point.tp) == (math.inf, 1, 0)
+    assert (choice.point.fp, choice.point.tp) == (1, 0)
+    assert 2 < choice.threshold < math.inf
 
 
 @pytest.mark.parametrize("goal", ["f1", "precision=0.7", "recall=0.8", "cost=1:5", "top=40"])

@@ -56,9 +56,9 @@ def test_the_most_confident_mistakes_come_with_their_rows():
     assert distribution.mistakes(0).is_empty()
 
 
-def test_a_summary_has_a_distribution_but_no_rows_to_list():
+def test_a_summary_has_a_distribution_but_no_rows_to_list(in_engine):
     whole = seuil.evaluate([0, 1, 0], [0.2, 0.7, 0.9])
-    distribution = seuil.Evaluation(whole.ranking).distribution(0.5)
+    distribution = in_engine([0, 1, 0], [0.2, 0.7, 0.9]).distribution(0.5)
     assert distribution.frame().equals(whole.distribution(0.5).frame())
     with pytest.raises(seuil.InputError, match="rows themselves"):
         distribution.mistakes()

@@ -12,10 +12,10 @@ from scipy import special, stats
 
 import seuil
 from benchmarks.diagnosis import NULLS, SPOTS, false_discovery, finds_spot, outcomes
-from seuil.diagnosis.contrast import fisher
-from seuil.presentation.findings import label
-from seuil.presentation.sentences import describe
-from seuil.presentation.words import Words
+from seuil.inference.contingency import fisher
+from seuil.presentation.text.findings import label
+from seuil.presentation.text.sentences import describe
+from seuil.presentation.text.words import Words
 
 ROWS = 12_000
 

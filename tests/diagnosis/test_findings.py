@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 import seuil
 from benchmarks.diagnosis import outcomes, sound_findings
 from seuil.diagnosis.findings import CODES
-from seuil.evaluation.assessment import Assessment, Question
-from seuil.presentation.sentences import describe
+from seuil.presentation.text.sentences import describe
+from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 RNG = np.random.default_rng(0)
 NOISE, LUCK, TIME = RNG.normal(size=20_000), RNG.random(20_000), np.arange(20_000) // 2000
@@ -24,7 +24,7 @@ SIZE = RNG.uniform(10, 200, 20_000)
 
 def findings(y, score, question=None, **options):
     evaluation = seuil.evaluate(y, score, **options)
-    return Assessment({"model": evaluation}, question or Question()).findings
+    return Assessment({"model": evaluation}, question or AssessmentOptions()).findings
 
 
 def codes(*args, **options):
@@ -39,12 +39,16 @@ FAULTS = {
     "floor-broken": (
         Y,
         np.where(TIME > 7, SCORE / 3, SCORE),
-        Question(seuil.MinRecall(0.8), time=TIME),
+        AssessmentOptions(seuil.MinRecall(0.8), time=TIME),
     ),
-    "weak-segment": (Y, np.where(SIZE < 25, SCORE / 9, SCORE), Question(features={"size": SIZE})),
+    "weak-segment": (
+        Y,
+        np.where(SIZE < 25, SCORE / 9, SCORE),
+        AssessmentOptions(features={"size": SIZE}),
+    ),
     "hard-predictions": (Y, SCORE > 0.3),
     "no-signal": (Y, SIZE),
-    "drift": (Y & ((TIME < 5) | (SIZE < 100)), SCORE, Question(time=TIME)),
+    "drift": (Y & ((TIME < 5) | (SIZE < 100)), SCORE, AssessmentOptions(time=TIME)),
     "few-positives": (Y[:400], SCORE[:400]),
     "few-negatives": (~Y[:400], 1 - SCORE[:400]),
     "poor-default-threshold": (Y, SCORE / 2),
@@ -104,22 +108,25 @@ def test_weights_and_groups_can_make_positives_few():
 def test_a_sound_model_gets_one_slice_of_hard_rows_at_most():
     x = np.random.default_rng(1).normal(size=(20_000, 4))
     score = expit(x.sum(axis=1) * 1.3 - 3.9)
-    assert codes(score > LUCK, score, Question(features=x)) == ["weak-segment"]
+    assert codes(score > LUCK, score, AssessmentOptions(features=x)) == ["weak-segment"]
 
 
 def test_a_finding_about_the_rows_is_said_once():
     models = {"right": SCORE[:400], "wrong": -SCORE[:400]}
-    assessment = Assessment({n: seuil.evaluate(Y[:400], s) for n, s in models.items()}, Question())
+    assessment = Assessment(
+        {n: seuil.evaluate(Y[:400], s) for n, s in models.items()}, AssessmentOptions()
+    )
     assert [(finding.code, finding.model) for finding in assessment.findings] == [
         ("inverted-scores", "wrong"),
         ("few-positives", None),
     ]
 
 
-def test_the_ranking_alone_gives_the_same_findings():
+def test_the_ranking_alone_gives_the_same_findings(in_engine):
     whole = seuil.evaluate(LUCK < RARE, RARE * 0.5)
     first, second = (
-        Assessment({"m": e}, Question()).models[0] for e in (whole, seuil.Evaluation(whole.ranking))
+        Assessment({"m": e}, AssessmentOptions()).models[0]
+        for e in (whole, in_engine(LUCK < RARE, RARE * 0.5))
     )
     assert first.findings == second.findings != []
 
@@ -136,7 +143,7 @@ def test_the_ranking_alone_gives_the_same_findings():
 )
 @pytest.mark.parametrize("y", [[0, 0, 1, 1], [1, 1, 1, 1], [0, 0, 0, 0]])
 def test_odd_inputs_still_get_their_findings(y, score):
-    question = Question(time=np.arange(200) // 50, features={"x": np.arange(200) % 4})
+    question = AssessmentOptions(time=np.arange(200) // 50, features={"x": np.arange(200) % 4})
     found = findings(np.tile(y, 50), np.tile(score, 50), question)
     assert all(finding.message for finding in found)
     assert (len(set(y)) == 1) == ("one-class" in [finding.code for finding in found])
@@ -145,8 +152,9 @@ def test_odd_inputs_still_get_their_findings(y, score):
 def test_findings_speak_whatever_was_imported_and_load_nothing_heavy():
     program = """
 import sys, seuil
-from seuil.evaluation.assessment import Assessment, Question
-print(Assessment({"": seuil.evaluate([0, 1] * 9, range(18))}, Question()).findings[-1].message)
+from seuil.workflows.assessment import Assessment, AssessmentOptions
+models = {"": seuil.evaluate([0, 1] * 9, range(18))}
+print(Assessment(models, AssessmentOptions()).findings[-1].message)
 assert not {"polars", "scipy.stats", "scipy.optimize"} & set(sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from seuil.dvf.communes import Communes
+from seuil.dvf.model.communes import Communes
 
 COMMUNES = Communes(
     {

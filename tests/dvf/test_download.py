@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from seuil import InputError, dvf
-from seuil.dvf import download
+from seuil.dvf.data import download
 
 BODY = gzip.compress(b"id_mutation,date_mutation\n" * 500)
 APRIL, OCTOBER = "Tue, 01 Apr 2025 10:00:00 GMT", "Wed, 01 Oct 2025 10:00:00 GMT"

@@ -6,9 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seuil import dvf
-from seuil.dvf.features import features
-from seuil.dvf.homes import Homes
-from seuil.dvf.market import SHRINKAGE, Market
+from seuil.dvf.model.features import features
+from seuil.dvf.model.homes import Homes
+from seuil.dvf.model.market import SHRINKAGE, Market
 
 JUNE = pl.col("date").is_between(date(2023, 6, 1), date(2023, 6, 30))
 

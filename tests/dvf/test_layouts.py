@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from seuil import InputError, dvf
-from seuil.tables.write import write_table
+from seuil.tables.io.write import write_table
 
 RAW = (
     "Date mutation|Nature mutation|Valeur fonciere|Code departement|Code commune|Section|No plan|"

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil import InputError
-from seuil.dvf.months import parse_month
-from seuil.dvf.periods import newest, split
+from seuil.dvf.data.months import parse_month
+from seuil.dvf.model.periods import newest, split
 
 START = parse_month("2021-01")
 

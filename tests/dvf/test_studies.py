@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score, precision_score, recall_sco
 
 import seuil
 from seuil import InputError, dvf
-from seuil.dvf.error_map import error_maps
-from seuil.dvf.summary import study_document
-from seuil.dvf.training import audiences
-from seuil.presentation.words import Words
+from seuil.dvf.model.training import audiences
+from seuil.dvf.report.error_map import error_maps
+from seuil.dvf.report.summary import study_document
+from seuil.presentation.text.words import Words
 
 
 def restudied(frame, folder, label=None, **options):

@@ -113,7 +113,7 @@ def test_a_search_can_tune_for_a_goal():
     assert 0.5 < search.fit(X, Y, sample_weight=1 + GOOD).best_score_ < 0.9
     scoring = {goal: seuil.scorer(goal) for goal in ("precision=0.9999", "cost=1:5")}
     scores = cross_validate(LogisticRegression(), X, Y, scoring=scoring)
-    assert scores["test_precision=0.9999"].tolist() == [0] * 5
+    assert all(-1 < score < 0 for score in scores["test_precision=0.9999"])
     assert (scores["test_cost=1:5"] < 0).all()
 
 

@@ -16,7 +16,7 @@ COLUMNS = ("--label", "y", "--score", "a")
 @pytest.fixture
 def stream(monkeypatch):
     def switch_on():
-        monkeypatch.setattr("seuil.evaluation.files.STREAMED_ROWS", 1000)
+        monkeypatch.setattr("seuil.workflows.evaluate.STREAMED_ROWS", 1000)
         monkeypatch.setattr("seuil.evaluation.frames.WHOLE_ROWS", 0)
 
     return switch_on

@@ -11,7 +11,7 @@ from benchmarks import promises
 from benchmarks.populations import population
 from seuil.core.areas import AREAS
 from seuil.core.confusion import METRICS
-from seuil.core.lookup import locate
+from seuil.core.ranking.lookup import locate
 from seuil.inference.influence import INFLUENCES
 from tests import oracle
 
@@ -45,8 +45,8 @@ def test_a_rows_influence_is_the_slope_of_scikit_learns_area(area):
     y, s = oracle.simulated(60, 0.3)
     s, score = np.round(s, 1), getattr(sk, f"{area}_score")
     ev = seuil.evaluate(y, s)
-    cells = locate(ev.ranking.levels, s)
-    influence = INFLUENCES[area](ev.ranking.steps(), getattr(ev, area))
+    cells = locate(ev._ranking.thresholds, s)
+    influence = INFLUENCES[area](ev._ranking.cumulative_counts(), getattr(ev, area))
     slopes = [
         (score(y, s, sample_weight=1 + 1e-6 * row) - score(y, s)) / 1e-6 for row in np.eye(60)
     ]
@@ -130,7 +130,7 @@ def test_an_undefined_figure_has_an_undefined_interval():
 @pytest.mark.parametrize(
     ("metric", "options", "cure"),
     [
-        ("auc", {}, "roc_auc"),
+        ("rocauc", {}, "roc_auc"),
         ("precision", {}, "needs one threshold"),
         ("roc_auc", {"threshold": 0.5}, "takes no threshold"),
         ("fbeta", {"threshold": 0.5}, "Pass beta"),
@@ -150,7 +150,7 @@ def test_segments_are_evaluations_of_their_own_rows():
     y, s = oracle.simulated(900)
     names = np.array(["north", "south", None, "north"] * 225)
     table = seuil.evaluate(y, s).by(names, 0.3).frame()
-    assert table["segment"].to_list() == ["north", None, "south"]
+    assert table["segment"].to_list() == ["north", "south", None]
     for row in table.iter_rows(named=True):
         part = seuil.evaluate(y[names == row["segment"]], s[names == row["segment"]])
         assert (row["rows"], row["tp"]) == (part.rows, part.at(0.3).tp)

@@ -13,9 +13,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import seuil
-from seuil.learning.balancing import METHODS, Balancing, drawn_weights
-from seuil.learning.neighbours import intruded, nearest
-from seuil.learning.space import Space
+from seuil.learning.balancing.methods import METHODS, Balancing, drawn_weights
+from seuil.learning.balancing.neighbours import intruded, nearest
+from seuil.learning.balancing.space import Space
 
 SAMPLERS = [
     over_sampling.SMOTE(),
@@ -49,7 +49,7 @@ def test_neighbours_are_those_of_a_full_search(seed, count, k, sheet):
     rng = np.random.default_rng(seed)
     points, others = (rng.normal(size=(rows, 3)).astype(np.float32) for rows in (count, 20))
     own = cdist(points, points, "sqeuclidean") + np.diag([np.inf] * count)
-    with patch("seuil.learning.neighbours._SHEET", sheet):
+    with patch("seuil.learning.balancing.neighbours._SHEET", sheet):
         found, distances = nearest(points, points, k, np.arange(count))
     assert np.allclose(distances, np.sort(own)[:, : min(k, count - 1)], atol=1e-4)
     assert np.allclose(np.take_along_axis(own, found, 1), distances, atol=1e-4)

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import seuil
-from seuil.learning.balancing import METHODS
+from seuil.learning.balancing.methods import METHODS
 
 
 def test_balancing_only_seems_to_help_a_sound_model(simulate):
@@ -67,7 +67,7 @@ def test_a_frozen_estimator_has_nothing_to_compare(simulate):
 
 
 def test_methods_of_quadratic_time_must_be_named_on_a_large_table(simulate, monkeypatch):
-    monkeypatch.setattr("seuil.learning.comparison._MOST_ROWS_FOR_SLOW", 300)
+    monkeypatch.setattr("seuil.learning.balancing_comparison._MOST_ROWS_FOR_SLOW", 300)
     X, y, _ = simulate(400)
     found = seuil.compare_balancing(X, y, GaussianNB(), cv=2)
     assert list(found.skipped) == ["smote-enn", "smote-tomek"]

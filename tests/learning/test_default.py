@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import seuil
 from seuil.learning.encoding import Encoding
-from seuil.learning.stacking import stack
+from seuil.learning.ensemble.stacking import stack
 
 PLAN = 'plan, [type]: "x"'
 

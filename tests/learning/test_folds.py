@@ -3,9 +3,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from seuil import InputError
-from seuil.learning.copies import find_copies
+from seuil.learning.duplicates import find_copies
 from seuil.learning.examples import check_examples
-from seuil.learning.folds import folds, hold_out
+from seuil.learning.splits import folds, hold_out
 
 
 def examples_of(seed, rows, **columns):

@@ -10,8 +10,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import seuil
-from seuil.learning import storage
-from seuil.learning.trees import Trees
+from seuil.learning import model_file as storage
+from seuil.learning.ensemble.trees import Trees
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -123,7 +123,7 @@ def first_tree(document):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=2, members=None), "version 2 .* newer seuil .* Upgrade"),
+        (lambda d: d.update(version=3, members=None), "version 3 .* newer seuil .* Upgrade"),
         (lambda d: d.pop("columns"), "damaged: it lacks 'columns'"),
         (lambda d: first_tree(d)["left"].__setitem__(0, 0), "leads nowhere"),
         (lambda d: first_tree(d)["right"].__setitem__(0, -9999), "leads nowhere"),

@@ -12,7 +12,7 @@ from sklearn import metrics
 import seuil
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.charts.thinning import MOST_POINTS, thin
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 
 def rows_of(spec, mark, having="x"):
@@ -175,11 +175,6 @@ def test_charts_keep_their_own_colours_side_by_side(results, tmp_path):
     picture = (tmp_path / "all.svg").read_text("utf-8")
     assert all(colour in picture for colour in [*theme.OUTCOMES.values(), theme.SERIES[1]])
     assert picture.count(">new</text>") == 1
-
-
-def test_an_unknown_option_is_refused_with_those_that_exist(results):
-    with pytest.raises(seuil.InputError, match="options: kind, threshold, lang"):
-        results["evaluation"].plot(title="Ours")
 
 
 def test_a_notebook_shows_the_main_figures_above_the_table(results):

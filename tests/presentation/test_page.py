@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seuil
-from seuil.evaluation.assessment import Assessment, Question
-from seuil.presentation.digits import readable
 from seuil.presentation.page import Bullets, Report, Section, Table
 from seuil.presentation.page.stops import stops
+from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 
 def text_of(page):
@@ -73,13 +72,13 @@ def test_the_page_does_not_grow_with_the_rows():
     assert len(page.encode()) < 400_000
 
 
-def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simulated):
+def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simulated, in_engine):
     weights = np.where(simulated.y, 0.5, 2)
-    ranking = seuil.evaluate(simulated.y, simulated.score, sample_weight=weights).ranking
+    summary = in_engine(simulated.y, simulated.score, weights)
     chart = alt.Chart(pl.DataFrame({"x": [1, 2]}), title="My chart").mark_tick().encode(x="x")
     blocks = ["<i>Text</i>", Bullets(["An item"]), Table(["Name"], [["A cell"]]), chart]
     page = Report(
-        Assessment({"summary": seuil.Evaluation(ranking)}, Question(threshold=0.4)),
+        Assessment({"summary": summary}, AssessmentOptions(threshold=0.4)),
         title="My title",
         opening=["My opening.", "My method."],
         headlines=("alerts in 100 are frauds", "frauds in 100 slip by"),
@@ -162,7 +161,7 @@ def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_pa
     | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1).map(np.array)
 )
 def test_few_scores_each_have_a_stop_and_short_thresholds_flag_the_same_rows(scores):
-    ranking = seuil.evaluate(np.arange(len(scores)) % 2, scores).ranking
+    ranking = seuil.evaluate(np.arange(len(scores)) % 2, scores)._ranking
     values = scores.tolist()
 
     def flagged(threshold):
@@ -171,13 +170,12 @@ def test_few_scores_each_have_a_stop_and_short_thresholds_flag_the_same_rows(sco
     points = stops(ranking, [values[0]])
     assert points.flagged.tolist() == [flagged(at) for at in points.threshold]
     assert points.flagged.tolist() == [flagged(value) for value in sorted(set(values))]
-    assert flagged(readable(values[0], ranking)) == flagged(values[0])
 
 
 def test_many_scores_have_few_stops_that_leave_no_gap_in_recall():
     draws = np.random.default_rng(0)
     y = draws.random(100_000) < 0.005
-    points = stops(seuil.evaluate(y, draws.lognormal(2.0 * y)).ranking, [])
+    points = stops(seuil.evaluate(y, draws.lognormal(2.0 * y))._ranking, [])
     assert len(points.tp) <= 240
     assert (points.recall[0], points.flagged[-1]) == (1, 1)
     assert np.abs(np.diff(points.recall)).max() < 0.025
@@ -186,5 +184,5 @@ def test_many_scores_have_few_stops_that_leave_no_gap_in_recall():
 def test_weighted_scores_that_all_crowd_the_threshold_give_a_page():
     scores = [0.5, 0.53, 0.51, 0.52, 0.5, 0.53, 0.49, 0.51, 0.49]
     weights = [0.3, 0.3, 0.4, 0.4, 0.4, 0.4, 0.1, 0.5, 0.3]
-    page = seuil.report([0, 1, 0, 1, 0, 1, 0, 1, 0], scores, sample_weight=weights)
+    page = seuil.report([0, 1, 0, 1, 0, 1, 0, 1, 0] * 2, scores * 2, sample_weight=weights * 2)
     assert "crowded-threshold" in {finding.code for finding in page.assessment.findings}

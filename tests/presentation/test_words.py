@@ -4,7 +4,7 @@ from string import Formatter
 import pytest
 
 import seuil
-from seuil.presentation.words import LANGUAGES, Words, phrases
+from seuil.presentation.text.words import LANGUAGES, Words, phrases
 
 TOPICS = sorted((Path(seuil.__file__).parent / "presentation" / "phrases").glob("*.toml"))
 

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
-from seuil.tables import delimited, storage
+from seuil.tables.io import delimited
+from seuil.tables.io import local_file as storage
+from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.options import ReadOptions
-from seuil.tables.read import read_batches, read_table
 
 CLEAN = "label,score,ville\n1,0.5,Créteil\n0,1234.25,Œuilly\n1,-0.125,L'Haÿ\n"
 FRENCH = (

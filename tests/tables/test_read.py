@@ -17,10 +17,11 @@ import pytest
 import xlsxwriter
 
 from seuil.core.errors import InputError
-from seuil.tables import extent, storage
+from seuil.tables.io import local_file as storage
+from seuil.tables.io import workbook_limits as extent
+from seuil.tables.io.read import open_sources, read_table
+from seuil.tables.io.write import write_table
 from seuil.tables.options import ReadOptions
-from seuil.tables.read import open_sources, read_table
-from seuil.tables.write import write_table
 
 FRAME = pl.DataFrame(
     {
@@ -340,7 +341,7 @@ def test_unpacked_copies_are_removed(save, tmp_path, monkeypatch):
 
 def test_a_plain_file_loads_no_library_that_it_does_not_need(save):
     code = (
-        "import sys; from seuil.tables.read import read_table; read_table('data.csv'); "
+        "import sys; from seuil.tables.io.read import read_table; read_table('data.csv'); "
         "print({'chardet', 'clevercsv', 'fastexcel', 'xlsxwriter', 'xopen'} & set(sys.modules))"
     )
     save("a,b\n1,2\n")

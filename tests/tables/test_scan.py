@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from seuil.core.errors import InputError
-from seuil.tables import delimited
-from seuil.tables.scan import scan_table
+from seuil.tables.io import delimited
+from seuil.tables.io.scan import scan_table
 
 
 @pytest.fixture(autouse=True)

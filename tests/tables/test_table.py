@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
-from seuil.tables import delimited
+from seuil.tables.io import delimited
+from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.labels import as_label
 from seuil.tables.options import ReadOptions
-from seuil.tables.read import read_batches, read_table
 
 
 @pytest.fixture

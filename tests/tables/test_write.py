@@ -11,11 +11,12 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
-from seuil.tables import excel
-from seuil.tables.atomic import atomic_path, check_outputs
-from seuil.tables.read import read_batches, read_table
-from seuil.tables.write import Written, write_table
+from seuil.tables.io import excel
+from seuil.tables.io.outputs import check_outputs
+from seuil.tables.io.read import read_batches, read_table
+from seuil.tables.io.write import Written, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-cmd|' /C calc'!A0"]
 HARMLESS = ["-1.5", "-1 234,5", "+33", "-12 %", "-1e-3", "-inf", "-", "a=b", "007"]

@@ -7,7 +7,7 @@ import typer
 
 from seuil.cli import demo, dvf, evaluate, predict, train
 from seuil.cli.options import BAD_INPUT
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, printable
 
 app = typer.Typer(
     help="Evaluate a rare-class classifier, choose its threshold, and know how far to trust it.",
@@ -49,5 +49,5 @@ def main() -> None:
     try:
         app(prog_name="seuil")
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)

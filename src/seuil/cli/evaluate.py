@@ -48,18 +48,18 @@ def evaluate(
     Example:
       seuil evaluate scores.csv --label fraud --score p --goal precision=0.7
     """
-    from seuil.decision.spelling import parse_confidence, parse_goal, parse_threshold
-    from seuil.evaluation.assessment import Question
-    from seuil.evaluation.files import Roles, assess_files
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.decision.parsing import parse_confidence, parse_goal, parse_threshold
+    from seuil.presentation.text.words import Words
+    from seuil.tables.io.outputs import check_outputs
     from seuil.tables.options import ReadOptions
+    from seuil.workflows.assessment import AssessmentOptions
+    from seuil.workflows.evaluate import Roles, assess_files
 
     if goal is not None and threshold is not None:
         raise InputError("--goal chooses a threshold and --threshold sets one. Pass only one.")
     if mistakes and report is None:
         raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
-    question = Question(
+    question = AssessmentOptions(
         goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
         threshold=None if threshold is None else parse_threshold(threshold),
         rng=seed,
@@ -81,12 +81,12 @@ def evaluate(
         opening = [words(key, label=label, value=positive)]
         Report(assessment, lang=lang.value, opening=opening, mistakes=mistakes).save(report)
     if json:
-        from seuil.presentation.json import assessment_document, dumps
+        from seuil.presentation.text.json import assessment_document, dumps
 
         print(dumps(assessment_document(assessment, words)))
     else:
-        from seuil.presentation.console import Printer
-        from seuil.presentation.terminal import print_assessment
+        from seuil.presentation.text.console import Printer
+        from seuil.presentation.text.terminal import print_assessment
 
         print_assessment(assessment, Printer(words))
     if report is not None:

@@ -30,13 +30,13 @@ def predict(
       seuil predict churn.seuil customers.csv --output scored.csv
     """
     _load_lightgbm_alone()
-    from seuil.decision.spelling import parse_threshold
-    from seuil.learning.prediction import predict_files
-    from seuil.presentation.prediction import prediction_in_words
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.decision.parsing import parse_threshold
+    from seuil.presentation.text.prediction import prediction_in_words
+    from seuil.presentation.text.words import Words
+    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
-    from seuil.tables.write import check_format
+    from seuil.workflows.predict import predict_files
 
     check_outputs([output], [model, *files])
     check_format(output)
@@ -57,7 +57,7 @@ def _load_lightgbm_alone() -> None:
     hidden = {"sklearn", "pandas", "pyarrow"} - sys.modules.keys()
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import_module("seuil.learning.trees")
+        import_module("seuil.learning.ensemble.trees")
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -51,22 +51,22 @@ def train(
     Example:
       seuil train customers.csv --label churned --model churn.seuil --goal precision=0.7
     """
-    from seuil.decision.spelling import parse_confidence, parse_goal
-    from seuil.tables.atomic import check_outputs
+    from seuil.decision.parsing import parse_confidence, parse_goal
+    from seuil.tables.io.outputs import check_outputs
 
     aim = parse_goal("f1" if goal is None else goal, parse_confidence(confidence))
     check_outputs([model, report], files)
 
-    from seuil.evaluation.files import Roles
-    from seuil.learning import training
-    from seuil.learning.balancing import check_balance
+    from seuil.learning.balancing.methods import check_balance
     from seuil.learning.classifier import ThresholdClassifier
-    from seuil.presentation import training as shown
-    from seuil.presentation.console import Printer
-    from seuil.presentation.json import dumps
-    from seuil.presentation.progress import progress_bar
-    from seuil.presentation.words import Words
+    from seuil.presentation.text import training as shown
+    from seuil.presentation.text.console import Printer
+    from seuil.presentation.text.json import dumps
+    from seuil.presentation.text.progress import progress_bar
+    from seuil.presentation.text.words import Words
     from seuil.tables.options import ReadOptions
+    from seuil.workflows import train as training
+    from seuil.workflows.evaluate import Roles
 
     check_balance(balance, ratio)
     words = Words(lang)
@@ -82,7 +82,7 @@ def train(
         classifier = ThresholdClassifier(goal=aim, balance=balance, cv=cv, ratio=ratio, rng=seed)
         result = training.train(dataset, classifier, progress)
         if report is not None:
-            from seuil.presentation.training_page import training_report
+            from seuil.presentation.page.training import training_report
 
             page = training_report(result, words)
             progress("page", 0)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seuil.core.errors import InputError
-from seuil.core.result import Result
+from seuil.core.errors import InputError, check_name
+from seuil.core.result import Result, present, record
 from seuil.core.types import Values
+
+if TYPE_CHECKING:
+    import altair as alt
 
 METRICS = (
     "precision",
@@ -27,6 +30,18 @@ METRICS = (
     "baseline_accuracy",
 )
 
+LIKELIHOOD_RATIOS = ("lr_positive", "lr_negative")
+#: Other fields' names for the same metrics.
+SYNONYMS = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "ppv": "precision",
+    "tnr": "specificity",
+    "auc": "roc_auc",
+    "auroc": "roc_auc",
+    "ap": "average_precision",
+}
+
 #: For each margin of the matrix: why it is empty, and the metrics that then divide 0 by 0.
 _EMPTY_MARGINS = {
     "positives": ("no-positives", ("recall", "f1", "mcc", "youden", "balanced_accuracy", "lift")),
@@ -34,6 +49,20 @@ _EMPTY_MARGINS = {
     "flagged": ("nothing-flagged", ("precision", "mcc", "lift")),
     "unflagged": ("everything-flagged", ("npv", "mcc")),
 }
+
+
+def metric_name(name: Any) -> Any:
+    """seuil's name for a metric: "PPV" is "precision"."""
+    return SYNONYMS.get(name.lower(), name.lower()) if isinstance(name, str) else name
+
+
+def check_metric(name: Any, known: Collection[str]) -> str:
+    """seuil's name for a metric, which must be one of those `known`."""
+    own = metric_name(name)
+    if own not in known and own in (*METRICS, *SYNONYMS.values()):
+        raise InputError(f"The metric {name!r} has no place here. Choose among {', '.join(known)}.")
+    check_name(own, known, "metric", SYNONYMS)
+    return str(own)
 
 
 def ratio(part: Values, whole: Values) -> Values:
@@ -57,9 +86,24 @@ def check_beta(beta: float) -> None:
         raise InputError(f"beta must be a positive number, such as 0.5, 1 or 2, not {beta!r}.")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class OperatingPoint(Result):
-    """What flagging `score >= threshold` gives. With several thresholds, each field is an array."""
+    """What flagging `score >= threshold` gives. With several thresholds, each field is an array.
+
+    Attributes
+    ----------
+    threshold : float or ndarray
+        As it was given.
+    tp, fp, fn, tn : int, float or ndarray
+        The confusion matrix: counts of rows or, with `sample_weight`, sums of weights.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> point = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).at(2)
+    >>> point.sensitivity, point.specificity, point.lr_positive
+    (1.0, 0.5, 2.0)
+    """
 
     threshold: Values
     tp: Values
@@ -70,11 +114,6 @@ class OperatingPoint(Result):
     def __getitem__(self, index: Any) -> OperatingPoint:
         picked = [np.asarray(field)[index] for field in (self.threshold, *self.cells)]
         return OperatingPoint(*(v if np.ndim(v) else np.asarray(v).item() for v in picked))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, OperatingPoint) and all(
-            map(np.array_equal, (self.threshold, *self.cells), (other.threshold, *other.cells))
-        )
 
     @property
     def cells(self) -> tuple[Values, Values, Values, Values]:
@@ -137,12 +176,49 @@ class OperatingPoint(Result):
         return ratio(self.tn, self.unflagged)
 
     @property
+    def sensitivity(self) -> Values:
+        """Another name for `recall`."""
+        return self.recall
+
+    @property
+    def ppv(self) -> Values:
+        """The positive predictive value: another name for `precision`."""
+        return self.precision
+
+    @property
+    def lr_positive(self) -> Values:
+        """The positive likelihood ratio: what a flag multiplies the odds of a positive by."""
+        return ratio(self.recall, self.fpr)
+
+    @property
+    def lr_negative(self) -> Values:
+        """The negative likelihood ratio: what the absence of a flag multiplies them by."""
+        return ratio(ratio(self.fn, self.positives), self.specificity)
+
+    @property
     def f1(self) -> Values:
         """Harmonic mean of precision and recall."""
         return self.fbeta(1)
 
     def fbeta(self, beta: float) -> Values:
-        """Like F1, with recall counting `beta` times as much as precision."""
+        """Give the F-beta score.
+
+        Parameters
+        ----------
+        beta : float
+            Recall counts this many times as much as precision.
+
+        Returns
+        -------
+        float or ndarray
+            0 when there are positives and none is found.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> round(seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).at(2).fbeta(2), 3)
+        0.909
+        """
         check_beta(beta)
         return fbeta(self.tp, self.fp, self.fn, beta)
 
@@ -190,13 +266,42 @@ class OperatingPoint(Result):
         reasons: dict[str, str] = {}
         for margin, (code, metrics) in _EMPTY_MARGINS.items():
             if not np.all(getattr(self, margin)):
-                for metric in metrics:
+                for metric in (*metrics, *LIKELIHOOD_RATIOS):
                     if np.isnan(getattr(self, metric)).any():
                         reasons.setdefault(metric, code)
         return reasons
 
     def _fields(self) -> dict[str, Any]:
         return super()._fields() | {metric: getattr(self, metric) for metric in METRICS}
+
+    def _values(self) -> dict[str, Any]:
+        return self._fields() | {name: getattr(self, name) for name in LIKELIHOOD_RATIOS}
+
+    def plot(
+        self, threshold: float | None = None, *, ax: Any = None, lang: str = "en"
+    ) -> alt.TopLevelMixin:
+        """Draw the confusion matrix or, for many thresholds, the metrics against them.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            One of the many to mark.
+        ax : matplotlib.axes.Axes, optional
+            For many thresholds, draw on these axes, and return them.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).table().plot(threshold=3)
+        """
+        return present("plot", self, threshold, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         names = ("threshold", "tp", "fp", "fn", "tn", "precision", "recall", "f1")

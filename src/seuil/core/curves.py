@@ -1,22 +1,72 @@
-"""Curves: one entry for each distinct score, highest first, with no invented end point."""
+"""Curves: one entry for each threshold, with no invented end point."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seuil.core.arrays import as_array, numbers, row_number
 from seuil.core.confusion import ratio
-from seuil.core.options import check_share
+from seuil.core.errors import InputError, check_share
+from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays
-from seuil.core.types import Array, Floats, Values
+from seuil.core.result import Arrays, present, record
+from seuil.core.types import Array, ArrayLike, Floats, Values
+
+if TYPE_CHECKING:
+    import altair as alt
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class PRCurve(Arrays):
-    """Precision and recall at every threshold. Chance gives a precision of `prevalence`."""
+class Curve(Arrays):
+    """What the curves share."""
+
+    def plot(
+        self, threshold: float | None = None, *, ax: Any = None, lang: str = "en"
+    ) -> alt.TopLevelMixin:
+        """Draw the curve.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            A threshold to mark.
+        ax : matplotlib.axes.Axes, optional
+            Draw on these axes, and return them.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).pr_curve().plot(3)
+        """
+        return present("plot", self, threshold, ax=ax, lang=lang)  # type: ignore[no-any-return]
+
+
+@record
+class PRCurve(Curve):
+    """Precision and recall at every distinct score, highest first.
+
+    Attributes
+    ----------
+    thresholds, precision, recall : ndarray
+        Of equal lengths.
+    prevalence : float
+        The precision of chance.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1], [0.2, 0.9]).pr_curve().thresholds.tolist()
+    [0.9, 0.2]
+    """
 
     thresholds: Array
     precision: Floats
@@ -24,32 +74,56 @@ class PRCurve(Arrays):
     prevalence: float = field(repr=False)
 
     @classmethod
-    def of(cls, ranking: Ranking) -> PRCurve:
-        """The curve of a ranking."""
+    def _of(cls, ranking: Ranking) -> PRCurve:
         thresholds, tp, fp = ranking.every_threshold()
         precision = np.add(tp, fp, dtype=np.float64)
         np.divide(tp, precision, out=precision)
         return cls(thresholds, precision, ratio(tp, tp[-1]), float(precision[-1]))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ROCCurve(Arrays):
-    """The false-positive rate and the true-positive rate (recall) at every threshold."""
+@record
+class ROCCurve(Curve):
+    """The false- and true-positive rates at every distinct score, highest first.
+
+    Attributes
+    ----------
+    thresholds, fpr, tpr : ndarray
+        Of equal lengths. `tpr` is recall.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1], [0.2, 0.9]).roc_curve().tpr.tolist()
+    [1.0, 1.0]
+    """
 
     thresholds: Array
     fpr: Floats
     tpr: Floats
 
     @classmethod
-    def of(cls, ranking: Ranking) -> ROCCurve:
-        """The curve of a ranking."""
+    def _of(cls, ranking: Ranking) -> ROCCurve:
         thresholds, tp, fp = ranking.every_threshold()
         return cls(thresholds, ratio(fp, fp[-1]), ratio(tp, tp[-1]))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class GainCurve(Arrays):
-    """The share of rows flagged, and the share of positives among them, at every threshold."""
+@record
+class GainCurve(Curve):
+    """The share of rows flagged, and of positives found, at every distinct score, highest first.
+
+    Attributes
+    ----------
+    thresholds, flagged_share, recall : ndarray
+        Of equal lengths.
+    prevalence : float
+        The share that a perfect ranking flags to find every positive.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1], [0.2, 0.9]).gain_curve().recall.tolist()
+    [1.0, 1.0]
+    """
 
     thresholds: Array
     flagged_share: Floats
@@ -57,17 +131,57 @@ class GainCurve(Arrays):
     prevalence: float = field(repr=False)
 
     @classmethod
-    def of(cls, ranking: Ranking) -> GainCurve:
-        """The curve of a ranking."""
+    def _of(cls, ranking: Ranking) -> GainCurve:
         thresholds, tp, fp = ranking.every_threshold()
         total = tp[-1] + fp[-1]
         return cls(thresholds, (tp + fp) / total, ratio(tp, tp[-1]), float(tp[-1] / total))
 
 
+@record
+class DecisionCurve(Curve):
+    """Net benefit: true positives a row, less false ones weighted by the threshold's odds.
+
+    Attributes
+    ----------
+    thresholds : ndarray
+        Probabilities at which acting becomes worthwhile.
+    net_benefit : ndarray
+        That of flagging the scores that reach each. Flagging nothing gets 0.
+    net_benefit_all : ndarray
+        That of flagging every row.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1], [0.2, 0.9]).decision_curve([0.5]).net_benefit_all.tolist()
+    [0.0]
+    """
+
+    thresholds: Floats
+    net_benefit: Floats
+    net_benefit_all: Floats
+
+    @classmethod
+    def _of(cls, ranking: Ranking, thresholds: ArrayLike = None) -> DecisionCurve:
+        if not are_probabilities(ranking):
+            raise InputError(
+                "A decision curve reads the scores as probabilities, and some lie outside [0, 1]. "
+                "Map them first, with calibration().apply(scores)."
+            )
+        if thresholds is None or isinstance(thresholds, int | float):
+            thresholds = np.arange(1, 100) / 100 if thresholds is None else [thresholds]
+        given = numbers(as_array(thresholds, "thresholds"), "thresholds", row_number).astype(float)
+        if not len(given) or given.min() < 0 or given.max() >= 1:
+            raise InputError("Pass thresholds from 0 up to, but without, 1, such as [0.05, 0.1].")
+        point, odds = ranking.at(given), given / (1 - given)
+        everyone = point.prevalence - (1 - point.prevalence) * odds
+        return cls(given, (point.tp - point.fp * odds) / point.total, everyone)
+
+
 def precision_at_recall(ranking: Ranking, recall: float) -> float:
     """The best precision of any threshold with at least this recall."""
     check_share(recall, "recall")
-    points = ranking.at_levels(ranking.levels)
+    points = ranking.at_sorted(ranking.thresholds)
     if not len(points.tp):
         return math.nan
     return float(points.precision[at_least(points.recall, recall)].max())
@@ -76,7 +190,7 @@ def precision_at_recall(ranking: Ranking, recall: float) -> float:
 def recall_at_precision(ranking: Ranking, precision: float) -> float:
     """The best recall of any threshold with at least this precision; 0 if none has."""
     check_share(precision, "precision")
-    points = ranking.at_levels(ranking.levels)
+    points = ranking.at_sorted(ranking.thresholds)
     if not len(points.tp):
         return math.nan
     return float(points.recall[at_least(points.precision, precision)].max(initial=0))

@@ -1,19 +1,24 @@
 """Which rows are positive."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from seuil.core.columns import Locate, as_array, factorize, library, row_number
+from seuil.core.arrays import Locate, as_array, factorize, library, row_number
 from seuil.core.errors import InputError
-from seuil.core.parallel import BLOCK, blocks, each
-from seuil.core.types import Array, Bools, Column
+from seuil.core.threads import BLOCK, blocks, thread_map
+from seuil.core.types import Array, ArrayLike, Bools
 
+#: The words for no and yes, in any letter case.
+YES_NO = (("no", "yes"), ("non", "oui"), ("false", "true"), ("faux", "vrai"))
 #: The (negative, positive) pairs that need no `pos_label`. Booleans count as 0 and 1.
-_PAIRS = ((0, 1), (-1, 1), ("no", "yes"), ("non", "oui"), ("false", "true"), ("faux", "vrai"))
+_PAIRS = ((0, 1), (-1, 1), *YES_NO)
 _TRUTHS = {"false": 0, "faux": 0, "true": 1, "vrai": 1}
+_TRUTH_WORDS = {word: bool(place) for pair in YES_NO for place, word in enumerate(pair)}
+_WORD = r"[^\W\d_]+|(?:(?<![^\W_])-)?\d+"
 _NAMED_AT_MOST = 8
 
 
@@ -34,7 +39,7 @@ ARGUMENTS = Origin()
 
 
 def check_labels(
-    y_true: Column, pos_label: Any = None, origin: Origin = ARGUMENTS
+    y_true: ArrayLike, pos_label: Any = None, origin: Origin = ARGUMENTS
 ) -> tuple[Bools, dict[Any, bool]]:
     """Whether each row is positive, and the same for each label value."""
     if pos_label is None and _is_numeric(y_true):
@@ -64,10 +69,12 @@ def _ones_among_zeros(labels: Array) -> Bools | None:
         found = np.count_nonzero(np.equal(some, 1, out=ones[block]))
         return bool(found + np.count_nonzero(some == 0) == len(some))
 
-    return ones if all(each(check, blocks(len(labels), 4 * BLOCK), len(labels) // 8)) else None
+    return (
+        ones if all(thread_map(check, blocks(len(labels), 4 * BLOCK), len(labels) // 8)) else None
+    )
 
 
-def _is_numeric(values: Column) -> bool:
+def _is_numeric(values: ArrayLike) -> bool:
     if type(values) is np.ndarray:
         return True
     if library(values) == "polars":
@@ -140,15 +147,16 @@ def _listed(values: Sequence[Any]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def positive_column(classes: dict[Any, bool], names: Sequence[Any], origin: Origin) -> int:
+def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: Origin) -> int:
     """Which of two columns of class probabilities belongs to the positive class.
 
     Columns that are named after the classes go by name. Others are in the classes' sorted order,
     as `predict_proba` gives them.
     """
     verdicts = {_plain(value): verdict for value, verdict in classes.items()}
-    if names and all(_plain(name) in verdicts for name in names):
-        return int(verdicts[_plain(names[1])])
+    for known in (verdicts, _TRUTH_WORDS | verdicts if _is_known_pair(verdicts) else {}):
+        if sorted(named := [_class_named(name, known) for name in names]) == [0, 1]:
+            return named.index(1)
     if len(classes) == len(verdicts) == 2 and len({_is_text(value) for value in classes}) == 1:
         return int(classes[max(classes)])
     for negative, positive in _PAIRS:
@@ -158,3 +166,25 @@ def positive_column(classes: dict[Any, bool], names: Sequence[Any], origin: Orig
         f"{origin.score} has two columns, and {origin.label} does not tell which one is the "
         "positive class's. Pass that column alone."
     )
+
+
+def _is_known_pair(verdicts: Mapping[Any, bool]) -> bool:
+    return any(
+        all(
+            (value in pair) and (value == pair[1]) == verdict for value, verdict in verdicts.items()
+        )
+        for pair in _PAIRS
+    )
+
+
+def _class_named(name: Any, verdicts: Mapping[Any, bool]) -> int:
+    """1 or 0 if a column's name, such as ".pred_Yes", holds a class's label; otherwise -1."""
+
+    def words(value: Any) -> str:
+        text = f"{value:g}" if isinstance(value, float) else str(value)
+        text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+        return f" {' '.join(re.findall(_WORD, text.casefold()))} "
+
+    # "not fraud" holds "fraud" too, so the longest label wins.
+    held = [(len(words(v)), verdict) for v, verdict in verdicts.items() if words(v) in words(name)]
+    return int(max(held)[1]) if held else -1

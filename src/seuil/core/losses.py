@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from seuil.core.parallel import blocks, each
 from seuil.core.ranking import Ranking
-from seuil.core.side import Side
+from seuil.core.ranking.class_scores import ClassScores
+from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats
 
 #: Each row's loss, from the scores of one class and whether that class is the positive one.
@@ -28,21 +28,21 @@ def log_loss(scores: Array, positive: bool) -> Floats:
 
 def are_probabilities(ranking: Ranking) -> bool:
     """Whether every score lies in [0, 1]."""
-    return all(s.scores.min() >= 0 and s.scores.max() <= 1 for s in ranking.sides if len(s))
+    return all(s.scores.min() >= 0 and s.scores.max() <= 1 for s in ranking.classes if len(s))
 
 
 def mean_loss(loss: Loss, ranking: Ranking) -> float:
     """The weighted mean of a loss; NaN when the scores are not probabilities."""
     if not are_probabilities(ranking):
         return math.nan
-    positives, negatives = ranking.sides
+    positives, negatives = ranking.classes
     total = _total(loss, positives, True) + _total(loss, negatives, False)
     return float(total / (positives.total() + negatives.total())) + 0.0
 
 
-def _total(loss: Loss, side: Side, positive: bool) -> float:
+def _total(loss: Loss, class_: ClassScores, positive: bool) -> float:
     def block_total(block: slice) -> float:
-        losses = loss(side.scores[block], positive)
-        return float((losses if side.mass is None else losses * side.mass[block]).sum())
+        losses = loss(class_.scores[block], positive)
+        return float((losses if class_.weights is None else losses * class_.weights[block]).sum())
 
-    return sum(each(block_total, blocks(len(side)), len(side)))
+    return sum(thread_map(block_total, blocks(len(class_)), len(class_)))

@@ -1,15 +1,20 @@
-"""What every result can do: print itself, give a table, and reach `presentation` to be shown."""
+"""What every result can do: print itself, compare, give a table or JSON, and be shown."""
 
 from __future__ import annotations
 
 import dataclasses
+import math
+from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 import numpy as np
 
 if TYPE_CHECKING:
+    import altair as alt
     import polars as pl
+
+T = TypeVar("T")
 
 #: Why a figure can be undefined, by code.
 REASONS = {
@@ -21,29 +26,93 @@ REASONS = {
 }
 
 
-def present(function: str, *args: Any, **kwargs: Any) -> Any:
-    """Call a function of `seuil.presentation`: the one way up through the layers."""
-    return getattr(import_module("seuil.presentation"), function)(*args, **kwargs)
+def present(what: Literal["describe", "plot"], result: object, *args: Any, **options: Any) -> Any:
+    """Have `seuil.presentation` word or draw a result: the one way up through the layers."""
+    return getattr(import_module("seuil.presentation"), what)(result, *args, **options)
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+def record(cls: type[T]) -> type[T]:
+    """Make a `Result` an immutable dataclass that keeps the base's `repr` and equality."""
+    return dataclasses.dataclass(frozen=True, repr=False, eq=False)(cls)
 
 
 class Result:
-    """Base of the immutable objects that seuil returns. Declare dataclasses with `repr=False`."""
+    """Base of the immutable objects that seuil returns. They compare by value."""
+
+    #: The module of `presentation.text`, and of `presentation.charts`, that shows this type.
+    _topic: ClassVar[str] = ""
 
     def _fields(self) -> dict[str, Any]:
         """What the `repr` shows: by default, the dataclass's public fields."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {f.name: getattr(self, f.name) for f in fields if f.repr and f.name[0] != "_"}
 
+    def _values(self) -> dict[str, Any]:
+        """What `to_dict` holds: by default, every public field and all that the `repr` shows."""
+        names = getattr(self, "__dataclass_fields__", {})
+        public = {name: getattr(self, name) for name in names if name[0] != "_"}
+        return public | self._fields()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the result as plain JSON values.
+
+        Returns
+        -------
+        dict
+            An undefined figure is `None`, and an infinite one is "inf" or "-inf".
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).at(0.5).to_dict()["recall"]
+        1.0
+        """
+        return dict(json_safe(self._values()))
+
     def frame(self) -> pl.DataFrame:
-        """The result as a Polars table."""
+        """Give the result as a table.
+
+        Returns
+        -------
+        polars.DataFrame
+            Call `.to_pandas()` on it for pandas.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).pr_curve().frame().columns
+        ['thresholds', 'precision', 'recall']
+        """
         import polars as pl
 
-        fields = self._fields()
-        return pl.DataFrame({name: np.ravel(value) for name, value in fields.items()})
+        return pl.DataFrame({name: np.ravel(value) for name, value in self._fields().items()})
 
-    def plot(self, *args: Any, **options: Any) -> Any:
-        """The result as an Altair chart."""
-        return present("plot", self, *args, **options)
+    def plot(self, *, lang: str = "en") -> alt.TopLevelMixin:
+        """Draw the result.
+
+        Parameters
+        ----------
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            A chart, which shows in a notebook and has `.save("chart.png")`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1], [0.2, 0.9]).interval("roc_auc").plot()
+        """
+        return present("plot", self, lang=lang)  # type: ignore[no-any-return]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and (other is self or other.to_dict() == self.to_dict())
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     def __repr__(self) -> str:
         return self._describe(self._fields(), {})
@@ -70,6 +139,33 @@ class Arrays(Result):
                 value.flags.writeable = False
 
 
+class Described(Result):
+    """A result whose table, in a notebook, stands under its `message`."""
+
+    @property
+    def message(self) -> str:
+        """The result in words."""
+        return str(present("describe", self))
+
+    def _values(self) -> dict[str, Any]:
+        return super()._values() | {"message": self.message}
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = "".join(f"<p>{escape(line)}</p>" for line in self.message.splitlines())
+        return lines + super()._repr_html_()
+
+
+def whole_table(frame: pl.DataFrame, rows: int = 40) -> str:
+    """A table as text, with every column."""
+    import polars as pl
+
+    hidden = {"tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
+    with pl.Config(tbl_cols=-1, tbl_rows=rows, tbl_width_chars=200, float_precision=3, **hidden):  # type: ignore[arg-type]
+        return str(frame)
+
+
 def _show(name: str, value: object) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=4, threshold=6, edgeitems=2, separator=", ")
@@ -77,3 +173,26 @@ def _show(name: str, value: object) -> str:
     if isinstance(value, float) and name != "threshold":
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     return repr(value)
+
+
+def json_safe(value: Any) -> Any:
+    """Plain JSON values: NaN is null, an infinity is its name, and a foreign type is its text.
+
+    >>> json_safe({"a": np.array([0.5, np.nan, np.inf]), 2: (np.int8(1), range(2))})
+    {'a': [0.5, None, 'inf'], '2': [1, 'range(0, 2)']}
+    """
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "biuf" and np.isfinite(value).all():
+            return value.tolist()
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): json_safe(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return json_safe(value._asdict())
+    if isinstance(value, list | tuple):
+        return [json_safe(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value if isinstance(value, str | int | float | None) else str(value)

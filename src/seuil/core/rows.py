@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from seuil.core.columns import (
+from seuil.core.arrays import (
     Locate,
     as_array,
     check_aligned,
@@ -18,7 +19,7 @@ from seuil.core.columns import (
 )
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, check_labels, positive_column
-from seuil.core.types import Array, Bools, Column, Floats, Ints
+from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 
 #: Weights are squared and multiplied, so the largest must stay well inside float64's range.
 WEIGHT_RANGE = (1e-70, 1e70)
@@ -30,61 +31,59 @@ class Rows:
 
     positive: Bools
     scores: Array
-    weights: Floats | None = None
+    sample_weight: Floats | None = None
     counts: Floats | None = None
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
     #: The pandas column that the rows came from, if any: later columns must share its index.
-    index: Column = None
+    index: ArrayLike = None
+    #: Each label value, and whether it is the positive class's.
+    classes: dict[Any, bool] = field(default_factory=lambda: {False: False, True: True})
+    #: What sentences call `sample_weight`; empty if it only restates the prevalence.
+    weight_name: str = "sample_weight"
 
     def __len__(self) -> int:
         return len(self.scores)
 
     @property
-    def mass(self) -> Floats | None:
+    def weights(self) -> Floats | None:
         """What each row adds to a confusion matrix; `None` when that is always 1."""
-        if self.weights is None or self.counts is None:
-            return self.counts if self.weights is None else self.weights
-        return self.weights * self.counts
+        if self.sample_weight is None or self.counts is None:
+            return self.counts if self.sample_weight is None else self.sample_weight
+        return self.sample_weight * self.counts
 
-    def check_aligned(self, **columns: Column) -> None:
+    def check_aligned(self, **columns: ArrayLike) -> None:
         """Refuse columns that do not go with these rows."""
         check_aligned({"y_true": self.positive if self.index is None else self.index, **columns})
 
-    def rescored(self, scores: Column, name: str, locate: Locate) -> Rows:
+    def rescored(self, scores: ArrayLike, name: str, locate: Locate) -> Rows:
         """The same rows, with another model's column of scores."""
         return replace(self, scores=numbers(as_array(scores, name), name, locate))
 
     def scaled(self, factor: float) -> Rows:
         """The same rows, with each negative weighing `factor` times as much."""
-        weights = np.where(self.positive, 1.0, factor)
-        return replace(self, weights=weights if self.weights is None else weights * self.weights)
+        factors = np.where(self.positive, 1.0, factor)
+        if self.sample_weight is None:
+            return replace(self, sample_weight=factors, weight_name="")
+        return replace(self, sample_weight=factors * self.sample_weight)
 
     def take(self, index: Array | slice) -> Rows:
         """The rows at `index`."""
-        optional = (self.weights, self.counts, self.groups)
-        kept: list[Any] = [None if column is None else column[index] for column in optional]
-        return Rows(self.positive[index], self.scores[index], *kept)
-
-
-def needed(rows: Rows | None, purpose: str) -> Rows:
-    """The rows or, where only their summary is held, an error that says what needed them."""
-    if rows is None:
-        raise InputError(
-            f"{purpose} needs the rows themselves, and this evaluation holds only their "
-            "summary. Call seuil.evaluate on the columns, or on a sample of them."
+        optional = {name: getattr(self, name) for name in ("sample_weight", "counts", "groups")}
+        kept = {name: column[index] for name, column in optional.items() if column is not None}
+        return replace(
+            self, positive=self.positive[index], scores=self.scores[index], index=None, **kept
         )
-    return rows
 
 
 def check_rows(
-    y_true: Column,
-    y_score: Column,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: Column = None,
-    counts: Column = None,
-    groups: Column = None,
+    sample_weight: ArrayLike = None,
+    counts: ArrayLike = None,
+    groups: ArrayLike = None,
     origin: Origin = ARGUMENTS,
 ) -> Rows:
     """Apply the input rules, or raise `InputError`."""
@@ -97,12 +96,13 @@ def check_rows(
         check_aligned(dict(zip(names, given, strict=True)))
     if not len(scores):
         raise InputError(f"{origin.label} and {origin.score} are empty: there are no rows.")
-    if scores.ndim == 2 and scores.shape[1] == 2:
-        scores = _positive_probability(scores, y_score, classes, origin)
-    scores = numbers(scores, origin.score, origin.locate)
+    if scores.ndim == 1:
+        scores = numbers(scores, origin.score, origin.locate)
+    else:
+        scores = check_scores(y_score, classes, origin)
     index = y_true if has_index(y_true) else y_score if has_index(y_score) else None
     if plain:
-        return Rows(positive, scores, index=index)
+        return Rows(positive, scores, None, None, None, index, classes)
     rows = Rows(
         positive,
         scores,
@@ -110,17 +110,27 @@ def check_rows(
         None if counts is None else _check_counts(counts, origin),
         None if groups is None else factorize(groups, origin.groups, origin.locate)[0],
         index,
+        classes,
+        name_of(sample_weight, origin.weight),
     )
-    if (mass := rows.mass) is not None and not mass.all():
-        if not mass.any():
+    if (weights := rows.weights) is not None and not weights.all():
+        if not weights.any():
             raise InputError(f"Every row has a zero in {origin.weight} or in {origin.counts}.")
         if rows.groups is not None:  # an absent row must not number a group, or draws would differ
-            codes, rows.groups = rows.groups[mass > 0], np.zeros(len(rows), dtype=np.intp)
-            rows.groups[mass > 0] = factorize(codes, origin.groups)[0]
+            codes, rows.groups = rows.groups[weights > 0], np.zeros(len(rows), dtype=np.intp)
+            rows.groups[weights > 0] = factorize(codes, origin.groups)[0]
     return rows
 
 
-def check_amounts(values: Column, name: str, origin: Origin = ARGUMENTS) -> Floats:
+def name_of(column: ArrayLike, title: str) -> str:
+    """A column's own name or, failing that, its `title` in messages."""
+    if title.startswith('Column "'):
+        return title.removeprefix('Column "').removesuffix('"')
+    name = getattr(column, "name", None)
+    return name if name and isinstance(name, str) else title
+
+
+def check_amounts(values: ArrayLike, name: str, origin: Origin = ARGUMENTS) -> Floats:
     """Finite numbers that are zero or more, as float64: weights, counts or costs."""
     amounts = numbers(as_array(values, name), name, origin.locate).astype(np.float64, copy=False)
     if amounts.min(initial=0) < 0:
@@ -131,7 +141,7 @@ def check_amounts(values: Column, name: str, origin: Origin = ARGUMENTS) -> Floa
     return amounts
 
 
-def check_weights(values: Column, name: str, origin: Origin = ARGUMENTS) -> Floats:
+def check_weights(values: ArrayLike, name: str, origin: Origin = ARGUMENTS) -> Floats:
     """Amounts of which at least one is above zero."""
     weights = check_amounts(values, name, origin)
     largest = weights.max(initial=0)
@@ -145,7 +155,7 @@ def check_weights(values: Column, name: str, origin: Origin = ARGUMENTS) -> Floa
     return weights
 
 
-def _check_counts(values: Column, origin: Origin) -> Floats:
+def _check_counts(values: ArrayLike, origin: Origin) -> Floats:
     counts = check_weights(values, origin.counts, origin)
     if (partial := counts != np.floor(counts)).any():
         cure = "Counts are whole numbers of identical rows; pass other values as weights."
@@ -155,15 +165,19 @@ def _check_counts(values: Column, origin: Origin) -> Floats:
     return counts
 
 
-def _positive_probability(
-    table: Array, given: Column, classes: dict[Any, bool], origin: Origin
+def check_scores(
+    y_score: ArrayLike, classes: Mapping[Any, bool], origin: Origin = ARGUMENTS
 ) -> Array:
-    columns = [numbers(column, origin.score, origin.locate) for column in table.T]
+    """One number a row. Of two columns of class probabilities, that of the positive class."""
+    scores = as_array(y_score, origin.score)
+    if scores.ndim != 2 or scores.shape[1] != 2:
+        return numbers(scores, origin.score, origin.locate)
+    columns = [numbers(column, origin.score, origin.locate) for column in scores.T]
     if not np.allclose(columns[0] + columns[1], 1, atol=1e-2):
         raise InputError(
             f"{origin.score} has two columns that do not add up to 1, so they are not class "
             "probabilities. Pass the positive class's scores alone."
         )
-    names = list(getattr(given, "column_names", getattr(given, "columns", [])))
+    names = list(getattr(y_score, "column_names", getattr(y_score, "columns", [])))
     # pandas numbers unnamed columns 0 and 1, which says nothing about the classes.
     return columns[positive_column(classes, [] if names == [0, 1] else names, origin)]

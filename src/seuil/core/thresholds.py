@@ -1,12 +1,13 @@
-"""`score >= threshold`, exactly, whatever the two types."""
+"""`score >= threshold`, exactly, whatever the two types; and where a threshold is put."""
 
 import math
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Bools, Values
+from seuil.core.types import Array, Bools, Ints, Values
 
 
 def check_thresholds(threshold: Values) -> Array:
@@ -25,25 +26,33 @@ def check_thresholds(threshold: Values) -> Array:
     return given
 
 
-def as_levels(thresholds: Array, dtype: np.dtype[Any]) -> tuple[Array, Bools]:
+def one_threshold(threshold: float) -> float:
+    """A single threshold, as a Python number."""
+    given = check_thresholds(threshold)
+    if given.ndim:
+        raise InputError(f"Pass one threshold, not {given.size} of them.")
+    return given.item()  # type: ignore[no-any-return]
+
+
+def cast_thresholds(thresholds: Array, dtype: np.dtype[Any]) -> tuple[Array, Bools]:
     """The lowest value of `dtype` that reaches each threshold, and whether there is one.
 
-    Comparing scores with these levels is exact. NumPy would round a threshold to the scores'
+    Comparing scores with these values is exact. NumPy would round a threshold to the scores'
     type, or large integer scores to the threshold's.
     """
     if thresholds.dtype == dtype:
         return thresholds, np.ones(len(thresholds), dtype=bool)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
-            levels = thresholds.astype(dtype)
+            cast = thresholds.astype(dtype)
             exact = thresholds.dtype if thresholds.dtype.kind == "f" else object
-            short = levels.astype(np.promote_types(exact, dtype)) < thresholds.astype(exact)
-            levels[short] = np.nextafter(levels[short], dtype.type(np.inf))
-        return levels, np.ones(len(thresholds), dtype=bool)
+            short = cast.astype(np.promote_types(exact, dtype)) < thresholds.astype(exact)
+            cast[short] = np.nextafter(cast[short], dtype.type(np.inf))
+        return cast, np.ones(len(thresholds), dtype=bool)
     lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
     values = thresholds.tolist()
-    levels = np.array([math.ceil(min(max(value, lowest), highest)) for value in values], dtype)
-    return levels, np.array([value <= highest for value in values], dtype=bool)
+    cast = np.array([math.ceil(min(max(value, lowest), highest)) for value in values], dtype)
+    return cast, np.array([value <= highest for value in values], dtype=bool)
 
 
 def flag(scores: Array, threshold: Values) -> Bools:
@@ -52,6 +61,76 @@ def flag(scores: Array, threshold: Values) -> Bools:
     >>> flag(np.array([0.75], dtype=np.float32), 0.75000001)
     array([False])
     """
-    levels, reachable = as_levels(check_thresholds(threshold).ravel(), scores.dtype)
-    flagged: Bools = (scores >= levels[0]) & reachable[0]
+    cast, reachable = cast_thresholds(check_thresholds(threshold).ravel(), scores.dtype)
+    flagged: Bools = (scores >= cast[0]) & reachable[0]
     return flagged
+
+
+def keep_highest(flagged: Bools, scores: Array, codes: Ints | None, most: int) -> Bools:
+    """Of the flagged rows, the `most` highest of each code. Tied rows stay or go together.
+
+    >>> keep_highest(np.ones(4, bool), np.array([3, 2, 2, 1]), None, 2)
+    array([ True, False, False, False])
+    """
+    rows = np.flatnonzero(flagged)
+    groups = np.zeros(len(rows), dtype=np.intp) if codes is None else codes[rows]
+    order = np.lexsort((scores[rows], groups))
+    rows, groups = rows[order], groups[order]
+    # A row stays if it beats the first row of its group that the budget leaves out.
+    left_out = groups.searchsorted(groups, "right") - min(most, len(rows)) - 1
+    fits = left_out < groups.searchsorted(groups)
+    kept = np.zeros(len(flagged), dtype=bool)
+    kept[rows] = fits | (scores[rows] > scores[rows[np.maximum(left_out, 0)]])
+    return kept
+
+
+def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole: bool) -> float:
+    """A short decimal near the middle of the gap that flags `score` and not `below`.
+
+    It parts the two after a trip through text or float32, wherever that trip keeps them apart.
+    `below` is `None` under the lowest score, and `whole` says that scores are whole numbers.
+
+    >>> threshold_between(0.4712, 0.4931, np.dtype(float), False)
+    0.48
+    >>> threshold_between(3, 4, np.dtype(int), True), threshold_between(10, 20, np.dtype(int), True)
+    (4, 15)
+    """
+    if below is None or below == -math.inf:
+        if whole or not math.isfinite(score):
+            return score if below is None or (whole and math.isfinite(score)) else 0.0
+        below = max(score - abs(score) / 50, -_LARGEST)
+    elif score == math.inf:
+        score = min(below + 2 * max(abs(below), 1), _LARGEST)
+        if score == below:
+            return math.inf
+    if whole:
+        found = _shortest(Decimal(below), Decimal(score), finest=0)
+        return score if found is None else type(score)(found)  # type: ignore[no-any-return]
+    with np.errstate(over="ignore"):
+        lows, highs = (_after_trips(end) for end in (below, score))
+        for low, high in ((max(lows), min(highs)), (below, score)):
+            if -math.inf < low < high < math.inf:
+                middle = float(_shortest(Decimal(low), Decimal(high)) or 0)
+                parted = dtype != np.float32 or np.float32(middle) > np.float32(below)
+                if below < middle <= score and parted:
+                    return middle
+    # The shortest text of a float32 can be under its value.
+    return float(min(highs) if dtype == np.float32 else score)
+
+
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+def _after_trips(score: float) -> tuple[float, float, float]:
+    narrow = np.float32(score)
+    return score, float(narrow), float(str(narrow))
+
+
+def _shortest(low: Decimal, high: Decimal, finest: int = -400) -> Decimal | None:
+    """The number of fewest digits in the middle half of a range; none finer than 10**finest."""
+    middle, reach = low + (high - low) / 2, (high - low) / 4
+    for exponent in range(reach.adjusted() + 2, max(reach.adjusted() - 1, finest) - 1, -1):
+        rounded = middle.scaleb(-exponent).to_integral_value().scaleb(exponent)
+        if abs(rounded - middle) <= reach:
+            return rounded
+    return None

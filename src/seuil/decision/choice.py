@@ -1,108 +1,335 @@
-"""The threshold that serves a goal, and what to expect of it."""
+"""The threshold that serves a goal: what to expect of it, and how to apply and store it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cached_property
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
-from seuil.core.confusion import OperatingPoint
-from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present
-from seuil.core.rows import Rows
-from seuil.core.types import Seed
-from seuil.decision.goals import Goal
-from seuil.decision.search import UNMET, Search, only_point
-from seuil.decision.shortfall import Shortfall, explain
+import numpy as np
+
+from seuil.core.arrays import check_aligned, factorize
+from seuil.core.confusion import OperatingPoint, check_metric
+from seuil.core.errors import InputError, check_confidence, check_name
+from seuil.core.result import Described, present, record
+from seuil.core.rows import check_scores
+from seuil.core.thresholds import flag, keep_highest
+from seuil.core.types import ArrayLike, Bools, PathName, Seed
+from seuil.decision import choice_file
+from seuil.decision.base import Goal
+from seuil.decision.forecast import FORECAST_METRICS, Caveat, Details, Expected, LazyDetails
+from seuil.decision.search import Search, only_point
+from seuil.decision.shortfall import Shortfall
 
 if TYPE_CHECKING:
+    import altair as alt
     import polars as pl
 
-
-@dataclass(frozen=True, repr=False)
-class Expected(Result):
-    """What a chosen threshold should give on new rows from the same population."""
-
-    precision: float
-    recall: float
-    f1: float
-    #: The goal's own value: what `goal.measure` names.
-    value: float
-    #: The confusion matrix to expect of as many rows, for any other metric.
-    point: OperatingPoint = field(repr=False)
+    from seuil.inference.intervals import Interval
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Choice(Result):
-    """A goal and its threshold. When the goal is not `met`, the figures are `None`."""
+@record
+class Choice(Described):
+    """A goal and its threshold, from `Evaluation.choose` or `Choice.load`.
+
+    It is false when the goal is not met, and its figures are then `None`.
+
+    Attributes
+    ----------
+    goal : Goal
+        What the threshold was chosen for.
+    threshold : float or None
+        Flag the scores that reach it. It is a short decimal in the gap under the last flagged
+        score; infinity means that flagging nothing is best.
+    point : OperatingPoint or None
+        What it gives on the rows that chose it, which flatter it. Quote `expected`.
+    value : float or None
+        The goal's value on those rows.
+    approximate : bool
+        Whether the floors rest on an approximation, as they do with weights or groups.
+    weight_name : str
+        What the figures are shares of; empty if that is rows.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> choice = seuil.evaluate([0, 0, 1, 1], [0.1, 0.31, 0.68, 0.9]).choose("f1")
+    >>> bool(choice), choice.threshold
+    (True, 0.5)
+    """
 
     goal: Goal
-    met: bool
     threshold: float | None
-    #: What the threshold gives on the rows that chose it, which flatters it. See `expected`.
     point: OperatingPoint | None
-    #: The goal's value on those rows.
     value: float | None
-    #: Whether the floors rest on an approximation, as they do with weights or groups.
     approximate: bool
-    _search: Search
-    _rng: Seed
-
-    @cached_property
-    def expected(self) -> Expected | None:
-        """An estimate for new rows, free of the optimism of choosing and judging on the same."""
-        if self.threshold is None:
-            return None
-        ladder = self._search.expected(self._rng)
-        point = only_point(ladder, self.threshold)
-        value = float(self.goal.values(ladder)[0])
-        return Expected(point.precision, point.recall, point.f1, value, point)
-
-    @cached_property
-    def about_as_good(self) -> tuple[float, float] | None:
-        """The range of thresholds that these rows cannot tell from the chosen one."""
-        return self._search.about_as_good(self._rng) if self.met else None
-
-    @cached_property
-    def shortfall(self) -> Shortfall | None:
-        """Why the goal is not met, and what can be promised instead."""
-        return None if self.met else explain(self._search)
+    weight_name: str
+    #: Each label value, and whether it is the positive class's.
+    _classes: Mapping[Any, bool]
+    _details: Details | LazyDetails = field(repr=False)
 
     @property
-    def message(self) -> str:
-        """The decision, or the shortfall, in words."""
-        return str(present("describe", self))
+    def met(self) -> bool:
+        """Whether some threshold serves the goal."""
+        return self.threshold is not None
+
+    def __bool__(self) -> bool:
+        return self.met
+
+    @property
+    def pos_label(self) -> Any:
+        """The label of the positive class; `None` if no row had it."""
+        return next((label for label, positive in self._classes.items() if positive), None)
+
+    @property
+    def expected(self) -> Expected | None:
+        """The forecast for new rows, free of the optimism of choosing and judging on the same."""
+        return self._details.expected
+
+    @property
+    def about_as_good(self) -> tuple[float, float] | None:
+        """The lowest and highest thresholds that these rows cannot tell from the best."""
+        return self._details.about_as_good
+
+    @property
+    def shortfall(self) -> Shortfall | None:
+        """Why the goal is not met, and what can be promised instead."""
+        return self._details.shortfall
+
+    def interval(self, metric: str, *, confidence_level: float = 0.95) -> Interval:
+        """Give the forecast of a metric at this threshold, on new rows, with its range.
+
+        Parameters
+        ----------
+        metric : str
+            "precision", "recall", "f1", "fpr", "specificity", "npv" or "flagged_share".
+        confidence_level : float, default=0.95
+            How often the range holds the population's value.
+
+        Returns
+        -------
+        Interval
+            Its `estimate` is that of `expected`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> found = seuil.evaluate([0] * 9 + [1] * 9, range(18)).choose().interval("recall")
+        >>> found.low < found.estimate < 1
+        True
+        """
+        from seuil.inference.intervals import Interval  # SciPy loads slowly
+        from seuil.inference.proportions import Cells, proportion_interval
+
+        name = check_metric(metric, FORECAST_METRICS)
+        check_confidence(confidence_level)
+        self._require_threshold()
+        expected, uncertainty = self.expected, self._details.uncertainty
+        assert expected is not None
+        estimate = float(getattr(expected.point, name))
+        if uncertainty is None or math.isnan(estimate):
+            return Interval(metric, estimate, math.nan, math.nan, confidence_level, "undefined")
+        squared = OperatingPoint(None, *uncertainty.squared_weights)
+        counts = Cells.of(expected.point, squared, uncertainty.largest_weights).proportion(name)
+        hits, misses = (c.clustered(uncertainty.design_effects.get(name, 1)) for c in counts)
+        low, high = map(float, proportion_interval(hits, misses, confidence_level))
+        return Interval(metric, estimate, low, high, confidence_level, "forecast")
+
+    def flag(
+        self, scores: ArrayLike, *, at_most: int | None = None, per: ArrayLike = None
+    ) -> Bools:
+        """Tell which rows reach the threshold.
+
+        Parameters
+        ----------
+        scores : array-like
+            New scores of the same model, or its two columns of class probabilities.
+        at_most : int, optional
+            Flag no more than this many rows: the highest. Tied rows stay or go together.
+        per : array-like, optional
+            Each row's day, team or other unit, so that `at_most` holds for each.
+
+        Returns
+        -------
+        ndarray of bool
+            One value a row.
+
+        Raises
+        ------
+        InputError
+            If the goal is not met, or a score is missing.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> choice = seuil.evaluate([0, 0, 1, 1], [0.1, 0.31, 0.68, 0.9]).choose()
+        >>> choice.flag([0.2, 0.6, 0.7, 0.8], at_most=1, per=["a", "a", "b", "b"]).tolist()
+        [False, True, False, True]
+        """
+        threshold = self._require_threshold()
+        values = check_scores(scores, self._classes)
+        flagged = flag(values, threshold)
+        if at_most is None:
+            if per is not None:
+                raise InputError("per says where a cap applies. Pass at_most with it.")
+            return flagged
+        if isinstance(at_most, bool) or not isinstance(at_most, int | np.integer) or at_most < 0:
+            raise InputError(f"at_most is a number of rows, such as 20, not {at_most!r}.")
+        check_aligned({"scores": scores, "per": per})
+        codes = None if per is None else factorize(per, "per")[0]
+        return keep_highest(flagged, values, codes, int(at_most))
+
+    def sql(self, column: str, *, quote: str = '"') -> str:
+        """Write the rule as a SQL condition.
+
+        Parameters
+        ----------
+        column : str
+            The name of the column of scores. It is quoted, and never read as SQL.
+        quote : {'"', '`'}, default='"'
+            Standard SQL's, or the backtick of MySQL, Spark and BigQuery.
+
+        Returns
+        -------
+        str
+            A condition for a `WHERE` clause.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> print(seuil.evaluate([0, 1], [0.31, 0.68]).choose().sql("fraud score"))
+        "fraud score" >= 0.5
+        """
+        threshold = self._require_threshold()
+        check_name(quote, ('"', "`"), "quote")
+        unsafe = "\0" if quote == '"' else "\0\\"
+        if not isinstance(column, str) or not column or any(c in column for c in unsafe):
+            raise InputError(f"{column!r} cannot name a SQL column. Pass its plain name.")
+        name = quote + column.replace(quote, 2 * quote) + quote
+        if math.isinf(threshold):
+            return f"{name} IS NOT NULL" if threshold < 0 else f"{name} <> {name}"
+        return f"{name} >= {threshold!r}"
+
+    def save(self, path: PathName) -> None:
+        """Write the choice as a small JSON file, which holds no row.
+
+        A service needs only its "threshold": flag a row when `score >= threshold`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file is written whole, or left as it was.
+
+        Raises
+        ------
+        InputError
+            If the goal is not met, since there is then nothing to apply.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.31, 0.68]).choose().save("fraud.json")
+        """
+        self._require_threshold()
+        choice_file.write(self.to_dict(), path)
+
+    @classmethod
+    def load(cls, path: PathName) -> Choice:
+        """Read a choice that `save` or `seuil evaluate --save` wrote.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A choice file of this release or of an earlier one.
+
+        Returns
+        -------
+        Choice
+            It has every figure, and no curve to draw.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.31, 0.68]).choose().save("fraud.json")
+        >>> seuil.Choice.load("fraud.json").flag([0.4, 0.6]).tolist()
+        [False, True]
+        """
+        return choice_file.read(path, cls._from_dict)
+
+    @classmethod
+    def _from_dict(cls, document: Mapping[str, Any]) -> Choice:
+        """The inverse of `to_dict`. It raises a built-in error on any other document."""
+        return cls(*choice_file.decode(document))
+
+    def plot(self, kind: str = "pr", *, ax: Any = None, lang: str = "en") -> alt.TopLevelMixin:
+        """Draw a curve with the chosen threshold marked, under what to expect of it.
+
+        Parameters
+        ----------
+        kind : str, default="pr"
+            As for `Evaluation.plot`. A stored choice draws its expected confusion matrix.
+        ax : matplotlib.axes.Axes, optional
+            Draw on these axes, and return them.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1], [0.31, 0.68]).choose().plot("roc")
+        """
+        return present("plot", self, kind, ax=ax, lang=lang)  # type: ignore[no-any-return]
+
+    def _require_threshold(self) -> float:
+        if self.threshold is None:
+            raise InputError(f"The goal is not met, so there is no threshold. {self.message}")
+        return self.threshold
 
     def _fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {
-            "goal": str(self.goal),
-            "met": self.met,
-            "threshold": self.threshold,
-        }
+        fields = {"goal": str(self.goal), "met": self.met, "threshold": self.threshold}
         if self.expected is None:
             return fields | {"message": self.message}
-        expected = {name: getattr(self.expected, name) for name in ("precision", "recall", "f1")}
-        return fields | {f"expected_{name}": value for name, value in expected.items()}
+        for metric in ("precision", "recall", "f1"):
+            found = self.interval(metric)
+            bounds = {"": found.estimate, "_low": found.low, "_high": found.high}
+            fields |= {f"expected_{metric}{end}": value for end, value in bounds.items()}
+        return fields
+
+    def _values(self) -> dict[str, Any]:
+        return choice_file.encode(self)
 
     def frame(self) -> pl.DataFrame:
-        """One row: the goal, the threshold, and what to expect."""
         import polars as pl
 
         return pl.DataFrame([self._fields()])
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the goal and the figures, and none of the scores."""
-        figures = {name: getattr(self, name) for name in ("expected", "about_as_good", "shortfall")}
-        return vars(self) | figures | {"_search": None}
+        details = self._details
+        return vars(self) | {
+            "_details": details if isinstance(details, Details) else details.settled()
+        }
 
 
-def choose(ranking: Ranking, goal: Goal, rows: Rows | None = None, rng: Seed = None) -> Choice:
-    """The exact best threshold among the distinct scores. `rows` serve costs that vary by row."""
-    search = Search.of(ranking, goal, rows)
+def choose(
+    search: Search,
+    rng: Seed = None,
+    classes: Mapping[Any, bool] | None = None,
+    caveats: Callable[[], tuple[Caveat, ...]] = tuple,
+) -> Choice:
+    """The choice that a search makes. `caveats` gives the findings that undermine it."""
+    ranking, goal, point, value = search.ranking, search.goal, None, None
+    if (threshold := search.threshold) is not None:
+        observed = search.observed()
+        point = ranking.whole(only_point(observed, threshold))
+        value = float(goal._values(observed)[0])
     approximate = goal.promises and (ranking.weighted or ranking.grouped)
-    if search.rung == UNMET or (not len(ranking.positives) and goal.measure != "cost"):
-        return Choice(goal, False, None, None, None, approximate, search, rng)
-    threshold, observed = search.threshold(search.rung), search.observed()
-    point = ranking.whole(only_point(observed, threshold))
-    value = float(goal.values(observed)[0])
-    return Choice(goal, True, threshold, point, value, approximate, search, rng)
+    details = LazyDetails(search, rng, caveats)
+    classes = classes or {False: False, True: True}
+    return Choice(goal, threshold, point, value, approximate, ranking.weight_name, classes, details)

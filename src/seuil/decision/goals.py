@@ -1,11 +1,9 @@
-"""What a threshold is chosen for."""
+"""Goals that optimise a figure: F-beta, Youden's index, a cost, a budget."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -14,104 +12,38 @@ from seuil.core.curves import at_least
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_amounts
-from seuil.core.types import Array, Column, Floats, Values
-from seuil.decision.ladder import Ladder
-
-if TYPE_CHECKING:
-    from seuil.decision.floors import Floor
-
-
-class Goal(ABC):
-    """Subclass this and write `value` to have a goal of your own. Set `floor` to constrain it.
-
-    >>> class GeometricMean(Goal):
-    ...     def value(self, point):
-    ...         return (point.recall * point.specificity) ** 0.5
-    """
-
-    floor: Floor | None = None
-    greater_is_better: ClassVar[bool] = True
-    #: Whether the best threshold is always a positive's score, so that no other needs trying.
-    stops_at_positives: ClassVar[bool] = False
-    #: Whether the choice looks at the labels. If not, it has no optimism to correct.
-    reads_labels: ClassVar[bool] = True
-    #: The largest gap that two values can have.
-    span: ClassVar[float] = math.inf
-
-    @abstractmethod
-    def value(self, point: OperatingPoint) -> Values:
-        """How well each confusion matrix serves the goal. The point's fields are arrays."""
-
-    @property
-    def measure(self) -> str:
-        """The name of what `value` gives."""
-        return str(self)
-
-    @property
-    def promises(self) -> bool:
-        """Whether some floor is a promise about new rows, and no mere reading of the curve."""
-        return any(floor.confidence_level for floor in self.floors)
-
-    @property
-    def floors(self) -> tuple[Floor, ...]:
-        """Every promise that the threshold must keep."""
-        return () if self.floor is None else self.floor.floors
-
-    def levels(self, ranking: Ranking) -> Array:
-        """The scores to try as thresholds, lowest first."""
-        return ranking.levels if self.stops_at_positives else ranking.every_threshold()[0][::-1]
-
-    def values(self, ladder: Ladder) -> Floats:
-        """`value` at each rung."""
-        points = ladder.points()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = np.asarray(self.value(points), dtype=np.float64)
-        if values.shape != points.tp.shape:
-            raise InputError(
-                f"{type(self).__name__}.value must give one number for each threshold. The point's "
-                "fields are arrays: use NumPy's element-wise functions on them."
-            )
-        return values
-
-    def merits(self, ladder: Ladder) -> Floats:
-        """What the choice maximises at each rung; NaN where a rung will not do."""
-        return self.values(ladder) if self.greater_is_better else -self.values(ladder)
-
-    def row_costs(self, rows: Rows | None) -> Floats | None:
-        """What a mistake on each row would cost, for a goal where rows differ."""
-        return None
-
-    def _spelling(self) -> str:
-        return type(self).__name__
-
-    def __str__(self) -> str:
-        """The goal as `--goal` spells it."""
-        return self._spelling() if self.floor is None else f"{self._spelling()},{self.floor}"
-
-
-def spelled(number: float) -> str:
-    """A number as short as can be, with no digit lost."""
-    return np.format_float_positional(float(number), trim="-")
-
-
-def check_floor(floor: object) -> None:
-    """Refuse a floor that is not one."""
-    if floor is not None and floor not in getattr(floor, "floors", ()):
-        raise InputError(
-            f"A floor is MinPrecision, MinRecall or MaxFPR, such as floor=MinPrecision(0.8), "
-            f"not {floor!r}."
-        )
+from seuil.core.types import Array, ArrayLike, Floats, Values
+from seuil.decision.base import Floor, Goal, check_floor, format_number
+from seuil.decision.grid import ThresholdGrid
 
 
 @dataclass(frozen=True)
 class FBeta(Goal):
-    """The best F-beta: recall counts `beta` times as much as precision."""
+    """The best F-beta, the harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    beta : float, default=1
+        Recall counts this many times as much as precision.
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A promise that the threshold must also keep.
+
+    References
+    ----------
+    van Rijsbergen (1979), Information Retrieval, 2nd edition.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [1, 2, 3, 4]).choose(seuil.FBeta(2)).threshold
+    2
+    """
 
     beta: float = 1
     _: KW_ONLY
     floor: Floor | None = None
-    stops_at_positives = True
-    span = 1
+    _stops_at_positives = True
+    _span = 1
 
     def __post_init__(self) -> None:
         check_beta(self.beta)
@@ -122,19 +54,35 @@ class FBeta(Goal):
 
     @property
     def measure(self) -> str:
-        return self._spelling()
+        return self._text()
 
-    def _spelling(self) -> str:
-        return f"f{spelled(self.beta)}"
+    def _text(self) -> str:
+        return f"f{format_number(self.beta)}"
 
 
 @dataclass(frozen=True)
 class Youden(Goal):
-    """The largest gap between recall and the false-positive rate (Youden, 1950)."""
+    """The largest gap between recall and the false-positive rate.
+
+    Parameters
+    ----------
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A promise that the threshold must also keep.
+
+    References
+    ----------
+    Youden (1950), Index for rating diagnostic tests, Cancer 3(1).
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 0, 1, 1], [1, 2, 3, 4]).choose(seuil.Youden()).value
+    1.0
+    """
 
     _: KW_ONLY
     floor: Floor | None = None
-    stops_at_positives = True
+    _stops_at_positives = True
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -146,23 +94,38 @@ class Youden(Goal):
     def measure(self) -> str:
         return "youden"
 
-    def _spelling(self) -> str:
+    def _text(self) -> str:
         return "youden"
 
 
 @dataclass(frozen=True)
 class MinCost(Goal):
-    """The lowest mean cost of a row, given what a false alarm and a miss each cost.
+    """The lowest mean cost of a row.
 
-    `fp` and `fn` are numbers, or columns with each row's own cost, such as an amount.
+    Parameters
+    ----------
+    fp, fn : float or array-like, default=1
+        What a false alarm and a miss cost. A column gives each row its own, such as an amount.
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A promise that the threshold must also keep.
+
+    References
+    ----------
+    Elkan (2001), The foundations of cost-sensitive learning, IJCAI.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [1, 2, 3, 4]).choose(seuil.MinCost(fp=1, fn=5)).value
+    0.25
     """
 
-    fp: float | Column = 1
-    fn: float | Column = 1
+    fp: float | ArrayLike = 1
+    fn: float | ArrayLike = 1
     _: KW_ONLY
     floor: Floor | None = None
     greater_is_better = False
-    stops_at_positives = True
+    _stops_at_positives = True
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -174,7 +137,6 @@ class MinCost(Goal):
 
     @property
     def by_row(self) -> bool:
-        """Whether each row has its own cost."""
         return bool(np.ndim(self.fp) or np.ndim(self.fn))
 
     def value(self, point: OperatingPoint) -> Values:
@@ -182,17 +144,15 @@ class MinCost(Goal):
             raise InputError("Costs for each row need those rows: use Evaluation.choose.")
         return ratio(float(self.fp) * point.fp + float(self.fn) * point.fn, point.total)
 
-    def values(self, ladder: Ladder) -> Floats:
+    def _values(self, grid: ThresholdGrid) -> Floats:
         if not self.by_row:
-            return super().values(ladder)
-        priced, steps = ladder.points("cost"), ladder.steps("mass")
-        return np.asarray(ratio(priced.fp + priced.fn, steps.positives + steps.negatives))
+            return super()._values(grid)
+        costs, counts = grid.points("costs"), grid.cumulative_counts("weights")
+        return np.asarray(ratio(costs.fp + costs.fn, counts.positives + counts.negatives))
 
-    def row_costs(self, rows: Rows | None) -> Floats | None:
+    def _row_costs(self, rows: Rows) -> Floats | None:
         if not self.by_row:
             return None
-        if rows is None:
-            raise InputError("Costs for each row need the rows themselves: use seuil.evaluate.")
         given = {"The cost fp": self.fp, "The cost fn": self.fn}
         columns = {name: cost for name, cost in given.items() if np.ndim(cost)}
         rows.check_aligned(**columns)
@@ -205,24 +165,39 @@ class MinCost(Goal):
     def measure(self) -> str:
         return "cost"
 
-    def _spelling(self) -> str:
-        fp, fn = ("column" if np.ndim(cost) else spelled(cost) for cost in (self.fp, self.fn))
+    def _text(self) -> str:
+        fp, fn = ("column" if np.ndim(cost) else format_number(cost) for cost in (self.fp, self.fn))
         return f"cost={fp}:{fn}"
 
 
 @dataclass(frozen=True)
 class Top(Goal):
-    """Flag as many rows as a budget allows: `k` rows, or a `share` of them. Judged by precision.
+    """As many rows as a budget allows, and never more. It is judged by precision.
 
-    `Top(0.05)` is read as a share. Tied rows stay together, so fewer may be flagged.
+    Tied rows stay together, so fewer may be flagged.
+
+    Parameters
+    ----------
+    k : int, optional
+        A number of rows, whatever their weights. `Top(0.05)` is read as a share.
+    share : float, optional
+        A share of the rows or, with weights, of their sum.
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A promise that the threshold must also keep.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [1, 2, 3, 4]).choose(seuil.Top(2)).point.flagged
+    2
     """
 
     k: float | None = None
     share: float | None = None
     _: KW_ONLY
     floor: Floor | None = None
-    reads_labels = False
-    span = 1
+    _reads_labels = False
+    _span = 1
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -242,20 +217,25 @@ class Top(Goal):
     def value(self, point: OperatingPoint) -> Values:
         return point.precision
 
-    def levels(self, ranking: Ranking) -> Array:
-        if ranking.weighted and (self.share or ranking.negatives.measure("rows") is not None):
-            return super().levels(ranking)
-        rows = self.k or (self.share or 1) * sum(side.total("rows") for side in ranking.sides)
+    def _candidates(self, ranking: Ranking) -> Array:
+        rows = self.k or (self.share or 1) * sum(c.total("rows") for c in ranking.classes)
         # Resamples move the last flagged rank by about its square root.
-        return ranking.highest(int(rows + 8 * math.sqrt(rows) + 8))
+        reach = int(rows + 8 * math.sqrt(rows) + 8)
+        if ranking.weighted and (self.share or ranking.negatives.measure("rows") is not None):
+            candidates = super()._candidates(ranking)
+        else:
+            candidates = ranking.highest(reach)
+        if self.k and ranking.weightless is not None:
+            return np.union1d(candidates, ranking.weightless.highest(reach))
+        return candidates
 
-    def merits(self, ladder: Ladder) -> Floats:
-        used = ladder.points("rows").flagged if self.k else ladder.points().flagged_share
+    def _objective(self, grid: ThresholdGrid) -> Floats:
+        used = grid.points("rows").flagged if self.k else grid.points().flagged_share
         return np.where(at_least(np.float64(self.k or self.share), used), used, np.nan)
 
     @property
     def measure(self) -> str:
         return "precision"
 
-    def _spelling(self) -> str:
+    def _text(self) -> str:
         return f"top={int(self.k)}" if self.k else f"top={100 * (self.share or 0):.12g}%"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +12,17 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result
-from seuil.core.rows import Rows
-from seuil.core.types import Column, Floats, Ints
-from seuil.decision.choice import choose
-from seuil.decision.floors import Floor
-from seuil.decision.goals import Goal, MinCost, Top
-from seuil.diagnosis.contrast import MIN_ROWS, RISK
-from seuil.diagnosis.described import Described
-from seuil.diagnosis.distribution import one_threshold
+from seuil.core.result import Described, Result, present, record
+from seuil.core.rows import Rows, check_rows
+from seuil.core.thresholds import one_threshold
+from seuil.core.types import ArrayLike, Floats, Ints
+from seuil.decision.base import Floor, Goal
+from seuil.decision.goals import MinCost, Top
+from seuil.decision.parsing import as_goal
+from seuil.decision.search import Search
 from seuil.diagnosis.drift import Drift, find_drifts
 from seuil.diagnosis.periods import MAX_PERIODS, cut_into_periods, read_times
+from seuil.inference.contingency import MIN_ROWS, RISK
 from seuil.inference.intervals import Interval, interval
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ _METRICS = ("precision", "recall", "fpr")
 _TOLERANCE = 0.1
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Period(Result):
     """One period. It has no threshold while the past is too short to meet the goal."""
 
@@ -62,10 +61,11 @@ class Period(Result):
         )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class Backtest(Described):
     """The periods in order, and the changes over time that chance does not explain."""
 
+    _topic = "findings"
     goal: Goal
     #: The threshold that every period used; `None` when each chose its own.
     threshold: float | None
@@ -81,7 +81,7 @@ class Backtest(Described):
     def of(
         cls,
         rows: Rows,
-        time: Column,
+        time: ArrayLike,
         goal: Goal,
         *,
         threshold: float | None = None,
@@ -94,8 +94,8 @@ class Backtest(Described):
         threshold = None if threshold is None else one_threshold(threshold)
         times, dates = read_times(time)
         rows.check_aligned(time=time)
-        mass, costs = rows.mass, goal.row_costs(rows)
-        kept = np.arange(len(rows)) if mass is None else np.flatnonzero(mass)
+        weights, costs = rows.weights, goal._row_costs(rows)
+        kept = np.arange(len(rows)) if weights is None else np.flatnonzero(weights)
         unit, numbers, name = cut_into_periods(times[kept], dates, period)
         order = _in_order(numbers)
         rows, numbers = rows.take(kept[order]), numbers[order]
@@ -129,6 +129,10 @@ class Backtest(Described):
         """Whether no period broke a floor; `None` when none could be judged."""
         verdicts = [period.held for period in self.periods if period.held is not None]
         return all(verdicts) if verdicts else None
+
+    def plot(self, metric: str | None = None, *, lang: str = "en") -> Any:
+        """The chart."""
+        return present("plot", self, metric, lang=lang)
 
     def frame(self) -> pl.DataFrame:
         """A row for each period."""
@@ -177,13 +181,13 @@ def _chosen(rows: Rows, known: int, goal: Goal, costs: Floats | None) -> float |
         # A budget for all the rows is a share of them; it must not shrink as the past grows.
         total = len(rows) if rows.counts is None else rows.counts.sum()
         goal = Top(share=min(goal.k / total, 1.0), floor=goal.floor)
-    return choose(Ranking.of(past), goal, past).threshold
+    return Search.of(past, goal).threshold
 
 
 def _period(
     label: str, ranking: Ranking, threshold: float | None, floors: tuple[Floor, ...]
 ) -> Period:
-    positives, negatives = (int(side.total("rows")) for side in ranking.sides)
+    positives, negatives = (int(side.total("rows")) for side in ranking.classes)
     intervals = {"prevalence": interval(ranking, "prevalence")}
     if threshold is None:
         return Period(label, positives + negatives, positives, None, None, intervals, None)
@@ -205,3 +209,38 @@ def _breaches(ranking: Ranking, threshold: float | None, floor: Floor, among: in
 
 def _excludes(bounds: Interval, floor: Floor) -> bool:
     return not floor.holds(bounds.high if floor.is_minimum else bounds.low)
+
+
+def backtest(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    time: ArrayLike,
+    goal: Goal | str | None = None,
+    *,
+    threshold: float | None = None,
+    period: str | None = None,
+    lag: int = 0,
+    pos_label: Any = None,
+    sample_weight: ArrayLike = None,
+    counts: ArrayLike = None,
+    groups: ArrayLike = None,
+) -> Backtest:
+    """Judge each period at the threshold that `goal` chooses on earlier periods alone.
+
+    `time` holds dates or numbers. `period` is "hour", "day", "week", "month", "quarter" or "year";
+    by default it suits the dates. `lag` is how many periods pass before labels are known. A fixed
+    `threshold` replaces the choice, and the goal's floors are still checked.
+
+    >>> result = backtest([0, 0, 0, 1, 1] * 2, [1, 2, 3, 4, 5] * 2, [2023] * 5 + [2024] * 5)
+    >>> [(period.label, period.threshold) for period in result.periods]
+    [('2023', None), ('2024', 4)]
+    """
+    rows = check_rows(
+        y_true,
+        y_score,
+        pos_label=pos_label,
+        sample_weight=sample_weight,
+        counts=counts,
+        groups=groups,
+    )
+    return Backtest.of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seuil.core import losses
-from seuil.core.lookup import Lookup, locate
-from seuil.core.parallel import blocks, each
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result
-from seuil.core.side import Side
+from seuil.core.ranking.class_scores import ClassScores
+from seuil.core.ranking.lookup import Lookup, locate
+from seuil.core.result import Described, Result, record
+from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats, Ints, Seed
-from seuil.diagnosis.described import Described
 from seuil.diagnosis.isotonic import fit_each, pool
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ BAND_LEVEL = 0.9
 _BAND_BINS, _BAND_RESAMPLES = 400, 200
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class Curve(Result):
     """The steps of the isotonic fit, lowest scores first."""
 
@@ -40,7 +39,7 @@ class Curve(Result):
     share: Floats
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class Band(Result):
     """Where the curve of calibrated scores would lie nine times in ten, at each `score`."""
 
@@ -49,10 +48,11 @@ class Band(Result):
     high: Floats
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class Calibration(Described):
     """`brier = miscalibration - discrimination + uncertainty`. All are NaN outside [0, 1]."""
 
+    _topic = "findings"
     brier: float
     #: What recalibrating the scores would take off the Brier score.
     miscalibration: float
@@ -88,12 +88,12 @@ class Calibration(Described):
             return Curve(*np.empty((5, 0)))
         cuts, hits, totals = _fit(self._ranking)
         low, high, sums = np.ones(len(hits)), np.zeros(len(hits)), np.zeros(len(hits))
-        for side in self._ranking.sides:
+        for side in self._ranking.classes:
             step, scores = bin_of(cuts, side.scores), side.scores.astype(np.float64, copy=False)
             np.minimum.at(low, step, scores)
             np.maximum.at(high, step, scores)
             sums += np.bincount(
-                step, scores if side.mass is None else scores * side.mass, len(hits)
+                step, scores if side.weights is None else scores * side.weights, len(hits)
             )
         return Curve(
             low, high, (sums / totals).clip(low, high), hits / totals, totals / sum(totals)
@@ -106,11 +106,11 @@ class Calibration(Described):
             return Band(*np.empty((3, 0)))
         from seuil.inference.resampling import generator
 
-        score, mass, rows = _fine_bins(self._ranking)
+        score, weights, rows = _fine_bins(self._ranking)
         drawn = generator(self._rng).binomial(rows, score, (_BAND_RESAMPLES, len(rows))) / rows
         tail = (1 - BAND_LEVEL) / 2
         # Lifted sums lose the digits of a bin that weighs next to nothing.
-        fits = fit_each(drawn, np.maximum(mass / mass.max(), 1e-9))
+        fits = fit_each(drawn, np.maximum(weights / weights.max(), 1e-9))
         return Band(score, *np.quantile(fits, [tail, 1 - tail], axis=0))
 
     def frame(self) -> pl.DataFrame:
@@ -135,9 +135,13 @@ def recalibrated(ranking: Ranking, scores: Array) -> Floats:
     return (hits / totals).take(bin_of(cuts, scores))
 
 
-def sums_by_bin(side: Side, cuts: Floats) -> Floats:
+def sums_by_bin(side: ClassScores, cuts: Floats) -> Floats:
     """Between `cuts`: the weight, the squared weight, the weighted scores, and the rows."""
-    lookup, squares, rows = Lookup(cuts, len(side)), side.measure("squares"), side.measure("rows")
+    lookup, squared_weights, rows = (
+        Lookup(cuts, len(side)),
+        side.measure("squared_weights"),
+        side.measure("rows"),
+    )
 
     def add_up(block: slice) -> Floats:
         scores = side.scores[block].astype(np.float64, copy=False)
@@ -146,13 +150,13 @@ def sums_by_bin(side: Side, cuts: Floats) -> Floats:
         def summed(amounts: Floats | None) -> Array:
             return np.bincount(bins, None if amounts is None else amounts[block], len(cuts) + 1)
 
-        mass = summed(side.mass)
-        if side.mass is None:
-            return np.array([mass, mass, np.bincount(bins, scores, len(mass)), mass])
-        promised = np.bincount(bins, scores * side.mass[block], len(mass))
-        return np.array([mass, summed(squares), promised, summed(rows)])
+        weights = summed(side.weights)
+        if side.weights is None:
+            return np.array([weights, weights, np.bincount(bins, scores, len(weights)), weights])
+        promised = np.bincount(bins, scores * side.weights[block], len(weights))
+        return np.array([weights, summed(squared_weights), promised, summed(rows)])
 
-    return sum(each(add_up, blocks(len(side)), len(side)), np.zeros((4, len(cuts) + 1)))
+    return sum(thread_map(add_up, blocks(len(side)), len(side)), np.zeros((4, len(cuts) + 1)))
 
 
 def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
@@ -160,41 +164,45 @@ def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
 
     It can rise only at a positive's score, so the negatives need no order.
     """
-    steps = ranking.steps()
+    steps = ranking.cumulative_counts()
     hits = np.append(0.0, steps.tp - steps.tp_above)
     totals = hits - np.diff(steps.fp, prepend=steps.negatives, append=0)
     # Nothing may lie below the lowest positive, and a tiny weight may vanish from a long sum.
     present = np.flatnonzero(totals > 0)
     starts, hits, totals = pool(hits[present], totals[present])
-    return ranking.levels[present[starts[1:]] - 1], hits, totals
+    return ranking.thresholds[present[starts[1:]] - 1], hits, totals
 
 
 def _fine_bins(ranking: Ranking) -> tuple[Floats, Floats, Ints]:
     """The mean score, the weight and the effective rows of bins far narrower than a step."""
-    sides = [side for side in ranking.sides if len(side)]
+    sides = [side for side in ranking.classes if len(side)]
     ends = min(s.scores.min() for s in sides), max(s.scores.max() for s in sides)
     # On this scale the noise of a share is the same everywhere.
     first, last = (math.asin(math.sqrt(end)) for end in ends)
     angles = np.linspace(first, last, _BAND_BINS + 1)
     cuts = np.unique(np.sin(angles[1:-1]) ** 2)
     sums = np.sum([sums_by_bin(side, cuts) for side in sides], axis=0)
-    mass, squares, expected, _ = sums[:, sums[1] > 0]
-    rows = np.rint(mass**2 / squares / _group_effect(ranking)).clip(1).astype(np.intp)
-    return (expected / mass).clip(0, 1), mass, rows
+    weights, squared_weights, expected, _ = sums[:, sums[1] > 0]
+    rows = np.rint(weights**2 / squared_weights / _group_effect(ranking)).clip(1).astype(np.intp)
+    return (expected / weights).clip(0, 1), weights, rows
 
 
 def _group_effect(ranking: Ranking) -> float:
     """How much more the outcomes stray from the fit, group by group, than independent ones."""
     if not ranking.grouped:
         return 1.0
-    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.sides if s.groups is not None)
+    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.classes if s.groups is not None)
     by_group, independent = np.zeros(count), 0.0
-    for outcome, side in zip((1, 0), ranking.sides, strict=True):
+    for outcome, side in zip((1, 0), ranking.classes, strict=True):
         assert side.groups is not None
-        gaps, squares = (
+        gaps, squared_weights = (
             outcome - recalibrated(ranking, side.scores),
-            side.measure("squares"),
+            side.measure("squared_weights"),
         )
-        by_group += np.bincount(side.groups, gaps if side.mass is None else gaps * side.mass, count)
-        independent += float((gaps**2 if squares is None else gaps**2 * squares).sum())
+        by_group += np.bincount(
+            side.groups, gaps if side.weights is None else gaps * side.weights, count
+        )
+        independent += float(
+            (gaps**2 if squared_weights is None else gaps**2 * squared_weights).sum()
+        )
     return max(float(by_group @ by_group) / independent, 1.0) if independent else 1.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,10 @@ import numpy as np
 from seuil.core.errors import InputError
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays
-from seuil.core.rows import Rows, needed
-from seuil.core.thresholds import check_thresholds, flag
+from seuil.core.result import Arrays, Described
+from seuil.core.rows import Rows
+from seuil.core.thresholds import flag, one_threshold
 from seuil.core.types import Floats
-from seuil.diagnosis.described import Described
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,10 +43,10 @@ class Distribution(Described, Arrays):
     #: The scores that count as near the threshold, and the share of all rows that have one.
     near: tuple[float, float]
     near_share: float
-    _rows: Rows | None = field(repr=False)
+    _rows: Callable[[str], Rows] = field(repr=False)
 
     @classmethod
-    def of(cls, ranking: Ranking, threshold: float, rows: Rows | None = None) -> Distribution:
+    def of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
         """The distribution for a ranking. `rows` serve to look mistakes up."""
         threshold = one_threshold(threshold)
         edges, point = histogram_edges(ranking), ranking.at(threshold)
@@ -82,10 +82,10 @@ class Distribution(Described, Arrays):
 
         if not isinstance(k, int | np.integer) or k < 0:
             raise InputError(f"k is a number of rows, such as 10, not {k!r}.")
-        rows = needed(self._rows, "Listing mistakes")
+        rows = self._rows("Listing mistakes")
         wrong = flag(rows.scores, self.threshold) != rows.positive
-        if (mass := rows.mass) is not None:
-            wrong &= mass > 0
+        if (weights := rows.weights) is not None:
+            wrong &= weights > 0
         parts = []
         for error, positive in (("fp", False), ("fn", True)):
             index = np.flatnonzero(wrong & (rows.positive == positive))
@@ -107,14 +107,6 @@ class Distribution(Described, Arrays):
         return {"threshold": self.threshold, "bins": len(self.tp), "near_share": self.near_share}
 
 
-def one_threshold(threshold: float) -> float:
-    """A single threshold, as a Python number."""
-    given = check_thresholds(threshold)
-    if given.ndim:
-        raise InputError(f"Pass one threshold, not {given.size} of them.")
-    return given.item()  # type: ignore[no-any-return]
-
-
 def round_edges(low: float, high: float, most: int) -> Floats:
     """Evenly spaced round numbers that span `low` to `high` in about `most` steps or fewer."""
     least = high / most - low / most
@@ -131,7 +123,7 @@ def round_edges(low: float, high: float, most: int) -> Floats:
 def histogram_edges(ranking: Ranking) -> Floats:
     """Even, round edges that span the finite scores, or their bulk if they have far tails."""
     ends = []
-    for side in ranking.sides:
+    for side in ranking.classes:
         scores = side.scores
         if len(scores) and not np.isfinite([scores.min(), scores.max()]).all():
             scores = scores[np.isfinite(scores)]
@@ -168,12 +160,12 @@ def near_range(ranking: Ranking, threshold: float) -> tuple[float, float]:
             for factor in (1 / _NEAR_ODDS, _NEAR_ODDS)
         )
         return low, high
-    steps, margin = ranking.steps(), 0.0
+    steps, margin = ranking.cumulative_counts(), 0.0
     if len(steps.tp):
         middle = (-steps.tp_above).searchsorted(-steps.positives * np.array([0.9, 0.1]))
-        first, last = ranking.levels[middle].tolist()
+        first, last = ranking.thresholds[middle].tolist()
         margin = _NEAR_RANGE * (last - first) if math.isfinite(last - first) else 0.0
-    if threshold > 0 and all(side.scores.min() >= 0 for side in ranking.sides if len(side)):
+    if threshold > 0 and all(side.scores.min() >= 0 for side in ranking.classes if len(side)):
         margin = min(margin, threshold * (1 - 1 / _NEAR_ODDS))  # odds and amounts have long tails
     return threshold - margin, threshold + margin
 

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from seuil.core.confusion import ratio
-from seuil.core.result import Result
+from seuil.core.result import Result, record
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Ints
-from seuil.diagnosis.contrast import Rate, Trials, odds_differ, surprise
+from seuil.inference.contingency import Rate, Trials, odds_differ, surprise
 
 #: The chance of reporting a change when there is none, over three metrics and every split.
 _RISK = 0.02
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Drift(Result):
     """A metric that differs `before` and `after` the start of the period `since`."""
 
@@ -49,8 +48,10 @@ def find_drifts(
 
 
 def _change(metric: str, trials: Trials, periods: Ints, labels: list[str]) -> Drift | None:
-    mass, squares, _ = trials.cells(periods, len(labels))
-    running = np.array([mass[:, 1], mass.sum(axis=1), squares.sum(axis=1)]).cumsum(axis=1)
+    weights, squared_weights, _ = trials.cells(periods, len(labels))
+    running = np.array([weights[:, 1], weights.sum(axis=1), squared_weights.sum(axis=1)]).cumsum(
+        axis=1
+    )
     whole, early = running[:, -1], running[:, :-1]
     # Each split is tried twice: for a fall, where the early part is higher, and for a rise.
     parts = np.stack([early, whole[:, np.newaxis] - early], axis=1)

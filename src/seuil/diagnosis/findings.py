@@ -16,18 +16,18 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
+from seuil.core.result import Described, record
 from seuil.core.types import Floats, Seed
 from seuil.decision.choice import choose
 from seuil.decision.goals import FBeta
-from seuil.diagnosis.described import Described
+from seuil.decision.search import Search
 from seuil.diagnosis.distribution import mass_between, near_range
 from seuil.diagnosis.misfit import worst_misfit
 from seuil.inference.intervals import Interval, interval
-from seuil.inference.spread import effective_sizes
 
 if TYPE_CHECKING:
     from seuil.diagnosis.backtest import Backtest
-    from seuil.diagnosis.errors import ErrorAnalysis
+    from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
 #: Every code, most important first.
 CODES = (
@@ -55,10 +55,11 @@ _FEW = 100
 _SLICES_SHOWN = 3
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Finding(Described):
     """One thing worth knowing. `values` are the figures that its sentence quotes."""
 
+    _topic = "findings"
     code: str
     values: dict[str, Any]
     #: The model's name; `None` when the finding is about the rows, whatever the model.
@@ -71,10 +72,10 @@ class Finding(Described):
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Context:
     """What is known of one model."""
 
-    name: str
+    name: str | None
     ranking: Ranking
     #: Those of "roc_auc" and "average_precision".
     intervals: Mapping[str, Interval]
@@ -86,9 +87,9 @@ class Case:
     @cached_property
     def few_scores(self) -> list[float]:
         """The distinct scores if there are only one or two; otherwise none."""
-        if len(self.ranking.levels) > 2:
+        if len(self.ranking.thresholds) > 2:
             return []
-        scores = [side.scores for side in self.ranking.sides if len(side)]
+        scores = [side.scores for side in self.ranking.classes if len(side)]
         low, high = min(s.min() for s in scores), max(s.max() for s in scores)
         only = all(((s == low) | (s == high)).all() for s in scores)
         return sorted({low.item(), high.item()}) if only else []
@@ -101,7 +102,7 @@ class Case:
     @cached_property
     def sizes(self) -> Floats:
         """The number of equal rows that each class is worth."""
-        return effective_sizes(self.ranking)
+        return self.ranking.effective_sizes
 
     @property
     def ranks(self) -> bool:
@@ -113,13 +114,13 @@ class Case:
         return Finding(code, values, self.name, subject)
 
 
-Check = Callable[[Case], Iterator[Finding]]
+Check = Callable[[Context], Iterator[Finding]]
 
 
-def examine(case: Case) -> list[Finding]:
+def examine(case: Context) -> list[Finding]:
     """Every finding about a model, most important first."""
     checks: list[Check] = [_class_sizes, _weak_segments, _over_time]
-    if all(map(len, case.ranking.sides)):
+    if all(map(len, case.ranking.classes)):
         checks += [_nature_of_scores, _miscalibration]
     if case.ranks:
         checks += [_default_threshold, _crowded_threshold, _flattering_auc, _misleading_accuracy]
@@ -132,16 +133,16 @@ def in_order(findings: list[Finding]) -> list[Finding]:
     return sorted(once, key=lambda finding: CODES.index(finding.code))
 
 
-def _class_sizes(case: Case) -> Iterator[Finding]:
+def _class_sizes(case: Context) -> Iterator[Finding]:
     ranking, names = case.ranking, ("positives", "negatives")
-    rows = [int(side.total("rows")) for side in ranking.sides]
+    rows = [int(side.total("rows")) for side in ranking.classes]
     if not all(rows):
         yield Finding("one-class", {"absent": names[rows.index(0)]})
         return
     worth = case.sizes
     rare = int(worth.argmin())
     values = {"rows": rows[rare], "effective": round(worth[rare])}
-    if (groups := ranking.sides[rare].groups) is not None:
+    if (groups := ranking.classes[rare].groups) is not None:
         values["groups"] = int(np.count_nonzero(np.bincount(groups)))
     if worth[rare] < _FEW or values.get("groups", _FEW) < _FEW / 5:
         # Half the width of Wilson's 95% interval for a share of one half.
@@ -149,14 +150,14 @@ def _class_sizes(case: Case) -> Iterator[Finding]:
         yield Finding(f"few-{names[rare]}", values | {"margin": margin})
 
 
-def _nature_of_scores(case: Case) -> Iterator[Finding]:
+def _nature_of_scores(case: Context) -> Iterator[Finding]:
     auc, precision = case.intervals["roc_auc"], case.intervals["average_precision"]
     if len(case.few_scores) == 1:
         yield case.found("constant-scores", score=case.few_scores[0])
         return
     if case.few_scores:
         yield case.found("hard-predictions", low=case.few_scores[0], high=case.few_scores[1])
-    prevalence = case.ranking.positives.total() / sum(side.total() for side in case.ranking.sides)
+    prevalence = case.ranking.positives.total() / sum(side.total() for side in case.ranking.classes)
     if auc.high < 0.5 and auc.estimate <= 0.45:
         yield case.found("inverted-scores", roc_auc=auc.estimate, reversed=1 - auc.estimate)
     elif auc.estimate >= 0.998 and precision.estimate >= 0.99 and auc.low >= 0.9:
@@ -165,19 +166,19 @@ def _nature_of_scores(case: Case) -> Iterator[Finding]:
         yield case.found("no-signal", roc_auc=auc.estimate, low=auc.low, high=auc.high)
 
 
-def _miscalibration(case: Case) -> Iterator[Finding]:
+def _miscalibration(case: Context) -> Iterator[Finding]:
     if case.ranks and case.probabilities and (misfit := worst_misfit(case.ranking)):
         yield case.found("miscalibration", **misfit._asdict())
 
 
-def _default_threshold(case: Case) -> Iterator[Finding]:
+def _default_threshold(case: Context) -> Iterator[Finding]:
     if not case.probabilities:
         return
     usual = interval(case.ranking, "f1", threshold=0.5)
     needed = max(usual.high, usual.estimate / 0.75, usual.estimate + 0.05)
     # The best F1 on these rows bounds the expected one, and is much quicker to know.
-    if case.ranking.steps().points().f1.max() > needed:
-        best = choose(case.ranking, FBeta(), rng=case.rng)
+    if case.ranking.cumulative_counts().points().f1.max() > needed:
+        best = choose(Search(case.ranking, FBeta()), case.rng)
         if best.expected is not None and best.expected.f1 > needed:
             yield case.found(
                 "poor-default-threshold",
@@ -188,7 +189,7 @@ def _default_threshold(case: Case) -> Iterator[Finding]:
             )
 
 
-def _crowded_threshold(case: Case) -> Iterator[Finding]:
+def _crowded_threshold(case: Context) -> Iterator[Finding]:
     if case.point is None or not case.point.flagged or not case.point.unflagged:
         return
     low, high = near_range(case.ranking, case.point.threshold)
@@ -200,7 +201,7 @@ def _crowded_threshold(case: Case) -> Iterator[Finding]:
         yield case.found("crowded-threshold", share=share, low=low, high=high, flagged=flagged)
 
 
-def _flattering_auc(case: Case) -> Iterator[Finding]:
+def _flattering_auc(case: Context) -> Iterator[Finding]:
     auc, precision = case.intervals["roc_auc"], case.intervals["average_precision"]
     if auc.estimate >= 0.8 and auc.estimate - precision.high >= 0.45:
         yield case.found(
@@ -208,18 +209,18 @@ def _flattering_auc(case: Case) -> Iterator[Finding]:
         )
 
 
-def _misleading_accuracy(case: Case) -> Iterator[Finding]:
+def _misleading_accuracy(case: Context) -> Iterator[Finding]:
     point = case.point
     if point is None or min(point.baseline_accuracy, point.accuracy + 0.1) < 0.92:
         return
-    noise = math.sqrt(case.ranking.at(point.threshold, "squares").flagged)
+    noise = math.sqrt(case.ranking.at(point.threshold, "squared_weights").flagged)
     # Always answering "no" errs on every positive; the model saves `tp - fp` of those errors.
     if point.tp - point.fp + 2 * noise <= 0.25 * point.positives:
         values = {"accuracy": point.accuracy, "baseline": point.baseline_accuracy}
         yield case.found("misleading-accuracy", **values)
 
 
-def _weak_segments(case: Case) -> Iterator[Finding]:
+def _weak_segments(case: Context) -> Iterator[Finding]:
     slices = case.errors.findings if case.errors else ()
     # Any model errs more on hard rows, so one such slice is enough.
     for weak in [weak for weak in slices if weak.overlooked][:_SLICES_SHOWN] or slices[:1]:
@@ -236,7 +237,7 @@ def _weak_segments(case: Case) -> Iterator[Finding]:
         )
 
 
-def _over_time(case: Case) -> Iterator[Finding]:
+def _over_time(case: Context) -> Iterator[Finding]:
     if case.backtest is None:
         return
     for floor in case.backtest.breached:
@@ -257,3 +258,9 @@ def _over_time(case: Case) -> Iterator[Finding]:
         shares = {"before": drift.before.estimate, "after": drift.after.estimate}
         finding = case.found("drift", metric=drift.metric, since=drift.since, **shares)
         yield replace(finding, model=None) if drift.metric == "prevalence" else finding
+
+
+def undermining(case: Context) -> list[Finding]:
+    """The findings that put any threshold of these scores in doubt."""
+    checks = _nature_of_scores(case) if all(map(len, case.ranking.classes)) else ()
+    return [finding for finding in checks if finding.code != "hard-predictions"]

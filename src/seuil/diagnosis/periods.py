@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seuil.core.columns import (
+from seuil.core.arrays import (
     as_array,
     factorize,
     library,
@@ -17,12 +17,11 @@ from seuil.core.columns import (
     refuse_missing,
     row_number,
 )
-from seuil.core.errors import InputError
-from seuil.core.options import check_name
-from seuil.core.types import Array, Column, Floats, Ints
+from seuil.core.errors import InputError, check_name
+from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.diagnosis.calibration import bin_of
 from seuil.diagnosis.distribution import round_edges
-from seuil.diagnosis.features import as_numbers, objects_as_numbers
+from seuil.diagnosis.slices.binning import as_numbers, objects_as_numbers
 
 MAX_PERIODS = 1000
 #: The first of these units that gives enough periods, and not too many, is the default.
@@ -68,7 +67,7 @@ class Periods(NamedTuple):
     name: Callable[[int], str]
 
 
-def read_times(time: Column) -> tuple[Floats, bool]:
+def read_times(time: ArrayLike) -> tuple[Floats, bool]:
     """The column as numbers, and whether they are dates, in seconds from 1970."""
     if library(time) != "polars" and not hasattr(time, "iloc"):
         time = one_dimension(as_array(time, "time"), "time")

@@ -13,11 +13,11 @@ from narwhals.dependencies import is_into_dataframe
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
-from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_rows
-from seuil.core.types import Column
+from seuil.core.types import ArrayLike
+from seuil.evaluation.in_engine import InEngine
 from seuil.evaluation.scores import Evaluation
-from seuil.evaluation.summarised import SummaryEvaluation
+from seuil.evaluation.sources import InMemory
 from seuil.tables.engines.adapters import Engine, engine_of
 from seuil.tables.engines.scored import Scored, pick, place_of
 from seuil.tables.engines.summary import Summary
@@ -25,7 +25,6 @@ from seuil.tables.numbers import narrowed
 
 if TYPE_CHECKING:
     from seuil.evaluation.comparison import Comparison
-    from seuil.inference.segments import Segments
 
 #: A lazy table with no more rows is no larger than a summary, and comes back whole.
 WHOLE_ROWS = 200_000
@@ -70,11 +69,29 @@ def evaluate_frame(
     counts: str | None = None,
     groups: str | None = None,
 ) -> Evaluation | Comparison:
-    """`evaluate` for the named columns of a table; with a list of scores, `compare`.
+    """Evaluate the named columns of a table, wherever it is held.
 
-    `frame` is a pandas, Polars or Arrow table, a Polars LazyFrame, a DuckDB relation or a PySpark
-    DataFrame. A large lazy one is reduced by its own engine, and only a summary comes back.
+    Parameters
+    ----------
+    frame : table
+        A pandas, Polars or Arrow table, a Polars LazyFrame, a DuckDB relation or a PySpark
+        DataFrame. A large lazy one is reduced by its own engine, and only a summary comes back.
+    label : str
+        The column of labels.
+    score : str or list of str
+        The column of scores, or those of several models.
+    pos_label : optional
+        As for `evaluate`.
+    sample_weight, counts, groups : str, optional
+        The columns that play these parts of `evaluate`.
 
+    Returns
+    -------
+    Evaluation or Comparison
+        The second for a list of scores.
+
+    Examples
+    --------
     >>> import polars as pl
     >>> table = pl.LazyFrame({"y": [0, 1, 0, 1], "s": [0.1, 0.8, 0.4, 0.3]})
     >>> evaluate_frame(table, label="y", score="s").roc_auc
@@ -115,7 +132,7 @@ def evaluate_columns(
         if engine is None or len(found["label"]) <= most:
             check = partial(_check, pos_label=pos_label, origin=named)
             rows = check(found)
-            models[score] = FrameEvaluation(Ranking.of(rows), rows, partial(_by, fetch, own, check))
+            models[score] = Evaluation(InMemory.of(rows, partial(_reread, fetch, own, check)))
         elif "groups" in names:
             raise InputError(
                 f"Groups need the rows themselves, and the table has more than {most:,}. Collect "
@@ -123,45 +140,11 @@ def evaluate_columns(
             )
         else:
             summary = Summary.of(Scored(engine, own, named), pl.DataFrame(found), pos_label)
-            models[score] = SummaryEvaluation(summary)
+            models[score] = Evaluation(InEngine(summary))
     return models
 
 
-class FrameEvaluation(Evaluation):
-    """The evaluation of rows in memory, which can still look up their table's other columns."""
-
-    _segmented: Callable[[str], tuple[Rows, Column]]
-
-    def __init__(
-        self, ranking: Ranking, source: Rows, segmented: Callable[[str], tuple[Rows, Column]]
-    ) -> None:
-        super().__init__(ranking, source)
-        vars(self).update(_segmented=segmented)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluation, (self.ranking, self.source)
-
-    def with_prevalence(self, prevalence: float) -> Evaluation:
-        restated = super().with_prevalence(prevalence)
-        factor = restated.ranking.negatives.total() / self.ranking.negatives.total()
-
-        def segmented(name: str) -> tuple[Rows, Column]:
-            rows, column = self._segmented(name)
-            return rows.scaled(factor), column
-
-        return FrameEvaluation(restated.ranking, restated.rows_for("Restating"), segmented)
-
-    def by(self, segments: Column, threshold: float, *, confidence_level: float = 0.95) -> Segments:
-        """The figures of each segment at one threshold. `segments` is a column, or its name."""
-        if not isinstance(segments, str):
-            return super().by(segments, threshold, confidence_level=confidence_level)
-        from seuil.inference.segments import Segments, split_rows
-
-        parts = split_rows(*self._segmented(segments), f'Column "{segments}"')
-        return Segments.of(parts, threshold, confidence_level)
-
-
-def _held(frame: Any, names: Names) -> dict[str, Column]:
+def _held(frame: Any, names: Names) -> dict[str, ArrayLike]:
     """Columns of a table in memory, as they are."""
     if not (is_into_dataframe(frame) or hasattr(frame, "column_names")):
         raise InputError(
@@ -173,12 +156,12 @@ def _held(frame: Any, names: Names) -> dict[str, Column]:
     return {part: frame[known[place_of(name, known)]] for part, name in names.items()}
 
 
-def _head(engine: Engine, rows: int, names: Names) -> dict[str, Column]:
+def _head(engine: Engine, rows: int, names: Names) -> dict[str, ArrayLike]:
     """The first rows of a lazy table's columns."""
     return engine.collect(pick(engine, names).head(rows)).to_dict()
 
 
-def _check(columns: Mapping[str, Column], pos_label: Any, origin: Origin) -> Rows:
+def _check(columns: Mapping[str, ArrayLike], pos_label: Any, origin: Origin) -> Rows:
     plain = {part: narrowed(c) if isinstance(c, pl.Series) else c for part, c in columns.items()}
     return check_rows(
         plain["label"],
@@ -191,7 +174,7 @@ def _check(columns: Mapping[str, Column], pos_label: Any, origin: Origin) -> Row
     )
 
 
-def _unpacked(scores: Column, origin: Origin) -> Column:
+def _unpacked(scores: ArrayLike, origin: Origin) -> ArrayLike:
     """A column of vectors as a matrix, and any other as it is."""
     array = np.asarray(scores)
     if array.dtype.kind != "O" or not len(array) or np.ndim(array[0]) != 1:
@@ -205,7 +188,10 @@ def _unpacked(scores: Column, origin: Origin) -> Column:
         ) from error
 
 
-def _by(fetch: Fetch, names: Names, check: Callable[[Any], Rows], name: str) -> tuple[Rows, Column]:
-    """The rows and their segments, read together so that they are in the same order."""
-    columns = fetch({**names, "segment": name})
-    return check(columns), columns["segment"]
+def _reread(
+    fetch: Fetch, names: Names, check: Callable[[Any], Rows], others: Sequence[str]
+) -> tuple[Rows, list[ArrayLike]]:
+    """The rows and other columns, read together so that they are in the same order."""
+    parts = {f"other{number}": name for number, name in enumerate(others)}
+    columns = fetch({**names, **parts})
+    return check(columns), [columns[part] for part in parts]

@@ -3,42 +3,71 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from seuil.core import areas, curves, losses
-from seuil.core.confusion import OperatingPoint
-from seuil.core.options import check_name
-from seuil.core.ranking import Ranking
-from seuil.core.result import Result
-from seuil.core.rows import Rows, check_rows, needed
-from seuil.core.types import Column, Seed, Values
+import numpy as np
 
+from seuil.core import areas, curves
+from seuil.core.confusion import OperatingPoint, metric_name
+from seuil.core.errors import check_name
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result, present, record
+from seuil.core.rows import Rows, check_rows
+from seuil.core.thresholds import one_threshold
+from seuil.core.types import ArrayLike, Seed, Values
+from seuil.evaluation.sources import InMemory, Source
+
+# The layers above `core` load SciPy or Polars, which an area alone does not need.
 if TYPE_CHECKING:
+    import altair as alt
+
+    from seuil.decision.base import Goal
     from seuil.decision.choice import Choice
-    from seuil.decision.goals import Goal
+    from seuil.decision.search import Search
     from seuil.diagnosis.calibration import Calibration
     from seuil.diagnosis.distribution import Distribution
+    from seuil.diagnosis.findings import Context, Finding
+    from seuil.evaluation.segments import Segments
+    from seuil.evaluation.summaries import Deciles, Summary
     from seuil.inference.intervals import Interval
-    from seuil.inference.segments import Segments
-    from seuil.inference.spread import Spread
 
 
 def evaluate(
-    y_true: Column,
-    y_score: Column,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     pos_label: Any = None,
-    sample_weight: Column = None,
-    counts: Column = None,
-    groups: Column = None,
+    sample_weight: ArrayLike = None,
+    counts: ArrayLike = None,
+    groups: ArrayLike = None,
 ) -> Evaluation:
     """Rank the scores once, and return the object that answers every question about them.
 
-    Higher scores mean more positive. `sample_weight` says how much each row matters, `counts` how
-    many identical rows it stands for, and `groups` which rows are not independent.
+    Parameters
+    ----------
+    y_true : array-like
+        Two label values. The positive one is 1, true, yes, oui or vrai, unless `pos_label` says.
+    y_score : array-like
+        Any real numbers, where higher means more positive; or two columns of class probabilities.
+    pos_label : optional
+        The label of the class to find.
+    sample_weight : array-like, optional
+        How much each row matters. The figures are then shares of its sum.
+    counts : array-like, optional
+        How many identical rows each row stands for.
+    groups : array-like, optional
+        Marks the rows that are not independent, such as one customer's.
 
-    >>> ev = evaluate([0, 1, 0, 1], [0.1, 0.8, 0.4, 0.3])
+    Returns
+    -------
+    Evaluation
+        Each of its figures is computed when it is first read.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> ev = seuil.evaluate([0, 1, 0, 1], [0.1, 0.8, 0.4, 0.3])
     >>> ev.roc_auc, ev.at(0.3).recall
     (0.75, 1.0)
     """
@@ -50,125 +79,374 @@ def evaluate(
         counts=counts,
         groups=groups,
     )
-    return Evaluation.of(rows)
+    return Evaluation(InMemory(Ranking.of(rows), rows))
 
 
+@record
 class Evaluation(Result):
-    """One model's scores against the truth. Each figure is computed when it is first read."""
+    """One model's scores against the truth, from `evaluate` or `evaluate_frame`.
 
-    def __init__(self, ranking: Ranking, source: Rows | None = None) -> None:
-        vars(self).update(ranking=ranking, source=source)
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [0.1, 0.8, 0.4, 0.3]).average_precision
+    0.8333333333333333
+    """
 
-    ranking: Ranking
-    #: The rows in their order, for what must know which is which; `None` for a summary of them.
-    source: Rows | None
+    _source: Source
 
-    @staticmethod
-    def of(rows: Rows) -> Evaluation:
+    @classmethod
+    def _of(cls, rows: Rows) -> Evaluation:
         """The evaluation of rows that are already checked."""
-        return Evaluation(Ranking.of(rows), rows)
+        return cls(InMemory.of(rows))
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"An Evaluation cannot be changed, so {name} cannot be set.")
-
-    def rows_for(self, purpose: str) -> Rows:
-        """The rows themselves, or an error that says what needed them."""
-        return needed(self.source, purpose)
+    @property
+    def _ranking(self) -> Ranking:
+        return self._source.ranking
 
     @cached_property
     def rows(self) -> int:
         """The number of rows, `counts` included. Rows of weight 0 are absent."""
-        return self.positives + round(float(self.ranking.negatives.total("rows")))
+        return self.positives + round(float(self._ranking.negatives.total("rows")))
 
     @cached_property
     def positives(self) -> int:
-        """The number of positive rows, whatever their weights."""
-        return int(self.ranking.positives.total("rows"))
+        """The number of positive rows among them, whatever their weights."""
+        return int(self._ranking.positives.total("rows"))
 
     @cached_property
     def prevalence(self) -> float:
         """The share of positives, which is also the average precision of chance."""
-        positives, negatives = (side.total() for side in self.ranking.sides)
+        positives, negatives = (class_.total() for class_ in self._ranking.classes)
         return float(positives / (positives + negatives))
 
     @cached_property
     def roc_auc(self) -> float:
         """The chance that a positive outscores a negative. Chance gets 0.5."""
-        return areas.measure_area(areas.roc_auc, self.ranking)
+        return areas.measure_area(areas.roc_auc, self._source.ranking)
 
     @cached_property
     def average_precision(self) -> float:
         """The area under the precision-recall curve, as a sum of steps."""
-        return areas.measure_area(areas.average_precision, self.ranking)
+        return areas.measure_area(areas.average_precision, self._source.ranking)
 
     @cached_property
     def pr_auc(self) -> float:
         """The exact area under the Davis-Goadrich interpolation of that curve."""
-        return areas.measure_area(areas.pr_auc, self.ranking)
+        return areas.measure_area(areas.pr_auc, self._ranking)
 
-    def area_bounds(self, area: str) -> tuple[float, float]:
-        """Two values that surely hold an area of these rows; one value, unless they were binned."""
-        check_name(area, areas.AREAS, "area")
-        return getattr(self, area), getattr(self, area)
+    @property
+    def gini(self) -> float:
+        """The Gini coefficient, or accuracy ratio: twice the ROC AUC, less 1."""
+        return 2 * self.roc_auc - 1
+
+    @cached_property
+    def ks(self) -> float:
+        """The Kolmogorov-Smirnov statistic: the largest gap between the classes' distributions."""
+        return areas.kolmogorov_smirnov(self._ranking)
 
     @cached_property
     def brier(self) -> float:
         """The mean squared error of the scores, read as probabilities."""
-        return losses.mean_loss(losses.brier, self.ranking)
+        return self._source.mean_loss("brier")
 
     @cached_property
     def log_loss(self) -> float:
         """The mean of minus the logarithm of the probability given to the true class."""
-        return losses.mean_loss(losses.log_loss, self.ranking)
+        return self._source.mean_loss("log_loss")
 
     @property
     def undefined(self) -> dict[str, str]:
         """For each figure that is NaN, the code of the reason."""
         absent = "no-negatives" if self.positives else "no-positives"
-        reasons = dict.fromkeys(areas.AREAS, absent)
+        reasons = dict.fromkeys((*areas.AREAS, "gini", "ks"), absent)
         reasons |= dict.fromkeys(("brier", "log_loss"), "not-probabilities")
         return {name: why for name, why in reasons.items() if math.isnan(getattr(self, name))}
 
-    def ranking_at(self, threshold: Values) -> Ranking:
-        """A ranking whose counts are exact at a threshold, or at each of an array of them."""
-        return self.ranking
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What is worth knowing about these scores, most important first."""
+        from seuil.diagnosis.findings import examine
+
+        return examine(self._context)
+
+    @cached_property
+    def _context(self) -> Context:
+        from seuil.diagnosis.findings import Context
+
+        intervals = {name: self.interval(name) for name in ("roc_auc", "average_precision")}
+        return Context(None, self._source.ranking_at(0.5), intervals, None)
+
+    def partial_auc(self, max_fpr: float = 0.1) -> float:
+        """Give the area under the start of the ROC curve, standardised as in scikit-learn.
+
+        Parameters
+        ----------
+        max_fpr : float, default=0.1
+            The false-positive rate at which the area stops.
+
+        Returns
+        -------
+        float
+            Chance gets 0.5, and a perfect ranking 1.
+
+        References
+        ----------
+        McClish (1989), Analyzing a portion of the ROC curve, Medical Decision Making 9(3).
+
+        Examples
+        --------
+        >>> import seuil
+        >>> round(seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).partial_auc(max_fpr=0.5), 3)
+        0.667
+        """
+        mean_recall = areas.measure_area(areas.partial_roc_auc(max_fpr), self._ranking)
+        return areas.mcclish(mean_recall, max_fpr)
+
+    def area_bounds(self, area: str) -> tuple[float, float]:
+        """Give two values that surely hold an area of these rows.
+
+        Parameters
+        ----------
+        area : {"roc_auc", "average_precision", "pr_auc"}
+            The area's name.
+
+        Returns
+        -------
+        tuple of float
+            They differ only if an engine put the scores in bins.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).area_bounds("roc_auc")
+        (0.75, 0.75)
+        """
+        check_name(area := metric_name(area), areas.AREAS, "area")
+        return self._source.area_bounds(area) or (getattr(self, area), getattr(self, area))
 
     def at(self, threshold: Values) -> OperatingPoint:
-        """The confusion matrix and its metrics when `score >= threshold` is flagged.
+        """Give the confusion matrix and its metrics when `score >= threshold` is flagged.
 
-        With an array of thresholds, each field is an array.
+        Parameters
+        ----------
+        threshold : float or array-like
+            With several, each field of the result is an array.
+
+        Returns
+        -------
+        OperatingPoint
+            Its cells count rows or, with `sample_weight`, add up weights.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).at(3).cells
+        (1, 1, 1, 1)
         """
-        return self.ranking.at(threshold)
+        return self._ranking.at(threshold)
 
     def table(self) -> OperatingPoint:
-        """Every metric at every distinct score, highest first. `.frame()` makes it a DataFrame."""
-        return self.ranking.every_point()
+        """Give every metric at every distinct score, highest first.
+
+        Returns
+        -------
+        OperatingPoint
+            Each field is an array. `.frame()` makes it a table.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).table().tp.tolist()
+        [1, 1, 2, 2]
+        """
+        return self._ranking.every_point()
+
+    def summary(self, threshold: float, *, confidence_level: float = 0.95) -> Summary:
+        """Give the one table for a paper: a row a metric, with its confidence interval.
+
+        Parameters
+        ----------
+        threshold : float
+            A threshold that was fixed beforehand, or chosen on other rows.
+        confidence_level : float, default=0.95
+            That of every interval.
+
+        Returns
+        -------
+        Summary
+            `.frame()` has the columns `metric`, `estimate`, `low` and `high`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).summary(2)["sensitivity"].estimate
+        1.0
+        """
+        from seuil.evaluation.summaries import Summary
+
+        return Summary._of(self.interval, one_threshold(threshold), confidence_level)
+
+    def deciles(self, n: int = 10, *, confidence_level: float = 0.95) -> Deciles:
+        """Give the gains table: bands of equal size, highest scores first.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The number of bands. Tied rows stay in one, so there may be fewer.
+        confidence_level : float, default=0.95
+            That of the interval of each band's rate.
+
+        Returns
+        -------
+        Deciles
+            Each band's rows, positives, rate and lift, and what flagging down to it gives.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 0, 0, 1], [1, 2, 3, 4]).deciles(2).lift.tolist()
+        [2.0, 0.0]
+        """
+        from seuil.evaluation.summaries import Deciles
+
+        return Deciles._of(self._ranking, n, confidence_level)
 
     def pr_curve(self) -> curves.PRCurve:
-        """Precision and recall at every distinct score, highest first."""
-        return curves.PRCurve.of(self.ranking)
+        """Give precision and recall at every distinct score, highest first.
+
+        Returns
+        -------
+        PRCurve
+            It has no invented end point.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).pr_curve().precision.tolist()
+        [1.0, 0.5]
+        """
+        return curves.PRCurve._of(self._ranking)
 
     def roc_curve(self) -> curves.ROCCurve:
-        """The false- and true-positive rates at every distinct score, highest first."""
-        return curves.ROCCurve.of(self.ranking)
+        """Give the false- and true-positive rates at every distinct score, highest first.
+
+        Returns
+        -------
+        ROCCurve
+            It has no invented end point.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).roc_curve().fpr.tolist()
+        [0.0, 1.0]
+        """
+        return curves.ROCCurve._of(self._ranking)
 
     def gain_curve(self) -> curves.GainCurve:
-        """The share of rows flagged and the recall at every distinct score, highest first."""
-        return curves.GainCurve.of(self.ranking)
+        """Give the share of rows flagged and the recall at every distinct score, highest first.
+
+        Returns
+        -------
+        GainCurve
+            The cumulative accuracy profile.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).gain_curve().flagged_share.tolist()
+        [0.5, 1.0]
+        """
+        return curves.GainCurve._of(self._ranking)
+
+    def decision_curve(self, thresholds: ArrayLike = None) -> curves.DecisionCurve:
+        """Give the net benefit of acting on the scores, read as probabilities.
+
+        Parameters
+        ----------
+        thresholds : array-like, optional
+            Probabilities at which acting becomes worthwhile; by default 0.01 to 0.99.
+
+        Returns
+        -------
+        DecisionCurve
+            `net_benefit`, beside `net_benefit_all` for flagging every row.
+
+        References
+        ----------
+        Vickers and Elkin (2006), Decision curve analysis, Medical Decision Making 26(6).
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.2, 0.9]).decision_curve([0.5]).net_benefit.tolist()
+        [0.5]
+        """
+        return curves.DecisionCurve._of(self._ranking, thresholds)
 
     def precision_at_recall(self, recall: float) -> float:
-        """The best precision with at least this recall, on these rows. It promises nothing."""
-        return curves.precision_at_recall(self.ranking, recall)
+        """Read the curve: the best precision with at least this recall. It promises nothing.
+
+        Parameters
+        ----------
+        recall : float
+            From 0 to 1.
+
+        Returns
+        -------
+        float
+            On these rows. For new ones, `choose` a `MinRecall`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).precision_at_recall(0.5)
+        1.0
+        """
+        return curves.precision_at_recall(self._ranking, recall)
 
     def recall_at_precision(self, precision: float) -> float:
-        """The best recall with at least this precision, on these rows. It promises nothing."""
-        return curves.recall_at_precision(self.ranking, precision)
+        """Read the curve: the best recall with at least this precision. It promises nothing.
+
+        Parameters
+        ----------
+        precision : float
+            From 0 to 1.
+
+        Returns
+        -------
+        float
+            On these rows, and 0 if none has. For new ones, `choose` a `MinPrecision`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).recall_at_precision(0.9)
+        0.5
+        """
+        return curves.recall_at_precision(self._ranking, precision)
 
     def with_prevalence(self, prevalence: float) -> Evaluation:
-        """The same positives, among as many negatives as make them this share of all rows."""
-        ranking = self.ranking.with_prevalence(prevalence)
-        factor = ranking.negatives.total() / self.ranking.negatives.total()
-        return Evaluation(ranking, None if self.source is None else self.source.scaled(factor))
+        """Restate everything for another share of positives.
+
+        Parameters
+        ----------
+        prevalence : float
+            The share of positives where the model will be used.
+
+        Returns
+        -------
+        Evaluation
+            The same positives, with each negative counted more or less than once.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).with_prevalence(0.2).at(3).precision
+        0.2
+        """
+        return Evaluation(self._source.scaled(self._ranking.factor_for(prevalence)))
 
     def interval(
         self,
@@ -176,66 +454,267 @@ class Evaluation(Result):
         *,
         threshold: float | None = None,
         beta: float | None = None,
+        max_fpr: float | None = None,
         confidence_level: float = 0.95,
         method: str = "auto",
         n_resamples: int = 1000,
         rng: Seed = None,
     ) -> Interval:
-        """A confidence interval for an area, "brier", "prevalence" or a metric at a `threshold`.
+        """Give a figure with its confidence interval.
 
-        The default method holds with few positives and needs no resampling. "delong" is the plain
-        interval of ROC AUC, and "bootstrap" gives percentiles of `n_resamples` resamples.
+        Parameters
+        ----------
+        metric : str
+            An area, "partial_auc", "gini", "ks", "brier", "prevalence", or a metric of an
+            `OperatingPoint`.
+        threshold : float, optional
+            For the last kind. It must not have been chosen on these rows: see `Choice.interval`.
+        beta : float, optional
+            For "fbeta".
+        max_fpr : float, optional
+            For "partial_auc"; 0.1 by default.
+        confidence_level : float, default=0.95
+            How often the interval holds the population's value.
+        method : {"auto", "delong", "bootstrap"}, default="auto"
+            The default holds with few positives and needs no resampling. "delong" is the plain
+            interval of ROC AUC, and "bootstrap" gives percentiles of resamples.
+        n_resamples : int, default=1000
+            For the bootstrap.
+        rng : int or numpy.random.Generator, optional
+            Changes the draws, which are otherwise always the same.
+
+        Returns
+        -------
+        Interval
+            `estimate`, `low`, `high` and `method`.
+
+        References
+        ----------
+        Clopper and Pearson (1934), Biometrika 26(4). DeLong, DeLong and Clarke-Pearson (1988),
+        Biometrics 44(3). The default for areas is seuil's own, checked by simulation.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> ev = seuil.evaluate([1] * 10, range(10))
+        >>> round(ev.interval("recall", threshold=3).low, 3)
+        0.348
         """
         from seuil.inference.intervals import interval
 
-        return interval(
-            self.ranking if threshold is None else self.ranking_at(threshold),
+        source, name = self._source, metric_name(metric)
+        if name == "brier":
+            ranking = source.ranking_of_values()
+        else:
+            ranking = source.ranking if threshold is None else source.ranking_at(threshold)
+        found = interval(
+            ranking,
             metric,
             threshold=threshold,
             beta=beta,
+            max_fpr=max_fpr,
             confidence_level=confidence_level,
             method=method,
             n_resamples=n_resamples,
             rng=rng,
         )
+        if source.in_memory or math.isnan(found.estimate):
+            return found
+        # Bins hide the order of their rows, and the values that the Brier score reads.
+        if name == "brier":
+            estimate = least = most = self.brier
+        elif name == "gini":
+            estimate, (least, most) = found.estimate, (2 * np.array(self.area_bounds("auc")) - 1)
+        elif name in areas.AREAS:
+            estimate, (least, most) = found.estimate, self.area_bounds(name)
+        else:
+            return found
+        low = max(found.low + least - found.estimate, -1 if name == "gini" else 0)
+        high = min(found.high + most - found.estimate, 1)
+        return replace(found, estimate=estimate, low=float(low), high=float(high))
 
     def choose(self, goal: Goal | str | None = None, *, rng: Seed = None) -> Choice:
-        """The threshold that serves a goal best; by default, F1."""
-        from seuil.decision.choice import choose
-        from seuil.decision.spelling import as_goal
+        """Find the threshold that serves a goal best.
 
-        return choose(self.ranking, as_goal(goal), self.source, rng)
+        Parameters
+        ----------
+        goal : Goal or str, default="f1"
+            Such as `MinPrecision(0.7)`, or its text: "precision=0.7", "f2", "cost=1:5", "top=100".
+        rng : int or numpy.random.Generator, optional
+            Changes the draws behind the forecast. The threshold needs none.
+
+        Returns
+        -------
+        Choice
+            False if the goal cannot be met; its `message` then says what can.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> choice = seuil.evaluate([0, 0, 1, 1], [0.1, 0.31, 0.68, 0.9]).choose("f1")
+        >>> choice.flag([0.4, 0.6]).tolist()
+        [False, True]
+        """
+        from seuil.decision.choice import choose
+        from seuil.decision.parsing import as_goal
+
+        def caveats() -> Any:
+            from seuil.diagnosis.findings import undermining
+
+            return tuple((found.code, found.values) for found in undermining(self._context))
+
+        return choose(self._search(as_goal(goal)), rng, self._source.classes, caveats)
+
+    def _search(self, goal: Goal) -> Search:
+        from seuil.decision.goals import Top
+        from seuil.decision.search import Search, cost_weighted
+
+        source, costs = self._source, None
+        if goal.by_row:
+            rows = source.rows("A cost for each row")
+            costs = cost_weighted(rows, goal._row_costs(rows))
+        search = Search(source.ranking, goal, costs)
+        if isinstance(goal, Top) and not source.in_memory and search.threshold is not None:
+            # A budget is spent to the last row, which lies in the next bin.
+            return Search(source.ranking_below(search.threshold), goal)
+        return search
 
     def calibration(self, *, rng: Seed = None) -> Calibration:
-        """Whether the scores can be read as probabilities: the CORP curve and Brier split."""
+        """Tell whether the scores can be read as probabilities, and map them to some.
+
+        Parameters
+        ----------
+        rng : int or numpy.random.Generator, optional
+            Changes the draws behind the consistency band.
+
+        Returns
+        -------
+        Calibration
+            The CORP reliability curve, the parts of the Brier score, and `apply`.
+
+        References
+        ----------
+        Dimitriadis, Gneiting and Jordan (2021), Stable reliability diagrams for probabilistic
+        classifiers, PNAS 118(8).
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [0.5] * 4).calibration().miscalibration
+        0.0
+        """
         from seuil.diagnosis.calibration import Calibration
 
-        return Calibration.of(self.ranking, rng)
+        found = Calibration.of(self._source.ranking_of_values(), rng)
+        if self._source.in_memory:
+            return found
+        excess = self.brier - (found.uncertainty - found.discrimination)
+        return replace(found, brier=self.brier, miscalibration=max(excess, 0.0))
 
     def distribution(self, threshold: float) -> Distribution:
-        """How the scores spread by class and outcome, with the most confident mistakes."""
-        from seuil.diagnosis.distribution import Distribution
+        """Show how the scores spread by class and outcome.
 
-        return Distribution.of(self.ranking, threshold, self.source)
+        Parameters
+        ----------
+        threshold : float
+            What parts the outcomes.
 
-    def by(self, segments: Column, threshold: float, *, confidence_level: float = 0.95) -> Segments:
-        """The figures of each segment at one threshold. `segments` names each row's segment."""
-        from seuil.inference.segments import Segments, split_rows
+        Returns
+        -------
+        Distribution
+            A histogram by outcome, and `mistakes` for the most confident ones.
 
-        name = f'Column "{segments.name}"' if getattr(segments, "name", None) else "segments"
-        parts = split_rows(self.rows_for("Splitting by segment"), segments, name)
-        return Segments.of(parts, threshold, confidence_level)
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0], [0.2, 0.7, 0.9]).distribution(0.5).mistakes()["row"].to_list()
+        [2]
+        """
+        from seuil.diagnosis.distribution import Distribution, histogram_edges
 
-    @classmethod
-    def area_spreads(cls, models: Sequence[Any], area: str) -> Callable[[int, int], Spread]:
-        """For models of this class on the same rows, the spread of a difference in an area."""
-        from seuil.inference.paired import AreaSpreads
+        source, ranking = self._source, self._ranking
+        if not source.in_memory:
+            ranking = source.ranking_at(
+                [one_threshold(threshold), *histogram_edges(ranking).tolist()]
+            )
+        return Distribution.of(ranking, threshold, source.rows)
 
-        return AreaSpreads([(m.rows_for("A paired test"), m.ranking) for m in models], area).of
+    def by(self, segments: Any, threshold: float, *, confidence_level: float = 0.95) -> Segments:
+        """Give the figures of each segment of the rows, at one shared threshold.
+
+        Parameters
+        ----------
+        segments : array-like, table, dict or list of columns
+            Each row's segment; several columns are crossed. After `evaluate_frame`, also the name
+            of a column, or a list of names.
+        threshold : float
+            The same for every segment.
+        confidence_level : float, default=0.95
+            That of every interval.
+
+        Returns
+        -------
+        Segments
+            In their natural order. `gaps` compares them.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> ev = seuil.evaluate([1, 1, 1, 1], [0.9, 0.8, 0.7, 0.1])
+        >>> ev.by(["a", "a", "b", "b"], 0.5).frame()["recall"].to_list()
+        [1.0, 0.5]
+        """
+        from seuil.evaluation.segments import Segments, segment_columns
+
+        columns = segment_columns(segments, self._source.names_columns, self.rows)
+        threshold = one_threshold(threshold)
+        parts = self._source.split({title: c for title, (_, c) in columns.items()}, threshold)
+        each = ((name, part.ranking, Evaluation(part).interval) for name, part in parts)
+        return Segments._of(each, list(columns.values()), threshold, confidence_level)
+
+    def plot(
+        self, kind: str = "pr", threshold: float | None = None, *, ax: Any = None, lang: str = "en"
+    ) -> alt.TopLevelMixin:
+        """Draw one of the curves.
+
+        Parameters
+        ----------
+        kind : {"pr", "roc", "gain", "thresholds", "reliability", "decision"}, default="pr"
+            Which curve.
+        threshold : float, optional
+            A threshold to mark.
+        ax : matplotlib.axes.Axes, optional
+            Draw on these axes, and return them.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).plot("roc", threshold=3)
+        """
+        return present("plot", self, kind, threshold, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
         names = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")
         return {name: getattr(self, name) for name in names}
+
+    def _values(self) -> dict[str, Any]:
+        names = ("pr_auc", "gini", "ks", "log_loss", "undefined")
+        return self._fields() | {name: getattr(self, name) for name in names}
+
+    def __eq__(self, other: object) -> bool:
+        if other is self or not isinstance(other, Evaluation):
+            return other is self
+        tables = self._ranking.every_threshold(), other._ranking.every_threshold()
+        return super().__eq__(other) and all(map(np.array_equal, *tables))
+
+    __hash__ = Result.__hash__
 
     def __repr__(self) -> str:
         return self._describe(self._fields(), self.undefined)

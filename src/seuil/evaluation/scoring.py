@@ -3,27 +3,49 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from seuil.core.errors import InputError
 from seuil.core.labels import check_labels
-from seuil.core.ranking import Ranking
 from seuil.core.rows import check_rows
-from seuil.core.types import Column
-from seuil.decision.goals import Goal, MinCost
+from seuil.core.types import ArrayLike
+from seuil.decision.base import Goal
+from seuil.decision.parsing import as_goal
 from seuil.decision.search import Search
-from seuil.decision.spelling import as_goal
+from seuil.decision.shortfall import distance_from_floors
 
 
 def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
-    """A `scoring=` for `GridSearchCV` and `cross_validate`: the goal's value at its best threshold.
+    """Make a `scoring=` for `GridSearchCV` and `cross_validate`: a goal's value at its threshold.
 
-    Higher is better, so a cost is negated. An unmet goal scores as being wrong on every row.
+    Higher is better, so a cost is negated. A model that misses a floor scores under every model
+    that keeps it, and the lower the further its confidence bound stays from the floor.
+
+    Parameters
+    ----------
+    goal : Goal or str, default="f1"
+        As for `Evaluation.choose`.
+    pos_label : optional
+        The class to find; by default the model's own `pos_label`, if it has one.
+
+    Returns
+    -------
+    callable
+        `scorer(estimator, X, y)`. Under metadata routing, it takes weights after
+        `.set_score_request(sample_weight=True)`.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> seuil.scorer("f1")(LogisticRegression().fit(X, y), X, y)
+    1.0
     """
     goal = as_goal(goal)
-    if isinstance(goal, MinCost) and goal.by_row:
+    if goal.by_row:
         raise InputError(
             "A scorer sees one fold at a time, so it cannot follow costs for each row. Pass two "
             "numbers to MinCost, and the amounts as sample_weight."
@@ -31,30 +53,61 @@ def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
     return Scorer(goal, pos_label)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scorer:
     """Called as `scorer(estimator, X, y)`."""
 
     goal: Goal
     pos_label: Any = None
+    #: What metadata routing does with weights. `None` makes it refuse them until the user says.
+    _weights_request: bool | str | None = None
 
-    def __call__(self, estimator: Any, X: Any, y: Column, sample_weight: Column = None) -> float:
-        scores = positive_scores(estimator, X, self.pos_label)
-        rows = check_rows(y, scores, pos_label=self.pos_label, sample_weight=sample_weight)
-        search = Search(Ranking.of(rows), self.goal)
-        value = search.comparable_value()
-        return value if self.goal.greater_is_better else -value
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None
+    ) -> float:
+        pos_label = _own_pos_label(estimator) if self.pos_label is None else self.pos_label
+        scores = positive_scores(estimator, X, pos_label)
+        rows = check_rows(y, scores, pos_label=pos_label, sample_weight=sample_weight)
+        search = Search.of(rows, self.goal)
+        value = search.comparable_value() * (1 if self.goal.greater_is_better else -1)
+        return value if search.met else value - distance_from_floors(search)
+
+    def set_score_request(self, *, sample_weight: bool | str | None = None) -> Self:
+        """Say whether metadata routing passes the weights here, or under what other name."""
+        self._weights_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's routers ask of a consumer."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weights_request)
+        return request
 
     def _accept_sample_weight(self) -> bool:
-        """scikit-learn's searches ask this before they pass their weights on."""
+        """Without routing, scikit-learn's searches ask this before they pass their weights on."""
         return True
+
+
+def _own_pos_label(estimator: Any) -> Any:
+    """That of the model, or of the one that ends a pipeline or won a search."""
+    while not hasattr(estimator, "pos_label"):
+        if hasattr(estimator, "steps"):
+            estimator = estimator.steps[-1][1]
+        elif (estimator := getattr(estimator, "best_estimator_", None)) is None:
+            return None
+    return estimator.pos_label
 
 
 def positive_scores(estimator: Any, X: Any, pos_label: Any = None) -> Any:
     """A fitted classifier's scores for the positive class."""
     is_positive = check_labels(np.asarray(estimator.classes_), pos_label)[0]
     if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(X))[:, is_positive].sum(axis=1)
+        scores = np.asarray(estimator.predict_proba(X))
+        if scores.ndim == 2 and scores.shape[1] == len(is_positive):
+            return scores[:, is_positive].sum(axis=1)
+        return scores.ravel() if is_positive[-1] else 1 - scores.ravel()
     if not hasattr(estimator, "decision_function"):
         raise InputError(
             f"{type(estimator).__name__} has neither predict_proba nor decision_function, so it "

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seuil.core.ranking import Steps
+from seuil.core.areas import fpr_margin
+from seuil.core.ranking import CumulativeCounts
 from seuil.core.types import Floats
 
 
@@ -23,25 +24,40 @@ def _cells(between: Floats, tied: Floats) -> Floats:
     return cells
 
 
-def roc_auc(steps: Steps, area: float, row: float = 0) -> Influence:
+def roc_auc(cumulative: CumulativeCounts, area: float, row: float = 0) -> Influence:
     """Each row's share of well-ordered pairs, less the area: the placements of DeLong (1988)."""
-    tp_above, tp, fp_above, fp, positives, negatives = steps
+    tp_above, tp, fp_above, fp, positives, negatives = cumulative
     beaten = 1 - (fp_above + fp) / (2 * negatives)
     beating = _cells(np.append(tp, 0), (tp_above + tp) / 2) / positives
     at_ends = np.concatenate([[0], beaten[1:], [1]])
     return Influence((_cells(at_ends, beaten) - area) / positives, (beating - area) / negatives)
 
 
-def precision_area(steps: Steps, area: float, row: float = 0, *, own_step: float) -> Influence:
+def partial_roc_auc(
+    cumulative: CumulativeCounts, area: float, row: float = 0, *, max_fpr: float
+) -> Influence:
+    """A negative raises the false-positive rate at the positives below it, and lowers it above."""
+    own, inside = fpr_margin(cumulative, max_fpr)
+    shares = (cumulative.tp - cumulative.tp_above) / cumulative.positives
+    below = np.concatenate([[0], np.cumsum(shares * inside)])
+    raised = _cells(below, (below[:-1] + below[1:]) / 2) / max_fpr
+    mean = (shares * (inside - own)).sum()
+    positives = _cells(np.concatenate([[0], own[1:], [1]]), own) - area
+    return Influence(positives / cumulative.positives, (mean - raised) / cumulative.negatives)
+
+
+def precision_area(
+    cumulative: CumulativeCounts, area: float, row: float = 0, *, own_step: float
+) -> Influence:
     """A row changes the precision of every positive below it, and a positive brings its own.
 
     `own_step` is the part of a step that counts in its precision: all of it for average
     precision, about half for the interpolated area. Near the top, losing a whole row does more
     than the slope says; with the weight of a `row`, the result is the jackknife's, which sees it.
     """
-    gained = steps.tp - steps.tp_above
-    tp = steps.tp_above + own_step * gained
-    flagged = tp + steps.fp_above + own_step * (steps.fp - steps.fp_above)
+    gained = cumulative.tp - cumulative.tp_above
+    tp = cumulative.tp_above + own_step * gained
+    flagged = tp + cumulative.fp_above + own_step * (cumulative.fp - cumulative.fp_above)
     precision = tp / flagged
 
     def from_below(slope: Floats) -> Floats:
@@ -49,11 +65,11 @@ def precision_area(steps: Steps, area: float, row: float = 0, *, own_step: float
         below = np.concatenate([[0], np.cumsum(effect)])
         return _cells(below, below[:-1] + own_step * effect)
 
-    prevalence = steps.positives / (steps.positives + steps.negatives)
+    prevalence = cumulative.positives / (cumulative.positives + cumulative.negatives)
     own = _cells(np.concatenate([[prevalence], precision[1:], [1]]), precision)
     return Influence(
-        (own + from_below(1 - precision) - area) / steps.positives,
-        -from_below(precision) / steps.positives,
+        (own + from_below(1 - precision) - area) / cumulative.positives,
+        -from_below(precision) / cumulative.positives,
     )
 
 

@@ -3,46 +3,72 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from functools import partial
 from operator import attrgetter, methodcaller
 
 import numpy as np
 from scipy import special
 
-from seuil.core import losses
-from seuil.core.areas import AREAS, measure_area
-from seuil.core.confusion import METRICS, OperatingPoint, ratio
-from seuil.core.errors import InputError
-from seuil.core.options import check_confidence, check_name
-from seuil.core.ranking import Ranking, Steps
-from seuil.core.result import Result
-from seuil.core.thresholds import as_levels, check_thresholds
-from seuil.core.types import Array, Seed, Values
-from seuil.inference import resampling
-from seuil.inference.clusters import design_effect
-from seuil.inference.influence import INFLUENCES
-from seuil.inference.shares import SHARES, Cells, share_interval
-from seuil.inference.spread import (
-    beta_bounds,
-    spread_of_cells,
-    spread_of_entries,
-    typical_weights,
+from seuil.core import areas, losses
+from seuil.core.areas import AREAS, Area, measure_area
+from seuil.core.confusion import (
+    LIKELIHOOD_RATIOS,
+    METRICS,
+    OperatingPoint,
+    check_metric,
+    ratio,
 )
+from seuil.core.errors import InputError, check_confidence, check_name
+from seuil.core.ranking import CumulativeCounts, Ranking
+from seuil.core.result import Result, record
+from seuil.core.thresholds import cast_thresholds, check_thresholds
+from seuil.core.types import Array, Seed, Values
+from seuil.inference import influence, resampling
+from seuil.inference.design_effect import design_effect
+from seuil.inference.proportions import (
+    PROPORTIONS,
+    Cells,
+    WeightedCount,
+    lower_bound,
+    proportion_interval,
+)
+from seuil.inference.variance import beta_bounds, variance_of_cells, variance_of_entries
 
 Metric = Callable[[OperatingPoint], Values]
+#: The lower and upper bounds, and the name of their method.
+Bounds = tuple[float, float, str]
 
-_WITHOUT_THRESHOLD = (*AREAS, "brier", "prevalence")
-_AT_A_THRESHOLD = (*METRICS, "fbeta")
+_WITHOUT_THRESHOLD = (*AREAS, "partial_auc", "gini", "ks", "brier", "prevalence")
+_AT_A_THRESHOLD = (*METRICS, *LIKELIHOOD_RATIOS, "fbeta")
 #: The parts of an unseen row that bounds allow for, as set by simulation (docs/methods.md).
 _UNSEEN_RANK, _UNSEEN_LOSS = 0.35, 0.75
 _DRAWS = 8000
 _LOSS_BINS = 1024
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Interval(Result):
-    """An estimate, and bounds that hold the population's value at the confidence level."""
+    """An estimate, and bounds that hold the population's value at the confidence level.
+
+    Attributes
+    ----------
+    metric : str
+        What is estimated.
+    estimate, low, high : float
+        NaN when the figure is undefined.
+    confidence_level : float
+        How often such bounds hold.
+    method : str
+        How they were made, as the manual's page of methods names it.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> found = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).interval("roc_auc")
+    >>> found.low < found.estimate < found.high
+    True
+    """
 
     metric: str
     estimate: float
@@ -55,7 +81,7 @@ class Interval(Result):
 def check_method(method: str, metric: str) -> None:
     """Refuse a method that does not exist, or not for this metric."""
     check_name(method, ("auto", "delong", "bootstrap"), "method")
-    if method == "delong" and metric != "roc_auc":
+    if method == "delong" and metric not in ("roc_auc", "gini"):
         raise InputError(f'DeLong\'s method is for "roc_auc" alone. For {metric}, leave it out.')
 
 
@@ -65,94 +91,191 @@ def interval(
     *,
     threshold: float | None = None,
     beta: float | None = None,
+    max_fpr: float | None = None,
     confidence_level: float = 0.95,
     method: str = "auto",
     n_resamples: int = 1000,
     rng: Seed = None,
 ) -> Interval:
     """The interval of any metric; see `Evaluation.interval`."""
-    check_name(metric, _WITHOUT_THRESHOLD + _AT_A_THRESHOLD, "metric")
-    check_method(method, metric)
+    name = check_metric(metric, _WITHOUT_THRESHOLD + _AT_A_THRESHOLD)
+    check_method(method, name)
     check_confidence(confidence_level)
-    if (threshold is None) == (metric in _AT_A_THRESHOLD) or np.ndim(threshold):  # type: ignore[arg-type]
-        need = "takes no threshold" if metric in _WITHOUT_THRESHOLD else "needs one threshold"
+    if (threshold is None) == (name in _AT_A_THRESHOLD) or np.ndim(threshold):  # type: ignore[arg-type]
+        need = "takes no threshold" if name in _WITHOUT_THRESHOLD else "needs one threshold"
         raise InputError(f"The interval of {metric} {need}; threshold={threshold!r} was given.")
-    if (beta is None) == (metric == "fbeta"):
+    if (beta is None) == (name == "fbeta"):
         raise InputError('Pass beta with the metric "fbeta", and with no other.')
+    if max_fpr is not None and name != "partial_auc":
+        raise InputError('Pass max_fpr with the metric "partial_auc", and with no other.')
 
-    figure: _Area | _Brier | _AtThreshold
-    if metric in AREAS:
-        figure = _Area(ranking, metric)
-    elif metric == "brier":
-        figure = _Brier(ranking)
+    figure: _Area | _Brier | _KolmogorovSmirnov | _AtThreshold
+    scale: Callable[[float], float] = (lambda auc: 2 * auc - 1) if name == "gini" else float
+    if name in AREAS or name == "gini":
+        area = name if name in AREAS else "roc_auc"
+        figure = _Area(ranking, AREAS[area], influence.INFLUENCES[area])
+    elif name == "partial_auc":
+        max_fpr = 0.1 if max_fpr is None else max_fpr
+        slopes = partial(influence.partial_roc_auc, max_fpr=max_fpr)
+        figure = _Area(ranking, areas.partial_roc_auc(max_fpr), slopes)
+        scale = partial(areas.mcclish, max_fpr=max_fpr)
+    elif name in ("brier", "ks"):
+        figure = _Brier(ranking) if name == "brier" else _KolmogorovSmirnov(ranking)
     else:
-        figure = _AtThreshold(ranking, metric, -math.inf if threshold is None else threshold, beta)
+        figure = _AtThreshold(ranking, name, -math.inf if threshold is None else threshold, beta)
 
+    alpha = (1 - confidence_level) / 2
     if math.isnan(figure.estimate):
         low, high, method = math.nan, math.nan, "undefined"
     elif method == "bootstrap":
         values = figure.resample(n_resamples, rng)
-        risk = (1 - confidence_level) / 2
         # A resample with no row of a class says nothing about the figure.
         defined = np.append(values[~np.isnan(values)], figure.estimate)
-        low, high = np.quantile(defined, [risk, 1 - risk])
+        low, high = _quantiles(defined, [alpha, 1 - alpha])
     elif method == "delong":
         assert isinstance(figure, _Area)
-        low, high = figure.delong(confidence_level)
+        low, high = figure.delong(alpha)
     else:
-        low, high, method = figure.bounds(confidence_level, rng)
+        low, high, method = figure.bounds(alpha, rng)
     method = f"cluster {method}" if ranking.grouped and method != "undefined" else method
-    return Interval(metric, figure.estimate, float(low), float(high), confidence_level, method)
+    estimate, low, high = (float(scale(value)) for value in (figure.estimate, low, high))
+    return Interval(metric, estimate, low, high, confidence_level, method)
+
+
+def cells_at(ranking: Ranking, threshold: float) -> Cells:
+    """The confusion matrix with what its variance needs, were the rows independent."""
+    point = ranking.at(threshold)
+    squared = ranking.at(threshold, "squared_weights") if ranking.weighted else point
+    return Cells.of(point, squared, ranking.largest_weights)
+
+
+def proportion_counts(
+    ranking: Ranking, metrics: Iterable[str], threshold: float, alpha: float
+) -> dict[str, tuple[WeightedCount, WeightedCount]]:
+    """Each proportion's successes and failures at a threshold, with groups allowed for."""
+    cells = cells_at(ranking, threshold)
+    return {
+        name: _clustered(cells, ranking, threshold, attrgetter(name), alpha).proportion(name)
+        for name in metrics
+    }
+
+
+def resample_counts(
+    ranking: Ranking,
+    thresholds: Array,
+    statistic: Callable[[CumulativeCounts], Array],
+    n_resamples: int,
+    rng: Seed,
+    width: int = 0,
+) -> Array:
+    """A statistic of each resample's counts. The same groups, seed and width draw the same ones."""
+    sums = ranking.cumulative_counts("weights", thresholds)
+    squared = ranking.cumulative_counts("squared_weights", thresholds)
+    units = resampling.Units(ranking, thresholds, sums, squared)
+    add_up = units.adder(ranking, "weights", sums)
+    return resampling.bootstrap(
+        units.sizes, lambda f: statistic(add_up(f)), n_resamples, rng, width
+    )
+
+
+def resample_area(ranking: Ranking, area: Area, n_resamples: int, rng: Seed, width: int) -> Array:
+    """An area on each resample."""
+    thresholds = ranking.thresholds
+    return resample_counts(ranking, thresholds, lambda c: ratio(*area(c)), n_resamples, rng, width)
+
+
+def _cast(ranking: Ranking, threshold: float) -> Array:
+    return cast_thresholds(check_thresholds(threshold).ravel(), ranking.positives.scores.dtype)[0]
+
+
+def _clustered(
+    cells: Cells, ranking: Ranking, threshold: float, metric: Metric, alpha: float
+) -> Cells:
+    if not ranking.grouped:
+        return cells
+    effect = design_effect(ranking, _cast(ranking, threshold), metric, alpha)[0]
+    return Cells(*(count.clustered(effect) for count in cells))
+
+
+def _quantiles(values: Array, levels: Values) -> Values:
+    """Interpolated, unless a ratio's draws hold infinities."""
+    return np.quantile(values, levels, method="linear" if np.isfinite(values).all() else "nearest")
 
 
 class _Area:
-    def __init__(self, ranking: Ranking, name: str) -> None:
-        self._ranking, self._name = ranking, name
-        self._steps = ranking.steps()
-        self.estimate = measure_area(AREAS[name], ranking)
+    def __init__(
+        self, ranking: Ranking, area: Area, slopes: Callable[..., influence.Influence]
+    ) -> None:
+        self._ranking, self._area, self._slopes = ranking, area, slopes
+        self._counts = ranking.cumulative_counts()
+        self.estimate = measure_area(area, ranking)
 
-    def delong(self, confidence_level: float) -> tuple[float, float]:
-        influence = INFLUENCES[self._name](self._steps, self.estimate)
-        error = math.sqrt(spread_of_cells(self._ranking, influence).variance)
-        margin = special.ndtri((1 + confidence_level) / 2) * error
+    def delong(self, alpha: float) -> tuple[float, float]:
+        variance = variance_of_cells(self._ranking, self._slopes(self._counts, self.estimate))
+        margin = -special.ndtri(alpha) * math.sqrt(variance.value)
         return max(self.estimate - margin, 0), min(self.estimate + margin, 1)
 
-    def bounds(self, confidence_level: float, rng: Seed) -> tuple[float, float, str]:
-        influence = INFLUENCES[self._name](self._steps, self.estimate)
-        spread = spread_of_cells(self._ranking, influence)
+    def bounds(self, alpha: float, rng: Seed) -> Bounds:
+        variance = variance_of_cells(self._ranking, self._slopes(self._counts, self.estimate))
         worst, best = self._reach_of_one_row()
-        return *beta_bounds(
-            self.estimate, spread, worst, best, _UNSEEN_RANK, confidence_level
-        ), "beta"
+        return *beta_bounds(self.estimate, variance, worst, best, _UNSEEN_RANK, alpha), "beta"
 
     def _reach_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
-        tp_above, tp, fp_above, fp, positives, negatives = self._steps
-        positive, negative = typical_weights(self._ranking)
-        negative = negative if negatives else positive
-        area, grown = AREAS[self._name], positives + positive
+        tp_above, tp, fp_above, fp, positives, negatives = self._counts
+        positive, negative = self._ranking.largest_weights
+        grown = positives + positive
 
-        def measured(steps: Steps, added: float = 0) -> float:
-            part, whole = area(steps)
+        def moved(*counts: Values, added: float = 0) -> float:
+            part, whole = self._area(CumulativeCounts(*counts))
             return float(ratio(part + added * whole, whole)) - self.estimate
 
-        on_top = Steps(tp_above + positive, tp + positive, fp_above, fp, grown, negatives)
-        pushed_down = Steps(
-            tp_above, tp, fp_above + negative, fp + negative, positives, negatives + negative
-        )
+        raised = tp_above + positive, tp + positive, fp_above, fp, grown, negatives
+        lowered = tp_above, tp, fp_above + negative, fp + negative, positives, negatives + negative
         at_bottom = -self.estimate * positive / grown
-        return min(at_bottom, measured(pushed_down)), measured(on_top, positive / grown)
+        return min(at_bottom, moved(*lowered)), moved(*raised, added=positive / grown)
 
     def resample(self, count: int, rng: Seed) -> Array:
-        return resample_area(self._ranking, self._name, count, rng, len(self._steps.tp))
+        return resample_area(self._ranking, self._area, count, rng, len(self._counts.tp))
 
 
-def resample_area(ranking: Ranking, name: str, count: int, rng: Seed, width: int) -> Array:
-    """An area on each of `count` resamples. The same groups, seed and width draw the same ones."""
-    steps, area = ranking.steps(), AREAS[name]
-    units = resampling.Units(ranking, ranking.levels, steps, ranking.steps("squares"))
-    add_up = units.adder(ranking, "mass", steps)
-    return resampling.bootstrap(units.sizes, lambda f: ratio(*area(add_up(f))), count, rng, width)
+class _KolmogorovSmirnov:
+    """seuil's own bounds: those of the widest gap, the lower one at a level set for its search."""
+
+    def __init__(self, ranking: Ranking) -> None:
+        self._ranking = ranking
+        self.estimate = areas.kolmogorov_smirnov(ranking)
+
+    def bounds(self, alpha: float, rng: Seed) -> Bounds:
+        ranking = self._ranking
+        ahead, behind = areas.distribution_gaps(ranking.cumulative_counts())
+        inverted = behind.max() > ahead.max()
+        index = int((behind if inverted else ahead).argmax())
+        threshold = ranking.thresholds[index].item()
+        if inverted:  # the gap is widest just above that score
+            threshold = (
+                threshold + 1 if isinstance(threshold, int) else math.nextafter(threshold, math.inf)
+            )
+        rates = proportion_counts(ranking, ("recall", "specificity"), threshold, alpha).values()
+        sides = [rate[::-1] if inverted else rate for rate in rates]
+
+        def margin(level: float, sign: int) -> float:
+            pairs = (side[::sign] for side in sides)
+            gaps = (
+                a.weights / (a.weights + b.weights) - lower_bound(a, b, level) for a, b in pairs
+            )
+            return math.hypot(*gaps)
+
+        # The tail of the widest gap of a Brownian bridge, in standard errors at its middle.
+        searched = special.ndtr(-math.sqrt(2 * math.log(2 / alpha)))
+        low, high = self.estimate - margin(searched, 1), self.estimate + margin(alpha, -1)
+        return max(low, 0), min(high, 1), "mover"
+
+    def resample(self, count: int, rng: Seed) -> Array:
+        def widest(counts: CumulativeCounts) -> Array:
+            return np.asarray(np.maximum(*areas.distribution_gaps(counts)).max(axis=-1))
+
+        return resample_counts(self._ranking, self._ranking.thresholds, widest, count, rng)
 
 
 class _Brier:
@@ -161,76 +284,67 @@ class _Brier:
         self.estimate = losses.mean_loss(losses.brier, ranking)
 
     def _losses(self) -> list[Array]:
-        return [
-            losses.brier(side.scores, side is self._ranking.positives)
-            for side in self._ranking.sides
-        ]
+        positives, negatives = self._ranking.classes
+        return [losses.brier(positives.scores, True), losses.brier(negatives.scores, False)]
 
-    def bounds(self, confidence_level: float, rng: Seed) -> tuple[float, float, str]:
-        total = sum(side.total() for side in self._ranking.sides)
+    def bounds(self, alpha: float, rng: Seed) -> Bounds:
+        total = sum(class_.total() for class_ in self._ranking.classes)
         influences = [(loss - self.estimate) / total for loss in self._losses()]
-        spread = spread_of_entries(self._ranking, influences)
-        weight = np.nanmax(typical_weights(self._ranking))
+        variance = variance_of_entries(self._ranking, influences)
+        weight = max(self._ranking.largest_weights)
         step = weight / (total + weight)
         down, up = -self.estimate * step, (1 - self.estimate) * step
-        return *beta_bounds(self.estimate, spread, down, up, _UNSEEN_LOSS, confidence_level), "beta"
+        return *beta_bounds(self.estimate, variance, down, up, _UNSEEN_LOSS, alpha), "beta"
 
     def resample(self, count: int, rng: Seed) -> Array:
         """Rows of nearly equal loss are drawn together."""
         size = resampling.MAX_UNITS
-        mass, squares, lost = np.zeros((3, size))
-        for side, loss in zip(self._ranking.sides, self._losses(), strict=True):
+        sums = np.zeros((3, size))
+        for class_, loss in zip(self._ranking.classes, self._losses(), strict=True):
             bins = (np.sqrt(loss) * _LOSS_BINS).astype(np.intp)
-            units = bins if side.groups is None else side.groups.astype(np.intp) % size
-            mass += np.bincount(units, side.mass, size)
-            squares += np.bincount(units, side.measure("squares"), size)
-            lost += np.bincount(units, loss if side.mass is None else loss * side.mass, size)
-        mass, squares, lost = (column[mass > 0] for column in (mass, squares, lost))
-        sizes = resampling.effective_rows(mass, mass**2 if self._ranking.grouped else squares)
-        return resampling.bootstrap(sizes, lambda f: ratio(f @ lost, f @ mass), count, rng)
+            units = bins if class_.groups is None else class_.groups.astype(np.intp) % size
+            weighted = loss if class_.weights is None else loss * class_.weights
+            terms = class_.weights, class_.measure("squared_weights"), weighted
+            sums += [np.bincount(units, term, size) for term in terms]
+        weights, squared, lost = sums[:, sums[0] > 0]
+        sizes = resampling.effective_rows(weights, weights**2 if self._ranking.grouped else squared)
+        return resampling.bootstrap(sizes, lambda f: ratio(f @ lost, f @ weights), count, rng)
 
 
 class _AtThreshold:
     def __init__(self, ranking: Ranking, name: str, threshold: float, beta: float | None) -> None:
         self._ranking, self._name, self._beta = ranking, name, beta or 1
         self._metric: Metric = attrgetter(name) if beta is None else methodcaller("fbeta", beta)
-        self._point = ranking.at(threshold)
         self._threshold = threshold
-        self.estimate = float(self._metric(self._point))
+        self._cells = cells_at(ranking, threshold)
+        point = OperatingPoint(threshold, *(cell.weights for cell in self._cells))
+        self.estimate = float(self._metric(point))
 
-    @property
-    def _levels(self) -> Array:
-        wanted = check_thresholds(self._threshold).ravel()
-        return as_levels(wanted, self._ranking.positives.scores.dtype)[0]
-
-    def bounds(self, confidence_level: float, rng: Seed) -> tuple[float, float, str]:
-        ranking, risk = self._ranking, (1 - confidence_level) / 2
-        squares = ranking.at(self._threshold, "squares") if ranking.weighted else self._point
-        cells = Cells.of(self._point, squares)
-        if ranking.grouped:
-            effect = design_effect(ranking, self._levels, self._metric, risk)[0]
-            cells = Cells(*(count.clustered(effect) for count in cells))
-        if self._name in SHARES:
-            low, high = share_interval(*cells.share(self._name, self._beta), confidence_level)
+    def bounds(self, alpha: float, rng: Seed) -> Bounds:
+        ranking = self._ranking
+        cells = _clustered(self._cells, ranking, self._threshold, self._metric, alpha)
+        if self._name in PROPORTIONS:
+            hits, misses = cells.proportion(self._name, self._beta)
+            low, high = proportion_interval(hits, misses, 1 - 2 * alpha)
             exact = not (ranking.weighted or ranking.grouped or self._name in ("f1", "fbeta"))
             return low, high, "clopper-pearson" if exact else "beta"
         # The same bounds, by simulation: one more error of each kind, then one more success.
         draws = resampling.generator(rng)
 
         def bound(extra: tuple[int, ...], level: float) -> float:
-            laws = (cell.gamma(rows) for cell, rows in zip(cells, extra, strict=True))
+            gammas = (cell.gamma(rows) for cell, rows in zip(cells, extra, strict=True))
             # Rounded, so that scaling every weight draws the same values.
-            drawn = (draws.gamma(np.round(shape, 6), scale, _DRAWS) for shape, scale in laws)
-            return float(np.nanquantile(self._metric(OperatingPoint(None, *drawn)), level))
+            drawn = (draws.gamma(np.round(shape, 6), scale, _DRAWS) for shape, scale in gammas)
+            values = self._metric(OperatingPoint(None, *drawn))
+            return float(_quantiles(np.append(values[~np.isnan(values)], self.estimate), level))
 
-        low, high = bound((0, 1, 1, 0), risk), bound((1, 0, 0, 1), 1 - risk)
+        worse, better = (0, 1, 1, 0), (1, 0, 0, 1)
+        lower, upper = (better, worse) if self._name == "lr_negative" else (worse, better)
+        low, high = bound(lower, alpha), bound(upper, 1 - alpha)
         return min(low, self.estimate), max(high, self.estimate), "gamma"
 
     def resample(self, count: int, rng: Seed) -> Array:
-        ranking, levels = self._ranking, self._levels
-        steps = ranking.steps("mass", levels)
-        units = resampling.Units(ranking, levels, steps, ranking.steps("squares", levels))
-        add_up = units.adder(ranking, "mass", steps)
-        return resampling.bootstrap(
-            units.sizes, lambda factors: self._metric(add_up(factors).points())[:, 0], count, rng
+        at = _cast(self._ranking, self._threshold)
+        return resample_counts(
+            self._ranking, at, lambda c: self._metric(c.points())[:, 0], count, rng
         )

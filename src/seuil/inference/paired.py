@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -13,31 +13,56 @@ from scipy import special
 from seuil.core.areas import AREAS, measure_area
 from seuil.core.confusion import ratio
 from seuil.core.errors import InputError
-from seuil.core.lookup import Lookup
-from seuil.core.parallel import blocks, each
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result
+from seuil.core.ranking.lookup import Lookup
+from seuil.core.result import Result, record
 from seuil.core.rows import Rows
+from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.inference import resampling
 from seuil.inference.influence import INFLUENCES, Influence
-from seuil.inference.spread import (
-    Spread,
+from seuil.inference.variance import (
+    Variance,
     clustered,
-    effective_sizes,
-    independent_units,
     pooled,
-    typical_weights,
 )
+
+if TYPE_CHECKING:
+    import polars as pl
 
 #: Independent rows are dealt into this many blocks, which are then resampled as groups are.
 _BLOCKS = 1024
 _MOST_PIECES = 50_000_000
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Difference(Result):
-    """`first` minus `second`. Beyond two models, `p_value` has Holm's correction for all pairs."""
+    """One model's figure minus another's, on the same rows.
+
+    Attributes
+    ----------
+    first, second, metric : str
+        The figure is `first`'s minus `second`'s.
+    estimate, low, high : float
+        The difference and its confidence interval.
+    p_value, unadjusted_p_value : float
+        With and without Holm's correction for all pairs.
+    statistic : float
+        The estimate, in standard errors.
+    confidence_level : float
+        That of the interval, and of `better`.
+    method : str
+        The test's name.
+    better : str or None
+        The better model; `None` if these rows cannot tell.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> both = seuil.compare([0, 1, 0, 1], {"old": [4, 3, 2, 1], "new": [1, 4, 2, 3]})
+    >>> both.difference("old", "new", metric="roc_auc").estimate
+    -0.75
+    """
 
     first: str
     second: str
@@ -47,23 +72,45 @@ class Difference(Result):
     high: float
     p_value: float
     unadjusted_p_value: float
-    #: The estimate, in standard errors.
     statistic: float
     confidence_level: float
     method: str
-    #: The model that is better at this confidence level; `None` if these rows cannot tell.
     better: str | None
 
 
-def t_test(estimate: float, spread: Spread, confidence_level: float) -> tuple[float, float, float]:
+class Differences(list[Difference], Result):  # type: ignore[misc]
+    """A list of the `Difference` of each pair of models.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> both = seuil.compare([0, 1, 0, 1], {"old": [4, 3, 2, 1], "new": [1, 4, 2, 3]})
+    >>> [found.first for found in both.differences()]
+    ['new']
+    """
+
+    def _values(self) -> dict[str, Any]:
+        return {"differences": list(self)}
+
+    def frame(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(
+            [found._fields() for found in self], schema_overrides={"better": pl.String}
+        )
+
+
+def t_test(
+    estimate: float, spread: Variance, confidence_level: float
+) -> tuple[float, float, float]:
     """The margin of error, the statistic and the two-sided p-value."""
-    error = math.sqrt(spread.variance) if spread.variance >= 0 else math.nan
+    error = math.sqrt(spread.value) if spread.value >= 0 else math.nan
     statistic = (
         0.0 if abs(estimate) < 1e-12 else float(ratio(np.float64(estimate), np.float64(error)))
     )
-    freedom = min(spread.freedom, 1e18)
-    margin = error * float(special.stdtrit(freedom, (1 + confidence_level) / 2))
-    return margin, statistic, 2 * float(special.stdtr(freedom, -abs(statistic)))
+    df = min(spread.df, 1e18)
+    margin = error * float(special.stdtrit(df, (1 + confidence_level) / 2))
+    return margin, statistic, 2 * float(special.stdtr(df, -abs(statistic)))
 
 
 def holm(p_values: Floats) -> Floats:
@@ -76,11 +123,13 @@ def holm(p_values: Floats) -> Floats:
 
 def area_influence(ranking: Ranking, metric: str) -> Influence:
     """What a row in each cell does to an area, as paired tests count it."""
-    row = np.nanmax(typical_weights(ranking))
-    return INFLUENCES[metric](ranking.steps(), measure_area(AREAS[metric], ranking), row)
+    row = np.nanmax([ratio(c.total("squared_weights"), c.total()) for c in ranking.classes])
+    return INFLUENCES[metric](
+        ranking.cumulative_counts(), measure_area(AREAS[metric], ranking), row
+    )
 
 
-class AreaSpreads:
+class PairedVariances:
     """The spread of the difference in an area between any two models, from each row's influence.
 
     For ROC AUC this is the test of DeLong, DeLong and Clarke-Pearson (1988).
@@ -88,11 +137,11 @@ class AreaSpreads:
 
     def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str) -> None:
         rows, ranking = models[0]
-        self._sizes = effective_sizes(ranking)
+        self._sizes = ranking.effective_sizes
         placed = []
         for model_rows, model in models:
             influence = area_influence(model, metric)
-            lookup = Lookup(model.levels, len(rows))
+            lookup = Lookup(model.thresholds, len(rows))
             placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
         units = 0 if rows.groups is None else resampling.unit_count(ranking)
 
@@ -104,8 +153,8 @@ class AreaSpreads:
                     for scores, lookup, cells in placed
                 ]
             )
-            if part.weights is not None:
-                table *= part.weights
+            if part.sample_weight is not None:
+                table *= part.sample_weight
             counted = table if part.counts is None else table * part.counts
             positives = counted[:, part.positive] @ table[:, part.positive].T
             products = np.array([positives, counted @ table.T - positives])
@@ -114,11 +163,11 @@ class AreaSpreads:
             codes = part.groups.astype(np.intp) % units
             return products, np.array([np.bincount(codes, row, units) for row in counted])
 
-        products, by_group = zip(*each(add_up, blocks(len(rows)), len(rows)), strict=True)
+        products, by_group = zip(*thread_map(add_up, blocks(len(rows)), len(rows)), strict=True)
         self._products, self._by_group = np.asarray(sum(products)), np.asarray(sum(by_group))
-        self._units = independent_units(ranking)
+        self._units = ranking.independent_units
 
-    def of(self, first: int, second: int) -> Spread:
+    def of(self, first: int, second: int) -> Variance:
         """The spread of one model's area minus another's."""
         sums, by_group = self._products, self._by_group
         variances = sums[:, first, first] + sums[:, second, second] - 2 * sums[:, first, second]
@@ -154,29 +203,29 @@ def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
     return source, dataclasses.replace(rows.take(source), groups=groups, counts=counts)
 
 
-def spread_of_resamples(differences: Floats, units: float) -> Spread:
+def variance_of_resamples(differences: Floats, units: float) -> Variance:
     """The spread of resampled differences, where the scarcer class is worth `units`."""
     defined = differences[~np.isnan(differences)]
     if units < 1.01 or not len(defined):
-        return Spread(math.inf, 1)
-    return Spread(float(defined.var()) * units / (units - 1), max(units - 1, 1))
+        return Variance(math.inf, 1)
+    return Variance(float(defined.var()) * units / (units - 1), max(units - 1, 1))
 
 
-def guarded(spread: Spread, estimate: float, units: float) -> Spread:
+def variance_floor(spread: Variance, estimate: float, units: float) -> Variance:
     """The spread, but no less than the part of the estimate that each of `units` carries.
 
     A handful of rows can agree by luck, and then show no variance at all.
     """
     least = (estimate / units) ** 2
-    return spread if spread.variance >= least else Spread(least, max(units - 1, 1))
+    return spread if spread.value >= least else Variance(least, max(units - 1, 1))
 
 
 def curves_cross(first: Ranking, second: Ranking) -> bool:
     """Whether each model's ROC curve is above the other's somewhere, by more than noise."""
-    if not all(len(side) for side in first.sides):
+    if not all(len(class_) for class_ in first.classes):
         return False
     rates = np.concatenate([np.geomspace(1e-4, 0.1, 16), np.linspace(0.15, 0.95, 17)])
-    positives, negatives = effective_sizes(first)
+    positives, negatives = first.effective_sizes
     rates = rates[rates * negatives >= 5]
     slack = np.sqrt(rates * (1 - rates) / negatives)
 
@@ -190,7 +239,7 @@ def curves_cross(first: Ranking, second: Ranking) -> bool:
 
 
 def _recall_at(ranking: Ranking, rates: Floats) -> Floats:
-    steps = ranking.steps()
-    fp = np.column_stack([steps.fp, steps.fp_above]).ravel()[::-1]
-    tp = np.column_stack([steps.tp, steps.tp_above]).ravel()[::-1]
-    return np.asarray(np.interp(rates * steps.negatives, fp, tp) / steps.positives)
+    cumulative = ranking.cumulative_counts()
+    fp = np.column_stack([cumulative.fp, cumulative.fp_above]).ravel()[::-1]
+    tp = np.column_stack([cumulative.tp, cumulative.tp_above]).ravel()[::-1]
+    return np.asarray(np.interp(rates * cumulative.negatives, fp, tp) / cumulative.positives)

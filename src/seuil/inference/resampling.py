@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.lookup import locate
-from seuil.core.parallel import blocks, each
-from seuil.core.ranking import Ranking, Steps
-from seuil.core.side import Measure, Side
+from seuil.core.ranking import CumulativeCounts, Ranking
+from seuil.core.ranking.class_scores import ClassScores, Measure
+from seuil.core.ranking.lookup import locate
+from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats, Seed
 
 #: More groups than this are pooled into as many units, which stay independent of each other.
@@ -35,26 +35,28 @@ def generator(rng: Seed) -> np.random.Generator:
 
 def unit_count(ranking: Ranking) -> int:
     """How many units the groups make."""
-    last = max(int(side.groups.max(initial=0)) for side in ranking.sides if side.groups is not None)
+    last = max(
+        int(class_.groups.max(initial=0)) for class_ in ranking.classes if class_.groups is not None
+    )
     return min(last + 1, MAX_UNITS)
 
 
-def by_unit(side: Side, levels: Array, what: Measure, units: int) -> Any:
+def by_unit(class_: ClassScores, thresholds: Array, what: Measure, units: int) -> Any:
     """A sparse table of the side's amounts: a row for each cell from the top, a column a unit."""
     from scipy import sparse
 
-    assert side.groups is not None
-    amounts = side.measure(what)
-    amounts = np.ones(len(side)) if amounts is None else amounts
-    shape = (2 * len(levels) + 1, units)
-    place = shape[0] - 1 - locate(levels, side.scores), side.groups.astype(np.intp) % units
-    if shape[0] * units > len(side):
+    assert class_.groups is not None
+    amounts = class_.measure(what)
+    amounts = np.ones(len(class_)) if amounts is None else amounts
+    shape = (2 * len(thresholds) + 1, units)
+    place = shape[0] - 1 - locate(thresholds, class_.scores), class_.groups.astype(np.intp) % units
+    if shape[0] * units > len(class_):
         return sparse.csr_array((amounts, place), shape=shape)
     dense = np.bincount(place[0] * units + place[1], amounts, shape[0] * units)
     return sparse.csr_array(dense.reshape(shape))
 
 
-def cell_amounts(steps: Steps) -> tuple[Floats, Floats]:
+def cell_amounts(cumulative: CumulativeCounts) -> tuple[Floats, Floats]:
     """What each cell holds of the positives and of the negatives, from the top down."""
 
     def cells(above: Array, reaching: Array, total: float) -> Floats:
@@ -64,8 +66,8 @@ def cell_amounts(steps: Steps) -> tuple[Floats, Floats]:
         return np.diff(reached)
 
     return (
-        cells(steps.tp_above, steps.tp, steps.positives),
-        cells(steps.fp_above, steps.fp, steps.negatives),
+        cells(cumulative.tp_above, cumulative.tp, cumulative.positives),
+        cells(cumulative.fp_above, cumulative.fp, cumulative.negatives),
     )
 
 
@@ -77,62 +79,77 @@ class Units:
     """
 
     def __init__(
-        self, ranking: Ranking, levels: Array, mass: Steps, squares: Steps, *, by_group: bool = True
+        self,
+        ranking: Ranking,
+        thresholds: Array,
+        weights: CumulativeCounts,
+        squared_weights: CumulativeCounts,
+        *,
+        by_group: bool = True,
     ) -> None:
-        self._levels = levels
+        self._thresholds = thresholds
         self._grouped = ranking.grouped and by_group
         if self._grouped:
             self.sizes = np.ones(unit_count(ranking))
             return
-        masses = cell_amounts(mass)
+        masses = cell_amounts(weights)
         self._occupied = [cells > 0 for cells in masses]
-        self.sizes = self.effective_rows(mass, squares)
+        self.sizes = self.effective_rows(weights, squared_weights)
 
-    def effective_rows(self, mass: Steps, squares: Steps) -> Floats:
+    def effective_rows(
+        self, weights: CumulativeCounts, squared_weights: CumulativeCounts
+    ) -> Floats:
         """How many equal rows would vary as much as each cell's weighted ones."""
         first, second = (
             np.concatenate([c[keep] for c, keep in zip(cells, self._occupied, strict=True)])
-            for cells in (cell_amounts(mass), cell_amounts(squares))
+            for cells in (cell_amounts(weights), cell_amounts(squared_weights))
         )
         return effective_rows(first, second)
 
-    def adder(self, ranking: Ranking, what: Measure, steps: Steps) -> Callable[[Array], Steps]:
+    def adder(
+        self, ranking: Ranking, what: Measure, cumulative: CumulativeCounts
+    ) -> Callable[[Array], CumulativeCounts]:
         """A function from factors, one row a resample and one column a unit, to their steps."""
         if self._grouped:
-            tables = [by_unit(side, self._levels, what, len(self.sizes)) for side in ranking.sides]
+            tables = [
+                by_unit(class_, self._thresholds, what, len(self.sizes))
+                for class_ in ranking.classes
+            ]
             kept = [np.diff(table.indptr) > 0 for table in tables]
             tables = [table[keep] for table, keep in zip(tables, kept, strict=True)]
 
-            def amounts(factors: Array, side: int) -> Array:
-                return np.asarray((tables[side] @ factors.T).T)
+            def amounts(factors: Array, class_: int) -> Array:
+                return np.asarray((tables[class_] @ factors.T).T)
         else:
             kept = self._occupied
-            cells = [c[keep] for c, keep in zip(cell_amounts(steps), kept, strict=True)]
+            cells = [c[keep] for c, keep in zip(cell_amounts(cumulative), kept, strict=True)]
             columns = slice(0, len(cells[0])), slice(len(cells[0]), None)
 
-            def amounts(factors: Array, side: int) -> Array:
-                return np.asarray(factors[:, columns[side]] * cells[side])
+            def amounts(factors: Array, class_: int) -> Array:
+                return np.asarray(factors[:, columns[class_]] * cells[class_])
 
         # For each level, lowest first: the occupied cells above it, and those that reach it.
         ranks = [np.cumsum(keep)[-2::-1] for keep in kept]
         ranks = [np.stack([rank[1::2], rank[::2]]) for rank in ranks]
 
-        def add_up(factors: Array) -> Steps:
+        def add_up(factors: Array) -> CumulativeCounts:
             sums = []
-            for side, (above, reaching) in enumerate(ranks):
-                parts = amounts(factors, side)
+            for class_, (above, reaching) in enumerate(ranks):
+                parts = amounts(factors, class_)
                 running = np.zeros((len(parts), parts.shape[1] + 1))
                 np.cumsum(parts, axis=1, out=running[:, 1:])
                 sums.append((running.take(above, 1), running.take(reaching, 1), running[:, -1:]))
             (tp_above, tp, positives), (fp_above, fp, negatives) = sums
-            return Steps(tp_above, tp, fp_above, fp, positives, negatives)
+            return CumulativeCounts(tp_above, tp, fp_above, fp, positives, negatives)
 
         return add_up
 
 
-def effective_rows(mass: Floats, squares: Floats) -> Floats:
+def effective_rows(weights: Floats, squared_weights: Floats) -> Floats:
     """Kish's effective size of each sum of weights, at least 1."""
-    sizes = np.divide(mass**2, squares, out=np.ones(len(mass)), where=squares > 0)
+    sizes = np.divide(
+        weights**2, squared_weights, out=np.ones(len(weights)), where=squared_weights > 0
+    )
     # Rounded, so that scaling every weight draws the same resamples.
     return np.maximum(sizes.astype(np.float32), 1).astype(np.float64)
 
@@ -155,7 +172,7 @@ def bootstrap(
         shape = (batches[number].stop - batches[number].start, len(sizes))
         return statistic(np.random.default_rng(seeds[number]).poisson(sizes, shape) / sizes)
 
-    return np.concatenate(each(run, range(len(batches)), n_resamples * len(sizes)))
+    return np.concatenate(thread_map(run, range(len(batches)), n_resamples * len(sizes)))
 
 
 def held_out(sizes: Floats, folds: int, repeats: int, rng: Seed) -> Floats:

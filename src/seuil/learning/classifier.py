@@ -17,22 +17,22 @@ from sklearn.utils.validation import check_is_fitted
 from seuil.core.errors import InputError
 from seuil.core.rows import check_rows
 from seuil.core.thresholds import flag
-from seuil.core.types import Array, Column, Floats, Seed
-from seuil.decision.goals import FBeta, Goal, Top
-from seuil.decision.spelling import as_goal
+from seuil.core.types import Array, ArrayLike, Floats, PathName, Seed
+from seuil.decision.base import Goal
+from seuil.decision.goals import FBeta, Top
+from seuil.decision.parsing import as_goal
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning import frames, plan
-from seuil.learning.balancing import Balancing, check_balance
-from seuil.learning.blend import Blend
-from seuil.learning.comparison import BalancingComparison, compare_on
+from seuil.learning.balancing.methods import Balancing, check_balance
+from seuil.learning.balancing_comparison import BalancingComparison, compare_on
+from seuil.learning.ensemble.blend import Blend
 from seuil.learning.examples import Examples, check_examples
-from seuil.learning.folds import folds
+from seuil.learning.expected_fbeta import expected_fbeta_choice
 from seuil.learning.learner import Fitted, Model, Progress, silent
-from seuil.learning.steadying import steady_choice
-from seuil.learning.storage import Stored, read_model, write_model
+from seuil.learning.model_file import Stored, read_model, write_model
+from seuil.learning.splits import folds
 from seuil.learning.wrapped import Wrapped
-from seuil.tables.paths import PathName
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -102,10 +102,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self,
         X: Any,
-        y: Column,
-        sample_weight: Column = None,
-        groups: Column = None,
-        time: Column = None,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        groups: ArrayLike = None,
+        time: ArrayLike = None,
     ) -> Self:
         """Train, and choose the threshold. Splits keep `groups` whole, and follow `time`."""
         examples = check_examples(
@@ -136,7 +136,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         seed = int(rng.integers(2**31))
         if isinstance(model, Blend) and type(goal) is FBeta and not goal.floors:
-            choice = steady_choice(evaluation, goal, seed)
+            choice = expected_fbeta_choice(evaluation, goal, seed)
         else:
             choice = evaluation.choose(plan.goal_on(goal, examples, held), rng=seed)
             if isinstance(goal, Top):  # the budget as it was asked for, not these rows' part of it
@@ -235,13 +235,13 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return self._classes[flag(self.score_samples(X), self.threshold_).astype(np.intp)]
 
-    def score(self, X: Any, y: Column, sample_weight: Column = None) -> float:
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike = None) -> float:
         """The accuracy of `predict`, as scikit-learn expects. To tune, use `seuil.scorer`."""
         flags = self.predict(X) == self._classes[1]
         rows = check_rows(
             y, flags, pos_label=self._classes[1:].tolist()[0], sample_weight=sample_weight
         )
-        return float(np.average(rows.positive == flags, weights=rows.weights))
+        return float(np.average(rows.positive == flags, weights=rows.sample_weight))
 
     def save(self, path: PathName, *, notes: Mapping[str, Any] | None = None) -> None:
         """Write one file that `seuil.load` and `seuil predict` read. `notes` is any plain JSON."""

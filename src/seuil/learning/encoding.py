@@ -10,14 +10,14 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from seuil.core.columns import refuse_rows, row_number
+from seuil.core.arrays import refuse_rows, row_number
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats
 from seuil.learning import frames
 from seuil.tables import dates, labels
 from seuil.tables.header import key
+from seuil.tables.io.chunk import as_text
 from seuil.tables.missing import SPACES, clean
-from seuil.tables.part import as_text
 
 Kind = Literal["number", "boolean", "category", "date"]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seuil.core.columns import (
+from seuil.core.arrays import (
     as_array,
     check_aligned,
     factorize,
@@ -19,7 +19,7 @@ from seuil.core.columns import (
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels
 from seuil.core.rows import Rows, check_weights
-from seuil.core.types import Array, Bools, Column, Floats, Ints
+from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.learning import frames
 from seuil.learning.encoding import iso_times
 from seuil.tables.missing import clean
@@ -59,17 +59,17 @@ class Examples:
         """Some of the examples with their scores, ready to be ranked."""
         part = replace(self, X=None).take(rows)
         groups = None if part.groups is None else factorize(pl.Series(part.groups), "groups")[0]
-        return Rows(part.positive, scores, weights=part.weights, groups=groups)
+        return Rows(part.positive, scores, sample_weight=part.weights, groups=groups)
 
 
 def check_examples(
     X: Any,
-    y: Column,
+    y: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: Column = None,
-    groups: Column = None,
-    time: Column = None,
+    sample_weight: ArrayLike = None,
+    groups: ArrayLike = None,
+    time: ArrayLike = None,
     origin: Origin = ARGUMENTS,
 ) -> Examples:
     """Apply the input rules, or raise `InputError`. Rows of weight 0 are absent."""
@@ -109,7 +109,7 @@ def check_examples(
     return examples if len(present) == len(positive) else examples.take(np.flatnonzero(weights))  # type: ignore[arg-type]
 
 
-def _positive(y: Column, pos_label: Any, origin: Origin) -> Bools:
+def _positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
     try:
         return check_labels(y, pos_label, origin)[0]
     except InputError as error:
@@ -122,7 +122,7 @@ def _positive(y: Column, pos_label: Any, origin: Origin) -> Bools:
         ) from None
 
 
-def _ranks(time: Column, origin: Origin) -> Ints:
+def _ranks(time: ArrayLike, origin: Origin) -> Ints:
     if library(time) != "polars":
         time = frames.column(one_dimension(as_array(time, "time"), "time")[:, np.newaxis], 0)
     if (missing := clean(time).is_null()).any():

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from seuil.core.columns import factorize, is_missing, library
+from seuil.core.arrays import factorize, is_missing, library
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Floats, Ints
 from seuil.tables.header import find_column

@@ -8,9 +8,9 @@ from seuil.core.rows import Rows
 from seuil.core.types import Array
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
-from seuil.learning.blend import Blend
+from seuil.learning.ensemble.blend import Blend
+from seuil.learning.ensemble.sample import Sample
 from seuil.learning.examples import Examples
-from seuil.learning.sample import Sample
 
 #: The rows to score, over all the columns, and the bounds on those of one class for one column.
 _BUDGET, _ROWS_A_CLASS = 120_000, (300, 3000)
@@ -36,8 +36,8 @@ def permutation_importance(
     weights = None if (sample.weights == 1).all() else sample.weights
 
     def evaluated(features: Array) -> Evaluation:
-        rows = Rows(sample.positive, model.scores_of_features(features), weights=weights)
-        return Evaluation.of(rows)
+        rows = Rows(sample.positive, model.scores_of_features(features), sample_weight=weights)
+        return Evaluation._of(rows)
 
     intact, found, start = evaluated(sample.matrix), [], 0
     for column in columns:

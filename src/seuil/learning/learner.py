@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from seuil.core.types import Floats, Ints
-from seuil.learning.balancing import Balancing
+from seuil.learning.balancing.methods import Balancing
 from seuil.learning.examples import Examples
-from seuil.learning.folds import Split
+from seuil.learning.splits import Split
 
 #: Told the code of the stage in hand, and the share of it that is done.
 Progress = Callable[[str, float], None]

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from seuil.core.columns import as_array
+from seuil.core.arrays import as_array
 from seuil.core.errors import InputError
 from seuil.core.rows import check_amounts
 from seuil.core.types import Floats, Ints
-from seuil.decision.goals import Goal, MinCost, Top
+from seuil.decision.base import Goal
+from seuil.decision.goals import MinCost, Top
 from seuil.evaluation.scores import Evaluation
-from seuil.learning.copies import find_copies
-from seuil.learning.default import DefaultLearner
+from seuil.learning.duplicates import find_copies
+from seuil.learning.ensemble.default import DefaultLearner
 from seuil.learning.examples import Examples
-from seuil.learning.folds import Split, folds, given_splits, hold_out
 from seuil.learning.learner import Learner, Progress, silent
+from seuil.learning.splits import Split, folds, given_splits, hold_out
 from seuil.learning.wrapped import WrappedLearner
 
 DEFAULT_FOLDS = 5
@@ -106,4 +107,4 @@ def evaluation_of(examples: Examples, held: Ints, scores: Floats, goal: Goal) ->
         copies = find_copies(examples.take(held).X)
         if copies is not None and copies.max() < (1 - _MANY_COPIES) * len(held):
             rows = replace(rows, groups=copies)
-    return Evaluation.of(rows)
+    return Evaluation._of(rows)

@@ -16,14 +16,14 @@ from seuil.core.errors import InputError
 from seuil.core.types import Floats, Ints
 from seuil.evaluation.scoring import positive_scores
 from seuil.learning import frames
-from seuil.learning.balancing import Balancing, drawn_weights
+from seuil.learning.balancing.methods import Balancing, drawn_weights
+from seuil.learning.balancing.space import Space
 from seuil.learning.encoding import Encoding
+from seuil.learning.ensemble.stacking import stack
 from seuil.learning.examples import Examples
-from seuil.learning.folds import Split
 from seuil.learning.learner import Fitted, Trial
 from seuil.learning.seeding import seeded_clone
-from seuil.learning.space import Space
-from seuil.learning.stacking import stack
+from seuil.learning.splits import Split
 
 #: Keeps the odds of a forest's 0 and 1 finite, and the order of all others as it was.
 _MARGIN = 1e-3
@@ -58,7 +58,7 @@ class Wrapped:
         if balanced or not hasattr(self.estimator, "predict_proba"):
             rows = examples.scored(held, raw)
             logits = self._logits(raw)[:, np.newaxis]
-            intercept, (slope,) = stack(logits, rows.positive, rows.weights, 0.1)
+            intercept, (slope,) = stack(logits, rows.positive, rows.sample_weight, 0.1)
             model = replace(self, correction=(intercept, float(slope)))
         return Fitted(model, held, model.corrected(raw))
 

@@ -21,8 +21,9 @@ def test_bounds_hold_and_counts_are_exact_even_if_slots_overlap(rows, slot_of_ra
     for slots in (s // 3, s // 8, np.array(slot_of_range)[s // 3]):
         groups = pl.DataFrame({"positive": y, "s": s, "w": 1.0 * w, "slot": slots})
         score, weight = pl.col("s"), pl.col("w")
-        sums = {"mass": weight.sum(), "squares": (weight**2).sum(), "rows": pl.len()}
+        sums = {"weights": weight.sum(), "squared_weights": (weight**2).sum(), "rows": pl.len()}
         ranges = {"low": score.min(), "high": score.max()}
+        sums["largest"] = weight.max()
         bins, _ = Bins.of(groups.group_by("slot", "positive").agg(**ranges, **sums))
         exact = {
             "roc_auc": oracle.roc_auc(*columns),

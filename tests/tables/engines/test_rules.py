@@ -66,7 +66,7 @@ def test_column_names_stay_names(table, summarised, names):
     frame = table({segment: list("aabbb"), score: S, label: Y})
     ev = seuil.evaluate_frame(frame, label, score)
     assert ev.roc_auc == pytest.approx(AUC)
-    assert [(s.name, s.rows) for s in ev.by(segment, 0.5).segments] == [("b", 3), ("a", 2)]
+    assert [(s.name, s.rows) for s in ev.by(segment, 0.5).segments] == [("a", 2), ("b", 3)]
 
 
 def test_names_match_whatever_their_case_and_a_wrong_one_gets_a_hint(table):

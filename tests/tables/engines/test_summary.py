@@ -33,7 +33,7 @@ SHAPES = {
 
 
 def check_against_rows(ev, exact):
-    assert ev.source is None
+    assert not ev._source.in_memory
     for area in AREAS:
         low, high = ev.area_bounds(area)
         assert low - 1e-14 <= getattr(exact, area) <= high + 1e-14
@@ -63,7 +63,7 @@ def test_any_prevalence_with_the_default_limits(prevalence):
 def test_each_row_finds_its_own_bin_again(binned):
     y, z, _ = simulated(0.001)
     ev = seuil.evaluate_frame(pl.LazyFrame({"y": y, "s": expit(z + 3 * y - 3)}), "y", "s")
-    layout, scored = ev._summary.layout, ev._summary.scored
+    layout, scored = ev._source.summary.layout, ev._source.summary.scored
     ranges = {"low": layout.bins.low, "high": layout.bins.high}
     rows = scored.engine.collect(layout.look_up(scored.engine, scored.rows(), "score", ranges))
     assert rows["score"].is_between(rows["low"], rows["high"]).all()
@@ -158,7 +158,7 @@ def test_what_needs_the_rows_says_so(models):
             ask()
     with pytest.raises(seuil.InputError, match="Pass the name of one of its columns"):
         ev.by(models.region, 0.5)
-    with pytest.raises(seuil.InputError, match="more than 2,000 distinct values"):
+    with pytest.raises(seuil.InputError, match="more than 2,000 segments"):
         ev.by("w", 0.5)
 
 

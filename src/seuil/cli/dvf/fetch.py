@@ -23,8 +23,8 @@ def fetch(
     Example:
       seuil dvf fetch 44 49 --years 2021-2025 --output dvf
     """
-    from seuil.dvf import download
-    from seuil.dvf.progress import download_bars
+    from seuil.dvf.data import download
+    from seuil.dvf.report.progress import download_bars
 
     with download_bars() as progress:
         paths = download.fetch(

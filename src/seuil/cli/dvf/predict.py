@@ -37,12 +37,12 @@ def predict(
       seuil dvf predict model.seuil listings.xlsx --history dvf --output ranked.xlsx
     """
     from seuil import dvf
-    from seuil.dvf.summary import print_ranking
-    from seuil.presentation.console import Printer
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.dvf.report.summary import print_ranking
+    from seuil.presentation.text.console import Printer
+    from seuil.presentation.text.words import Words
+    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
-    from seuil.tables.write import check_format
 
     words = Words(lang)
     check_format(output)

@@ -33,11 +33,11 @@ def prepare(
       seuil dvf prepare dvf --price per-m2 --area commune --output sales.parquet
     """
     from seuil import dvf
-    from seuil.dvf.summary import print_sales, sales_document
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.dvf.report.summary import print_sales, sales_document
+    from seuil.presentation.text.words import Words
+    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.write import check_format, write_table
     from seuil.tables.options import ReadOptions
-    from seuil.tables.write import check_format, write_table
 
     check_format(output)
     check_outputs([output], files)
@@ -49,10 +49,10 @@ def prepare(
     )
     write_table(sales.frame(), output)
     if json:
-        from seuil.presentation.json import dumps
+        from seuil.presentation.text.json import dumps
 
         print(dumps(sales_document(sales)))
     else:
-        from seuil.presentation.console import Printer
+        from seuil.presentation.text.console import Printer
 
         print_sales(sales, Printer(Words(lang)))

@@ -60,15 +60,15 @@ def study(
       seuil dvf study dvf --price per-m2 --area commune --for buyer --report study.html
     """
     from seuil import dvf
-    from seuil.decision.spelling import parse_confidence, parse_goal
-    from seuil.dvf.progress import steps
-    from seuil.dvf.summary import print_model, print_study, study_document
-    from seuil.presentation.console import Printer
-    from seuil.presentation.json import dumps
-    from seuil.presentation.words import Words
-    from seuil.tables.atomic import check_outputs
+    from seuil.decision.parsing import parse_confidence, parse_goal
+    from seuil.dvf.report.progress import steps
+    from seuil.dvf.report.summary import print_model, print_study, study_document
+    from seuil.presentation.text.console import Printer
+    from seuil.presentation.text.json import dumps
+    from seuil.presentation.text.words import Words
+    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.write import check_format, write_table
     from seuil.tables.options import ReadOptions
-    from seuil.tables.write import check_format, write_table
 
     if audience is not None and goal is not None:
         raise InputError("--for and --goal each name a goal. Pass only one.")

@@ -1,9 +1,9 @@
 """A chart for each result. Each module registers one family of them with `theme.draw`."""
 
-from inspect import signature
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
-from seuil.core.errors import InputError
 from seuil.presentation.charts import backtest as backtest
 from seuil.presentation.charts import calibration as calibration
 from seuil.presentation.charts import distribution as distribution
@@ -11,20 +11,14 @@ from seuil.presentation.charts import errors as errors
 from seuil.presentation.charts import models as models
 from seuil.presentation.charts.theme import Spec
 from seuil.presentation.charts.theme import draw as draw
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 
-def plot(result: object, *args: Any, lang: str = "en", **options: Any) -> Any:
+def plot(result: object, *args: Any, ax: Any = None, lang: str = "en", **options: Any) -> Any:
     """A result as an Altair chart."""
-    accepted = signature(draw.dispatch(type(result)))
-    try:
-        accepted.bind(result, lang, *args, **options)
-    except TypeError:
-        names = ", ".join([*list(accepted.parameters)[2:], "lang"])
-        raise InputError(
-            f"{type(result).__name__}.plot takes only these options: {names}. For a title or a "
-            'size, change the Altair chart: .plot().properties(title="...", width=600).'
-        ) from None
+    if type(result) not in draw.registry and (topic := getattr(result, "_topic", "")):
+        with suppress(ModuleNotFoundError):
+            import_module(f"{__name__}.{topic}")  # which registers its charts
     return as_altair(draw(result, Words(lang), *args, **options))
 
 

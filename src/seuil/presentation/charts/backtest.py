@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from seuil.core.options import check_name
+from seuil.core.errors import check_name
 from seuil.diagnosis.backtest import Backtest
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 _METRICS = ("precision", "recall", "fpr", "prevalence")
 _WIDTH, _HEIGHT = theme.WIDTH + 30, 160

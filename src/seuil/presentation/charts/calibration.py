@@ -6,7 +6,7 @@ from seuil.diagnosis.calibration import BAND_LEVEL, Calibration
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.charts.thinning import thin
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 
 @draw.register

@@ -15,7 +15,7 @@ from seuil.core.types import Floats
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.charts.thinning import thin
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 Curve = PRCurve | ROCCurve | GainCurve
 

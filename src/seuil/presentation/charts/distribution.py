@@ -7,7 +7,7 @@ from seuil.core.types import Floats, Values
 from seuil.diagnosis.distribution import Distribution
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 #: Each class's outcome below the threshold and from it up, and the way that its bars point.
 CLASSES = {"positives": ("fn", "tp", 1), "negatives": ("tn", "fp", -1)}

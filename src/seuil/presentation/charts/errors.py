@@ -1,15 +1,15 @@
 """Misses and false alarms along a feature, and in a weak slice against the other rows."""
 
-from seuil.core.options import check_name
-from seuil.diagnosis.contrast import MIN_ROWS, Rate
-from seuil.diagnosis.errors import ErrorAnalysis, Slice
-from seuil.diagnosis.profiles import Profile
+from seuil.core.errors import check_name
+from seuil.diagnosis.slices.analysis import ErrorAnalysis, Slice
+from seuil.diagnosis.slices.profiles import Profile
+from seuil.inference.contingency import MIN_ROWS, Rate
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.estimates import Estimate, dots_and_bars, estimates_chart
 from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.findings import label
-from seuil.presentation.sentences import sentence
-from seuil.presentation.words import Words
+from seuil.presentation.text.findings import label
+from seuil.presentation.text.sentences import sentence
+from seuil.presentation.text.words import Words
 
 _RATES = {"fn": "miss_rate", "fp": "false_alarm_rate"}
 _LABEL_WIDTH, _SPACING, _ROW_HEIGHT = 140, 28, 22

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from seuil.core.options import check_name
+from seuil.core.errors import check_name
+from seuil.evaluation.segments import Segment, Segments
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
-from seuil.inference.segments import Segment, Segments
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.summary import segment_name
-from seuil.presentation.words import Words, phrases
+from seuil.presentation.text.summary import segment_name
+from seuil.presentation.text.words import Words, phrases
 
 _ROW_HEIGHT = 40
 #: More rows than this cannot be read as one picture.

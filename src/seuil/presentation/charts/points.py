@@ -4,12 +4,12 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Floats
-from seuil.decision.choice import Expected
+from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.charts.thinning import thin
-from seuil.presentation.sentences import outcome_in_words
-from seuil.presentation.words import Words
+from seuil.presentation.text.sentences import outcome_in_words
+from seuil.presentation.text.words import Words
 
 _METRICS = ("f1", "precision", "recall")
 #: Each cell's column and row, and the class that it is a share of.

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.presentation.words import Words
+from seuil.presentation.text.words import Words
 
 Spec = dict[str, Any]
 

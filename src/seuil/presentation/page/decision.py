@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 from seuil.core.confusion import OperatingPoint
-from seuil.evaluation.assessment import ModelAssessment
-from seuil.presentation.digits import readable
-from seuil.presentation.sentences import (
+from seuil.presentation.text.sentences import (
     goal_in_words,
     outcome_in_words,
     promise_in_words,
     sentence,
 )
-from seuil.presentation.summary import decision_notes
-from seuil.presentation.words import Words
+from seuil.presentation.text.summary import decision_notes
+from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import ModelAssessment
 
 #: Findings that put the scores themselves in doubt. They stand above the decision.
 DOUBTS = ("constant-scores", "inverted-scores", "too-good", "no-signal")
@@ -43,21 +42,20 @@ class Decision:
     @classmethod
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
         """A model's decision, in words."""
-        choice, outlook, ranking = model.choice, model.outlook, model.evaluation.ranking
+        choice, expected_point = model.choice, model.expected_point
         doubt = " ".join(sentence(found, words) for found in model.findings if found.code in DOUBTS)
         notes = decision_notes(model, words)
-        if outlook is None:
+        if expected_point is None:
             return cls(model.name, doubt, None, sentence(choice, words), [], notes)
         if choice is None:
             lead = words("page.given")
         else:
             lead = words("page.chosen", goal=goal_in_words(choice.goal, words))
             notes = [promise_in_words(choice, words), *notes] if choice.goal.floors else notes
-        hundreds = _hundreds(outlook, words)
+        hundreds = _hundreds(expected_point, words)
         if not hundreds:
-            lead += f" {outcome_in_words(outlook, words)}."
-        if (short := readable(outlook.threshold, ranking)) != outlook.threshold:
-            notes.append(words("page.exact", threshold=outlook.threshold))
+            lead += f" {outcome_in_words(expected_point, words)}."
+        short = expected_point.threshold
         return cls(model.name, doubt, words.exact(short), lead, hundreds, notes)
 
 

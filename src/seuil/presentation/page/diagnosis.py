@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from seuil.diagnosis.features import named_columns
-from seuil.evaluation.assessment import Assessment, ModelAssessment
+from seuil.diagnosis.slices.binning import named_columns
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.backtest import backtest_charts
 from seuil.presentation.charts.errors import profile_chart
-from seuil.presentation.findings import findings_in_words, left_out_in_words
 from seuil.presentation.page.blocks import Section, Table
 from seuil.presentation.page.decision import DOUBTS
-from seuil.presentation.sentences import sentence
-from seuil.presentation.summary import period_cells
-from seuil.presentation.words import Words
+from seuil.presentation.text.findings import findings_in_words, left_out_in_words
+from seuil.presentation.text.sentences import sentence
+from seuil.presentation.text.summary import period_cells
+from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import Assessment, ModelAssessment
 
 _MOST_SLICES, _MOST_PROFILES, _MOST_PERIODS, _MOST_COLUMNS = 4, 4, 72, 8
 
@@ -54,7 +54,7 @@ def backtest_section(model: ModelAssessment, words: Words) -> Section | None:
     """Each period's figures, as charts and as a table."""
     if (backtest := model.backtest) is None:
         return None
-    header, rows = period_cells(backtest, _MOST_PERIODS, model.evaluation.ranking, words)
+    header, rows = period_cells(backtest, _MOST_PERIODS, model.evaluation._ranking, words)
     every = len(rows) == len(backtest.periods)
     caption = words("summary.periods" if every else "page.latest", count=len(rows))
     return Section(

@@ -15,19 +15,19 @@ import jinja2
 from markupsafe import Markup
 
 import seuil
-from seuil.core.errors import InputError
-from seuil.core.options import check_name
-from seuil.evaluation.assessment import METRICS_SHOWN, Assessment, ModelAssessment
+from seuil.core.atomic import atomic_path
+from seuil.core.errors import InputError, check_name
+from seuil.core.types import PathName
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.page import diagnosis, evidence
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.page.figures import Figure
-from seuil.presentation.summary import rows_in_words
-from seuil.presentation.words import LANGUAGES, Words
-from seuil.tables.atomic import atomic_path, check_page_name
-from seuil.tables.paths import PathName
+from seuil.presentation.text.summary import rows_in_words
+from seuil.presentation.text.words import LANGUAGES, Words
+from seuil.tables.io.outputs import check_page_name
+from seuil.workflows.assessment import METRICS_SHOWN, Assessment, ModelAssessment
 
 #: Models shown in full, if they fit. The others have a row in the comparison.
 MOST_DETAILED = 4
@@ -113,7 +113,7 @@ class Report:
         return {
             "key": key,
             "name": model.name,
-            "weighted": model.evaluation.ranking.weighted,
+            "weighted": model.evaluation._ranking.weighted,
             "explorer": Explorer(model, words, key),
             "calibration": Figure.of(draw(model.calibration, words)),
             "sections": _laid_out(sections),

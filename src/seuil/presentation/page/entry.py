@@ -4,29 +4,29 @@ from collections.abc import Mapping
 from typing import Any
 
 from seuil.core.errors import InputError
-from seuil.core.types import Column, Seed
-from seuil.decision.goals import Goal
-from seuil.decision.spelling import as_goal
-from seuil.diagnosis.distribution import one_threshold
-from seuil.evaluation.assessment import Assessment, Question
+from seuil.core.thresholds import one_threshold
+from seuil.core.types import ArrayLike, Seed
+from seuil.decision.base import Goal
+from seuil.decision.parsing import as_goal
 from seuil.evaluation.comparison import Comparison, compare
 from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.presentation.page.document import Report
+from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 
 def report(
-    y_true: Column | Evaluation | Comparison,
-    y_score: Column | Mapping[str, Column] = None,
+    y_true: ArrayLike | Evaluation | Comparison,
+    y_score: ArrayLike | Mapping[str, ArrayLike] = None,
     features: Any = None,
     goal: Goal | str | None = None,
     *,
     threshold: float | None = None,
-    time: Column = None,
-    by: Column = None,
+    time: ArrayLike = None,
+    by: ArrayLike = None,
     pos_label: Any = None,
-    sample_weight: Column = None,
-    counts: Column = None,
-    groups: Column = None,
+    sample_weight: ArrayLike = None,
+    counts: ArrayLike = None,
+    groups: ArrayLike = None,
     lang: str = "en",
     title: str | None = None,
     mistakes: int = 0,
@@ -48,7 +48,7 @@ def report(
         "counts": counts,
         "groups": groups,
     }
-    question = Question(
+    question = AssessmentOptions(
         goal=as_goal(goal),
         threshold=None if threshold is None else one_threshold(threshold),
         rng=rng,
@@ -63,7 +63,7 @@ def report(
     return page
 
 
-def _name(column: Column) -> str | None:
+def _name(column: ArrayLike) -> str | None:
     name = getattr(column, "name", column)
     return name if isinstance(name, str) and name else None
 

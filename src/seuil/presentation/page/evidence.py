@@ -4,15 +4,15 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from seuil.diagnosis.contrast import MIN_ROWS
-from seuil.evaluation.assessment import AREAS_SHOWN, Assessment, ModelAssessment
-from seuil.presentation import summary
+from seuil.inference.contingency import MIN_ROWS
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.models import models_chart
-from seuil.presentation.digits import decimals, with_bounds
 from seuil.presentation.page.blocks import Bullets, Section, Table
-from seuil.presentation.words import Words
+from seuil.presentation.text import summary
+from seuil.presentation.text.digits import decimals, with_bounds
+from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import AREAS_SHOWN, Assessment, ModelAssessment
 
 _MOST_SEGMENTS = 50
 
@@ -53,7 +53,10 @@ def comparison_section(
         [
             str(model.name),
             *(with_bounds(model.intervals[area], words) for area in AREAS_SHOWN),
-            *(words.decimal(getattr(model.outlook, m, math.nan)) for m in ("precision", "recall")),
+            *(
+                words.decimal(getattr(model.expected_point, m, math.nan))
+                for m in ("precision", "recall")
+            ),
         ]
         for model in assessment.models
     ]

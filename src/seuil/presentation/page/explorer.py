@@ -11,16 +11,16 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Floats
-from seuil.evaluation.assessment import METRICS_SHOWN, ModelAssessment
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
-from seuil.presentation.digits import decimals, readable
 from seuil.presentation.page.figures import Figure
 from seuil.presentation.page.stops import stops
-from seuil.presentation.sentences import outcome_in_words
-from seuil.presentation.summary import undefined_in_words
-from seuil.presentation.words import Words
+from seuil.presentation.text.digits import decimals
+from seuil.presentation.text.sentences import outcome_in_words
+from seuil.presentation.text.summary import undefined_in_words
+from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import METRICS_SHOWN, ModelAssessment
 
 _PREVALENCES = (0.0001, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _CURVES = {
@@ -36,7 +36,7 @@ class Explorer:
     def __init__(self, model: ModelAssessment, words: Words, key: str) -> None:
         self._model, self._words, self._key = model, words, key
         presets = self._presets()
-        self.points = stops(model.evaluation.ranking, list(presets.values()))
+        self.points = stops(model.evaluation._ranking, list(presets.values()))
         thresholds = self.points.threshold.tolist()
         #: The stop of each preset, by its label.
         self.presets = {label: thresholds.index(value) for label, value in presets.items()}
@@ -68,7 +68,7 @@ class Explorer:
                     presets[words(f"page.preset-{name}")] = choice.threshold
         if "brier" not in model.evaluation.undefined:
             presets[words("page.preset-half")] = 0.5
-        return {name: readable(at, model.evaluation.ranking) for name, at in presets.items()}
+        return presets
 
     def _in_words(self, point: OperatingPoint) -> dict[str, str]:
         words = self._words

@@ -7,7 +7,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
 from seuil.core.types import Array, Ints
-from seuil.presentation.digits import shortened
+from seuil.presentation.text.digits import shortened
 
 #: Stops along each of four scales. With no more distinct scores than all these, each is a stop.
 _PER_SCALE = 60

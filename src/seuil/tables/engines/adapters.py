@@ -41,7 +41,7 @@ class Engine(ABC):
     def numbered(self, query: Query) -> Query | None:
         """With each row's place as "row", unless the engine's rows have no order."""
 
-    def unassuming(self, query: Query) -> Query:
+    def without_statistics(self, query: Query) -> Query:
         """The same rows, of which the engine will look at every value."""
         return query
 
@@ -111,7 +111,7 @@ class DuckDB(Engine):
     def numbered(self, query: Query) -> Query:
         return _query(query.to_native().select('*, row_number() OVER () - 1 AS "row"'))
 
-    def unassuming(self, query: Query) -> Query:
+    def without_statistics(self, query: Query) -> Query:
         # Parquet's statistics leave NaN out, and DuckDB concludes from them that there is none.
         # It does not carry them through `nextafter`, which here changes no value.
         columns = (

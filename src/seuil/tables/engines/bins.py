@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from seuil.core.ranking import Ranking
-from seuil.core.side import Side
+from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.types import Array, Bools, Floats, Ints
 
 
@@ -24,6 +24,8 @@ class Bins:
     #: By measure (mass, squares, rows), then by class (positives, negatives), then by bin.
     amounts: Floats
     weighted: bool
+    #: The weight of the heaviest positive, then of the heaviest negative.
+    largest: Floats
 
     @classmethod
     def of(cls, groups: pl.DataFrame) -> tuple[Bins, Ints]:
@@ -40,11 +42,15 @@ class Bins:
         places[order] = np.cumsum(opens) - 1
         count = np.count_nonzero(opens)
         cells = places + count * ~groups["positive"].to_numpy()
-        weighted = "mass" in groups.columns
-        names = ("mass", "squares", "rows") if weighted else ("rows",) * 3
+        weighted = "weights" in groups.columns
+        names = ("weights", "squared_weights", "rows") if weighted else ("rows",) * 3
         sums = [np.bincount(cells, groups[name].to_numpy(), 2 * count) for name in names]
         amounts = np.array(sums, dtype=np.float64).reshape(3, 2, count)
-        return cls(low[opens], reach[np.append(opens[1:], True)], amounts, weighted), places
+        largest = np.zeros(2)
+        np.maximum.at(largest, cells // count, groups["largest"].to_numpy() if weighted else 1)
+        return cls(
+            low[opens], reach[np.append(opens[1:], True)], amounts, weighted, largest
+        ), places
 
     @property
     def mixed(self) -> Bools:
@@ -63,23 +69,27 @@ class Bins:
             middles = np.clip(self.low / 2 + self.high / 2, self.low, self.high)
             scores = np.where(self.mixed, middles, self.low)
 
-        def side(mass: Floats, squares: Floats, rows: Floats) -> Side:
-            held = mass > 0
-            return Side(scores[held], mass[held], squares[held], rows[held])
+        def class_(index: int) -> ClassScores:
+            held = self.amounts[0, index] > 0
+            weights, squared, rows = self.amounts[:, index, held]
+            return ClassScores(
+                scores[held], weights, squared, rows, None, float(self.largest[index])
+            )
 
-        return Ranking(side(*self.amounts[:, 0]), side(*self.amounts[:, 1]), weighted=self.weighted)
+        return Ranking(class_(0), class_(1), weighted=self.weighted)
 
     def scaled(self, factor: float | None) -> Bins:
         """The same bins, with each negative standing for `factor` times as many, if given."""
         if factor is None:
             return self
         factors = np.array([[1, factor], [1, factor**2], [1, factor]])
-        return replace(self, amounts=self.amounts * factors[..., np.newaxis], weighted=True)
+        amounts, largest = self.amounts * factors[..., np.newaxis], self.largest * factors[0]
+        return replace(self, amounts=amounts, weighted=True, largest=largest)
 
-    def straddling(self, levels: Array) -> Ints:
+    def straddling(self, thresholds: Array) -> Ints:
         """For each level, the bin with scores on both sides of it; -1 where there is none."""
-        below = self.low.searchsorted(levels) - 1
-        return np.where(self.high[below] >= levels, below, -1)
+        below = self.low.searchsorted(thresholds) - 1
+        return np.where(self.high[below] >= thresholds, below, -1)
 
     def split(self, places: Ints, finer: Bins) -> Bins:
         """With the bins at `places` replaced by those of `finer` that lie inside them."""
@@ -95,4 +105,4 @@ class Bins:
                 strict=True,
             )
         )
-        return Bins(low, high, amounts, self.weighted)
+        return Bins(low, high, amounts, self.weighted, self.largest)

@@ -14,7 +14,7 @@ interpolated area integrates the same ratio, so the same bounds hold for it.
 import numpy as np
 
 from seuil.core.areas import AREAS, measure_area
-from seuil.core.ranking import Steps
+from seuil.core.ranking import CumulativeCounts
 from seuil.core.types import Floats, Ints
 from seuil.tables.engines.bins import Bins
 
@@ -33,16 +33,16 @@ _CROWDED = 0.01
 _ROUNDING = 1e-13
 
 
-def _steps(bins: Bins) -> Steps:
+def _cumulative(bins: Bins) -> CumulativeCounts:
     """The counts at each bin."""
     reaching = np.cumsum(bins.amounts[0, :, ::-1], axis=1)[:, ::-1]
     above = np.column_stack([reaching[:, 1:], np.zeros(2)])
-    return Steps(above[0], reaching[0], above[1], reaching[1], *reaching[:, 0])
+    return CumulativeCounts(above[0], reaching[0], above[1], reaching[1], *reaching[:, 0])
 
 
 def _terms(bins: Bins, area: str) -> Floats:
     """The least and the most that each bin adds to an area; 0 for bins of one score."""
-    tp, _, fp, _, positives, negatives = _steps(bins)
+    tp, _, fp, _, positives, negatives = _cumulative(bins)
     p, n = bins.amounts[0]
     with np.errstate(invalid="ignore", divide="ignore"):
         if area == "roc_auc":
@@ -59,8 +59,10 @@ def area_bounds(bins: Bins, area: str) -> tuple[float, float]:
     mixed = bins.mixed & (bins.amounts[0, 0] > 0)
     if np.isnan(estimate) or not mixed.any():
         return estimate, estimate
-    steps = _steps(bins)
-    part, whole = AREAS[area](Steps._make([*(c[mixed] for c in steps[:4]), *steps[4:]]))
+    cumulative = _cumulative(bins)
+    part, whole = AREAS[area](
+        CumulativeCounts._make([*(c[mixed] for c in cumulative[:4]), *cumulative[4:]])
+    )
     low, high = estimate - part / whole + _terms(bins, area).sum(axis=1)
     return float(max(low - _ROUNDING, 0)), float(min(high + _ROUNDING, 1))
 
@@ -72,9 +74,9 @@ def _gaps(bins: Bins) -> Floats:
 
 def _shares(bins: Bins) -> Floats:
     """The share of each class in each bin of several scores."""
-    mass = bins.amounts[0]
-    totals = mass.sum(axis=1, keepdims=True)
-    return np.asarray(bins.mixed * mass / np.where(totals > 0, totals, 1))
+    weights = bins.amounts[0]
+    totals = weights.sum(axis=1, keepdims=True)
+    return np.asarray(bins.mixed * weights / np.where(totals > 0, totals, 1))
 
 
 def are_fine(bins: Bins) -> bool:

@@ -53,19 +53,19 @@ class Magnitudes:
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """The slot is how many of the ascending `levels` a score reaches, found by bisection."""
+    """The slot is how many of the ascending `thresholds` a score reaches, found by bisection."""
 
-    levels: Array
+    thresholds: Array
 
     def place(self, engine: Engine, query: Query, score: str) -> Query:
-        depth = len(self.levels).bit_length()
-        padded = np.pad(self.levels, (0, 2**depth - 1 - len(self.levels)), mode="edge")
+        depth = len(self.thresholds).bit_length()
+        padded = np.pad(self.thresholds, (0, 2**depth - 1 - len(self.thresholds)), mode="edge")
         query = query.with_columns(slot=nw.lit(0, nw.Int64))
         for stride in (2**power for power in reversed(range(depth))):
             query = look_up(engine, query, SLOT, {"edge": padded[stride - 1 :: 2 * stride]})
             reached = (nw.col(score) >= nw.col("edge")).cast(nw.Int64)
             query = query.with_columns(slot=2 * SLOT + reached).drop("edge")
-        return query.with_columns(slot=SLOT.clip(0, len(self.levels)))
+        return query.with_columns(slot=SLOT.clip(0, len(self.thresholds)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals as nw
@@ -48,8 +48,10 @@ class Scored:
     origin: Origin
     #: Where the score is a vector of class probabilities, its length and the item to take.
     vector: tuple[int, int] | None = None
-    #: The label values of the positive class.
-    positives: Sequence[Any] = ()
+    #: Each label value, and whether it is the positive class's.
+    classes: Mapping[Any, bool] = field(default_factory=dict)
+    #: A column of weights: keep only the rows where it is 0.
+    zero_in: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"source": None}
@@ -69,9 +71,18 @@ class Scored:
         """Those of "weight" and "counts" that the rows have."""
         return [part for part in ("weight", "counts") if part in self.names]
 
+    def weightless(self) -> Scored:
+        """The rows of weight 0, without their weights."""
+        names = {part: name for part, name in self.names.items() if part != "weight"}
+        return replace(self, names=names, zero_in=self.names["weight"])
+
     def typed(self, **others: str) -> Query:
         """Every row, unchecked, with the `others` columns too."""
-        query = pick(self.engine, {**self.names, **others})
+        if self.zero_in is None:
+            query = pick(self.engine, {**self.names, **others})
+        else:
+            query = pick(self.engine, {**self.names, **others, "zero": self.zero_in})
+            query = query.filter(nw.col("zero").cast(nw.Float64) == 0)
         schema = query.collect_schema()
         label = nw.col("label")
         if schema["label"] in (nw.Categorical, nw.Enum):
@@ -104,14 +115,18 @@ class Scored:
         if self.factors:
             query = query.filter(*(nw.col(part) > 0 for part in self.factors))
         positive = nw.lit(False)
-        for value in self.positives:
+        for value in (value for value, verdict in self.classes.items() if verdict):
             positive |= nw.col("label") == nw.lit(value)
         return query.with_columns(positive=positive)
 
     def measures(self) -> dict[str, nw.Expr]:
         """What each row adds to a ranking's mass, squares and rows."""
         weight, counts = (nw.col(p) if p in self.names else ONE for p in ("weight", "counts"))
-        return {"mass": weight * counts, "squares": weight * weight * counts, "rows": counts}
+        return {
+            "weights": weight * counts,
+            "squared_weights": weight * weight * counts,
+            "rows": counts,
+        }
 
     def gather(self, query: Query, keys: Sequence[str], **amounts: nw.Expr) -> pl.DataFrame:
         """One pass: for each group, its range of scores, its measures and the sums of `amounts`."""
@@ -123,6 +138,8 @@ class Scored:
         query = query.with_columns(**amounts) if amounts else query
         sums = [nw.col(name).sum() for name in amounts]
         ranges = SCORE.min().alias("low"), SCORE.max().alias("high")
+        if "weight" in self.names:
+            sums.append(nw.col("weight").max().alias("largest"))
         groups = self.engine.collect(query.group_by(*keys).agg(*ranges, *counted, *sums))
         return groups.with_columns(pl.col("rows").cast(pl.Float64))
 

@@ -10,17 +10,14 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from seuil.core.confusion import OperatingPoint
-from seuil.core.ranking import Ranking
-from seuil.core.side import Measure
-from seuil.core.thresholds import as_levels, check_thresholds, flag
+from seuil.core.thresholds import cast_thresholds, check_thresholds, flag
 from seuil.core.types import Floats, Ints, Values
 from seuil.tables.engines import bounds
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.bins import Bins
+from seuil.tables.engines.first_pass import changed, first_pass
 from seuil.tables.engines.grids import SLOT, Edges, Grid, Layout, Refined
 from seuil.tables.engines.scored import POSITIVE, SCORE, Scored
-from seuil.tables.engines.survey import changed, survey
 
 #: A table with no more distinct scores than this, or no more rows, keeps every score apart.
 EXACT_SCORES, EXACT_ROWS = 100_000, 1_000_000
@@ -40,41 +37,44 @@ class Summary:
     losses: dict[str, Floats]
     #: The layout's bins, with those that later passes have split.
     finest: Bins
+    #: That of the rows of weight 0, if there are any.
+    weightless: Summary | None
 
     @classmethod
     def of(cls, scored: Scored, head: pl.DataFrame, pos_label: Any) -> Summary:
         """Check the rows and reduce them. `head` is the first of them, as the table has them."""
-        scored, layout = survey(scored, head, pos_label)
-        rows, surveyed = scored.rows(), layout.bins
-        losses = _losses(scored) if surveyed.are_probabilities else {}
-        if _fits(scored, head, surveyed):
+        scored, layout, has_zeros = first_pass(scored, head, pos_label)
+        rows, coarse = scored.rows(), layout.bins
+        losses = _losses(scored) if coarse.are_probabilities else {}
+        if _fits(scored, head, coarse):
             groups = _by_score(scored, rows, **losses)
-            check_same_rows(groups, surveyed.amounts)
+            check_same_rows(groups, coarse.amounts)
             bins, places = Bins.of(groups)
             layout = Layout(Edges(bins.low), bins, places + 1, places)
         else:
             for _ in range(_MOST_PASSES):
                 grid = Refined(layout, bounds.pieces_wanted(layout.bins))
                 groups = _by_slot(scored, rows, grid, **losses)
-                check_same_rows(groups, surveyed.amounts)
+                check_same_rows(groups, coarse.amounts)
                 layout = Layout.of(grid, groups)
                 if bounds.are_fine(layout.bins):
                     break
         classes = groups.filter("positive"), groups.filter(~pl.col("positive"))
         sums = {name: np.array([math.fsum(part[name]) for part in classes]) for name in losses}
-        return cls(scored, layout, sums, layout.bins)
+        weightless = cls.of(scored.weightless(), head, pos_label) if has_zeros else None
+        return cls(scored, layout, sums, layout.bins, weightless)
 
     def exact_at(self, threshold: Values) -> Bins:
         """Bins of which none straddles a threshold. That takes a pass if one did."""
         bins = self.finest
-        levels, reachable = as_levels(check_thresholds(threshold).ravel(), bins.low.dtype)
-        places = bins.straddling(levels)
+        thresholds, reachable = cast_thresholds(check_thresholds(threshold).ravel(), bins.low.dtype)
+        places = bins.straddling(thresholds)
         if not (inside := reachable & (places >= 0)).any():
             return bins
         places = np.unique(places[inside])
         borders = np.union1d(places, places + 1)
         borders = borders[(borders > places[0]) & (borders <= places[-1])]
-        grid = Edges(np.union1d(levels[inside], bins.low[borders]))
+        grid = Edges(np.union1d(thresholds[inside], bins.low[borders]))
         return self._split(bins, places, _by_slot(self.scored, self._within(bins, places), grid))
 
     def exact_below(self, threshold: Values) -> Bins:
@@ -96,27 +96,6 @@ class Summary:
         return split
 
 
-class SummaryRanking(Ranking):
-    """A summary's ranking, which asks the engine for the counts at a threshold inside a bin."""
-
-    def __init__(self, summary: Summary, factor: float | None) -> None:
-        binned = summary.layout.bins.scaled(factor).ranking()
-        super().__init__(*binned.sides, weighted=binned.weighted)
-        self._summary, self._factor = summary, factor
-
-    def exact_at(self, threshold: Values) -> Ranking:
-        """A plain ranking whose counts are exact at these thresholds too."""
-        return self._summary.exact_at(threshold).scaled(self._factor).ranking()
-
-    def at(self, threshold: Values, what: Measure = "mass") -> OperatingPoint:
-        return self.exact_at(threshold).at(threshold, what)
-
-    def highest_below(self, threshold: Values) -> Values:
-        bins = self._summary.finest
-        unflagged = bins.high[~flag(bins.low, threshold)]
-        return unflagged[-1].item() if len(unflagged) else None
-
-
 def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
     """Refuse a pass that met other numbers of positives and negatives than bins' `amounts` have."""
     positives = groups["rows"].filter(groups["positive"]).sum()
@@ -124,9 +103,9 @@ def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
         raise changed()
 
 
-def _fits(scored: Scored, head: pl.DataFrame, surveyed: Bins) -> bool:
+def _fits(scored: Scored, head: pl.DataFrame, coarse: Bins) -> bool:
     """Whether every distinct score can come back."""
-    if surveyed.amounts[2].sum() <= EXACT_ROWS or not surveyed.mixed.any():
+    if coarse.amounts[2].sum() <= EXACT_ROWS or not coarse.mixed.any():
         return True
     counted = head.filter(*(pl.col(part).cast(pl.Float64) > 0 for part in scored.factors), True)
     if counted["score"].n_unique() > EXACT_SCORES:
@@ -148,7 +127,7 @@ def _by_slot(scored: Scored, rows: Query, grid: Grid, **amounts: nw.Expr) -> pl.
 
 def _losses(scored: Scored) -> dict[str, nw.Expr]:
     """Each row's weighted losses."""
-    score, mass = SCORE.cast(nw.Float64), scored.measures()["mass"]
+    score, weights = SCORE.cast(nw.Float64), scored.measures()["weights"]
     miss = score - POSITIVE.cast(nw.Int64)
     given = nw.when(POSITIVE).then(score).otherwise(1 - score)
-    return {"brier": miss * miss * mass, "log_loss": given.log() * mass * -1}
+    return {"brier": miss * miss * weights, "log_loss": given.log() * weights * -1}

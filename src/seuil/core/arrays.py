@@ -1,0 +1,195 @@
+"""Lists and NumPy, pandas, Polars or Arrow columns, as checked NumPy arrays."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from seuil.core.errors import InputError
+from seuil.core.types import Array, ArrayLike, Bools, Ints
+
+Locate = Callable[[int], str]
+
+
+def row_number(row: int) -> str:
+    """How the library names a row: by its position, from 0."""
+    return f"row {row}"
+
+
+def library(values: ArrayLike) -> str:
+    """The package that a column's type comes from."""
+    return type(values).__module__.partition(".")[0]
+
+
+def has_index(values: ArrayLike) -> bool:
+    """Whether a column is pandas', or derives from it."""
+    return hasattr(type(values), "iloc")
+
+
+def refuse_rows(bad: Bools, what: str, name: str, locate: Locate, cure: str) -> NoReturn:
+    """Raise the error that names how many rows are `bad`, and the first one."""
+    count, first = np.count_nonzero(bad), locate(int(bad.argmax()))
+    if count == 1:
+        raise InputError(f"{name} has 1 {what} value, at {first}. {cure}")
+    raise InputError(f"{name} has {count:,} {what} values, the first at {first}. {cure}")
+
+
+def refuse_missing(missing: Bools, name: str, locate: Locate) -> NoReturn:
+    """Raise the error for missing values."""
+    refuse_rows(missing, "missing", name, locate, "Fill them in, or remove those rows.")
+
+
+def as_array(values: ArrayLike, name: str) -> Array:
+    """Any column as an array, without a copy where its library allows. `(n, 1)` is flattened."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        values = np.where(values.mask, None, values.data)  # type: ignore[call-overload]
+    elif isinstance(values, set | frozenset | Mapping | str):
+        raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
+    elif library(values) == "polars" and hasattr(values, "dtype"):
+        # NumPy has no 128-bit integers, and Polars is slow to answer `asarray`.
+        values = values.to_list() if "Int128" in type(values.dtype).__name__ else values.to_numpy()
+    elif hasattr(type(values), "detach"):  # a PyTorch tensor, perhaps with a gradient
+        values = values.detach().cpu()
+        values = values.float() if "bfloat" in str(values.dtype) else values
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "U" and isinstance(values, list | tuple):
+            array = np.asarray(values, dtype=object)  # or a NaN among texts would become "nan"
+    except ValueError as error:
+        raise InputError(f"{name} holds items of unequal lengths. Pass one value a row.") from error
+    if array.ndim == 0:
+        raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def one_dimension(array: Array, name: str) -> Array:
+    """The array, provided that it has one value a row."""
+    if array.ndim != 1:
+        raise InputError(f"{name} has shape {array.shape}. Pass one value a row.")
+    return array
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT or pandas' NA, which cannot be compared."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def numbers(array: Array, name: str, locate: Locate) -> Array:
+    """Real numbers with none missing, in a 64-bit type or float32, each one unchanged."""
+    array = one_dimension(array, name)
+    kind = array.dtype.kind
+    if kind == "O":
+        array = _from_objects(array, name, locate)
+    elif kind in "biu":
+        return array if array.dtype == np.uint64 else array.astype(np.int64, copy=False)
+    elif "float" in array.dtype.name and array.itemsize < 4:  # bfloat16 and its kin, from JAX
+        array = array.astype(np.float32)
+    elif kind != "f":
+        example = f" such as {array[0].item()!r}" if len(array) else ""
+        raise InputError(f"{name} must hold real numbers, not values{example}. Convert it first.")
+    elif array.dtype.char not in "fd" or not array.dtype.isnative:
+        array = array.astype(np.float64)
+    if len(array) and (top := np.maximum.reduce(array)) != top:
+        refuse_missing(np.isnan(array), name, locate)
+    return array
+
+
+def _from_objects(array: Array, name: str, locate: Locate) -> Array:
+    items = array.tolist()
+    if all(type(item) is int and abs(item) < 2**63 for item in items):
+        return array.astype(np.int64)
+    foreign = np.array([not (hasattr(item, "__float__") or is_missing(item)) for item in items])
+    if foreign.any():
+        cure = f"It is {items[foreign.argmax()]!r}. Convert the column to numbers first."
+        refuse_rows(foreign, "non-numeric", name, locate, cure)
+    return np.array([np.nan if is_missing(item) else float(item) for item in items])
+
+
+def factorize(
+    values: ArrayLike, name: str, locate: Locate = row_number, *, keep_missing: bool = False
+) -> tuple[Ints, list[Any]]:
+    """Each row's index among the column's distinct values, and those in order of appearance.
+
+    Missing values are an error or, with `keep_missing`, one last value: `None`.
+    """
+    source = library(values)
+    try:
+        if source == "pandas" and hasattr(values, "factorize"):
+            codes, uniques = values.factorize()
+            distinct = [*uniques.tolist(), None] if (codes < 0).any() else uniques.tolist()
+        elif source in ("polars", "pyarrow") and not hasattr(type(values), "columns"):
+            codes, distinct = _factorize_arrow(values)
+        else:
+            codes, distinct = _factorize_array(one_dimension(as_array(values, name), name))
+        hash(tuple(distinct[:2]))
+    except TypeError as error:
+        raise InputError(f"{name} holds lists or other compounds. Pass one value a row.") from error
+    missing = np.fromiter(map(is_missing, distinct), bool, len(distinct))
+    if not missing.any():
+        return codes, distinct
+    if not keep_missing:
+        refuse_missing(missing[codes], name, locate)
+    present = [value for value, absent in zip(distinct, missing, strict=True) if not absent]
+    return np.where(missing, len(present), np.cumsum(~missing) - 1)[codes], [*present, None]
+
+
+def _factorize_arrow(values: ArrayLike) -> tuple[Ints, list[Any]]:
+    import polars as pl
+
+    series = pl.Series(values)
+    others = series.ne_missing(series[:1])
+    if others.any():
+        pair = series[[0, others.arg_max() or 0]]
+        if others.sum() == series.eq_missing(pair[1:]).sum():  # as labels are; this spares hashing
+            return others.to_numpy().view(np.int8), pair.to_list()
+    distinct = series.unique(maintain_order=True)
+    index = pl.Series(np.arange(len(distinct)))
+    return series.replace_strict(distinct, index).to_numpy(), distinct.to_list()
+
+
+def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
+    if array.dtype.kind != "O":
+        if len(array) and (others := array != array[0]).any():
+            pair = array[[0, others.argmax()]]
+            if np.array_equal(others, array == pair[1]):  # as labels are; this spares a sort
+                return others.view(np.int8), pair.tolist()
+        if (
+            array.dtype.kind in "iu"
+            and len(array)
+            and int(array.max()) - int(array.min()) < len(array)
+        ):
+            slots = np.subtract(array, array.min(), dtype=np.intp, casting="unsafe")
+        else:
+            slots = np.unique(array, return_inverse=True)[1]
+        first = np.full(slots.max(initial=-1) + 1, len(array))
+        np.minimum.at(first, slots, np.arange(len(array)))
+        rows = np.sort(first[first < len(array)])
+        first[slots[rows]] = np.arange(len(rows))
+        return first[slots], array[rows].tolist()
+    items = array.tolist()
+    index = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index)
+
+
+def _has_rows(column: ArrayLike) -> bool:
+    return column.ndim > 0 if isinstance(column, np.ndarray) else hasattr(column, "__len__")
+
+
+def check_aligned(columns: Mapping[str, ArrayLike]) -> None:
+    """Refuse columns of unequal lengths, and pandas columns whose indexes disagree."""
+    given = [(name, column) for name, column in columns.items() if _has_rows(column)]
+    for name, column in given[1:]:
+        if len(column) != len(given[0][1]):
+            raise InputError(
+                f"{given[0][0]} has {len(given[0][1]):,} rows and {name} has {len(column):,}. "
+                "Pass the same rows for both: their lengths must be equal."
+            )
+    indexed = [(name, column.index) for name, column in given if has_index(column)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"The pandas indexes of {indexed[0][0]} and {name} differ, so their rows may not "
+                "match. Align them with .reindex(), or pass .to_numpy() to pair them by position."
+            )

@@ -1,0 +1,328 @@
+"""The ranking: the one structure under every count, curve, area, interval and threshold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from operator import add
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.errors import InputError, check_share
+from seuil.core.ranking.class_scores import ClassScores, Measure, distinct, first_of_each
+from seuil.core.ranking.splitting import split, tied_classes, weighted_classes
+from seuil.core.rows import Rows
+from seuil.core.threads import BLOCK, blocks, thread_map
+from seuil.core.thresholds import cast_thresholds, check_thresholds, threshold_between
+from seuil.core.types import Array, Floats, Values
+
+Outcome = TypeVar("Outcome")
+
+#: The negatives are sorted only if they are few, outright or beside the positives. Otherwise one
+#: pass places them among the positives, which is quicker.
+_FEW_NEGATIVES = 2048
+_NEGATIVES_A_POSITIVE = 6
+
+
+class CumulativeCounts(NamedTuple):
+    """The counts at each distinct score of a positive, lowest first: where recall moves.
+
+    Resamples stack on leading axes.
+    """
+
+    tp_above: Array
+    tp: Array
+    fp_above: Array
+    fp: Array
+    positives: Values
+    negatives: Values
+
+    def only(self, index: Array | slice) -> CumulativeCounts:
+        """Some of the steps."""
+        tp_above, tp, fp_above, fp, positives, negatives = self
+        return CumulativeCounts(
+            tp_above[index], tp[index], fp_above[index], fp[index], positives, negatives
+        )
+
+    def points(self, thresholds: Values = None) -> OperatingPoint:
+        """The confusion matrix at each step."""
+        tp, fp = self.tp, self.fp
+        return OperatingPoint(thresholds, tp, fp, self.positives - tp, self.negatives - fp)
+
+
+class Ranking:
+    """The scores of the positives and of the negatives, with their weights."""
+
+    def __init__(
+        self,
+        positives: ClassScores,
+        negatives: ClassScores,
+        *,
+        weighted: bool = False,
+        weight_name: str = "",
+        weightless: Ranking | None = None,
+    ) -> None:
+        self.positives = positives
+        self.negatives = negatives
+        #: Whether rows matter unequally. If not, every count is a whole number.
+        self.weighted = weighted
+        #: What the shares are shares of; empty if that is rows, even restated ones.
+        self.weight_name = weight_name
+        #: The rows of weight 0, which no metric sees, and which a threshold still flags.
+        self.weightless = weightless
+        self._thresholds: Array | None = None
+        self._cumulative: dict[Measure, CumulativeCounts] = {}
+        self._every: tuple[Array, Array, Array] | None = None
+
+    @classmethod
+    def of(cls, rows: Rows) -> Ranking:
+        """The ranking of checked rows, on its own copy of them."""
+        if rows.sample_weight is not None or rows.counts is not None or rows.groups is not None:
+            return cls._of_weighted(rows)
+        if len(rows) > BLOCK and (tied := tied_classes(rows.positive, rows.scores)):
+            return cls(*tied)
+        positives, negatives = map(ClassScores, split(rows.positive, rows.scores))
+        few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_A_POSITIVE * len(positives))
+        ClassScores.sort_in_place(
+            [positives, negatives] if few or negatives.seems_in_order() else [positives]
+        )
+        return cls(positives, negatives)
+
+    @classmethod
+    def _of_weighted(cls, rows: Rows) -> Ranking:
+        weighted, weightless = rows.sample_weight is not None, None
+        if (weights := rows.weights) is not None and not weights.all():
+            unweighted = (weights == 0) & (True if rows.counts is None else rows.counts > 0)
+            if unweighted.any():
+                part = replace(rows.take(unweighted), sample_weight=None, groups=None)
+                weightless = cls.of(part)
+            rows = rows.take(weights > 0)
+        return cls(
+            *weighted_classes(rows),
+            weighted=weighted,
+            weight_name=rows.weight_name if weighted else "",
+            weightless=weightless,
+        )
+
+    @property
+    def classes(self) -> tuple[ClassScores, ClassScores]:
+        """The positives, then the negatives."""
+        return self.positives, self.negatives
+
+    @property
+    def grouped(self) -> bool:
+        """Whether rows come in groups that are not independent."""
+        return self.positives.groups is not None
+
+    @property
+    def thresholds(self) -> Array:
+        """The distinct scores of the positives, lowest first."""
+        if self._thresholds is None:
+            self._thresholds = distinct(self.positives.ascending)
+        return self._thresholds
+
+    @property
+    def largest_weights(self) -> tuple[float, float]:
+        """The weight of each class's heaviest row. An absent class takes the other's."""
+        positive, negative = (class_.largest_weight for class_ in self.classes)
+        return (
+            positive if len(self.positives) else negative,
+            negative if len(self.negatives) else positive,
+        )
+
+    @cached_property
+    def effective_sizes(self) -> Floats:
+        """For each class, how many equal rows its weighted ones are worth (Kish, 1965)."""
+        sums = ((c.total(), c.total("squared_weights")) for c in self.classes)
+        return np.array([ratio(total**2, 1.0 * squared) for total, squared in sums])
+
+    @cached_property
+    def independent_units(self) -> float:
+        """How many equal and independent rows, or groups, the scarcer class is worth."""
+        sizes = self.effective_sizes.tolist()
+        for class_ in self.classes:
+            if class_.groups is not None and len(class_):
+                by_group = np.bincount(class_.groups, class_.weights).astype(np.float64)
+                sizes.append(by_group.sum() ** 2 / (by_group**2).sum())
+        return float(np.nanmin(sizes))
+
+    def factor_for(self, prevalence: float) -> float:
+        """How many times as many negatives would make the positives this share of all rows."""
+        check_share(prevalence, "prevalence")
+        if not 1e-12 <= prevalence <= 1 - 1e-12:
+            raise InputError(
+                f"A prevalence of {prevalence:g} leaves one class out. Pass one like 0.01."
+            )
+        positives, negatives = self.positives.total(), self.negatives.total()
+        if not positives or not negatives:
+            raise InputError("Restating for another prevalence needs rows of both classes.")
+        return float(positives * (1 - prevalence) / (prevalence * negatives))
+
+    def scaled(self, factor: float) -> Ranking:
+        """The same positives, with each negative standing for `factor` times as many."""
+        return Ranking(
+            self.positives,
+            self.negatives.scaled(factor),
+            weighted=True,
+            weight_name=self.weight_name,
+            weightless=self.weightless and self.weightless.scaled(factor),
+        )
+
+    def cumulative_counts(
+        self, what: Measure = "weights", thresholds: Array | None = None
+    ) -> CumulativeCounts:
+        """The counts at the positives' `thresholds`, or at other ascending, distinct ones."""
+        if what == "rows" and self.weightless is not None:
+            at = self.thresholds.view() if thresholds is None else thresholds.view()
+            own = Ranking(*self.classes, weighted=True).cumulative_counts(what, at)
+            others = self.weightless.cumulative_counts(what, at)
+            return CumulativeCounts(*map(add, own, others))
+        if thresholds is not None and thresholds is not self._thresholds:
+            tp_above, tp, positives = self.positives.tally(thresholds, what)
+            fp_above, fp, negatives = self.negatives.tally(thresholds, what)
+            return CumulativeCounts(tp_above, tp, fp_above, fp, positives, negatives)
+        what = what if self.weighted else "weights"
+        if what not in self._cumulative:
+            if self.positives.weights is None:
+                thresholds, self._cumulative[what] = self._unweighted_counts(slice(0, None), what)
+                self._thresholds = thresholds if self._thresholds is None else self._thresholds
+            else:
+                self._cumulative[what] = self.cumulative_counts(what, self.thresholds.view())
+        return self._cumulative[what]
+
+    def _unweighted_counts(
+        self, block: slice, what: Measure = "weights"
+    ) -> tuple[Array, CumulativeCounts]:
+        """The levels and steps of a block of unweighted positives, whose ranks are their counts."""
+        scores, positives = self.positives.ascending[block], len(self.positives)
+        thresholds = distinct(scores)
+        fp_above, fp, negatives = self.negatives.tally(thresholds, what)
+        reaching = positives - block.start
+        if thresholds is scores:
+            tp = np.arange(reaching, reaching - len(scores) - 1, -1)
+        else:
+            tp = reaching - np.concatenate([first_of_each(scores), [len(scores)]])
+        return thresholds, CumulativeCounts(tp[1:], tp[:-1], fp_above, fp, positives, negatives)
+
+    def map_blocks(self, function: Callable[[CumulativeCounts], Outcome]) -> list[Outcome]:
+        """`function` of consecutive blocks of the steps, which spares holding them all at once."""
+        count = len(self.positives)
+        if count <= BLOCK:
+            return [function(self.cumulative_counts())]
+        if "weights" in self._cumulative or not (
+            self.positives.is_sorted and self.negatives.is_sorted
+        ):
+            whole = self.cumulative_counts()
+            parts = [whole.only(block) for block in blocks(len(whole.tp))]
+            return thread_map(function, parts, len(whole.tp) // 4)
+        scores = self.positives.ascending
+        cuts = [*distinct(scores.searchsorted(scores[::BLOCK])).tolist(), count]
+        pieces = list(map(slice, cuts, cuts[1:]))
+        return thread_map(lambda piece: function(self._unweighted_counts(piece)[1]), pieces, count)
+
+    def at_sorted(self, thresholds: Array, what: Measure = "weights") -> OperatingPoint:
+        """The confusion matrices at ascending, distinct `thresholds` of the scores' own type."""
+        return self.whole(self.cumulative_counts(what, thresholds).points(thresholds))
+
+    def whole(self, point: OperatingPoint) -> OperatingPoint:
+        """The point, in whole numbers unless the rows are weighted."""
+        return point if self.weighted else _in_integers(point)
+
+    def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:
+        """The confusion matrix at any threshold, or at each of an array of them."""
+        given = check_thresholds(threshold)
+        wanted, reachable = cast_thresholds(given.ravel(), self.positives.scores.dtype)
+        thresholds, index = np.unique(wanted, return_inverse=True) if given.ndim else (wanted, [0])
+        _, tp, _, fp, positives, negatives = self.cumulative_counts(what, thresholds)
+        tp, fp = ((counts[index] * reachable).reshape(given.shape) for counts in (tp, fp))
+        point = self.whole(OperatingPoint(given, tp, fp, positives - tp, negatives - fp))
+        return point if given.ndim else point[()]
+
+    def rows_at(self, threshold: Values) -> OperatingPoint:
+        """The confusion matrix in whole rows, whatever their weights, 0 included."""
+        return _in_integers(self.at(threshold, "rows"))
+
+    def highest(self, rows: int) -> Array:
+        """The distinct scores, lowest first, of at least this many rows from the top."""
+        tops = [
+            class_.scores if len(class_) <= rows else np.partition(class_.scores, -rows)[-rows:]
+            for class_ in self.classes
+        ]
+        return distinct(np.sort(np.concatenate(tops))[-rows:])
+
+    def quantiles(self, shares: Floats) -> Array:
+        """The distinct scores, highest first, that first flag each of these ascending shares."""
+        thresholds, tp, fp = self.every_threshold()
+        flagged = tp + fp
+        index = flagged.searchsorted(shares * flagged[-1] * (1 - 1e-12))
+        index[shares >= 1] = len(flagged) - 1
+        return np.asarray(thresholds[np.unique(index)])
+
+    def highest_below(self, score: Values) -> Values:
+        """The highest score under one of the scores' own type; `None` if there is none."""
+        found = (class_.highest_below(score) for class_ in self.classes)
+        return max((value for value in found if value is not None), default=None)
+
+    def threshold_under(self, score: Values, weightless: bool = False) -> float:
+        """A short threshold that flags one of the scores, and no lower one.
+
+        With `weightless`, rows of weight 0 count among the lower ones.
+        """
+        rankings = [self, self.weightless] if weightless and self.weightless else [self]
+        lower = (ranking.highest_below(score) for ranking in rankings)
+        below = max((value for value in lower if value is not None), default=None)
+        dtype = self.positives.scores.dtype
+        whole = dtype.kind != "f" or (
+            all(float(end).is_integer() for end in (score, below or 0))
+            and all((class_.scores == np.floor(class_.scores)).all() for class_ in self.classes)
+        )
+        return threshold_between(below, score, dtype, whole)
+
+    def has_same_rows(self, other: Ranking) -> bool:
+        """Whether two rankings that were made in the same way hold the same scores and weights."""
+        pairs = zip(self.classes, other.classes, strict=True)
+        return all(one.has_same_entries(another) for one, another in pairs) and (
+            self.weightless.has_same_rows(other.weightless)
+            if self.weightless and other.weightless
+            else self.weightless is other.weightless
+        )
+
+    def every_threshold(self) -> tuple[Array, Array, Array]:
+        """Every distinct score, highest first, with the true and false positives that it gives."""
+        if self._every is None:
+            positives, negatives = self.classes
+            merged = np.concatenate([negatives.ascending, positives.ascending])
+            merged.sort(kind="stable")  # which finds the two runs, and merges them
+            starts = first_of_each(merged)
+            thresholds = merged if len(starts) == len(merged) else merged[starts]
+            if positives.weights is None and negatives.weights is None:
+                cumulative = self.positives.tally(self.thresholds)
+                edges = np.concatenate(
+                    [[-1], thresholds.searchsorted(self.thresholds), [len(thresholds) - 1]]
+                )
+                tp = np.repeat(np.append(cumulative.reaching, 0), np.diff(edges))
+                fp = np.subtract(len(merged), starts, out=starts)
+                fp -= tp
+            else:
+                point = self.at_sorted(thresholds)
+                tp, fp = point.tp, point.fp
+            self._every = thresholds[::-1], tp[::-1], fp[::-1]
+            for column in self._every:
+                column.flags.writeable = False
+        return self._every
+
+    def every_point(self) -> OperatingPoint:
+        """The confusion matrix at every distinct score, highest first."""
+        thresholds, tp, fp = self.every_threshold()
+        return OperatingPoint(thresholds, tp, fp, tp[-1] - tp, fp[-1] - fp)
+
+
+def _in_integers(point: OperatingPoint) -> OperatingPoint:
+    cells = (np.asarray(cell) for cell in point.cells)
+    rounded = (
+        (c if c.dtype.kind == "i" else np.rint(c)).astype(np.int64, copy=False) for c in cells
+    )
+    return OperatingPoint(point.threshold, *(c if c.ndim else int(c) for c in rounded))

@@ -1,0 +1,275 @@
+"""One class's half of the ranking: its scores, and how much of it reaches any level."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from seuil.core.ranking.lookup import Lookup
+from seuil.core.threads import BLOCK, WORTH_THREADS, blocks, thread_map
+from seuil.core.types import Array, Floats, Ints
+
+#: What can be added up: the weight, the squared weight (for variances), or the number of rows.
+Measure = Literal["weights", "squared_weights", "rows"]
+
+#: Passes over unsorted scores after which one sort is the better buy.
+_PASSES_BEFORE_SORTING = 4
+#: Up to this many levels, comparing every score with each is quicker than placing the scores.
+_THRESHOLDS_A_PASS = 12
+#: From this many rows, look whether they are in order before sorting them.
+_WORTH_A_LOOK = 4096
+#: Sums are split in the same way on every machine, so that they round in the same way.
+_PARTS = 4
+
+
+class Tally(NamedTuple):
+    """For ascending levels, how much lies strictly `above` each and how much is `reaching` it."""
+
+    above: Array
+    reaching: Array
+    total: Any
+
+
+class ClassScores:
+    """The entries of one class. An entry is a row, or several rows with the same score.
+
+    Without `weights`, each entry is one row of weight 1, and the side may reorder its scores.
+    """
+
+    def __init__(
+        self,
+        scores: Array,
+        weights: Floats | None = None,
+        squared_weights: Floats | None = None,
+        rows: Floats | None = None,
+        groups: Ints | None = None,
+        largest: float | None = None,
+    ) -> None:
+        """`largest` is the weight of the heaviest row, for entries that merge unequal ones."""
+        self._largest = largest
+        self.scores = scores
+        self.weights = weights
+        self.groups = groups
+        self._squared_weights = squared_weights
+        self._rows = rows
+        self._ascending: Array | None = None
+        self._passes = 0.0
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def measure(self, what: Measure) -> Floats | None:
+        """Each entry's amount; `None` when that is always 1. Lone rows' squares are not stored."""
+        if what == "squared_weights" and self._squared_weights is None and self.weights is not None:
+            return self.weights**2
+        return {
+            "weights": self.weights,
+            "squared_weights": self._squared_weights,
+            "rows": self._rows,
+        }[what]
+
+    def total(self, what: Measure = "weights") -> Any:
+        """The sum over all entries."""
+        amounts = self.measure(what)
+        return len(self) if amounts is None else float(amounts.sum())
+
+    @cached_property
+    def largest_weight(self) -> float:
+        """The weight of the heaviest row; NaN if there is none."""
+        if self.weights is None or not len(self):
+            return 1.0 if len(self) else math.nan
+        if self._largest is not None:
+            return self._largest
+        if self._squared_weights is None:
+            return float(self.weights.max())
+        return float((self._squared_weights / self.weights).max())
+
+    def highest_below(self, score: Any) -> Any:
+        """The highest score under one of the scores' own type; `None` if there is none."""
+        if self._ascending is not None:
+            index = self._ascending.searchsorted(self.scores.dtype.type(score))
+            return self._ascending[index - 1].item() if index else None
+
+        def highest(block: slice) -> Any:
+            scores = self.scores[block]
+            # Few scores reach a threshold, and a masked reduction is slow.
+            reaching = scores >= score
+            if reaching.all():
+                return None
+            return np.where(reaching, scores[reaching.argmin()], scores).max().item()
+
+        found = thread_map(highest, blocks(len(self)), len(self) // 4)
+        return max((value for value in found if value is not None), default=None)
+
+    def has_same_entries(self, other: ClassScores) -> bool:
+        """Whether both hold the same scores, weights and counts, in the same order."""
+        columns = ((c.scores, c.weights, c._rows) for c in (self, other))
+        return all(map(np.array_equal, *columns))
+
+    def scaled(self, factor: float) -> ClassScores:
+        """The same scores, each standing for `factor` times as many rows, and telling no more."""
+        weights, squared_weights, rows = (
+            np.ones(len(self)) if amounts is None else amounts
+            for amounts in (self.weights, self.measure("squared_weights"), self._rows)
+        )
+        return ClassScores(
+            self.scores,
+            weights * factor,
+            squared_weights * factor**2,
+            rows * factor,
+            self.groups,
+            self.largest_weight * factor,
+        )
+
+    def seems_in_order(self) -> bool:
+        """Whether the scores came sorted, either way, as far as a glance can tell."""
+        glance = self.scores[:: len(self.scores) // 64 + 1].tolist()
+        return bool(sorted(glance) in (glance, glance[::-1]))
+
+    @staticmethod
+    def sort_in_place(classes: list[ClassScores]) -> None:
+        """Sort sides that hold scores alone, before anything else can read them."""
+        _sort([class_.scores for class_ in classes])
+        for class_ in classes:
+            class_._ascending = class_.scores
+
+    @property
+    def ascending(self) -> Array:
+        """The scores, lowest first."""
+        if self._ascending is None:
+            _sort([copy := self.scores.copy()])
+            self._ascending = copy
+        return self._ascending
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether `tally` is a look-up, with no pass over the rows."""
+        return self.weights is None and self._ascending is not None
+
+    def tally(self, thresholds: Array, what: Measure = "weights") -> Tally:
+        """Sums from the top down to each of the ascending, distinct `thresholds`."""
+        amounts = self.measure(what)
+        if amounts is None:
+            self._passes += min(len(thresholds), _THRESHOLDS_A_PASS) / _THRESHOLDS_A_PASS
+            if self._ascending is not None or self._passes > _PASSES_BEFORE_SORTING:
+                return _search(self.ascending, thresholds)
+            if len(thresholds) < _THRESHOLDS_A_PASS:
+                return _compare(self.scores, thresholds)
+        sums = cell_sums(thresholds, self.scores, amounts)
+        np.cumsum(sums[::-1], out=sums[::-1])
+        return Tally(sums[2::2], sums[1::2], sums[0].item())
+
+
+def cell_sums(thresholds: Array, scores: Array, amounts: Floats | None) -> Array:
+    """The amount in each cell that `Lookup` makes of `thresholds`."""
+    lookup = Lookup(thresholds, len(scores))
+    # Threads need long blocks, or they wait for each other; one thread is quicker with short ones.
+    size = BLOCK * 3 // 4 if len(scores) >= WORTH_THREADS else BLOCK // 4
+    if len(scores) <= size:
+        return np.bincount(lookup.cells(scores), amounts, lookup.size).astype(
+            np.int64 if amounts is None else np.float64, copy=False
+        )
+    counter = np.int32 if len(scores) < 2**31 else np.int64
+
+    def add_up(part: list[slice]) -> Array:
+        sums = np.zeros(lookup.size, dtype=counter if amounts is None else np.float64)
+        for block in part:
+            amount = counter(1) if amounts is None else amounts[block]
+            np.add.at(sums, lookup.cells(scores[block]), amount)
+        return sums
+
+    pieces = blocks(len(scores), size)
+    count = 1 if len(scores) < WORTH_THREADS else _PARTS if lookup.size <= BLOCK else 2
+    first, *others = thread_map(add_up, [pieces[part::count] for part in range(count)], len(scores))
+    while others:
+        first += others.pop()
+    return first.astype(np.int64) if amounts is None else first
+
+
+def _compare(scores: Array, thresholds: Array) -> Tally:
+    def count(block: slice) -> list[list[int]]:
+        some = scores[block]
+        tests = np.greater, np.greater_equal
+        return [
+            [int(np.count_nonzero(test(some, level))) for level in thresholds] for test in tests
+        ]
+
+    counts = thread_map(count, blocks(len(scores), 2 * BLOCK) or [slice(0)], len(scores) // 8)
+    above, reaching = np.array(counts, dtype=np.int64).sum(axis=0)
+    return Tally(above, reaching, len(scores))
+
+
+def _search(ascending: Array, thresholds: Array) -> Tally:
+    total = len(ascending)
+    if len(thresholds) < 1024 or not total:
+        below, reached = (
+            ascending.searchsorted(thresholds),
+            ascending.searchsorted(thresholds, "right"),
+        )
+        return Tally(total - reached, total - below, total)
+    if 2 * total < len(thresholds):  # placing the few among the many takes fewer searches
+        passed = thresholds.searchsorted(ascending, "right")
+        reaching = np.repeat(
+            np.arange(total, -1, -1), np.diff(passed, prepend=0, append=len(thresholds))
+        )
+        above, ties = reaching.copy(), passed[thresholds[passed - 1] == ascending] - 1
+        np.subtract.at(above, ties, 1)
+        return Tally(above, reaching, total)
+    above, reaching = np.empty((2, len(thresholds)), dtype=np.int64)
+
+    def search(block: slice) -> None:
+        # Searching only the stretch that the block spans keeps it in the cache.
+        wanted = thresholds[block]
+        start = ascending.searchsorted(wanted[0])
+        stretch = ascending[start : ascending.searchsorted(wanted[-1], "right") + 1]
+        found = stretch.searchsorted(wanted)
+        np.subtract(total - start, found, out=reaching[block])
+        if len(stretch):
+            tied = np.flatnonzero(stretch.take(found, mode="clip") == wanted)
+            found[tied] = stretch.searchsorted(wanted[tied], "right")
+        np.subtract(total - start, found, out=above[block])
+
+    thread_map(search, blocks(len(thresholds), BLOCK // 8), len(thresholds))
+    return Tally(above, reaching, total)
+
+
+def _sort(arrays: list[Array]) -> None:
+    """Long arrays are first cut at their median, so that each thread has a half to sort."""
+    rows = sum(map(len, arrays))
+    if rows < _WORTH_A_LOOK:
+        for scores in arrays:
+            scores.sort()
+        return
+
+    def halves(scores: Array) -> list[Array]:
+        if not (scores[1:] < scores[:-1]).any():
+            return []
+        if not (scores[1:] > scores[:-1]).any():
+            for block in blocks(len(scores) // 2):  # in place, with no second copy
+                scores[block], scores[::-1][block] = scores[::-1][block], scores[block].copy()
+            return []
+        if rows < WORTH_THREADS:
+            return [scores]
+        scores.partition(middle := len(scores) // 2)
+        return [scores[:middle], scores[middle:]]
+
+    thread_map(
+        np.ndarray.sort, [half for pair in thread_map(halves, arrays, rows) for half in pair], rows
+    )
+
+
+def first_of_each(ascending: Array) -> Ints:
+    """Where each distinct value starts in a sorted array."""
+    starts = np.empty(len(ascending), dtype=bool)
+    starts[:1] = True
+    np.not_equal(ascending[1:], ascending[:-1], out=starts[1:])
+    return starts.nonzero()[0]
+
+
+def distinct(ascending: Array) -> Array:
+    """A sorted array without its repeats."""
+    tied = np.count_nonzero(ascending[1:] == ascending[:-1])
+    return ascending[first_of_each(ascending)] if tied else ascending

@@ -1,0 +1,108 @@
+"""Copy the rows into the scores of each class. Heavily tied scores are counted by value."""
+
+from typing import Any
+
+import numpy as np
+
+from seuil.core.ranking.class_scores import ClassScores, distinct
+from seuil.core.rows import Rows
+from seuil.core.threads import BLOCK, blocks, thread_map
+from seuil.core.types import Array, Bools
+
+_SAMPLE, _GLANCE = 4096, 512
+_MOST_VALUES = 1024
+_SLOTS_A_VALUE_BITS = 4
+#: Odd multipliers for a multiplicative hash, spread by the golden ratio.
+_MULTIPLIERS = np.arange(1, 32, 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def split(positive: Bools, column: Array) -> tuple[Array, Array]:
+    """The column's values on the positive rows, and on the others."""
+    if len(column) <= BLOCK:
+        return column[positive], column[~positive]
+    pieces = blocks(len(column))
+    before = np.cumsum([0, *(np.count_nonzero(positive[piece]) for piece in pieces)])
+    halves = np.empty(before[-1], column.dtype), np.empty(len(column) - before[-1], column.dtype)
+
+    def copy(number: int) -> None:
+        piece, start = pieces[number], before[number]
+        mask, values = positive[piece], column[piece]
+        for half, first, keep in zip(
+            halves, (start, piece.start - start), (mask, ~mask), strict=True
+        ):
+            count = np.count_nonzero(keep)
+            # A mask is copied run by run, which is slow unless the runs are long.
+            if count > 0.93 * len(keep):
+                half[first : first + count] = values[keep]
+            else:
+                values.take(keep.nonzero()[0], out=half[first : first + count], mode="clip")
+
+    thread_map(copy, range(len(pieces)), len(column))
+    return halves
+
+
+def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
+    """The two classes of rows that have weights, counts or groups."""
+    positive = rows.positive
+
+    def halves(column: Array | None) -> tuple[Any, Any]:
+        return (None, None) if column is None else split(positive, column)
+
+    weights, counts = halves(rows.weights), halves(rows.counts)
+    squared_weights = counts
+    if rows.sample_weight is not None and rows.counts is not None:
+        squared_weights = halves(rows.sample_weight**2 * rows.counts)
+    positives, negatives = map(
+        ClassScores, halves(rows.scores), weights, squared_weights, counts, halves(rows.groups)
+    )
+    return positives, negatives
+
+
+def tied_classes(positive: Bools, scores: Array) -> tuple[ClassScores, ClassScores] | None:
+    """The two sides, with one entry for all the rows of a common score; `None` if ties are few.
+
+    A sample names the common scores. A row with any other score stays an entry of its own.
+    """
+    if len(_seen(scores, _GLANCE)) > 0.8 * _GLANCE:
+        return None
+    if len(values := _seen(scores, max(_SAMPLE, len(scores) // 512))) > _MOST_VALUES:
+        return None
+    bits = np.dtype(f"u{scores.itemsize}")
+    slot_bits = len(values).bit_length() + _SLOTS_A_VALUE_BITS
+    shift = bits.type(8 * bits.itemsize - slot_bits)
+
+    def slots(some: Array, multiplier: Array) -> Array:
+        hashed: Array = some.view(bits) * multiplier
+        hashed >>= shift
+        return hashed.view(np.intp) if bits.itemsize == 8 else hashed.astype(np.intp)
+
+    multipliers = _MULTIPLIERS.astype(bits)
+    tried = np.sort(slots(values, multipliers[:, np.newaxis]))
+    multiplier = multipliers[(tried[:, 1:] == tried[:, :-1]).sum(axis=1).argmin()]
+    table = np.full(1 << slot_bits, values[0])
+    table[slots(values, multiplier)] = values
+
+    def count(block: slice) -> tuple[Array, Array]:
+        cells = slots(scores[block], multiplier)
+        strays = (table.take(cells, mode="wrap") != scores[block]).nonzero()[0]
+        cells[strays] = len(table)
+        counts = np.zeros((2, len(table) + 1), dtype=np.int64)
+        np.add.at(counts[0], cells.compress(positive[block]), 1)
+        np.add.at(counts[1], cells, 1)
+        return counts[:, :-1], strays + block.start
+
+    counted = thread_map(count, blocks(len(scores), 4 * BLOCK), len(scores))
+    of_positives, of_all = sum((counts for counts, _ in counted), np.zeros((2, 1)))
+    strays = np.concatenate([strays for _, strays in counted])
+
+    def class_(counts: Array, others: Array) -> ClassScores:
+        rows = np.concatenate([counts[counts > 0], np.ones(len(others))])
+        return ClassScores(np.concatenate([table[counts > 0], scores[others]]), rows, rows, rows)
+
+    is_positive = positive[strays]
+    positives = class_(of_positives, strays[is_positive])
+    return positives, class_(of_all - of_positives, strays[~is_positive])
+
+
+def _seen(scores: Array, size: int) -> Array:
+    return distinct(np.sort(scores[:: len(scores) // size]))

@@ -1,0 +1,98 @@
+"""The one thread pool. NumPy, BLAS and LightGBM release the GIL inside their loops."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+#: Rows handled at once, so that a pass's temporary arrays stay in the processor's cache.
+BLOCK = 1 << 16
+#: Below this many rows, starting threads costs more than it saves.
+WORTH_THREADS = 1 << 18
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+
+
+def workers() -> int:
+    """The `n_jobs` in force or else the machine's cores, capped by `OMP_NUM_THREADS`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    if (n_jobs := _n_jobs.get()) is not None:
+        return n_jobs if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
+    cap = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(cap)), 1) if cap.isdigit() else cores
+
+
+@contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Set `workers` as scikit-learn's `n_jobs` does: -1 is every core. `None` changes nothing."""
+    token = _n_jobs.set(_n_jobs.get() if n_jobs is None else n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+@contextmanager
+def _executor(start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
+    """A pool for each call leaves no thread behind, which keeps `fork` safe."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    n_jobs = _n_jobs.get()
+
+    def begin() -> None:
+        _n_jobs.set(n_jobs)
+        if start is not None:
+            start()
+
+    executor = ThreadPoolExecutor(workers(), initializer=begin)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def pool(start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
+    """Threads whose matrix products start no threads of their own. Each calls `start` first."""
+    with _blas().limit(limits=1), _executor(start) as executor:
+        yield executor
+
+
+def blocks(length: int, size: int = BLOCK) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(length)`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def thread_map(
+    function: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    rows: int = WORTH_THREADS,
+    *,
+    blas: bool = False,
+) -> list[Outcome]:
+    """`function` of each item, in order; on threads when the work covers enough `rows`.
+
+    Pass `blas` if the function multiplies matrices.
+    """
+    if rows < WORTH_THREADS or len(items) < 2:
+        return [function(item) for item in items]
+    with pool() if blas else _executor() as executor:
+        return list(executor.map(function, items))

@@ -1,0 +1,226 @@
+"""What every goal is, and what makes one a floor."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.curves import at_least
+from seuil.core.errors import InputError, check_confidence, check_share
+from seuil.core.ranking import Ranking
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Bools, Floats, Values
+from seuil.decision.grid import ThresholdGrid
+
+
+class Goal(ABC):
+    """What a threshold is chosen for. Subclass it and write `value` to have a goal of your own.
+
+    Attributes
+    ----------
+    floor : MinPrecision, MinRecall, MaxFPR or None
+        A promise that the threshold must also keep.
+    greater_is_better : bool
+        Set it to `False` if `value` is a loss.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> class GeometricMean(seuil.Goal):
+    ...     def value(self, point):
+    ...         return (point.recall * point.specificity) ** 0.5
+    >>> seuil.evaluate([0, 0, 1, 1], [1, 2, 3, 4]).choose(GeometricMean()).threshold
+    3
+    """
+
+    floor: Floor | None = None
+    greater_is_better: ClassVar[bool] = True
+    #: Whether the best threshold is always a positive's score, so that no other needs trying.
+    _stops_at_positives: ClassVar[bool] = False
+    #: Whether the choice looks at the labels. If not, it has no optimism to correct.
+    _reads_labels: ClassVar[bool] = True
+    #: The largest gap that two values can have.
+    _span: ClassVar[float] = math.inf
+
+    @abstractmethod
+    def value(self, point: OperatingPoint) -> Values:
+        """Say how well each confusion matrix serves the goal.
+
+        Parameters
+        ----------
+        point : OperatingPoint
+            Its fields are arrays, with an entry for each threshold.
+
+        Returns
+        -------
+        float or ndarray
+            One value for each threshold. NaN rules a threshold out.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.FBeta().value(seuil.evaluate([0, 1, 1], [1, 2, 3]).at(2))
+        1.0
+        """
+
+    @property
+    def measure(self) -> str:
+        """The name of what `value` gives."""
+        return str(self)
+
+    @property
+    def promises(self) -> bool:
+        """Whether some floor is a promise about new rows, and no mere reading of the curve."""
+        return any(floor.confidence_level for floor in self.floors)
+
+    @property
+    def floors(self) -> tuple[Floor, ...]:
+        """Every promise that the threshold must keep."""
+        return () if self.floor is None else self.floor.floors
+
+    @property
+    def by_row(self) -> bool:
+        """Whether each row has its own cost."""
+        return False
+
+    def _candidates(self, ranking: Ranking) -> Array:
+        """The scores to try as thresholds, lowest first."""
+        if self._stops_at_positives:
+            return ranking.thresholds
+        return ranking.every_threshold()[0][::-1]
+
+    def _values(self, grid: ThresholdGrid) -> Floats:
+        """`value` at each threshold of the grid."""
+        points = grid.points()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.asarray(self.value(points), dtype=np.float64)
+        if values.shape != points.tp.shape:
+            raise InputError(
+                f"{type(self).__name__}.value must give one number for each threshold. The point's "
+                "fields are arrays: use NumPy's element-wise functions on them."
+            )
+        return values
+
+    def _objective(self, grid: ThresholdGrid) -> Floats:
+        """What the choice maximises; NaN where a threshold will not do."""
+        return self._values(grid) if self.greater_is_better else -self._values(grid)
+
+    def _row_costs(self, rows: Rows) -> Floats | None:
+        """What a mistake on each row would cost, for a goal where rows differ."""
+        return None
+
+    def _text(self) -> str:
+        return type(self).__name__
+
+    def __str__(self) -> str:
+        """The goal as `--goal` spells it."""
+        return self._text() if self.floor is None else f"{self._text()},{self.floor}"
+
+
+class Floor(Goal):
+    """A bound on `metric`, kept with probability `confidence_level`.
+
+    With `confidence_level=None`, the bound is read off the curve as it is, and nothing is promised.
+    """
+
+    #: The bounded metric of an `OperatingPoint`, which also names the field that holds the bound.
+    metric: ClassVar[str]
+    #: Whether the metric must stay above the bound, rather than below.
+    is_minimum: ClassVar[bool] = True
+    confidence_level: float | None
+    _stops_at_positives = True
+    _span = 1
+
+    def __post_init__(self) -> None:
+        check_share(getattr(self, self.metric), self.metric)
+        check_floor(self.floor)
+        if self.bound == (0 if self.is_minimum else 1):
+            raise InputError(
+                f"{self._text()} holds at any threshold. Write, for example, "
+                f"{self.metric}={0.7 if self.is_minimum else 0.01}."
+            )
+        if self.confidence_level is not None:
+            check_confidence(self.confidence_level)
+
+    @property
+    def bound(self) -> float:
+        """The value that is promised."""
+        return float(getattr(self, self.metric))
+
+    @property
+    def floors(self) -> tuple[Floor, ...]:
+        """Every promise that the threshold must keep."""
+        return (self, *super().floors)
+
+    @property
+    def measure(self) -> str:
+        """The name of what `value` gives."""
+        return "recall"
+
+    def value(self, point: OperatingPoint) -> Values:
+        return getattr(point, self.measure)
+
+    def holds(self, value: Values) -> Values:
+        """Tell whether a value of the metric keeps the bound.
+
+        Parameters
+        ----------
+        value : float or ndarray
+            A precision, a recall or a false-positive rate.
+
+        Returns
+        -------
+        bool or ndarray
+            NaN keeps nothing.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> bool(seuil.MaxFPR(0.01).holds(0.02))
+        False
+        """
+        bound = np.float64(self.bound)
+        return at_least(value, bound) if self.is_minimum else at_least(bound, value)
+
+    def _with_bound(self, bound: float) -> Self:
+        return dataclasses.replace(self, **{self.metric: bound})  # type: ignore[type-var]
+
+    def _allows(self, grid: ThresholdGrid) -> Bools:
+        """Whether the promise can be made at each threshold of the grid."""
+        if self.confidence_level is None:
+            points = grid.cumulative_counts("weights").points()
+            return np.asarray(self.holds(getattr(points, self.metric)))
+        return self._rejects(grid, 1 - self.confidence_level)
+
+    @abstractmethod
+    def _rejects(self, grid: ThresholdGrid, alpha: float) -> Bools:
+        """Where "the floor is broken" is rejected, at a family-wise error rate of `alpha`."""
+
+    def _text(self) -> str:
+        return f"{self.metric}={format_number(self.bound)}"
+
+
+def format_number(number: float) -> str:
+    """A number as short as can be, with no digit lost."""
+    return np.format_float_positional(float(number), trim="-")
+
+
+def check_floor(floor: object) -> None:
+    """Refuse a floor that is not one."""
+    if not isinstance(floor, Floor | None):
+        raise InputError(
+            f"A floor is MinPrecision, MinRecall or MaxFPR, such as floor=MinPrecision(0.8), "
+            f"not {floor!r}."
+        )
+
+
+def with_confidence(goal: Goal, levels: list[float | None]) -> Goal:
+    """A built-in goal whose floors, in order, have these confidence levels."""
+    own = {"confidence_level": levels[0]} if isinstance(goal, Floor) else {}
+    floor = goal.floor and with_confidence(goal.floor, levels[len(own) :])
+    return dataclasses.replace(goal, floor=floor, **own)  # type: ignore[type-var]

@@ -1,0 +1,226 @@
+"""What a choice says beside its threshold: the forecast, and a summary of the scores."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.losses import are_probabilities
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result, record
+from seuil.core.thresholds import threshold_between
+from seuil.core.types import Array, Seed
+from seuil.decision.base import Floor, with_confidence
+from seuil.decision.search import Search, only_point
+from seuil.decision.shortfall import Shortfall, explain
+
+#: The metrics whose forecast has an interval.
+FORECAST_METRICS = ("precision", "recall", "f1", "fpr", "specificity", "npv", "flagged_share")
+#: Where the summary cuts all scores, and those of the positives.
+_QUANTILES = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.99, 0.999)
+_POSITIVE_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_SAMPLE, _FEWEST_ROWS = 20_000, 5
+
+#: A finding that undermines a choice: its code and the figures of its sentence.
+Caveat = tuple[str, Mapping[str, Any]]
+
+
+@record
+class Expected(Result):
+    """What a chosen threshold should give on new rows from the same population.
+
+    Attributes
+    ----------
+    precision, recall, f1 : float
+        The forecasts. `Choice.interval` gives their ranges.
+    value : float
+        That of the goal's own figure, which `goal.measure` names.
+    point : OperatingPoint
+        The confusion matrix to expect of as many rows, for any other metric.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> choice = seuil.evaluate([0] * 9 + [1] * 9, range(18)).choose()
+    >>> choice.expected.recall < choice.point.recall
+    True
+    """
+
+    precision: float
+    recall: float
+    f1: float
+    value: float
+    point: OperatingPoint = field(repr=False)
+
+
+class Uncertainty(NamedTuple):
+    """What the intervals of a forecast need beside its confusion matrix."""
+
+    #: The sum of squared weights in each cell: tp, fp, fn, tn.
+    squared_weights: tuple[float, ...]
+    #: That of the positives, then that of the negatives.
+    largest_weights: tuple[float, float]
+    #: By metric, where rows come in groups.
+    design_effects: Mapping[str, float]
+
+
+class ScoreSummary(NamedTuple):
+    """A coarse histogram of the scores that set a threshold. It holds no row.
+
+    Bin `i` has the scores from `edges[i - 1]` up to, but without, `edges[i]`; the outer bins are
+    open. A finite threshold is one of the edges.
+    """
+
+    edges: tuple[float, ...]
+    rows: tuple[int, ...]
+    positives: tuple[int, ...]
+    #: Whether every score lay in [0, 1].
+    probabilities: bool
+
+    @classmethod
+    def of(cls, ranking: Ranking, threshold: float | None) -> ScoreSummary:
+        """The summary of a ranking, counted in rows whatever their weights."""
+        own = [threshold] if threshold is not None and math.isfinite(threshold) else []
+        edges = sorted({*_quantile_edges(ranking), *own})
+        points = ranking.rows_at([-math.inf, *edges])
+        reaching, kept = points.flagged.tolist(), [0]
+        fences = [reaching[1 + edges.index(edge)] for edge in own] + [0]
+        for index, edge in enumerate(edges, 1):  # no quantile sets a handful of rows apart
+            apart = (abs(reaching[index] - other) for other in (reaching[kept[-1]], *fences))
+            if edge in own or min(apart) >= _FEWEST_ROWS:
+                kept.append(index)
+        rows, positives = (-np.diff(c[kept], append=0) for c in (points.flagged, points.tp))
+        return cls(
+            tuple(edges[index - 1] for index in kept[1:]),
+            tuple(rows.tolist()),
+            tuple(positives.tolist()),
+            are_probabilities(ranking),
+        )
+
+
+def _quantile_edges(ranking: Ranking) -> list[float]:
+    samples = []
+    for class_ in ranking.classes:
+        rows = class_.measure("rows")
+        stride = (
+            1 if rows is not None and len(class_) < 20 * _SAMPLE else len(class_) // _SAMPLE + 1
+        )
+        scores = class_.scores[::stride]
+        samples.append(
+            (scores, stride * (np.ones(len(scores)) if rows is None else rows[::stride]))
+        )
+    scores, rows = map(np.concatenate, zip(*samples, strict=True))
+
+    def quantiles(scores: Array, rows: Array, levels: tuple[float, ...]) -> Array:
+        if not len(scores):
+            return scores
+        return np.quantile(scores, levels, weights=rows, method="inverted_cdf")
+
+    cuts = [quantiles(scores, rows, _QUANTILES), quantiles(*samples[0], _POSITIVE_QUANTILES)]
+    values = np.unique(scores)
+    whole = bool((values == np.floor(values)).all())
+    places = np.unique(values.searchsorted(np.concatenate(cuts)))
+    edges = (
+        threshold_between(values[at - 1].item(), values[at].item(), values.dtype, whole)
+        for at in places[places > 0]
+    )
+    return [edge for edge in edges if math.isfinite(edge)]
+
+
+@dataclass(frozen=True)
+class Details:
+    """The figures of a choice that take more than one look-up, as a file or a pickle holds them."""
+
+    expected: Expected | None = None
+    uncertainty: Uncertainty | None = None
+    about_as_good: tuple[float, float] | None = None
+    shortfall: Shortfall | None = None
+    #: What the threshold gave on the rows that chose it, counted in rows.
+    rows: OperatingPoint | None = None
+    #: The goal's value where the curve keeps its floors, with nothing promised.
+    unpromised_value: float | None = None
+    scores: ScoreSummary | None = None
+    caveats: tuple[Caveat, ...] = ()
+
+
+class LazyDetails:
+    """The same, each worked out from a search when it is first read."""
+
+    def __init__(
+        self, search: Search, rng: Seed, caveats: Callable[[], tuple[Caveat, ...]]
+    ) -> None:
+        self.search, self._rng, self._caveats = search, rng, caveats
+
+    def settled(self) -> Details:
+        """Every figure, and none of the scores."""
+        return Details(*(getattr(self, field.name) for field in dataclasses.fields(Details)))
+
+    @cached_property
+    def expected(self) -> Expected | None:
+        if (threshold := self.search.threshold) is None:
+            return None
+        grid = self.search.expected(self._rng)
+        point = only_point(grid, threshold)
+        value = float(self.search.goal._values(grid)[0])
+        return Expected(point.precision, point.recall, point.f1, value, point)
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        if self.expected is None:
+            return None
+        search, threshold = self.search, self.expected.point.threshold
+        ranking, effects = search.ranking, {}
+        observed = search.observed()
+        if ranking.grouped and threshold < math.inf:
+            from seuil.inference.design_effect import design_effect
+
+            at = search.grid.thresholds[[search.index]]
+            for metric in FORECAST_METRICS:
+                effects[metric] = float(design_effect(ranking, at, attrgetter(metric), 0.025)[0])
+        sums, squared = (
+            only_point(observed, threshold, s).cells for s in ("weights", "squared_weights")
+        )
+        cells = zip(
+            self.expected.point.cells, sums, squared, ranking.largest_weights * 2, strict=True
+        )
+        # Each expected cell is made of rows as heavy as those that were seen in it.
+        spread = tuple(float(cell * (q / s if s > 0 else w)) for cell, s, q, w in cells)
+        return Uncertainty(spread, ranking.largest_weights, effects)
+
+    @cached_property
+    def about_as_good(self) -> tuple[float, float] | None:
+        return self.search.about_as_good(self._rng) if self.search.met else None
+
+    @cached_property
+    def shortfall(self) -> Shortfall | None:
+        return None if self.search.met else explain(self.search)
+
+    @cached_property
+    def rows(self) -> OperatingPoint | None:
+        if (threshold := self.search.threshold) is None:
+            return None
+        return self.search.ranking.rows_at(threshold)
+
+    @cached_property
+    def unpromised_value(self) -> float | None:
+        goal = self.search.goal
+        if not (self.search.met and isinstance(goal, Floor) and goal.promises):
+            return None
+        as_read = with_confidence(goal, [None] * len(goal.floors))
+        return Search(self.search.ranking, as_read).comparable_value()
+
+    @cached_property
+    def scores(self) -> ScoreSummary | None:
+        return ScoreSummary.of(self.search.ranking, self.search.threshold)
+
+    @cached_property
+    def caveats(self) -> tuple[Caveat, ...]:
+        return self._caveats()

@@ -1,0 +1,1 @@
+"""The slices of rows in which errors gather."""

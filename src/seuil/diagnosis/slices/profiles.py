@@ -1,0 +1,111 @@
+"""The miss rate and the false-alarm rate along one feature, in few enough levels to chart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seuil.core.result import Result, record
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.diagnosis.slices.binning import Feature
+from seuil.diagnosis.slices.conditions import Condition, Kind
+from seuil.inference.contingency import MIN_ROWS, Rate, Trials
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LEVELS = 10
+
+
+@record
+class Level(Result):
+    """The rows that meet a condition, with the share of each class that the model gets wrong."""
+
+    condition: Condition
+    rows: int
+    miss_rate: Rate
+    false_alarm_rate: Rate
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {
+            "feature": self.condition.feature,
+            "level": str(self.condition),
+            "rows": self.rows,
+        }
+        for name, among in (("miss_rate", "positives"), ("false_alarm_rate", "negatives")):
+            rate = getattr(self, name)
+            fields |= {among: rate.rows, name: rate.estimate}
+            fields |= {f"{name}_low": rate.low, f"{name}_high": rate.high}
+        return fields
+
+
+@record
+class Profile(Result):
+    """A feature's levels: ranges in order, or categories from the commonest; missing comes last."""
+
+    feature: str
+    kind: Kind
+    levels: tuple[Level, ...]
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each level."""
+        import polars as pl
+
+        nothing = Rate(0.0, 0.0, 0.0, 0)
+        blank = Level(Condition("", "number", missing=True), 0, nothing, nothing)
+        return pl.DataFrame([level._fields() for level in (blank, *self.levels)])[1:]
+
+    def __repr__(self) -> str:
+        return f"Profile of {self.feature}\n{self.frame().drop('feature')}"
+
+
+def profile(
+    feature: Feature, marked: list[Bools], sides: list[tuple[Trials, Array]]
+) -> tuple[Profile, float]:
+    """A feature's profile, and how much its rates vary. The `marked` sets of bins stay apart.
+
+    `sides` are the positives and the negatives, each with the feature's bins on its rows.
+    """
+    rows = sum(trials.cells(codes, feature.size)[2].sum(axis=1) for trials, codes in sides)
+    level_of = (_categories if feature.cuts is None else _ranges)(np.asarray(rows), marked)
+    count = int(level_of.max()) + 1
+    misses, alarms = (trials.rates(level_of.take(codes), count) for trials, codes in sides)
+    levels = tuple(
+        Level(feature.condition(level_of == number), miss.rows + alarm.rows, miss, alarm)
+        for number, (miss, alarm) in enumerate(zip(misses, alarms, strict=True))
+        if miss.rows + alarm.rows >= MIN_ROWS
+    )
+    return Profile(feature.name, feature.kind, levels), max(map(_spread, (misses, alarms)))
+
+
+def _spread(rates: list[Rate]) -> float:
+    """How far the surely highest rate lies above the surely lowest, in proportion."""
+    known = [rate for rate in rates if rate.rows]
+    return max(r.low for r in known) / max(min(r.high for r in known), 1e-12) if known else 0.0
+
+
+def _ranges(rows: Floats, marked: list[Bools]) -> Ints:
+    """Each bin's level: neighbours are joined, never into fewer than `MIN_ROWS` rows."""
+    named = len(rows) - 2
+    firm = {int(edge) + 1 for bins in marked for edge in np.flatnonzero(np.diff(bins[:named]))}
+    stride = named / _LEVELS if named > 1.5 * _LEVELS else 1
+    even = (round(stride * step) for step in range(1, round(named / stride)))
+    edges = firm | {edge for edge in even if all(abs(edge - f) > stride / 2 for f in firm)}
+    starts, last = np.zeros(len(rows), dtype=np.intp), 0
+    for edge in sorted(edges):
+        if min(rows[last:edge].sum(), rows[edge:named].sum()) >= MIN_ROWS:
+            starts[edge], last = 1, edge
+    starts[named:] = 1
+    return starts.cumsum()
+
+
+def _categories(rows: Floats, marked: list[Bools]) -> Ints:
+    """Each bin's level: the commonest and the marked categories, all the others, and missing."""
+    shown = np.arange(len(rows)) < (len(rows) if len(rows) <= 1.5 * _LEVELS + 2 else _LEVELS)
+    for bins in marked:
+        shown |= bins
+    shown[-2:] = False
+    level_of = np.where(shown, shown.cumsum() - 1, shown.sum())
+    level_of[-1] += 1
+    return np.asarray(level_of)

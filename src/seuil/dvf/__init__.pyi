@@ -1,0 +1,9 @@
+from .data.download import fetch as fetch
+from .data.label import Label as Label
+from .data.sales import Sales as Sales
+from .data.sales import prepare as prepare
+from .data.simulated import simulate as simulate
+from .model.listing_model import ListingModel as ListingModel
+from .model.prediction import predict as predict
+from .model.studies import Study as Study
+from .model.studies import study as study

@@ -1,0 +1,1 @@
+"""From DVF files to labelled sales."""

@@ -1,0 +1,63 @@
+"""What "below the market" means."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.dvf.data.months import MONTH
+
+Area = Literal["department", "commune"]
+Price = Literal["total", "per-m2"]
+Reference = Literal["mean", "median"]
+
+FEWEST_SALES = 5
+"""A reference over fewer sales is unreliable, and would give their prices away."""
+
+_CHOICES = {
+    "area": ("department", "commune"),
+    "price": ("total", "per-m2"),
+    "reference": ("mean", "median"),
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """A sale is below the market when `price <= (1 - margin) * reference`.
+
+    The reference is the mean or median price, total or per m², of the sales of the same area and
+    calendar month. An area with fewer than five sales in a month has no reference, so no label.
+    """
+
+    margin: float = 0.15
+    area: Area = "department"
+    price: Price = "total"
+    reference: Reference = "mean"
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.margin < 1:
+            raise InputError(
+                f"The margin is a share from 0 up to 1, not {self.margin:g}. For 10%, write 0.10."
+            )
+        for name, choices in _CHOICES.items():
+            if (given := getattr(self, name)) not in choices:
+                raise InputError(f'{name} is "{choices[0]}" or "{choices[1]}", not "{given}".')
+
+    @property
+    def unit(self) -> pl.Expr:
+        """What a price is divided by before it is compared."""
+        return pl.col("surface") if self.price == "per-m2" else pl.lit(1.0)
+
+    @property
+    def centre(self) -> pl.Expr:
+        """The reference of a group of sales."""
+        value = pl.col("price") / self.unit
+        return value.mean() if self.reference == "mean" else value.median()
+
+    def apply(self, sales: pl.DataFrame) -> pl.DataFrame:
+        """Add `reference` and `below_market`, both null where there are too few sales."""
+        reference = pl.when(pl.len() >= FEWEST_SALES).then(self.centre).over(self.area, MONTH)
+        return sales.with_columns(reference=reference).with_columns(
+            below_market=pl.col("price") / self.unit <= (1 - self.margin) * pl.col("reference")
+        )

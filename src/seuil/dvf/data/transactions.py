@@ -1,0 +1,185 @@
+"""From the rows of one file to its transactions, each described by its first dwelling."""
+
+from dataclasses import replace
+from functools import reduce
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.dvf.data.cells import PLAUSIBLE, check_range
+from seuil.dvf.data.layouts import BOOLEANS, CARREZ, NUMBERS, SALE, Layout, code, department_of
+from seuil.tables.io.read import read_table
+from seuil.tables.io.source import Source
+from seuil.tables.io.table import Table
+from seuil.tables.options import ReadOptions
+
+_KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
+_HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
+_NATURE = pl.col("nature")
+_OFF_PLAN = _NATURE.str.starts_with("vente en l")
+_AUCTION = _NATURE == "adjudication"
+_VALID = {
+    "date": pl.col("date").dt.year().is_between(2000, 2099),
+    "commune": pl.col("commune").str.contains("^[0-9][0-9AB][0-9]{3}$"),
+}
+_IDENTITY = ["id", "date", "price", "department"]
+_MADE_UP_ID = pl.format("{}-n{}", pl.col("date").dt.year(), pl.int_range(1, pl.len() + 1))
+_LAND = ["land", "ground", "garden"]
+_OF_ANY_ROW = [pl.col("damaged", "business").any(), pl.col("row", "dwelling_row").min()]
+# Only these are read on every row. The others describe the dwelling, and are read on its row.
+_OF_EVERY_ROW = {
+    *("id", "date", "nature", "price", "department", "commune", "type", "land"),
+    *("parcel", "prefix", "section", "plan", "use", "special_use"),
+}
+
+
+def read_transactions(
+    source: Source, layout: Layout, options: ReadOptions, drop_missing: bool
+) -> pl.DataFrame:
+    """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules."""
+    columns = layout.columns(source)
+    numbers = [name for field, name in columns.items() if field in NUMBERS]
+    options = replace(options, dates=options.dates or layout.dates)
+    table = read_table(source, columns=list(columns.values()), numbers=numbers, options=options)
+    fields = list({"id": None, **layout.required, **layout.optional})
+    first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
+    cells = _read(table, columns, first).lazy().with_columns(**layout.derive)
+
+    vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
+    cells = cells.with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
+    rows = cells.with_columns(
+        department=department_of(pl.col("commune")),
+        damaged=pl.any_horizontal(pl.col(vital).is_null()),
+    ).collect(engine="in-memory")
+    if rows["damaged"].any() and not drop_missing:
+        raise _damaged(table, rows, {field: columns.get(field, field) for field in vital})
+    if layout.row_a_sale:
+        return _as_sales(_from_sales(rows))
+
+    transactions = _from_premises(rows)
+    described = pl.repeat(False, len(table), eager=True).scatter(transactions["row"], True)
+    details = _read(table.filter(described), columns, [f for f in fields if f not in first])
+    carrez = pl.sum_horizontal(CARREZ)
+    return _as_sales(
+        transactions.hstack(details).with_columns(
+            carrez=pl.when(carrez > 0).then(carrez),
+            number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
+        )
+    )
+
+
+def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFrame:
+    def read(field: str) -> pl.Series:
+        name = columns.get(field)
+        dtype = pl.Float64 if field in NUMBERS else pl.Boolean if field in BOOLEANS else pl.String
+        if name is None:
+            return pl.repeat(None, len(table), dtype=dtype, eager=True)
+        if field == "date":
+            return table.dates(name).cast(pl.Date)
+        if field in NUMBERS:
+            values = table.numbers(name).cast(dtype)
+            if field in PLAUSIBLE:
+                check_range(table, name, values, *PLAUSIBLE[field])
+            return values
+        return table.booleans(name) if field in BOOLEANS else table.text(name)
+
+    return pl.DataFrame({field: read(field) for field in fields})
+
+
+def _damaged(table: Table, rows: pl.DataFrame, vital: dict[str, str]) -> InputError:
+    row = rows["damaged"].arg_true()[0]
+    field = next(field for field in vital if rows[field][row] is None)
+    return InputError(
+        f"The file is damaged in {rows['damaged'].sum():,} of its {len(rows):,} rows. The first is "
+        f'{table.locate(row)}, which has no valid "{vital[field]}". Get the file again, or '
+        "pass --drop-missing to leave out the transactions that such rows belong to."
+    )
+
+
+def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
+    kind = pl.col("kind").str.to_lowercase().replace_strict(_KINDS, default=None)
+    business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
+    return rows.with_columns(
+        id=pl.col("id").fill_null(_MADE_UP_ID),
+        kind=kind,
+        sold=True,
+        dwellings=kind.is_not_null(),
+        business=business,
+    )
+
+
+def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
+    """A sale of n premises on p land uses takes n x p rows, so each is counted under one use."""
+    kind = pl.col("type").fill_null(0)
+    dwelling = (kind == _HOUSE) | (kind == _FLAT)
+    # Without an id, the rows of a transaction are those next to each other.
+    transaction = _hash(*_IDENTITY) if rows["id"].count() else pl.struct(_IDENTITY).rle_id()
+    use = pl.col("use")
+    totals = (
+        rows.lazy()
+        .with_row_index("row")
+        .with_columns(transaction=transaction)
+        .with_columns(parcel=_hash("transaction", "parcel"))
+        .select(
+            "row",
+            "damaged",
+            "land",
+            "transaction",
+            "parcel",
+            land_use=_hash("parcel", "use", "special_use", "land"),
+            dwelling_row=pl.when(dwelling).then("row"),
+            dwellings=dwelling,
+            outbuildings=kind == _OUTBUILDING,
+            business=kind == _BUSINESS,
+            ground=pl.col("land") * (use == "S"),
+            garden=pl.col("land") * ((use == "J") | (use == "AG")),
+        )
+        .group_by("land_use")
+        .agg(
+            pl.col("transaction", "parcel", *_LAND).first(),
+            pl.col("dwellings", "outbuildings").sum(),
+            *_OF_ANY_ROW,
+        )
+        .group_by("parcel")
+        .agg(
+            pl.col("transaction").first(),
+            pl.col("dwellings", "outbuildings").max(),
+            pl.col(_LAND).sum(),
+            *_OF_ANY_ROW,
+        )
+        .group_by("transaction")
+        .agg(pl.col("dwellings", "outbuildings", *_LAND).sum(), *_OF_ANY_ROW, parcels=pl.len())
+        .with_columns(row=pl.coalesce("dwelling_row", "row"))
+        .sort("row")
+        .collect(engine="in-memory")
+    )
+    described = rows.drop("land", "damaged")[totals["row"]].with_columns(_NATURE.str.to_lowercase())
+    return totals.hstack(described).with_columns(
+        id=pl.col("id").fill_null(_MADE_UP_ID),
+        kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
+        off_plan=_OFF_PLAN,
+        auction=_AUCTION,
+        sold=(_NATURE == "vente") | _OFF_PLAN | _AUCTION,
+    )
+
+
+def _hash(*columns: str) -> pl.Expr:
+    """One number for several columns, which is quicker to group on than their text."""
+    return reduce(
+        lambda mixed, name: mixed.hash() ^ pl.col(name).hash(), columns[1:], pl.col(columns[0])
+    )
+
+
+def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
+    absent = {name: None for name in SALE if name not in transactions}
+    typed = transactions.with_columns(**absent).select(
+        *(pl.col(name).cast(dtype, strict=False) for name, dtype in SALE.items()),
+        *("damaged", "sold", "dwellings", "business"),
+    )
+    return typed.with_columns(
+        pl.col("rooms", "outbuildings", "land").fill_null(0).clip(0),
+        pl.col("off_plan", "auction").fill_null(False),
+        street=code(pl.col("street"), 4),
+        number=code(pl.col("number")),
+        lot=code(pl.col("lot")),
+    )

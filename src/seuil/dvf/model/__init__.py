@@ -1,0 +1,1 @@
+"""What earlier sales say of a home: features, the study, listings and values."""

@@ -1,0 +1,123 @@
+"""A model of one département's prices, brought up to date as each month is published.
+
+    log price per m² = month + traits + commune + section + street + building + dwelling + noise
+
+Each place's effect is shrunk towards zero, so a street with two sales says little and one with
+fifty says much. It is a mixed model, fitted by backfitting from the previous month's solution.
+"""
+
+import numpy as np
+
+from seuil.core.types import Ints
+from seuil.dvf.model.homes import UNKNOWN, Floats, Homes
+
+SHRINKAGE = {
+    "commune": 3.0,
+    "town": 10.0,
+    "section": 8.0,
+    "block": 12.0,
+    "street": 4.0,
+    "building": 2.0,
+    "dwelling": 1.5,
+}
+"""The number of sales at which a place is believed by half."""
+
+_HALF_LIFE = 60  # months
+_OUTLIER = 0.5  # a sale this far from its estimate, in log price, weighs half
+_SWEEPS = 3
+
+
+class Market:
+    """What the sales published so far say of prices. It never sees a later one."""
+
+    def __init__(self, homes: Homes) -> None:
+        """`homes` are all those that it will meet, and only size its tables."""
+        self._sizes = {place: int(ids.max()) + 1 for place, ids in homes.places.items()}
+        self.effects = {place: np.zeros(self._sizes[place]) for place in SHRINKAGE}
+        self._prices = np.zeros(homes.traits.shape[1])
+        self._levels: Floats = np.zeros(0)
+        self._trust: Floats = np.zeros(0)
+
+    def learn(self, sales: Homes, log_price: Floats) -> None:
+        """Refit on `sales`, which extend those of the last call, and their log prices per m²."""
+        month = sales.month - sales.month[0]
+        levels = np.pad(self._levels, (0, month[-1] + 1 - len(self._levels)))
+        trust = np.pad(self._trust, (0, len(sales) - len(self._trust)), constant_values=1)
+        self.sales = sales
+        self.age = month[-1] - month
+        self.recency = (0.5 ** (np.arange(len(levels)) / _HALF_LIFE))[self.age]
+
+        residual = log_price - levels[month] - sum(self.effect(p, sales) for p in SHRINKAGE)
+        # A new month first takes its own level, which must not be mistaken for a trait's price.
+        residual -= sales.traits @ self._prices
+        _backfit(levels, month, residual, self.recency * trust, 1e-9)
+        weighted = sales.traits.T * (self.recency * trust)
+        ridge = np.eye(len(weighted))
+        step = np.linalg.solve(weighted @ sales.traits + ridge, weighted @ residual - self._prices)
+        self._prices += step
+        residual -= sales.traits @ step
+        for _ in range(_SWEEPS):
+            self.weight = self.recency * trust
+            _backfit(levels, month, residual, self.weight, 1e-9)
+            for place, shrinkage in SHRINKAGE.items():
+                ids = sales.places[place]
+                weight = np.where(ids == UNKNOWN, 0, self.weight)
+                _backfit(self.effects[place], ids, residual, weight, shrinkage)
+            trust = 1 / (1 + (residual / _OUTLIER) ** 2)
+
+        self._levels, self._trust = levels, trust
+        self.residual = residual
+        self.deflated = log_price - levels[month]
+        """Each sale's log price per m², had all been sold in the same month."""
+        self.premium = self.deflated - self.town_estimate(sales)
+        """What each sale fetched beyond a home of its traits in its commune."""
+
+    def effect(self, place: str, homes: Homes) -> Floats:
+        return self.effects[place][homes.places[place]]
+
+    def town_estimate(self, homes: Homes) -> Floats:
+        """The deflated price of each home, from its traits and commune alone."""
+        return self.worth(homes) + self.effect("commune", homes) + self.effect("town", homes)
+
+    def worth(self, homes: Homes) -> Floats:
+        """What the traits add. One that is not known is taken to be usual for the town."""
+        traits = homes.traits
+        unknown = np.isnan(traits)
+        if unknown.any():
+            traits = traits.copy()
+            for column in np.flatnonzero(unknown.any(axis=0)):
+                usual = self.mean("town", homes, self.sales.traits[:, column])
+                np.copyto(traits[:, column], np.nan_to_num(usual), where=unknown[:, column])
+        return traits @ self._prices
+
+    def total(self, place: str, homes: Homes, values: Floats) -> Floats:
+        """For each home, the sum of `values` over the sales that share its `place`."""
+        totals = np.bincount(self.sales.places[place], values, self._sizes[place]).view(float)
+        totals[UNKNOWN] = 0
+        return totals[homes.places[place]]
+
+    def mean(
+        self, place: str, homes: Homes, values: Floats, weight: Floats | None = None
+    ) -> Floats:
+        """The weighted mean of the same, or NaN where there is no such sale."""
+        weight = self.recency if weight is None else weight
+        with np.errstate(invalid="ignore"):
+            return self.total(place, homes, weight * values) / self.total(place, homes, weight)
+
+    def latest(self, place: str, homes: Homes) -> Ints:
+        """For each home, the index of the last sale at its `place`, or -1."""
+        latest = np.full(self._sizes[place], -1)
+        np.maximum.at(latest, self.sales.places[place], np.arange(len(self.sales)))
+        latest[UNKNOWN] = -1
+        return latest[homes.places[place]]
+
+
+def _backfit(
+    effects: Floats, ids: Ints, residual: Floats, weight: Floats, shrinkage: float
+) -> None:
+    """Move `effects` to their best values given all the others, and `residual` with them."""
+    mass = np.bincount(ids, weight, len(effects))
+    pull = np.bincount(ids, weight * residual, len(effects))
+    step = (pull - shrinkage * effects) / (mass + shrinkage)
+    effects += step
+    residual -= step[ids]

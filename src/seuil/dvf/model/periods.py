@@ -1,0 +1,62 @@
+"""Which months train the model, which choose its threshold, and which judge it."""
+
+from dataclasses import dataclass
+
+from seuil.core.errors import InputError
+from seuil.dvf.data.months import month_name
+
+TEST_MONTHS = 12
+_THRESHOLD_MONTHS = 6
+# Two for the threshold, and twice as many to train on.
+_FEWEST_MONTHS = 6
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Months, as in `months.MONTH`. The first `lag` of a history serve only as comparables."""
+
+    training: range
+    threshold: range
+    test: range
+
+    def names(self) -> dict[str, tuple[str, str]]:
+        """The first and last month of each period that is not empty."""
+        periods = {name: months for name, months in vars(self).items() if months}
+        return {name: (month_name(m[0]), month_name(m[-1])) for name, m in periods.items()}
+
+
+def split(history: range, lag: int, test_from: int | None = None) -> Periods:
+    """Fit on what was published when the test began: sales at least `lag` months older."""
+    if lag < 1:
+        raise InputError(
+            f"The lag is at least 1 month, not {lag}: a sale's own month sets its label."
+        )
+    span = f"{month_name(history[0])} to {month_name(history[-1])}"
+    if test_from is not None and test_from not in history:
+        raise InputError(
+            f"The test cannot start in {month_name(test_from)}, as the sales run from {span}. "
+            "Give --test-from one of those months."
+        )
+    start = history.stop - TEST_MONTHS if test_from is None else test_from
+    test = range(start, history.stop)
+    usable = range(history.start + lag, start - lag + 1)
+    if len(usable) < _FEWEST_MONTHS:
+        before = 2 * lag - 1 + _FEWEST_MONTHS
+        earliest = history.start + before
+        later = f", --test-from {month_name(earliest)}" if earliest in history else ""
+        raise InputError(
+            f"With a lag of {lag}, the study needs {before + len(test)} months of sales, "
+            f"{before} of them before the test. The files hold {len(history)}, from {span}. "
+            f"Give earlier years{later} or a smaller --lag."
+        )
+    return _divide(usable, test)
+
+
+def newest(history: range, lag: int) -> Periods:
+    """Fit on every month, for homes that are not sold yet. Call it once `split` has passed."""
+    return _divide(range(history.start + lag, history.stop), range(0))
+
+
+def _divide(usable: range, test: range) -> Periods:
+    held = min(_THRESHOLD_MONTHS, len(usable) // 3)
+    return Periods(usable[:-held], usable[-held:], test)

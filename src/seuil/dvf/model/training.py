@@ -1,0 +1,82 @@
+"""The general classifier, fitted on some months and given its threshold on those that follow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.core.types import Floats, Seed
+from seuil.decision.base import Goal
+from seuil.decision.floors import MinPrecision, MinRecall
+from seuil.decision.goals import FBeta
+from seuil.dvf.data.label import FEWEST_SALES
+from seuil.dvf.data.months import MONTH
+from seuil.dvf.model.periods import Periods
+from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.learning.classifier import ThresholdClassifier
+
+_MOST_TRAINING_SALES = 1_000_000
+_FEWEST_OF_A_CLASS = 10
+
+# The sales of one commune and month share a reference, so they err together. Counting them as one
+# group widens a floor's margin enough to carry it through the next year's drift.
+_CLUSTER = pl.struct("commune", MONTH).rank("dense")
+
+
+def audiences(confidence_level: float | None = 0.9) -> dict[str, Goal]:
+    """A hurried buyer must trust each alert. An agency wants volume, and sorts out false ones."""
+    return {
+        "buyer": FBeta(0.5, floor=MinPrecision(0.8, confidence_level=confidence_level)),
+        "agency": FBeta(2, floor=MinRecall(0.8, confidence_level=confidence_level)),
+    }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train: the same for the study's model and for the one that scores listings."""
+
+    lag: int
+    goal: Goal
+    balance: Any
+    rng: Seed
+
+    def fit(
+        self, X: pl.DataFrame, training: pl.DataFrame, threshold: pl.DataFrame
+    ) -> ThresholdClassifier:
+        """`X` holds the features of the `training` sales, then of the `threshold` sales."""
+        y = pl.concat([training["below_market"], threshold["below_market"]])
+        rows = np.arange(len(y))
+        split = rows[: len(training)], rows[len(training) :]
+        clusters = len(training) + threshold.select(_CLUSTER).to_series().to_numpy()
+        classifier = ThresholdClassifier(
+            goal=self.goal, balance=self.balance, cv=[split], rng=self.rng
+        )
+        return classifier.fit(X, y, groups=np.concatenate([split[0], clusters]))
+
+
+def clustered(sales: pl.DataFrame, scores: Floats) -> Evaluation:
+    """Scores against the truth, as the choice of a threshold sees them."""
+    return evaluate(sales["below_market"], scores, groups=sales.select(_CLUSTER).to_series())
+
+
+def by_period(sales: pl.DataFrame, periods: Periods) -> dict[str, pl.DataFrame]:
+    """The labelled sales of each period that is not empty."""
+    parts = {}
+    for name, (first, last) in periods.names().items():
+        months = getattr(periods, name)
+        within = MONTH.is_between(months[0], months[-1])
+        parts[name] = part = sales.filter(within, pl.col("below_market").is_not_null())
+        below = int(part["below_market"].sum())
+        if min(below, len(part) - below) < (1 if name == "test" else _FEWEST_OF_A_CLASS):
+            raise InputError(
+                f"The {name} months, {first} to {last}, hold {below:,} sales below the market and "
+                f"{len(part) - below:,} others, which is too few. A sale has a label only where "
+                f"its area has {FEWEST_SALES} in the month. Give files that cover every month and "
+                "a wider area, or change the label options."
+            )
+    if len(parts["training"]) > _MOST_TRAINING_SALES:
+        kept = np.linspace(0, len(parts["training"]) - 1, _MOST_TRAINING_SALES).astype(int)
+        parts["training"] = parts["training"][kept]
+    return parts

@@ -1,0 +1,1 @@
+"""Sales, studies and listings on the terminal and in pages."""

@@ -1,0 +1,113 @@
+"""The source of a table that stays in its engine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.errors import InputError
+from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import Measure
+from seuil.core.rows import Rows
+from seuil.core.thresholds import flag
+from seuil.core.types import Values
+from seuil.evaluation.sources import Source
+from seuil.tables.engines.bins import Bins
+from seuil.tables.engines.bounds import area_bounds
+from seuil.tables.engines.summary import Summary
+
+if TYPE_CHECKING:
+    from seuil.inference.variance import Variance
+
+
+class InEngine:
+    """A summary in narrow bins of scores. The engine is asked for what the bins cannot tell."""
+
+    in_memory, names_columns = False, True
+
+    def __init__(
+        self, summary: Summary, factor: float | None = None, bins: Bins | None = None
+    ) -> None:
+        """`factor` restates the negatives. `bins` stand for a segment, and are never refined."""
+        self.summary, self._factor = summary, factor
+        self._bins = (summary.layout.bins if bins is None else bins).scaled(factor)
+        self._whole = bins is None
+        zeros = summary.weightless if self._whole else None
+        self._weightless: Ranking | None = (
+            None if zeros is None else InEngine(zeros, factor).ranking
+        )
+        self.ranking: Ranking = self._ranking(self._bins, refinable=self._whole)
+
+    def _ranking(self, bins: Bins, *, refinable: bool = False) -> Ranking:
+        name = self.summary.scored.names.get("weight", "")
+        ranking = _BinnedRanking(bins, str(name), self.ranking_at if refinable else None)
+        ranking.weightless = self._weightless
+        return ranking
+
+    @property
+    def classes(self) -> Mapping[Any, bool]:
+        return self.summary.scored.classes
+
+    def rows(self, purpose: str) -> Rows:
+        raise InputError(
+            f"{purpose} needs the rows themselves, and this evaluation holds only their "
+            "summary. Call seuil.evaluate on the columns, or on a sample of them."
+        )
+
+    def ranking_at(self, threshold: Values) -> Ranking:
+        if not self._whole:
+            return self.ranking
+        return self._ranking(self.summary.exact_at(threshold).scaled(self._factor))
+
+    def ranking_below(self, threshold: float) -> Ranking:
+        return self._ranking(self.summary.exact_below(threshold).scaled(self._factor))
+
+    def ranking_of_values(self) -> Ranking:
+        return self._bins.ranking(centred=True)
+
+    def mean_loss(self, name: str) -> float:
+        positives, negatives = self.summary.losses.get(name, (math.nan, math.nan))
+        return float((positives + negatives * (self._factor or 1)) / self._bins.amounts[0].sum())
+
+    def area_bounds(self, area: str) -> tuple[float, float]:
+        return area_bounds(self._bins, area)
+
+    def scaled(self, factor: float) -> InEngine:
+        return InEngine(self.summary, factor * (self._factor or 1))
+
+    def split(self, columns: Mapping[str, Any], threshold: float) -> Iterator[tuple[Any, Source]]:
+        from seuil.tables.engines.segments import split_summary
+
+        if not all(isinstance(column, str) for column in columns.values()):
+            raise InputError(
+                "The rows stayed in their table, so no column can be laid beside them. Pass the "
+                'name of one of its columns, as in by("region", threshold).'
+            )
+        for name, bins in split_summary(self.summary, list(columns.values()), threshold):
+            yield name, InEngine(self.summary, self._factor, bins)
+
+    def paired(self, models: Sequence[Any], area: str) -> Callable[[int, int], Variance]:
+        from seuil.evaluation.paired_in_engine import EngineVariances
+
+        return EngineVariances([model.summary for model in models], area).of
+
+
+class _BinnedRanking(Ranking):
+    """Each bin stands at its lowest score. `refine` gives the counts at a threshold inside one."""
+
+    def __init__(
+        self, bins: Bins, weight_name: str, refine: Callable[[Values], Ranking] | None
+    ) -> None:
+        super().__init__(*bins.ranking().classes, weighted=bins.weighted, weight_name=weight_name)
+        self._bins, self._refine = bins, refine
+
+    def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:
+        if self._refine is None:
+            return super().at(threshold, what)
+        return self._refine(threshold).at(threshold, what)
+
+    def highest_below(self, score: Values) -> Values:
+        unflagged = self._bins.high[~flag(self._bins.low, score)]
+        return unflagged[-1].item() if len(unflagged) else None

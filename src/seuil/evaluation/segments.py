@@ -1,0 +1,316 @@
+"""The same figures for each segment of the rows at one shared threshold, and the gaps between."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint, check_metric, metric_name
+from seuil.core.errors import InputError, check_confidence
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result, present, record, whole_table
+from seuil.inference.intervals import Interval, proportion_counts
+from seuil.inference.proportions import WeightedCount, widest_gap
+
+if TYPE_CHECKING:
+    import altair as alt
+    import polars as pl
+
+_OVERALL = ("prevalence", "roc_auc", "average_precision")
+_COMPARED = ("flagged_share", "recall", "fpr", "precision")
+_AT_THE_THRESHOLD = ("precision", "recall", "fpr", "f1", "flagged_share")
+_MOST_COLUMNS = 8
+
+
+@record
+class Segment(Result):
+    """One segment's counts, and an interval for each of its figures.
+
+    Attributes
+    ----------
+    name : object
+        Its value; a tuple if several columns are crossed, and `None` for rows without one.
+    rows, positives : int
+        Counts of rows, whatever their weights.
+    point : OperatingPoint
+        Its confusion matrix.
+    intervals : dict of Interval
+        By metric.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1], [0.2, 0.9]).by(["a", "b"], 0.5).segments[1].positives
+    1
+    """
+
+    name: Any
+    rows: int
+    positives: int
+    point: OperatingPoint
+    intervals: dict[str, Interval]
+    _counts: dict[str, tuple[WeightedCount, WeightedCount]] = field(repr=False)
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {"segment": _plain(self.name), "rows": self.rows, "positives": self.positives}
+        fields |= dict(zip(("tp", "fp", "fn", "tn"), self.point.cells, strict=True))
+        for name, found in self.intervals.items():
+            fields |= {name: found.estimate, f"{name}_low": found.low, f"{name}_high": found.high}
+        return fields
+
+    _values = _fields
+
+
+@record
+class Gap(Result):
+    """How far apart the segments are on one metric. The intervals allow for every pair.
+
+    Attributes
+    ----------
+    metric : str
+        The metric's name.
+    highest, lowest : object
+        The segments at either end.
+    difference, difference_low, difference_high : float
+        The highest value minus the lowest. A `difference_low` of 0 means that they may be equal.
+    ratio, ratio_low, ratio_high : float
+        The lowest value over the highest.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> by = seuil.evaluate([1] * 4, [4, 3, 2, 1]).by(list("aabb"), 2)
+    >>> by.gaps()["recall"].lowest
+    'b'
+    """
+
+    metric: str
+    highest: Any
+    lowest: Any
+    difference: float
+    difference_low: float
+    difference_high: float
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+
+
+@record
+class Gaps(Result):
+    """A `Gap` for each of the flagged share, recall, the false-positive rate and precision.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([1] * 4, [4, 3, 2, 1]).by(list("aabb"), 2).gaps()["flagged_share"].ratio
+    0.5
+    """
+
+    gaps: tuple[Gap, ...]
+    confidence_level: float
+
+    def __getitem__(self, metric: str) -> Gap:
+        name = check_metric(metric, _COMPARED)
+        return self.gaps[_COMPARED.index(name)]
+
+    def frame(self) -> pl.DataFrame:
+        return _frame([gap._fields() for gap in self.gaps])
+
+    def __repr__(self) -> str:
+        return f"Gaps between segments\n{whole_table(self.frame())}"
+
+
+@record
+class Segments(Result):
+    """The figures of each segment, from `Evaluation.by`.
+
+    Attributes
+    ----------
+    threshold : float
+        The one that they share.
+    segments : tuple of Segment
+        In their natural order, with the rows that have no segment last.
+    columns : tuple of str
+        The names of the columns that make them.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> by = seuil.evaluate([0, 1, 1], [1, 2, 3]).by(["shop 10", "shop 2", "shop 1"], 2)
+    >>> by.frame()["segment"].to_list()
+    ['shop 1', 'shop 2', 'shop 10']
+    """
+
+    threshold: float
+    segments: tuple[Segment, ...]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def _of(
+        cls,
+        parts: Iterable[tuple[tuple[Any, ...], Ranking, Callable[..., Interval]]],
+        columns: Sequence[tuple[str, Any]],
+        threshold: float,
+        level: float,
+    ) -> Segments:
+        """From each segment's values in the named `columns`, its ranking and its intervals."""
+        orders, segments = [_stated_order(column) for _, column in columns], []
+        for values, ranking, interval in parts:
+            found = [interval(name, confidence_level=level) for name in _OVERALL]
+            found += [
+                interval(name, threshold=threshold, confidence_level=level)
+                for name in _AT_THE_THRESHOLD
+            ]
+            rows = ranking.rows_at(threshold)
+            segment = Segment(
+                values if len(values) > 1 else values[0],
+                rows.total,
+                rows.positives,
+                ranking.at(threshold),
+                {one.metric: one for one in found},
+                proportion_counts(ranking, _COMPARED, threshold, (1 - level) / 2),
+            )
+            segments.append((list(map(_natural, values, orders)), segment))
+        ordered = tuple(segment for _, segment in sorted(segments, key=lambda pair: pair[0]))
+        return cls(threshold, ordered, tuple(name for name, _ in columns))
+
+    def gaps(self, *, confidence_level: float = 0.95) -> Gaps:
+        """Compare the segments: the largest difference and the smallest ratio of each metric.
+
+        The gap in the flagged share is the demographic parity difference; those in recall and the
+        false-positive rate make up equalised odds.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            That of the intervals, which allow for having picked the two extreme segments.
+
+        Returns
+        -------
+        Gaps
+            A row a metric. A segment where a metric is undefined takes no part in its gap.
+
+        References
+        ----------
+        Hardt, Price and Srebro (2016), Equality of opportunity in supervised learning, NeurIPS.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([1] * 4, [4, 3, 2, 1]).by(list("aabb"), 2).gaps()["recall"].difference
+        0.5
+        """
+        check_confidence(confidence_level)
+
+        def gap(metric: str) -> Gap:
+            counts = np.array([segment._counts[metric] for segment in self.segments])
+            hits, misses = (WeightedCount(*side) for side in counts.transpose(1, 2, 0))
+            highest, lowest, *figures = widest_gap(hits, misses, confidence_level)
+            top, end = (None if at is None else self.segments[at].name for at in (highest, lowest))
+            return Gap(metric, top, end, *figures)
+
+        return Gaps(tuple(map(gap, _COMPARED)), confidence_level)
+
+    def frame(self) -> pl.DataFrame:
+        rows = [segment._fields() for segment in self.segments]
+        if len(self.columns) > 1:
+            names = [f"{name}_" if name in rows[0] else name for name in self.columns]
+            crossed = (dict(zip(names, segment.name, strict=True)) for segment in self.segments)
+            rows = [own | row for own, row in zip(crossed, rows, strict=True)]
+        return _frame(rows)
+
+    def plot(self, metric: str = "recall", *, lang: str = "en") -> alt.TopLevelMixin:
+        """Draw a metric and its interval in each segment.
+
+        Parameters
+        ----------
+        metric : str, default="recall"
+            One of the metrics of the table.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            Of many segments, it shows the worst.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([1] * 4, [4, 3, 2, 1]).by(list("aabb"), 2).plot("precision")
+        """
+        return present("plot", self, metric_name(metric), lang=lang)  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        shown = self.frame().select("segment", "rows", "positives", *_AT_THE_THRESHOLD)
+        return f"Segments at threshold {self.threshold!r}\n{whole_table(shown)}"
+
+
+def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[str, Any]]:
+    """The columns that `segments` stands for, with their names, by their titles in messages."""
+    named: Iterable[tuple[Any, Any]]
+    if isinstance(segments, Mapping):
+        named = segments.items()
+    elif hasattr(type(segments), "columns"):
+        named = ((n, segments[n]) for n in getattr(segments, "column_names", segments.columns))
+    else:
+        few = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_COLUMNS
+        if few and len(segments) != rows:
+            few = all(by_name if isinstance(item, str) else np.ndim(item) == 1 for item in segments)
+        elif few:
+            few = all(np.ndim(item) == 1 for item in segments)
+        given = segments if few else [segments]
+        named = ((c if isinstance(c, str) else getattr(c, "name", None), c) for c in given)
+    columns: dict[str, tuple[str, Any]] = {}
+    for number, (name, column) in enumerate(named, 1):
+        unnamed = name is None or name == "" or f'Column "{name}"' in columns
+        title = (
+            ("segments" if number == 1 else f"segments {number}") if unnamed else f'Column "{name}"'
+        )
+        columns[title] = (title if unnamed else str(name), column)
+    if not 0 < len(columns) <= _MOST_COLUMNS:
+        raise InputError(f"Segments cross from 1 to {_MOST_COLUMNS} columns. Pass fewer, or one.")
+    return columns
+
+
+def _stated_order(column: Any) -> dict[Any, int]:
+    """The place of each category of an ordered pandas column or a Polars Enum."""
+    dtype = getattr(column, "dtype", None)
+    ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
+    return {value: place for place, value in enumerate(dtype.categories)} if ordered else {}  # type: ignore[union-attr]
+
+
+def _natural(value: Any, order: Mapping[Any, int]) -> tuple[int, list[Any]]:
+    """A key that sorts numbers as numbers, in text too, and a missing value last."""
+    if value is None:
+        return 2, []
+    try:
+        number = float(order.get(value, value))
+    except (TypeError, ValueError):
+        number = np.nan
+    if number == number:
+        return 0, [number]
+    parts = re.split(r"(\d{1,30})", str(value).casefold())
+    return 1, [
+        *(int(part) if index % 2 else part for index, part in enumerate(parts[:-1])),
+        parts[-1] + f"\0{value}",
+    ]
+
+
+def _plain(name: Any) -> Any:
+    """A segment's name as a cell that sorts and writes to CSV."""
+    if isinstance(name, tuple):
+        return ", ".join("missing" if part is None else str(part) for part in name)
+    return name if isinstance(name, str | int | float | dt.date | None) else str(name)
+
+
+def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    import polars as pl
+
+    plain = [{name: _plain(value) for name, value in row.items()} for row in rows]
+    return pl.DataFrame(plain, infer_schema_length=None, strict=False)

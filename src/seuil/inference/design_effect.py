@@ -1,0 +1,98 @@
+"""How much less grouped rows tell than independent ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.ranking import Ranking
+from seuil.core.types import Array, Floats, Values
+from seuil.inference.resampling import by_unit, unit_count
+
+
+def t_inflation(degrees_of_freedom: Values, alpha: float) -> Values:
+    """The factor on a variance that turns a normal bound into Student's."""
+    alpha = min(alpha, 0.4)
+    return (special.stdtrit(np.maximum(degrees_of_freedom, 1), alpha) / special.ndtri(alpha)) ** 2
+
+
+def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
+    """The variance of a sum of centred terms, one a group on the last axis, and its freedom.
+
+    A few large groups leave fewer degrees of freedom than their number (Satterthwaite, 1946).
+    """
+    squared_weights = contributions**2
+    total = squared_weights.sum(axis=-1)
+    relative = squared_weights / np.where(total > 0, total, 1)[..., np.newaxis]
+    present = np.count_nonzero(contributions, axis=-1)
+    groups = np.maximum(np.fmin(present, ratio(2.0, (relative**2).sum(axis=-1))), 2)
+    return total * groups / (groups - 1), groups - 1
+
+
+def skewness(contributions: Floats) -> Values:
+    """That of a sum of centred terms, one a group on the last axis."""
+    return ratio((contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
+
+
+def skewness_correction(skew: Values, alpha: float) -> Values:
+    """The factor on a variance that keeps a lower bound's risk when a few groups pull down hard.
+
+    A sample that misses such groups has both a high mean and a low variance. This is the skewness
+    term of Student's statistic (Johnson, 1978).
+    """
+    z = -special.ndtri(min(alpha, 0.4))
+    return (1 + np.fmax(-skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
+
+
+def design_effect(
+    ranking: Ranking,
+    thresholds: Array,
+    metric: Callable[[OperatingPoint], Values],
+    alpha: float,
+    *,
+    floor: bool = False,
+) -> Floats:
+    """At each level, the metric's variance over what independent rows would give; at least 1.
+
+    It is widened for the few groups that it is measured on (Korn and Graubard, 1998) and, for a
+    `floor`, whose risk is all on one side, for their skewness.
+    """
+    units = unit_count(ranking)
+    positives, negatives = (
+        by_unit(class_, thresholds, "weights", units).toarray().cumsum(axis=0)
+        for class_ in ranking.classes
+    )
+    tp, fp = positives[-2::-2], negatives[-2::-2]
+    by_group = np.stack([tp, fp, positives[-1] - tp, negatives[-1] - fp])
+    cells = by_group.sum(axis=-1)
+    squared_weights = np.array(
+        ranking.at_sorted(thresholds, "squared_weights").cells, dtype=np.float64
+    )
+    slopes = _slopes(metric, cells)
+    independent = (slopes**2 * squared_weights).sum(axis=0)
+    contributions = (slopes[..., np.newaxis] * by_group).sum(axis=0)
+    variance, df = cluster_variance(contributions)
+    # With no error in sight, nothing says how alike a group's rows are: assume the worst.
+    concerned = _slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
+    worst = ratio(
+        ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
+        (concerned * squared_weights).sum(axis=0),
+    )
+    measured = np.fmax(ratio(variance, independent), 1) * t_inflation(df, alpha)
+    measured *= skewness_correction(skewness(contributions), alpha) if floor else 1
+    seen = independent > 0
+    if not seen.any():
+        return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.classes)))
+    # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
+    return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
+
+
+def _slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
+    """How the metric moves with each of the four cells."""
+    nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
+    nudged = cells + np.eye(4)[..., np.newaxis] * nudge
+    moved = metric(OperatingPoint(None, *nudged.swapaxes(0, 1))) - metric(
+        OperatingPoint(None, *cells)
+    )
+    return np.where(np.abs(moved) > 1e-15, moved / nudge, 0)

@@ -1,0 +1,124 @@
+"""Variances of areas and losses, and the bounds that follow for a figure between 0 and 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import ClassScores
+from seuil.core.ranking.lookup import locate
+from seuil.core.types import Floats, Values
+from seuil.inference.design_effect import (
+    cluster_variance,
+    skewness,
+    skewness_correction,
+    t_inflation,
+)
+from seuil.inference.influence import Influence
+from seuil.inference.resampling import cell_amounts
+
+
+class Variance(NamedTuple):
+    """A variance, and its degrees of freedom."""
+
+    value: float
+    df: float
+    #: The skewness of the groups' terms, where there are groups.
+    skew: float = 0
+
+
+def pooled(variances: Floats, sizes: Floats) -> Variance:
+    """The sum of the two classes' variances, made unbiased, with Welch's degrees of freedom."""
+    df = np.fmax(sizes - 1, 1)
+    unbiased = variances * (df + 1) / df
+    total = float(unbiased.sum())
+    return Variance(total, 1 / float(((unbiased / total) ** 2 / df).sum()) if total else np.inf)
+
+
+def variance_of_entries(ranking: Ranking, influences: list[Floats]) -> Variance:
+    """The spread of a figure, from the influence of each entry of the two sides."""
+    pairs = list(zip(ranking.classes, influences, strict=True))
+    variances = [
+        _weighted(class_.measure("squared_weights"), influence**2).sum()
+        for class_, influence in pairs
+    ]
+    independent = pooled(np.array(variances), ranking.effective_sizes)
+    if not ranking.grouped:
+        return independent
+    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.classes if s.groups is not None)
+    by_group = sum(_by_group(class_, influence, count) for class_, influence in pairs)
+    return clustered(np.asarray(by_group), independent, ranking.independent_units)
+
+
+def clustered(contributions: Floats, independent: Variance, units: float) -> Variance:
+    """The spread of a sum over groups, of which the scarcer class fills `units`.
+
+    Centred terms cancel inside a group that holds most of a class, which hides its variance. So
+    the result is never below that of independent rows, and with one group it is unknown.
+    """
+    if units < 1.01:
+        return Variance(np.inf, 1)
+    variance, df = cluster_variance(contributions)
+    unbiased = float((contributions**2).sum()) * units / (units - 1)
+    largest = max(float(variance), unbiased, independent.value)
+    return Variance(largest, min(float(df), units - 1), float(skewness(contributions)))
+
+
+def _by_group(class_: ClassScores, influence: Floats, count: int) -> Floats:
+    assert class_.groups is not None
+    return np.bincount(class_.groups, _weighted(class_.weights, influence), count).astype(
+        np.float64
+    )
+
+
+def _weighted(weights: Floats | None, values: Floats) -> Floats:
+    return values if weights is None else weights * values
+
+
+def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
+    """The spread of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
+    if ranking.grouped:
+        entries = [
+            cells[locate(ranking.thresholds, class_.scores)]
+            for class_, cells in zip(ranking.classes, influence, strict=True)
+        ]
+        return variance_of_entries(ranking, entries)
+    squared_weights = cell_amounts(ranking.cumulative_counts("squared_weights"))
+    variances = [
+        (s[::-1] * cells**2).sum() for s, cells in zip(squared_weights, influence, strict=True)
+    ]
+    return pooled(np.array(variances), ranking.effective_sizes)
+
+
+def beta_bounds(
+    estimate: float,
+    spread: Variance,
+    worst: float,
+    best: float,
+    unseen: float,
+    alpha: float,
+) -> tuple[float, float]:
+    """Quantiles of beta laws fitted to the estimate, each with an unseen row on its own side.
+
+    A small sample often lacks the rare rows that weigh most, and then understates its variance.
+    `worst` and `best` are how far one more row could move the figure down and up. `unseen` is the
+    part of that row to allow for: 1 is the analogue of Clopper and Pearson's bounds.
+    """
+    variance = spread.value * t_inflation(spread.df, alpha)
+    # The beta law and the unseen row already answer for about half of the skewness.
+    below, above = (
+        variance * skewness_correction(class_ * spread.skew / 2, alpha) for class_ in (1, -1)
+    )
+    low = _quantile(estimate + unseen * worst, below + unseen * worst**2, alpha)
+    high = _quantile(estimate + unseen * best, above + unseen * best**2, 1 - alpha)
+    return min(low, estimate), max(high, estimate)
+
+
+def _quantile(mean: float, variance: Values, level: float) -> float:
+    if variance == np.inf:
+        return float(level > 0.5)
+    if not 0 < mean < 1 or variance <= 0:
+        return float(np.clip(mean, 0, 1))
+    size = max(mean * (1 - mean) / variance - 1, 0.5)
+    return float(special.betaincinv(mean * size, (1 - mean) * size, level))

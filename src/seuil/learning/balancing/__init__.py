@@ -1,0 +1,1 @@
+"""Class balancing, applied to one training fold at a time."""

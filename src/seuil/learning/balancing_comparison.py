@@ -1,0 +1,217 @@
+"""`compare_balancing`: does balancing help on these rows at all?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seuil.core.confusion import OperatingPoint
+from seuil.core.errors import InputError
+from seuil.core.ranking import Ranking
+from seuil.core.result import Result, present, record
+from seuil.core.types import ArrayLike, Seed
+from seuil.decision.base import Goal
+from seuil.decision.parsing import as_goal
+from seuil.evaluation.comparison import Comparison
+from seuil.evaluation.scores import Evaluation
+from seuil.inference.paired import Difference, holm
+from seuil.inference.resampling import generator
+from seuil.learning import plan
+from seuil.learning.balancing.methods import METHODS, Balancing
+from seuil.learning.examples import Examples, check_examples
+from seuil.learning.learner import Learner, Progress, silent
+from seuil.learning.splits import Split
+
+#: The chance, over all the methods together, of calling one better or worse when none is.
+_RISK = 0.05
+_RESAMPLES = 300
+#: The time of these methods grows with the square of the rows. Past this many, they must be named.
+_SLOW_METHODS, _MOST_ROWS_FOR_SLOW = ("smote-enn", "smote-tomek"), 100_000
+
+
+@record
+class Method(Result):
+    """One balancing method on held-out rows. Its differences are against no balancing."""
+
+    name: str
+    average_precision: float
+    roc_auc: float
+    #: At its own threshold, as expected on new rows; `None` if it cannot meet the goal.
+    tuned: OperatingPoint | None
+    #: The goal's value there.
+    value: float | None
+    #: At 0.5, on probabilities as balancing leaves them: what is usually reported.
+    at_half: OperatingPoint
+    gain: Difference | None = None
+    gain_in_average_precision: Difference | None = None
+    #: "better", "worse", or "same" when these rows cannot tell.
+    standing: str = "same"
+
+
+@record
+class BalancingComparison(Result):
+    """Every method on the same folds. `best` is "none" unless one is clearly better."""
+
+    _topic = "balancing"
+    goal: Goal
+    best: str
+    methods: dict[str, Method]
+    #: Why each method that could not run did not.
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Method:
+        return self.methods[name]
+
+    @property
+    def verdict(self) -> str:
+        """Whether balancing helps, in words."""
+        return str(present("describe", self))
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each method."""
+        return pl.DataFrame([_row(method) for method in self.methods.values()])
+
+    def __repr__(self) -> str:
+        shown = ["method", "average_precision", "f1_at_half", "value", "gain", "low", "high"]
+        bare = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
+        with pl.Config(tbl_rows=-1, float_precision=3, **bare):  # type: ignore[arg-type]
+            return f"{self.verdict}\n{self.frame().select(shown)}"
+
+
+def _row(method: Method) -> dict[str, Any]:
+    def interval(difference: Difference | None, *names: str) -> dict[str, float | None]:
+        parts = ("estimate", "low", "high")
+        return {
+            name: getattr(difference, part, None) for name, part in zip(names, parts, strict=True)
+        }
+
+    metrics = ("precision", "recall", "f1")
+    area = "average_precision"
+    return {
+        "method": method.name,
+        "standing": method.standing,
+        "value": method.value,
+        **interval(method.gain, "gain", "low", "high"),
+        **{name: method.tuned and getattr(method.tuned, name) for name in ("threshold", *metrics)},
+        **{f"{name}_at_half": getattr(method.at_half, name) for name in metrics},
+        area: method.average_precision,
+        **interval(method.gain_in_average_precision, f"{area}_gain", f"{area}_low", f"{area}_high"),
+        "roc_auc": method.roc_auc,
+    }
+
+
+def compare_balancing(
+    X: Any,
+    y: ArrayLike,
+    estimator: Any = None,
+    goal: Goal | str | None = None,
+    *,
+    methods: Sequence[Any] | None = None,
+    ratio: float = 1.0,
+    cv: Any = 5,
+    pos_label: Any = None,
+    sample_weight: ArrayLike = None,
+    groups: ArrayLike = None,
+    time: ArrayLike = None,
+    rng: Seed = None,
+) -> BalancingComparison:
+    """Try each balancing method inside the same training folds, against no balancing.
+
+    `methods` are values of `ThresholdClassifier`'s `balance`; by default, every named one. With no
+    `estimator`, the default model's boosted trees stand for it.
+    """
+    examples = check_examples(
+        X, y, pos_label=pos_label, sample_weight=sample_weight, groups=groups, time=time
+    )
+    goal, random = as_goal(goal), generator(rng)
+    plan.check_costs(goal, examples)
+    splits = plan.splits_of(examples, cv, random)
+    learner = plan.learner_of(estimator, cv)
+    if isinstance(methods, str) or hasattr(methods, "fit_resample"):
+        methods = [methods]
+    return compare_on(examples, splits, learner, goal, ratio, random, methods)
+
+
+def compare_on(
+    examples: Examples,
+    splits: Sequence[Split],
+    learner: Learner,
+    goal: Goal,
+    ratio: float,
+    rng: np.random.Generator,
+    methods: Sequence[Any] | None = None,
+    progress: Progress = silent,
+) -> BalancingComparison:
+    """The comparison, on checked rows and given splits."""
+    wanted: dict[str, Balancing] = {"none": Balancing()}
+    for balancing in (Balancing.of(method, ratio) for method in methods or METHODS):
+        twin = balancing.name in wanted and balancing.steps != wanted[balancing.name].steps
+        wanted[f"{balancing.name} {len(wanted)}" if twin else balancing.name] = balancing
+    seed = int(rng.integers(2**31))
+    run = learner.trials(examples, splits, seed)
+    evaluations: dict[str, Evaluation] = {}
+    halves, skipped = {}, {}
+    for number, (name, balancing) in enumerate(wanted.items()):
+        progress("balancing", number / len(wanted))
+        if not methods and name in _SLOW_METHODS and len(examples) > _MOST_ROWS_FOR_SLOW:
+            skipped[name] = f"It is too slow above {_MOST_ROWS_FOR_SLOW:,} rows. Name it to run it."
+            continue
+        try:
+            held, scores, uncorrected = run(balancing)
+        except InputError as error:
+            if methods or name == "none":
+                raise
+            skipped[name] = str(error)
+            continue
+        evaluations[name] = plan.evaluation_of(examples, held, scores, goal)
+        halves[name] = Ranking.of(examples.scored(held, uncorrected)).at(0.5)
+    goal = plan.goal_on(goal, examples, held)
+    found = _judge(evaluations, halves, goal, seed)
+    better = [method for method in found.values() if method.standing == "better"]
+    best = max(better, key=lambda method: abs(method.gain.estimate), default=found["none"])  # type: ignore[union-attr]
+    progress("balancing", 1)
+    return BalancingComparison(goal, best.name, found, skipped)
+
+
+def _judge(
+    evaluations: dict[str, Evaluation], halves: dict[str, OperatingPoint], goal: Goal, seed: int
+) -> dict[str, Method]:
+    """A method is better if it serves the goal clearly better, and ranks no worse."""
+    plain = evaluations["none"]
+    pairs = {
+        name: Comparison({"none": plain, name: one})
+        for name, one in evaluations.items()
+        if one is not plain
+    }
+    gains = {
+        name: pair.differences(goal, n_resamples=_RESAMPLES, rng=seed)[0]
+        for name, pair in pairs.items()
+    }
+    p_values = dict(
+        zip(gains, holm(np.array([gain.p_value for gain in gains.values()])), strict=True)
+    )
+    found = {}
+    for name, evaluation in evaluations.items():
+        expected = evaluation.choose(goal, rng=seed).expected
+        gain = gains.get(name)
+        in_area = pairs[name].differences()[0] if gain else None
+        standing = "same"
+        if gain and in_area and p_values[name] < _RISK:
+            helps = (gain.estimate > 0) == goal.greater_is_better
+            standing = "worse" if not helps else "better" if in_area.estimate >= 0 else "same"
+        found[name] = Method(
+            name,
+            evaluation.average_precision,
+            evaluation.roc_auc,
+            expected.point if expected else None,
+            expected.value if expected else None,
+            halves[name],
+            gain,
+            in_area,
+            standing,
+        )
+    return found

@@ -1,0 +1,1 @@
+"""The default model: boosted trees, a forest and small networks, stacked."""

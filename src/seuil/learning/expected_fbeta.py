@@ -1,0 +1,42 @@
+"""A steadier F-beta threshold, for a model whose scores are true probabilities.
+
+Counted on the labels alone, F-beta is jagged near its top, and its highest tooth is mostly luck.
+What the probabilities expect is smooth, and peaks near the true best (Lipton et al., 2014).
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from seuil.core.confusion import fbeta
+from seuil.core.ranking import Ranking
+from seuil.core.rows import Rows
+from seuil.core.types import Floats
+from seuil.decision.choice import Choice
+from seuil.decision.goals import FBeta
+from seuil.decision.grid import ThresholdGrid
+from seuil.evaluation.scores import Evaluation
+
+#: The say of the probabilities. The labels keep the rest, in case those are off.
+_TRUST = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class _Steadied(FBeta):
+    #: Each row twice: as a positive for its probability, and as a negative for the rest.
+    soft: Ranking = field(kw_only=True)
+
+    def _objective(self, grid: ThresholdGrid) -> Floats:
+        point = self.soft.at_sorted(grid.thresholds)
+        smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), 0)
+        return _TRUST * smooth + (1 - _TRUST) * self._values(grid)
+
+
+def expected_fbeta_choice(evaluation: Evaluation, goal: FBeta, seed: int) -> Choice:
+    """The choice for a plain F-beta. Its figures still come from the labels alone."""
+    rows = evaluation._source.rows("Choosing")
+    weights = np.concatenate([rows.scores, 1 - rows.scores])
+    weights *= 1 if rows.sample_weight is None else np.tile(rows.sample_weight, 2)
+    soft = Rows(np.repeat([True, False], len(rows)), np.tile(rows.scores, 2), sample_weight=weights)
+    steadied = evaluation.choose(_Steadied(goal.beta, soft=Ranking.of(soft)), rng=seed)
+    return replace(steadied, goal=goal)

@@ -1,0 +1,72 @@
+"""A comparison of balancing methods, as a verdict and a table."""
+
+from __future__ import annotations
+
+from seuil.learning.balancing_comparison import BalancingComparison, Method
+from seuil.presentation.text.sentences import measure_in_words, sentence
+from seuil.presentation.text.words import Words, phrases
+
+#: At 0.5, a method must add this much F1 for the verdict to explain the illusion.
+_ILLUSION = 0.02
+
+
+def method_name(name: str, words: Words) -> str:
+    """A method's name in words; a sampler object goes by its class."""
+    return " + ".join(
+        words(f"training.method-{part}") if f"method-{part}" in phrases("training") else part
+        for part in name.split("+")
+    )
+
+
+@sentence.register
+def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
+    """Whether balancing helps, and why it may seem to."""
+    methods = list(comparison.methods.values())
+    plain, best = comparison["none"], comparison[comparison.best]
+    measure = measure_in_words(comparison.goal, words)
+    if (gain := best.gain) is not None:
+        name = method_name(best.name, words)
+        parts = [words("training.helps", name=name, code=best.name, measure=measure, gain=gain)]
+    elif all(method.value is None for method in methods):
+        parts = [words("training.none-meets", count=len(methods) - 1)]
+    else:
+        parts = [words("training.no-help", count=len(methods) - 1, measure=measure)]
+        flattered = max(methods, key=lambda method: method.at_half.f1)
+        before, after = plain.at_half.f1, flattered.at_half.f1
+        if after > before + _ILLUSION:
+            name = method_name(flattered.name, words)
+            parts.append(words("training.illusion", name=name, before=before, after=after))
+    if worse := [method_name(m.name, words) for m in methods if m.standing == "worse"]:
+        parts.append(words("training.harms", names=words.join(worse)))
+    if comparison.skipped:
+        names = [method_name(name, words) for name in comparison.skipped]
+        parts.append(words("training.skipped", names=words.join(names)))
+    return " ".join(parts)
+
+
+def balancing_table(
+    comparison: BalancingComparison, words: Words
+) -> tuple[list[str], list[list[str]]]:
+    """A header, and a row for each method."""
+    header = [
+        words("training.method"),
+        words("summary.average_precision"),
+        words("training.at-half"),
+        words("training.tuned", measure=measure_in_words(comparison.goal, words)),
+        words("training.against-none"),
+    ]
+
+    def row(method: Method) -> list[str]:
+        value = words("training.unmet") if method.value is None else words.decimal(method.value)
+        gap = ""
+        if (gain := method.gain) is not None:
+            low, high = words.decimal(gain.low), words.decimal(gain.high)
+            gap = words("summary.bounds", estimate=signed(gain.estimate, words), low=low, high=high)
+        figures = map(words.decimal, (method.average_precision, method.at_half.f1))
+        return [method_name(method.name, words), *figures, value, gap]
+
+    return header, [row(method) for method in comparison.methods.values()]
+
+
+def signed(value: float, words: Words) -> str:
+    return "+" * (value >= 0.0005) + words.decimal(value)

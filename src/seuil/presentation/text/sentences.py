@@ -1,0 +1,228 @@
+"""Results in words. Other modules add their own with `sentence.register`."""
+
+from __future__ import annotations
+
+import math
+from functools import singledispatch
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from seuil.core.areas import AREAS
+from seuil.core.confusion import OperatingPoint
+from seuil.decision.base import Floor, Goal
+from seuil.decision.choice import Choice
+from seuil.decision.goals import FBeta, MinCost, Top, Youden
+from seuil.presentation.text.words import Words
+
+if TYPE_CHECKING:
+    from seuil.inference.paired import Difference
+
+
+def describe(result: object, lang: str = "en") -> str:
+    """A result in a sentence or two."""
+    return sentence(result, Words(lang))
+
+
+@singledispatch
+def sentence(result: object, words: Words) -> str:
+    """A result in the language of `words`. A goal of the user's own goes by its name."""
+    if topic := getattr(result, "_topic", ""):
+        import_module(f"{__package__}.{topic}")  # which registers its sentences
+        if type(result) in sentence.registry:
+            return sentence(result, words)
+    return str(result)
+
+
+def goal_in_words(goal: Goal, words: Words) -> str:
+    """A goal with its floors, as a noun phrase: "the best F0.5 with a precision of 80% or more"."""
+    aim = aim_in_words(goal, words)
+    floors = [floor_in_words(floor, words) for floor in goal.floors]
+    return words("decision.with-floors", aim=aim, floors=words.join(floors)) if floors else aim
+
+
+@singledispatch
+def aim_in_words(goal: Goal, words: Words) -> str:
+    """What a goal seeks, floors aside."""
+    return words("decision.aim-own", name=type(goal).__name__)
+
+
+@aim_in_words.register
+def _fbeta(goal: FBeta, words: Words) -> str:
+    return words("decision.aim-fbeta", beta=goal.beta)
+
+
+@aim_in_words.register
+def _youden(goal: Youden, words: Words) -> str:
+    return words("decision.aim-youden")
+
+
+@aim_in_words.register
+def _floor(goal: Floor, words: Words) -> str:
+    return words(f"decision.aim-{goal.measure}")
+
+
+@aim_in_words.register
+def _cost(goal: MinCost, words: Words) -> str:
+    if goal.by_row:
+        return words("decision.aim-row-cost")
+    return words("decision.aim-cost", fp=goal.fp, fn=goal.fn)
+
+
+@aim_in_words.register
+def _top(goal: Top, words: Words) -> str:
+    if goal.k:
+        return words("decision.aim-top", k=goal.k)
+    return words("decision.aim-top-share", share=words.bound(goal.share or 0))
+
+
+def floor_in_words(floor: Floor, words: Words) -> str:
+    """A floor as a noun phrase: "a precision of at least 80%"."""
+    return words(f"decision.floor-{floor.metric}", bound=floor.bound)
+
+
+def outcome_in_words(point: OperatingPoint, words: Words, weight_name: str = "") -> str:
+    """How much of what is flagged is right, and how much of what is positive is missed."""
+    if not point.flagged:
+        return words("decision.outcome-nothing")
+    if not point.positives:
+        return words("decision.outcome-no-positives")
+    right, missed = point.precision, 1 - point.recall
+    if weight_name:
+        return words("decision.outcome-weighted", name=weight_name, right=right, missed=missed)
+    return words(
+        "decision.outcome", right=words.per_hundred(right), missed=words.per_hundred(missed)
+    )
+
+
+def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
+    """What a threshold does to the rows at hand, counted one by one."""
+    return words(
+        "decision.rows", flagged=rows.flagged, rows=rows.total, tp=rows.tp, positives=rows.positives
+    )
+
+
+def range_in_words(choice: Choice, words: Words) -> str:
+    """The ranges of a met choice's forecast; empty if they are not known."""
+    precision, recall = choice.interval("precision"), choice.interval("recall")
+    if math.isnan(precision.low) or math.isnan(recall.low):
+        return ""
+    ends = precision.low, precision.high, 1 - recall.high, 1 - recall.low
+    show = words.percent if choice.weight_name else words.per_hundred
+    return words("decision.ranges", **dict(zip("abcd", map(show, ends), strict=True)))
+
+
+def forecast_in_words(choice: Choice, words: Words) -> str:
+    """What a met choice should give on new rows, with its ranges."""
+    assert choice.expected is not None
+    outcome = outcome_in_words(choice.expected.point, words, choice.weight_name)
+    return f"{words('decision.expect', outcome=outcome)} {range_in_words(choice, words)}".strip()
+
+
+def price_in_words(choice: Choice, words: Words) -> str:
+    """What a promise costs, when the curve shows far more than the threshold keeps; or nothing."""
+    shown, kept = choice._details.unpromised_value, choice.value
+    if shown is None or kept is None or shown < max(1.25 * kept, kept + 0.1):
+        return ""
+    return words(f"decision.price-{choice.goal.measure}", shown=shown, kept=kept)
+
+
+def caveats_in_words(choice: Choice, words: Words) -> list[str]:
+    """The findings that undermine a choice."""
+    if not (caveats := choice._details.caveats):
+        return []
+    from seuil.diagnosis.findings import CODES, Finding
+
+    found = (Finding(code, dict(values)) for code, values in caveats if code in CODES)
+    return [words("decision.caveat", finding=sentence(finding, words)) for finding in found]
+
+
+def promise_in_words(choice: Choice, words: Words) -> str:
+    """What the floors of a met goal promise; empty if it has none."""
+    return " ".join(
+        words(
+            "decision.unpromised"
+            if floor.confidence_level is None
+            else "decision.promise-approximate"
+            if choice.approximate
+            else "decision.promise",
+            floor=floor_in_words(floor, words),
+            confidence=floor.confidence_level,
+        )
+        for floor in choice.goal.floors
+    )
+
+
+@sentence.register
+def _choice(choice: Choice, words: Words) -> str:
+    goal, rows = goal_in_words(choice.goal, words), choice._details.rows
+    if not choice:
+        parts = [_shortfall(choice, words)]
+    elif choice.threshold == math.inf and not (choice.point and choice.point.flagged):
+        parts = [words("decision.rule-nothing", goal=goal)]
+        parts += [words("decision.over-budget")] * isinstance(choice.goal, Top)
+    else:
+        parts = [
+            words("decision.rule", threshold=choice.threshold, goal=goal),
+            forecast_in_words(choice, words),
+            rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
+            promise_in_words(choice, words),
+            price_in_words(choice, words),
+        ]
+    return " ".join(filter(None, parts + caveats_in_words(choice, words)))
+
+
+def _shortfall(choice: Choice, words: Words) -> str:
+    shortfall = choice.shortfall
+    assert shortfall is not None
+    floor = shortfall.floor
+    if floor is None:
+        return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
+    stance = "read" if floor.confidence_level is None else "promised"
+    wanted = floor_in_words(floor, words)
+    parts = [words(f"decision.not-{stance}", floor=wanted, confidence=floor.confidence_level)]
+    if shortfall.best_bound is not None:
+        best = floor._with_bound(shortfall.best_bound)
+        parts.append(words(f"decision.best-{stance}", floor=floor_in_words(best, words), goal=best))
+    if (point := shortfall.best_point) is not None:
+        counts = {"tp": point.tp, "positives": point.positives, "flagged": point.flagged}
+        parts.append(words("decision.best-finds", **counts))
+    if shortfall.more_rows is not None:
+        which = "positives" if floor.is_minimum else "negatives"
+        parts.append(words(f"decision.more-{which}", rows=shortfall.more_rows))
+    elif shortfall.best_bound is None:
+        parts.append(words("decision.no-bound"))
+    return " ".join(parts)
+
+
+def measure_in_words(goal: Goal, words: Words) -> str:
+    """The name of a goal's value: "F0.5", "Recall", "Mean cost of a row"."""
+    if isinstance(goal, FBeta):
+        return f"F{words.number(goal.beta)}"
+    built_in = goal.measure in ("precision", "recall", "cost", "youden")
+    return words(f"summary.{goal.measure}") if built_in else goal.measure
+
+
+def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str:
+    """Which of two models is better on one figure, or that these rows cannot tell."""
+    if difference.metric in AREAS:
+        metric = words(f"summary.{difference.metric}")
+    else:
+        metric = words("summary.own-thresholds", measure=measure_in_words(goal, words))
+    first, second, p_value = difference.first, difference.second, difference.p_value
+    if math.isnan(p_value):
+        return words("summary.incomparable", metric=metric, first=first, second=second)
+    estimate, low, high = difference.estimate, difference.low, difference.high
+    if difference.better == second:
+        first, second, estimate, low, high = second, first, -estimate, -high, -low
+    evidence = words(
+        "summary.evidence",
+        first=first,
+        second=second,
+        estimate=estimate,
+        low=low,
+        high=high,
+        sign="=" if p_value >= 0.001 else "<",
+        p=max(p_value, 0.001),
+    )
+    key = "summary.cannot-tell" if difference.better is None else "summary.better"
+    return words(key, metric=metric, name=difference.better, evidence=evidence)

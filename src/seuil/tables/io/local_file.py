@@ -1,0 +1,170 @@
+"""From a file as it is stored (piped, compressed, in any encoding) to one that Polars can scan."""
+
+import codecs
+import os
+import re
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from seuil.core.errors import InputError
+from seuil.tables.io.paths import STANDARD_INPUT, is_table
+from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
+
+_BLOCK, _SAMPLE = 1 << 18, 1 << 12
+_ASCII = bytes(range(1, 128))
+_COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+class Stored:
+    """Bytes on disk, under the name that messages give them."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name = name
+        self.path = path
+
+    @classmethod
+    def temporary(cls, name: str, blocks: Iterable[bytes]) -> "Stored":
+        """A private copy of `blocks`, removed as soon as nothing refers to it."""
+        descriptor, path = tempfile.mkstemp(prefix="seuil-")
+        stored = cls(name, Path(path))
+        weakref.finalize(stored, stored.path.unlink, missing_ok=True)
+        with os.fdopen(descriptor, "wb") as file:
+            file.writelines(blocks)
+        return stored
+
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+    def tail(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.path.stat().st_size - size))
+            return file.read()
+
+    def about_lines(self) -> int:
+        head = self.head(_BLOCK)
+        return head.count(b"\n") * self.path.stat().st_size // max(1, len(head))
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            yield from _blocks(file)
+
+
+def unpack(path: Path) -> list[Stored]:
+    """The uncompressed files behind `path`: one, or the tables of a zip archive."""
+    if path == STANDARD_INPUT:
+        stored = Stored.temporary("standard input", _blocks(sys.stdin.buffer))
+    elif path.is_file():
+        stored = Stored(str(path), path.absolute())
+    else:  # a pipe can be read only once
+        stored = Stored.temporary(str(path), Stored(str(path), path).blocks())
+    magic = stored.head(8)
+    if not (_COMPRESSED.match(magic) or magic.startswith(b"PK\x03\x04")):
+        return [stored]
+    try:
+        return _unzip(stored) if magic.startswith(b"PK") else [_decompress(stored)]
+    except InputError:
+        raise
+    except Exception as error:  # each codec has errors of its own, with no common base
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise InputError(
+            f"{stored.name} cannot be unpacked ({error}). It may be cut short: get it again."
+        ) from error
+
+
+def _decompress(stored: Stored) -> Stored:
+    from xopen import xopen
+
+    with stored.path.open("rb") as packed, xopen(packed, "rb", threads=0) as file:
+        return Stored.temporary(stored.name, _bounded(file, stored))
+
+
+def _unzip(stored: Stored) -> list[Stored]:
+    import zipfile
+
+    with zipfile.ZipFile(stored.path) as archive:
+        if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+            return [stored]  # a workbook
+        members = [member for member in archive.infolist() if is_table(Path(member.filename))]
+        if not members:
+            raise InputError(f"The archive {stored.name} holds no table. Unpack it to check.")
+        check_unpacked_size(sum(member.file_size for member in members), stored)
+        tables = []
+        for member in sorted(members, key=lambda member: member.filename):
+            name = f"{stored.name}/{member.filename}" if len(members) > 1 else stored.name
+            with archive.open(member) as file:
+                table = Stored.temporary(name, _blocks(file))
+            tables.append(_decompress(table) if _COMPRESSED.match(table.head(8)) else table)
+        return tables
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_BLOCK), b"")
+
+
+def _bounded(file: IO[bytes], packed: Stored) -> Iterator[bytes]:
+    for count, block in enumerate(_blocks(file)):
+        check_unpacked_size(count * _BLOCK, packed)
+        yield block
+
+
+def check_unpacked_size(size: int, packed: Stored) -> None:
+    if size > FREE_UNPACKED_BYTES and size > MAX_COMPRESSION_RATIO * packed.path.stat().st_size:
+        raise InputError(
+            f"{packed.name} unpacks to more than {FREE_UNPACKED_BYTES // 10**6} MB and "
+            f"{MAX_COMPRESSION_RATIO} times its size, which is the limit. "
+            "If you trust it, unpack it first."
+        )
+
+
+def detect_encoding(stored: Stored) -> str:
+    """The encoding, judged where the file first leaves ASCII, however far down that is."""
+    with stored.path.open("rb") as file:
+        block = next((b for b in _blocks(file) if not b.isascii() or b"\0" in b), None)
+        if block is None:
+            return "utf-8"
+        sample = (block + file.read(_SAMPLE))[: len(block) - len(block.lstrip(_ASCII)) + _SAMPLE]
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
+        raise InputError(
+            f"{stored.name} is not a table. "
+            "Save it as CSV, Parquet, Arrow, JSON Lines or an Excel workbook."
+        )
+    return found["encoding"]
+
+
+def as_utf8(stored: Stored, encoding: str) -> Stored:
+    """The same text in UTF-8. Polars skips a byte-order mark by itself."""
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f'"{encoding}" is not an encoding. Try --encoding cp1252.') from None
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        return stored
+    return Stored.temporary(stored.name, (text.encode() for text in decode(stored, encoding)))
+
+
+def decode(stored: Stored, encoding: str) -> Iterator[str]:
+    """The text of a file, a block at a time."""
+    done = 0
+    try:
+        for text in codecs.iterdecode(stored.blocks(), encoding):
+            done += 1
+            yield text
+    except UnicodeError as error:
+        line = 1 + sum(block.count(b"\n") for block in islice(stored.blocks(), done))
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        raise InputError(
+            f"{stored.name}, line {line}: this is not {encoding} text. "
+            "Name the file's encoding with --encoding, or save it as UTF-8."
+        ) from error

@@ -1,0 +1,145 @@
+"""Files too large for memory, as a lazy table that follows the reader's rules."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from seuil.tables.io.read import Sources, no_rows, open_sources, read_batches
+from seuil.tables.io.source import Source, reading
+from seuil.tables.io.table import missing_values, no_value
+from seuil.tables.io.write import spool
+from seuil.tables.labels import as_label
+from seuil.tables.options import DEFAULTS, ReadOptions
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`frame` has the columns under the names asked for, typed, with no missing value."""
+
+    frame: pl.LazyFrame
+    dropped: int
+
+
+@contextmanager
+def scan_table(
+    sources: Sources,
+    *,
+    label: str,
+    numbers: Sequence[str],
+    text: Sequence[str] = (),
+    drop_missing: bool = False,
+    options: ReadOptions = DEFAULTS,
+) -> Iterator[Scan]:
+    """Check every row now, in bounded memory, and give a table to query inside the block.
+
+    A missing value in `text`, the columns of segments, stays null. Cells that need parsing are
+    parsed once, into a temporary folder; typed files are scanned where they are.
+    """
+    needed = list(dict.fromkeys([label, *numbers]))
+    text = [name for name in dict.fromkeys(text) if name not in needed]
+    opened = open_sources(sources, columns=[*needed, *text], options=options)
+    if not text and _are_typed(opened, label, needed):
+        yield _scan_in_place(opened, needed, drop_missing)
+        return
+    gaps = _Gaps(needed)
+    words: dict[bool, str] = {}
+
+    def typed() -> Iterator[pl.DataFrame]:
+        for table in read_batches(opened, columns=text, numbers=needed, options=options):
+            views = [table.labels(label), *(table.numbers(name) for name in needed[1:])]
+            views += [table.text(name) for name in text]
+            if views[0].dtype == pl.Boolean:
+                for truth in set(views[0].drop_nulls().unique()) - set(words):
+                    words[truth] = table.text(label).filter(views[0] == truth)[0]
+            frame = pl.DataFrame(dict(zip([*needed, *text], views, strict=True)))
+            holes = [name for name in needed if frame[name].has_nulls()]
+            for name in holes:
+                absent = frame[name].is_null()
+                gaps.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
+            complete = frame.drop_nulls(holes) if holes else frame
+            gaps.rows += frame.height - complete.height
+            if complete.height:
+                yield complete
+
+    with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
+        with reading(opened[0].name):
+            batches = spool(typed(), Path(folder))
+        gaps.check(drop_missing, rows_left=bool(batches))
+        yield Scan(pl.concat(_agreeing(batches, label, words), how="vertical_relaxed"), gaps.rows)
+
+
+def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> list[pl.LazyFrame]:
+    """Where the classes are "no" and "fraud", a batch of "no" alone was taken for booleans."""
+    texts = [run for run in runs if run.collect_schema()[label] == pl.String]
+    if not (texts and words):
+        return runs
+    distinct = pl.concat(run.select(label) for run in texts).unique()
+    classes = distinct.collect(engine="streaming").to_series()
+    spelled = pl.col(label).replace_strict({t: as_label(w, classes) for t, w in words.items()})
+    return [
+        run.with_columns(spelled) if run.collect_schema()[label] == pl.Boolean else run
+        for run in runs
+    ]
+
+
+class _Gaps:
+    """The missing values met so far: how many in each column, and where the first was."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.rows = 0
+        self._counts = dict.fromkeys(names, 0)
+        self._firsts: dict[str, str] = {}
+
+    def add(self, name: str, count: int, first: str) -> None:
+        self._counts[name] += count
+        self._firsts.setdefault(name, first)
+
+    def check(self, drop: bool, *, rows_left: bool) -> None:
+        for name, count in self._counts.items():
+            if count and not drop:
+                raise missing_values(name, count, self._firsts[name])
+        if not rows_left:
+            raise no_value(max(self._counts, key=self._counts.__getitem__))
+
+
+def _are_typed(sources: Sequence[Source], label: str, names: Sequence[str]) -> bool:
+    def is_typed(source: Source, name: str) -> bool:
+        dtype = source.scan().collect_schema()[source.find(name)]
+        return dtype.is_integer() or dtype.is_float() or (name == label and dtype == pl.Boolean)
+
+    return all(not s.has_spacing and is_typed(s, name) for s in sources for name in names)
+
+
+def _scan_in_place(sources: Sequence[Source], names: Sequence[str], drop: bool) -> Scan:
+    gaps, frames, total = _Gaps(names), [], 0
+    for source in sources:
+        frame = source.scan().select(pl.col(source.find(name)).alias(name) for name in names)
+        absent = {
+            name: pl.col(name).is_nan().fill_null(True)
+            if dtype.is_float()
+            else pl.col(name).is_null()
+            for name, dtype in frame.collect_schema().items()
+        }
+        incomplete = pl.any_horizontal(absent.values())
+        counting = frame.select(
+            pl.len().alias(" rows"),
+            incomplete.sum().alias(" gaps"),
+            *(a.sum() for a in absent.values()),
+        )
+        with reading(source.name):
+            rows, holes, *counts = counting.collect(engine="streaming").row(0)
+            for name, count in zip(names, counts, strict=True):
+                if count:
+                    first = frame.with_row_index(" row").filter(absent[name]).head(1)
+                    gaps.add(name, count, source.locate(first.collect(engine="streaming")[0, 0]))
+        total += rows
+        gaps.rows += holes
+        frames.append(frame.filter(~incomplete) if holes else frame)
+    if not total:
+        raise no_rows(sources[0])
+    gaps.check(drop, rows_left=total > gaps.rows)
+    return Scan(pl.concat(frames, how="vertical_relaxed"), gaps.rows)

@@ -1,0 +1,132 @@
+"""One file's cells as it holds them, whatever its format."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.tables.header import column_names, find_column, quoted
+from seuil.tables.io.local_file import Stored
+from seuil.tables.options import MAX_NESTING, DecimalMark
+
+# A batch holds about this many cells, whatever the width of the file.
+_BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a CSV file is written. `decimal` is None when nothing in the file tells."""
+
+    separator: str = ","
+    decimal: DecimalMark | None = None
+    encoding: str = "utf-8"
+    newline: str = "\n"
+    announces_separator: bool = False
+
+    @property
+    def writes_commas(self) -> bool:
+        """Whether new fractions take a comma, as they do where spreadsheets use semicolons."""
+        return self.decimal == "comma" or (self.decimal is None and self.separator == ";")
+
+
+class Source:
+    """An opened file, of which only the header has been read."""
+
+    dialect: Dialect | None = None
+    # The mark of the fractions that the first rows spell out as text, if there are any.
+    decimal: DecimalMark | None = None
+    # What a message calls a row of this format, and the number of the first that holds data.
+    unit = "row"
+    first_row = 1
+    # Whether a row with no value at all is a blank line rather than a case.
+    has_spacing = False
+    ends_in_total = False
+
+    def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
+        self.name = stored.name
+        self._stored = stored
+        schema = cells.collect_schema()
+        # Each column's name, and its header as the file spells it.
+        self.header = column_names(schema.names(), self.name)
+        self._cells = cells.rename(dict(zip(schema, self.columns, strict=True)))
+        for name, dtype in zip(self.columns, schema.values(), strict=True):
+            if _depth(dtype) > MAX_NESTING:
+                raise too_deep(f"Column {quoted([name])} of {self.name}")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.header)
+
+    def find(self, name: str) -> str:
+        return find_column(name, self.columns, self.name)
+
+    def locate(self, position: int) -> str:
+        return f"{self.name}, {self.unit} {self.first_row + position}"
+
+    def about_rows(self) -> int:
+        """How many rows there are, at little cost: a text file is judged by its first lines."""
+        return int(self.query(pl.len().cast(pl.Int64)).item())
+
+    def scan(self) -> pl.LazyFrame:
+        """Every row under the header, the empty ones too, so that position gives the line."""
+        return self._cells
+
+    def query(self, *expressions: pl.Expr) -> pl.DataFrame:
+        """Evaluate `expressions` over the whole file, in bounded memory."""
+        with reading(self.name):
+            return self.scan().select(expressions).collect(engine="streaming")
+
+    def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
+        """Whole columns. Those in `numbers` may come back parsed, where that is quicker."""
+        return self.query(*map(pl.col, columns))
+
+    def batches(
+        self, columns: Sequence[str], numbers: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """What `read` gives, a few rows at a time."""
+        with reading(self.name):
+            yield from in_batches(self.scan().select(map(pl.col, columns)))
+
+
+def _depth(dtype: pl.DataType) -> int:
+    """Polars takes minutes over a few values that are nested a thousand deep."""
+    depth = 0
+    level: list[Any] = [dtype]
+    while level := [kind for kind in level if kind.is_nested()]:
+        fields = [field.dtype for kind in level for field in getattr(kind, "fields", ())]
+        level = fields + [kind.inner for kind in level if hasattr(kind, "inner")]
+        depth += 1
+    return depth
+
+
+def too_deep(place: str) -> InputError:
+    return InputError(
+        f"{place} nests lists or objects deeper than the limit of {MAX_NESTING} levels. "
+        "Flatten or remove them."
+    )
+
+
+def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    rows = max(100, _BATCH_CELLS // len(cells.collect_schema()))
+    yield from cells.collect_batches(chunk_size=rows, engine="streaming", lazy=True)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the failures of the system and of Polars into a message about the file."""
+    try:
+        yield
+    except OSError as error:
+        cure = "Check the file and its permissions"
+        if re.search("No space|too large|quota", str(error)):  # Polars gives no `errno`
+            cure = "It needs a working copy: set TMPDIR to a folder that has room"
+        raise InputError(f"Cannot read {name}: {error.strerror or error}. {cure}.") from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"Cannot read {name}: {cause}. It may be damaged or cut short: save it again."
+        ) from error

@@ -1,0 +1,175 @@
+"""From files of labels and scores to an assessment."""
+
+from __future__ import annotations
+
+import dataclasses
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.core.labels import Origin
+from seuil.core.rows import check_amounts, check_rows
+from seuil.decision.parsing import with_amounts
+from seuil.evaluation.scores import Evaluation
+from seuil.tables.io.read import open_sources, read_table
+from seuil.tables.io.scan import scan_table
+from seuil.tables.io.source import Source
+from seuil.tables.io.table import Table
+from seuil.tables.labels import as_label, parse_truths
+from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.workflows.assessment import Assessment, AssessmentOptions
+
+#: Files with more rows are summarised as they stream by, unless something asked needs each row.
+STREAMED_ROWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column plays which part."""
+
+    label: str
+    scores: Sequence[str]
+    positive: str | None = None
+    weight: str | None = None
+    counts: str | None = None
+    cost: str | None = None
+    group: str | None = None
+    time: str | None = None
+    by: str | None = None
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that are only read as numbers."""
+        return [*self.scores, *filter(None, (self.weight, self.counts, self.cost))]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns in which every row needs a value."""
+        return [self.label, *self.numbers, *filter(None, (self.group, self.time))]
+
+
+def assess_files(
+    files: Sequence[str],
+    roles: Roles,
+    question: AssessmentOptions,
+    *,
+    options: ReadOptions = DEFAULTS,
+    drop_missing: bool = False,
+    with_features: bool = False,
+) -> Assessment:
+    """Read the files and evaluate each score. `with_features` reads the other columns as well."""
+    wanted = [*roles.required, *filter(None, [roles.by])]
+    sources = open_sources(files, columns=wanted, options=options)
+    if len({sources[0].find(score) for score in roles.scores}) < len(roles.scores):
+        raise InputError("The same column is given twice as --score. Name each model once.")
+    needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
+    if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
+        return _stream(sources, roles, question, options, drop_missing)
+    as_text = {roles.group, roles.time, roles.by}
+    table = read_table(
+        sources,
+        columns=wanted,
+        numbers=[name for name in (roles.label, *roles.numbers) if name not in as_text],
+        others=with_features,
+        options=options,
+    ).complete(roles.required, drop=drop_missing)
+    if roles.cost is not None:
+        origin = file_origin(table, roles)
+        amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
+        question = dataclasses.replace(question, goal=with_amounts(question.goal, amounts))
+    if roles.by is not None:
+        segments = table.text(roles.by)
+        question = dataclasses.replace(
+            question,
+            segments=lambda model, threshold: model.by(segments, threshold),
+            segments_name=table.find(roles.by),
+        )
+    if roles.time is not None:
+        question = dataclasses.replace(question, time=table.times(roles.time))
+    if with_features:
+        used = [name for name in roles.required if name != roles.cost]
+        question = dataclasses.replace(question, features=table.features(used, strict=False))
+    return Assessment(_evaluate(table, roles), question, table.dropped)
+
+
+def _stream(
+    sources: Sequence[Source],
+    roles: Roles,
+    question: AssessmentOptions,
+    options: ReadOptions,
+    drop: bool,
+) -> Assessment:
+    from seuil.evaluation.frames import evaluate_columns
+
+    find, cleanup = sources[0].find, ExitStack()
+    label, by = find(roles.label), roles.by and find(roles.by)
+    scan = cleanup.enter_context(
+        scan_table(
+            sources,
+            label=label,
+            numbers=[find(name) for name in roles.numbers],
+            text=[by] if by else [],
+            drop_missing=drop,
+            options=options,
+        )
+    )
+    # Later answers may take another pass, so the scan's files last as long as its frame.
+    frame = scan.frame.clone()
+    weakref.finalize(frame, cleanup.close)
+    factors = {"weight": roles.weight, "counts": roles.counts}
+    names = {"label": label} | {part: find(name) for part, name in factors.items() if name}
+    positive = None
+    if roles.positive is not None:
+        labels = frame.select(pl.nth(0).unique().head(1000)).collect(engine="streaming")
+        positive = as_label(roles.positive, labels.to_series())
+    origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
+    models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
+    if by:
+        question = dataclasses.replace(
+            question, segments=lambda model, threshold: model.by(by, threshold), segments_name=by
+        )
+    return Assessment(models, question, scan.dropped)
+
+
+def file_origin(table: Table, roles: Roles) -> Origin:
+    """Names inputs by their columns, and rows by their lines."""
+    return Origin(
+        label=f'Column "{roles.label}"',
+        weight=f'Column "{roles.weight}"',
+        counts=f'Column "{roles.counts}"',
+        groups=f'Column "{roles.group}"',
+        positive_option="--positive {}",
+        locate=table.locate,
+    )
+
+
+def _scores(table: Table, name: str) -> pl.Series:
+    """Numbers, or hard predictions written as yes and no."""
+    try:
+        return table.numbers(name)
+    except InputError:
+        if (truths := parse_truths(table.text(name))) is None:
+            raise
+        return truths
+
+
+def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
+    names = [table.find(score) for score in roles.scores]
+    labels = table.labels(roles.label)
+    rows = check_rows(
+        labels,
+        _scores(table, names[0]),
+        pos_label=as_label(roles.positive, labels),
+        sample_weight=None if roles.weight is None else table.numbers(roles.weight),
+        counts=None if roles.counts is None else table.numbers(roles.counts),
+        groups=None if roles.group is None else table.text(roles.group),
+        origin=dataclasses.replace(file_origin(table, roles), score=f'Column "{names[0]}"'),
+    )
+    everyone = [rows] + [
+        rows.rescored(_scores(table, name), f'Column "{name}"', table.locate) for name in names[1:]
+    ]
+    return {name: Evaluation._of(own) for name, own in zip(names, everyone, strict=True)}
