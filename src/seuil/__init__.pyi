@@ -22,6 +22,9 @@ from .diagnosis.backtest import backtest as backtest
 from .diagnosis.calibration import Calibration as Calibration
 from .diagnosis.distribution import Distribution as Distribution
 from .diagnosis.findings import Finding as Finding
+from .diagnosis.monitoring import Alarm as Alarm
+from .diagnosis.monitoring import Watch as Watch
+from .diagnosis.monitoring import monitor as monitor
 from .diagnosis.slices.analysis import ErrorAnalysis as ErrorAnalysis
 from .diagnosis.slices.analysis import explain_errors as explain_errors
 from .evaluation.comparison import Comparison as Comparison
@@ -43,6 +46,7 @@ from .learning.balancing_comparison import BalancingComparison as BalancingCompa
 from .learning.balancing_comparison import compare_balancing as compare_balancing
 from .learning.classifier import ThresholdClassifier as ThresholdClassifier
 from .learning.classifier import load as load
+from .presentation.charts.overlay import plot as plot
 from .presentation.page import Report as Report
 from .presentation.page import report as report
 
