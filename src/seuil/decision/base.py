@@ -44,6 +44,8 @@ class Goal(ABC):
     _stops_at_positives: ClassVar[bool] = False
     #: Whether the choice looks at the labels. If not, it has no optimism to correct.
     _reads_labels: ClassVar[bool] = True
+    #: Whether it flags rows up to a number or a share of them.
+    _is_budget: ClassVar[bool] = False
     #: The largest gap that two values can have.
     _span: ClassVar[float] = math.inf
 
@@ -112,6 +114,22 @@ class Goal(ABC):
 
     def _row_costs(self, rows: Rows) -> Floats | None:
         """What a mistake on each row would cost, for a goal where rows differ."""
+        return None
+
+    def _check_length(self, rows: int) -> None:
+        """Refuse, before any other work, costs that do not go with so many rows."""
+        return
+
+    def _on_rows(self, index: Array | slice, share: float) -> Goal:
+        """The goal for the rows at `index`, which are this `share` of those it was stated for.
+
+        Costs follow their rows, and a budget shrinks in proportion.
+        """
+        return self
+
+    @property
+    def _plain_beta(self) -> float | None:
+        """The beta of a goal that is F-beta and nothing else."""
         return None
 
     def _text(self) -> str:

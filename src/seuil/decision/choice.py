@@ -322,6 +322,7 @@ def choose(
     rng: Seed = None,
     classes: Mapping[Any, bool] | None = None,
     caveats: Callable[[], tuple[Caveat, ...]] = tuple,
+    cost_by_amount: float | None = None,
 ) -> Choice:
     """The choice that a search makes. `caveats` gives the findings that undermine it."""
     ranking, goal, point, value = search.ranking, search.goal, None, None
@@ -330,6 +331,6 @@ def choose(
         point = ranking.whole(only_point(observed, threshold))
         value = float(goal._values(observed)[0])
     approximate = goal.promises and (ranking.weighted or ranking.grouped)
-    details = LazyDetails(search, rng, caveats)
+    details = LazyDetails(search, rng, caveats, cost_by_amount)
     classes = classes or {False: False, True: True}
     return Choice(goal, threshold, point, value, approximate, ranking.weight_name, classes, details)

@@ -109,6 +109,7 @@ def encode(choice: Any) -> dict[str, Any]:
         "observed": choice.point and _cells(choice.point) | {"value": choice.value},
         "observed_rows": details.rows and _cells(details.rows),
         "unpromised_value": details.unpromised_value,
+        "cost_by_amount": details.cost_by_amount,
         "shortfall": shortfall
         and shortfall._fields() | {"best_point": _point(shortfall.best_point)},
         "caveats": [{"code": code, "values": values} for code, values in details.caveats],
@@ -131,13 +132,14 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
         point, forecast = (_read_point(document[p], threshold) for p in ("observed", "expected"))
         precision, recall, f1, worth = (_number(document["expected"][name]) for name in _FIGURES)
         low, high = map(_threshold, document["about_as_good"])
-        rows, unpromised = document["observed_rows"], document["unpromised_value"]
+        rows = document["observed_rows"]
         details |= {
             "expected": Expected(precision, recall, f1, worth, forecast),
             "uncertainty": document["uncertainty"] and _uncertainty(document["uncertainty"]),
             "about_as_good": (low, high),
             "rows": rows and _read_point(rows, threshold),
-            "unpromised_value": None if unpromised is None else float(unpromised),
+            "unpromised_value": _optional(document["unpromised_value"]),
+            "cost_by_amount": _optional(document.get("cost_by_amount")),
         }
     else:
         gap = document["shortfall"]
@@ -145,7 +147,7 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
         details["shortfall"] = Shortfall(
             str(gap["reason"]),
             next((floor for floor in goal.floors if str(floor) == gap["floor"]), None),
-            None if bound is None else float(bound),
+            _optional(bound),
             None if more is None else int(more),
             best and _read_point(best, _threshold(best["threshold"])),
         )
@@ -171,6 +173,10 @@ def _read_point(cells: Mapping[str, Any], threshold: float) -> OperatingPoint:
 
 def _number(value: Any) -> float:
     return value if isinstance(value, int) else float("nan" if value is None else value)
+
+
+def _optional(value: Any) -> float | None:
+    return None if value is None else float(value)
 
 
 def _threshold(value: Any) -> float:

@@ -147,17 +147,20 @@ class Details:
     rows: OperatingPoint | None = None
     #: The goal's value where the curve keeps its floors, with nothing promised.
     unpromised_value: float | None = None
+    #: With costs by row, the mean cost if rows were ranked by probability times amount.
+    cost_by_amount: float | None = None
     scores: ScoreSummary | None = None
     caveats: tuple[Caveat, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
 class LazyDetails:
     """The same, each worked out from a search when it is first read."""
 
-    def __init__(
-        self, search: Search, rng: Seed, caveats: Callable[[], tuple[Caveat, ...]]
-    ) -> None:
-        self.search, self._rng, self._caveats = search, rng, caveats
+    search: Search
+    rng: Seed = None
+    find_caveats: Callable[[], tuple[Caveat, ...]] = tuple
+    cost_by_amount: float | None = None
 
     def settled(self) -> Details:
         """Every figure, and none of the scores."""
@@ -167,7 +170,7 @@ class LazyDetails:
     def expected(self) -> Expected | None:
         if (threshold := self.search.threshold) is None:
             return None
-        grid = self.search.expected(self._rng)
+        grid = self.search.expected(self.rng)
         point = only_point(grid, threshold)
         value = float(self.search.goal._values(grid)[0])
         return Expected(point.precision, point.recall, point.f1, value, point)
@@ -197,7 +200,7 @@ class LazyDetails:
 
     @cached_property
     def about_as_good(self) -> tuple[float, float] | None:
-        return self.search.about_as_good(self._rng) if self.search.met else None
+        return self.search.about_as_good(self.rng) if self.search.met else None
 
     @cached_property
     def shortfall(self) -> Shortfall | None:
@@ -223,4 +226,4 @@ class LazyDetails:
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:
-        return self._caveats()
+        return self.find_caveats()

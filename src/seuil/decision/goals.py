@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class FBeta(Goal):
     @property
     def measure(self) -> str:
         return self._text()
+
+    @property
+    def _plain_beta(self) -> float | None:
+        return self.beta if type(self) is FBeta and self.floor is None else None
 
     def _text(self) -> str:
         return f"f{format_number(self.beta)}"
@@ -150,16 +154,30 @@ class MinCost(Goal):
         costs, counts = grid.points("costs"), grid.cumulative_counts("weights")
         return np.asarray(ratio(costs.fp + costs.fn, counts.positives + counts.negatives))
 
+    @property
+    def _columns(self) -> dict[str, ArrayLike]:
+        costs = {"The cost fp": self.fp, "The cost fn": self.fn}
+        return {name: cost for name, cost in costs.items() if np.ndim(cost)}
+
+    def _amounts(self) -> list[Values]:
+        costs = ("The cost fp", self.fp), ("The cost fn", self.fn)
+        return [check_amounts(cost, name) if np.ndim(cost) else cost for name, cost in costs]
+
     def _row_costs(self, rows: Rows) -> Floats | None:
         if not self.by_row:
             return None
-        given = {"The cost fp": self.fp, "The cost fn": self.fn}
-        columns = {name: cost for name, cost in given.items() if np.ndim(cost)}
-        rows.check_aligned(**columns)
-        fp, fn = (
-            check_amounts(cost, name) if name in columns else cost for name, cost in given.items()
-        )
+        rows.check_aligned(**self._columns)
+        fp, fn = self._amounts()
         return np.where(rows.positive, fn, fp).astype(np.float64)
+
+    def _check_length(self, rows: int) -> None:
+        for name, cost in self._columns.items():
+            if len(check_amounts(cost, name)) != rows:
+                raise InputError(f"{name} has {len(cost):,} rows, and the data have {rows:,}.")
+
+    def _on_rows(self, index: Array | slice, share: float) -> Goal:
+        fp, fn = (cost[index] if np.ndim(cost) else cost for cost in self._amounts())
+        return replace(self, fp=fp, fn=fn)
 
     @property
     def measure(self) -> str:
@@ -197,6 +215,7 @@ class Top(Goal):
     _: KW_ONLY
     floor: Floor | None = None
     _reads_labels = False
+    _is_budget = True
     _span = 1
 
     def __post_init__(self) -> None:
@@ -232,6 +251,9 @@ class Top(Goal):
     def _objective(self, grid: ThresholdGrid) -> Floats:
         used = grid.points("rows").flagged if self.k else grid.points().flagged_share
         return np.where(at_least(np.float64(self.k or self.share), used), used, np.nan)
+
+    def _on_rows(self, index: Array | slice, share: float) -> Goal:
+        return replace(self, k=max(1, round(self.k * share))) if self.k else self
 
     @property
     def measure(self) -> str:

@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from seuil.core.confusion import OperatingPoint
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.decision.base import Goal
-from seuil.decision.goals import Top
+from seuil.decision.goals import MinCost
 from seuil.decision.grid import Resampler, Summand, ThresholdGrid
 from seuil.inference.resampling import bootstrap, held_out
 
@@ -58,6 +58,17 @@ def cost_weighted(rows: Rows, costs: Floats | None) -> Ranking | None:
     return Ranking.of(dataclasses.replace(rows, sample_weight=weights))
 
 
+def cost_by_expected_loss(rows: Rows, goal: Goal) -> float | None:
+    """The mean cost when probabilities are first multiplied by what a miss costs (Elkan, 2001)."""
+    if not isinstance(goal, MinCost) or rows.scores.min() < 0 or rows.scores.max() > 1:
+        return None
+    rows.check_aligned(**goal._columns)
+    fp, fn = goal._amounts()
+    rescored = dataclasses.replace(rows, scores=np.nan_to_num(ratio(rows.scores * fn, fp)))
+    search = Search.of(rescored, goal)
+    return search.comparable_value() if search.met else None
+
+
 class Search:
     """One goal on one ranking. `costs` holds the same rows, weighted by costs that vary by row."""
 
@@ -93,8 +104,8 @@ class Search:
     def _threshold_at(self, index: int) -> float:
         if index == len(self.grid.thresholds):
             return math.inf
-        counts_rows = isinstance(self.goal, Top) and bool(self.goal.k)
-        return self.ranking.threshold_under(self.grid.thresholds[index].item(), counts_rows)
+        score = self.grid.thresholds[index].item()
+        return self.ranking.threshold_under(score, weightless=self.goal._is_budget)
 
     @cached_property
     def _coarse(self) -> tuple[ThresholdGrid, int, Resampler]:

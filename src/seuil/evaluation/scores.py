@@ -557,16 +557,19 @@ class Evaluation(Result):
         """
         from seuil.decision.choice import choose
         from seuil.decision.parsing import as_goal
+        from seuil.decision.search import cost_by_expected_loss
 
         def caveats() -> Any:
             from seuil.diagnosis.findings import undermining
 
             return tuple((found.code, found.values) for found in undermining(self._context))
 
-        return choose(self._search(as_goal(goal)), rng, self._source.classes, caveats)
+        goal, by_amount = as_goal(goal), None
+        if goal.by_row:
+            by_amount = cost_by_expected_loss(self._source.rows("A cost for each row"), goal)
+        return choose(self._search(goal), rng, self._source.classes, caveats, by_amount)
 
     def _search(self, goal: Goal) -> Search:
-        from seuil.decision.goals import Top
         from seuil.decision.search import Search, cost_weighted
 
         source, costs = self._source, None
@@ -574,7 +577,7 @@ class Evaluation(Result):
             rows = source.rows("A cost for each row")
             costs = cost_weighted(rows, goal._row_costs(rows))
         search = Search(source.ranking, goal, costs)
-        if isinstance(goal, Top) and not source.in_memory and search.threshold is not None:
+        if goal._is_budget and not source.in_memory and search.threshold is not None:
             # A budget is spent to the last row, which lies in the next bin.
             return Search(source.ranking_below(search.threshold), goal)
         return search

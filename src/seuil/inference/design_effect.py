@@ -18,13 +18,13 @@ def t_inflation(degrees_of_freedom: Values, alpha: float) -> Values:
 
 
 def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
-    """The variance of a sum of centred terms, one a group on the last axis, and its freedom.
+    """The variance of a sum of centred terms, one a group on the last axis, and its df.
 
     A few large groups leave fewer degrees of freedom than their number (Satterthwaite, 1946).
     """
-    squared_weights = contributions**2
-    total = squared_weights.sum(axis=-1)
-    relative = squared_weights / np.where(total > 0, total, 1)[..., np.newaxis]
+    squares = contributions**2
+    total = squares.sum(axis=-1)
+    relative = squares / np.where(total > 0, total, 1)[..., np.newaxis]
     present = np.count_nonzero(contributions, axis=-1)
     groups = np.maximum(np.fmin(present, ratio(2.0, (relative**2).sum(axis=-1))), 2)
     return total * groups / (groups - 1), groups - 1
@@ -36,13 +36,22 @@ def skewness(contributions: Floats) -> Values:
 
 
 def skewness_correction(skew: Values, alpha: float) -> Values:
-    """The factor on a variance that keeps a lower bound's risk when a few groups pull down hard.
+    """The factor on a variance that keeps a lower bound's level when a few groups pull down hard.
 
     A sample that misses such groups has both a high mean and a low variance. This is the skewness
     term of Student's statistic (Johnson, 1978).
     """
     z = -special.ndtri(min(alpha, 0.4))
     return (1 + np.fmax(-skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
+
+
+def measured_effect(contributions: Floats, independent: Values, alpha: float) -> Values:
+    """The variance of the groups' centred terms over that of `independent` rows; at least 1.
+
+    It is inflated for its degrees of freedom, at the one-sided level `alpha`.
+    """
+    variance, df = cluster_variance(contributions)
+    return np.fmax(ratio(variance, independent), 1) * t_inflation(df, alpha)
 
 
 def design_effect(
@@ -53,10 +62,10 @@ def design_effect(
     *,
     floor: bool = False,
 ) -> Floats:
-    """At each level, the metric's variance over what independent rows would give; at least 1.
+    """At each threshold, the metric's variance over what independent rows would give; at least 1.
 
-    It is widened for the few groups that it is measured on (Korn and Graubard, 1998) and, for a
-    `floor`, whose risk is all on one side, for their skewness.
+    It is inflated for the few groups that it is measured on (Korn and Graubard, 1998) and, for a
+    `floor`, whose test is one-sided, for their skewness.
     """
     units = unit_count(ranking)
     positives, negatives = (
@@ -66,20 +75,17 @@ def design_effect(
     tp, fp = positives[-2::-2], negatives[-2::-2]
     by_group = np.stack([tp, fp, positives[-1] - tp, negatives[-1] - fp])
     cells = by_group.sum(axis=-1)
-    squared_weights = np.array(
-        ranking.at_sorted(thresholds, "squared_weights").cells, dtype=np.float64
-    )
+    squares = np.array(ranking.at_sorted(thresholds, "squared_weights").cells, dtype=np.float64)
     slopes = _slopes(metric, cells)
-    independent = (slopes**2 * squared_weights).sum(axis=0)
+    independent = (slopes**2 * squares).sum(axis=0)
     contributions = (slopes[..., np.newaxis] * by_group).sum(axis=0)
-    variance, df = cluster_variance(contributions)
     # With no error in sight, nothing says how alike a group's rows are: assume the worst.
     concerned = _slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
     worst = ratio(
         ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
-        (concerned * squared_weights).sum(axis=0),
+        (concerned * squares).sum(axis=0),
     )
-    measured = np.fmax(ratio(variance, independent), 1) * t_inflation(df, alpha)
+    measured = measured_effect(contributions, independent, alpha)
     measured *= skewness_correction(skewness(contributions), alpha) if floor else 1
     seen = independent > 0
     if not seen.any():

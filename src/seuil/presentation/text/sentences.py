@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import singledispatch
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -119,7 +120,10 @@ def forecast_in_words(choice: Choice, words: Words) -> str:
 
 
 def price_in_words(choice: Choice, words: Words) -> str:
-    """What a promise costs, when the curve shows far more than the threshold keeps; or nothing."""
+    """What the threshold gives up, when these rows show that far more is to be had; or nothing."""
+    lower, cost = choice._details.cost_by_amount, choice.value
+    if lower is not None and cost is not None and lower < 0.85 * cost:
+        return words("decision.price-cost", lower=lower, cost=cost)
     shown, kept = choice._details.unpromised_value, choice.value
     if shown is None or kept is None or shown < max(1.25 * kept, kept + 0.1):
         return ""
@@ -159,7 +163,7 @@ def _choice(choice: Choice, words: Words) -> str:
         parts = [_shortfall(choice, words)]
     elif choice.threshold == math.inf and not (choice.point and choice.point.flagged):
         parts = [words("decision.rule-nothing", goal=goal)]
-        parts += [words("decision.over-budget")] * isinstance(choice.goal, Top)
+        parts += [words("decision.over-budget")] * choice.goal._is_budget
     else:
         parts = [
             words("decision.rule", threshold=choice.threshold, goal=goal),
@@ -196,8 +200,8 @@ def _shortfall(choice: Choice, words: Words) -> str:
 
 def measure_in_words(goal: Goal, words: Words) -> str:
     """The name of a goal's value: "F0.5", "Recall", "Mean cost of a row"."""
-    if isinstance(goal, FBeta):
-        return f"F{words.number(goal.beta)}"
+    if beta := re.fullmatch(r"f([\d.]+)", goal.measure):
+        return f"F{words.number(float(beta[1]))}"
     built_in = goal.measure in ("precision", "recall", "cost", "youden")
     return words(f"summary.{goal.measure}") if built_in else goal.measure
 
