@@ -56,6 +56,8 @@ class Population:
                 "mcc": (tp * tn - fp * fn) / np.sqrt((tp + fp) * tp[-1] * fp[-1] * (tn + fn)),
                 "accuracy": tp + tn,
                 "youden": tp / tp[-1] - fp / fp[-1],
+                "lr_positive": tp / tp[-1] / (fp / fp[-1]),
+                "lr_negative": fn / tp[-1] / (tn / fp[-1]),
             }
 
     def at(self, metric, threshold):
@@ -65,7 +67,11 @@ class Population:
     def figures(self):
         share, curves = self.positives / self.positives.sum(), self.curves
         beaten = 1 - curves["fpr"] + self.negatives / self.negatives.sum() / 2
+        rates = np.linspace(0, 0.1, 20_001)
+        start = np.interp(rates, np.append(0, curves["fpr"]), np.append(0, curves["recall"]))
         return {
+            "ks": np.abs(curves["youden"]).max(),
+            "partial_auc": 0.5 + (np.trapezoid(start, rates) / 0.1 - 0.05) / 1.9,
             "roc_auc": share @ beaten,
             "average_precision": share @ np.nan_to_num(curves["precision"]),
             "brier": self.positives @ (1 - self.scores) ** 2 + self.negatives @ self.scores**2,
@@ -101,7 +107,8 @@ def draw_ranks(rng, rows, share, design):
 
     With "weights", a third of the negatives are kept and weigh three times more, and every weight
     has a lognormal factor. With "groups", 60 groups of unequal sizes share part of their rows'
-    risk and part of their scores.
+    risk and part of their scores. With "heavy low" or "heavy high", the weights are lognormal
+    with a log-sd of 1.5, and their logarithm has a correlation of 0.5 with a low or a high score.
     """
     if design == "groups":
         sizes = rng.lognormal(0, 0.6, 60)
@@ -116,6 +123,12 @@ def draw_ranks(rng, rows, share, design):
     labels = rng.random(rows) < share
     if design == "plain":
         return labels, rng.random(rows), {}
+    if design.startswith("heavy"):
+        link = 0.5 if design == "heavy low" else -0.5
+        place = rng.normal(size=rows)
+        weights = np.exp(1.5 * (link * place + (1 - link**2) ** 0.5 * rng.normal(size=rows)))
+        # Weighting moves a normal law by that much, so the weighted ranks are uniform.
+        return labels, special.ndtr(place - 1.5 * link), {"sample_weight": weights}
     labels = labels[labels | (rng.random(rows) < 1 / 3)]
     weights = np.where(labels, 1, 3) * rng.lognormal(0, 0.7, len(labels))
     return labels, rng.random(len(labels)), {"sample_weight": weights}

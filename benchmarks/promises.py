@@ -1,6 +1,7 @@
 """Check seuil's statistical claims on simulated populations.
 
-Words: `floors`, `recall`, `coverage`, `paired`, `optimism`; and `quick`, for fewer samples.
+Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`; and `quick`,
+for fewer samples.
 """
 
 import itertools
@@ -15,10 +16,11 @@ import seuil
 from benchmarks.harness import table
 from benchmarks.populations import SHAPES, draw_ranks, flat, population
 
-DESIGNS = ("plain", "weights", "groups")
+DESIGNS = ("plain", "weights", "heavy low", "heavy high", "groups")
 #: (positives, share of positives)
 SIZES = ((30, 0.005), (30, 0.4), (100, 0.05), (500, 0.02), (5000, 0.4), (5000, 0.005))
-AT_THRESHOLD = ("precision", "recall", "fpr", "f1", "mcc")
+WORDS = {"floors", "recall", "coverage", "paired", "optimism", "forecasts", "gaps"}
+AT_THRESHOLD = ("precision", "recall", "fpr", "f1", "mcc", "lr_positive", "lr_negative")
 
 
 def settings():
@@ -95,6 +97,38 @@ def optimism(world, positives, design, count):
     return dict(zip(("point.f1", "expected.f1"), np.mean(gaps, axis=0).tolist(), strict=True))
 
 
+def forecasts(world, positives, design, count):
+    """Among samples that meet a floor, each forecast's mean error and its interval's coverage."""
+    middle = world.at("precision", world.threshold_at_recall(0.5))
+    floors = [seuil.MinPrecision(round(float(np.clip(middle - 0.15, 0.3, 0.7)), 2))]
+    floors += [seuil.MinRecall(0.7), seuil.MaxFPR(0.05)]
+    errors, held = defaultdict(list), defaultdict(list)
+    for ev, floor in itertools.product(samples(world, positives, design, count), floors):
+        choice = ev.choose(floor)
+        for metric in ("precision", "recall") if choice else ():
+            found, truth = choice.interval(metric), world.at(metric, choice.threshold)
+            errors[f"{metric} under a floor of {floor.metric}"].append(found.estimate - truth)
+            held[f"{metric} under a floor of {floor.metric}"].append(
+                found.low <= truth <= found.high
+            )
+    enough = [name for name, values in errors.items() if len(values) >= count / 10]
+    return {f"error of {name}": float(np.mean(errors[name])) for name in enough} | {
+        f"coverage of {name}": float(np.mean(held[name])) for name in enough
+    }
+
+
+def gap_coverage(recalls, positives, count):
+    """How often the intervals of the widest gap hold the truth."""
+    rng, held = np.random.default_rng(0), defaultdict(int)
+    segment = np.repeat(np.arange(len(recalls)), positives)
+    for _ in range(count):
+        scores = rng.random(len(segment)) < np.array(recalls)[segment]
+        gap = seuil.evaluate(np.ones(len(segment)), scores).by(segment, 1).gaps()["recall"]
+        held["difference"] += gap.difference_low <= np.ptp(recalls) <= gap.difference_high
+        held["ratio"] += gap.ratio_low <= min(recalls) / max(recalls) <= gap.ratio_high
+    return {name: times / count for name, times in held.items()}
+
+
 def summarise(title, measure, chosen, count):
     """Print each figure's lowest, mean and highest value over the settings, by design."""
     results = defaultdict(list)
@@ -156,7 +190,7 @@ def recall_kept(count):
 
 def main(words):
     scale = 0.1 if "quick" in words else 1
-    wanted = set(words) - {"quick"} or {"floors", "recall", "coverage", "paired", "optimism"}
+    wanted = set(words) - {"quick"} or WORDS
     everywhere = list(settings())
     if "floors" in wanted:
         useless = [(design, "flat", size, 0.4) for design in DESIGNS for size in (30, 500)]
@@ -178,6 +212,16 @@ def main(words):
             ],
             round(1000 * scale),
         )
+    if "forecasts" in wanted:
+        few = itertools.product(["plain"], SHAPES, (12, 20, 30), (0.012, 0.1))
+        summarise("Forecasts with few positives", forecasts, few, round(1000 * scale))
+    if "gaps" in wanted:
+        cases = itertools.product(
+            ((0.7, 0.7), (0.9, 0.6), (0.5,) * 8, (0.1, 0.5, 0.6, 0.95)), (15, 300)
+        )
+        print("\nCoverage of the widest gap's intervals")
+        rows = [(str(r), n, *gap_coverage(r, n, round(500 * scale)).values()) for r, n in cases]
+        table(("recalls", "positives a segment", "difference", "ratio"), rows)
     if "optimism" in wanted:
         few = [setting for setting in everywhere if setting[0] == "plain" and setting[2] == 30]
         summarise("Bias with 30 positives", optimism, few, round(2000 * scale))

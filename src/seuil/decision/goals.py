@@ -168,7 +168,7 @@ class MinCost(Goal):
             return None
         rows.check_aligned(**self._columns)
         fp, fn = self._amounts()
-        return np.where(rows.positive, fn, fp).astype(np.float64)
+        return np.asarray(np.where(rows.positive, fn, fp), dtype=np.float64)
 
     def _check_length(self, rows: int) -> None:
         for name, cost in self._columns.items():
