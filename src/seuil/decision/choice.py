@@ -120,7 +120,6 @@ class Choice(Described):
         True
         """
         from seuil.inference.intervals import Interval  # SciPy loads slowly
-        from seuil.inference.proportions import Cells, proportion_interval
 
         name = check_metric(metric, FORECAST_METRICS)
         check_confidence(confidence_level)
@@ -130,10 +129,13 @@ class Choice(Described):
         estimate = float(getattr(expected.point, name))
         if uncertainty is None or math.isnan(estimate):
             return Interval(metric, estimate, math.nan, math.nan, confidence_level, "undefined")
-        squared = OperatingPoint(None, *uncertainty.squared_weights)
-        counts = Cells.of(expected.point, squared, uncertainty.largest_weights).proportion(name)
-        hits, misses = (c.clustered(uncertainty.design_effects.get(name, 1)) for c in counts)
-        low, high = map(float, proportion_interval(hits, misses, confidence_level))
+        bounds = [
+            uncertainty.bounds(point, expected.point, name, confidence_level)
+            for point in (expected.point, self.point)
+            if point is not None and not math.isnan(getattr(point, name))
+        ]
+        # The rows flatter the threshold, and the correction for that is itself uncertain.
+        low, high = min(low for low, _ in bounds), max(high for _, high in bounds)
         return Interval(metric, estimate, low, high, confidence_level, "forecast")
 
     def flag(

@@ -64,12 +64,27 @@ class Expected(Result):
 class Uncertainty(NamedTuple):
     """What the intervals of a forecast need beside its confusion matrix."""
 
-    #: The sum of squared weights in each cell: tp, fp, fn, tn.
+    #: The sum of squared weights in each expected cell: tp, fp, fn, tn.
     squared_weights: tuple[float, ...]
     #: That of the positives, then that of the negatives.
     largest_weights: tuple[float, float]
     #: By metric, where rows come in groups.
     design_effects: Mapping[str, float]
+
+    def bounds(
+        self, point: OperatingPoint, expected: OperatingPoint, metric: str, confidence_level: float
+    ) -> tuple[float, float]:
+        """A metric's bounds at a point whose cells hold rows as heavy as the `expected` ones."""
+        from seuil.inference.proportions import Cells, proportion_interval  # SciPy loads slowly
+
+        cells = point.cells, expected.cells, self.squared_weights, self.largest_weights * 2
+        squared = (cell * (q / s if s > 0 else w) for cell, s, q, w in zip(*cells, strict=True))
+        counts = Cells.of(point, OperatingPoint(None, *squared), self.largest_weights)
+        hits, misses = (
+            c.clustered(self.design_effects.get(metric, 1)) for c in counts.proportion(metric)
+        )
+        low, high = proportion_interval(hits, misses, confidence_level)
+        return float(low), float(high)
 
 
 class ScoreSummary(NamedTuple):

@@ -21,7 +21,9 @@ from seuil.inference.resampling import bootstrap, held_out
 #: The index of a goal that cannot be met. In a grid, it is the threshold that flags nothing.
 UNMET = -1
 _FOLDS, _REPEATS = 20, 10
-_RESAMPLES = 400
+_RESAMPLES, _SELECTION_RESAMPLES = 400, 100
+#: In true and in false positives, as set by simulation (docs/methods.md).
+_SELECTION_BIAS = np.array([1, -2.5])
 #: With fewer groups than this, folds of whole groups show no optimism; folds of rows show some.
 _FEWEST_GROUPS = 3
 
@@ -145,7 +147,8 @@ class Search:
         """The same, less the optimism of having been chosen on them.
 
         The choice is made again on all folds but one and judged on that one. The gap
-        between the two, cell by cell of the confusion matrix, is the optimism.
+        between the two, cell by cell of the confusion matrix, is the optimism. To that comes the
+        luck of having met a precision floor at all.
         """
         if not (self.goal._reads_labels or self.goal.floors):
             return self.observed()
@@ -156,18 +159,40 @@ class Search:
         # A fold that cannot meet the goal has no choice to judge: it keeps the actual one.
         indices = np.where(indices == UNMET, index, indices)
 
+        luck = self._selection_bias(rng)
+
         def corrected(summand: Summand) -> Floats:
             seen, unseen = (
                 _picked(part, summand, indices).mean(axis=-1) for part in (training, validation)
             )
             actual = _picked(grid, summand, np.array(index))
             cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
+            cells[:2] -= luck * actual[2:]
             if self.ranking.positives.total("rows") == 1:
                 # No fold can show it, but a new positive beats the only known one half the time.
                 cells[:2] = actual[0] / 2, actual[1]
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
         return self._single_threshold(corrected)
+
+    def _selection_bias(self, rng: Seed) -> Floats:
+        """By how much recall and the false-positive rate flatter a floor that was barely met.
+
+        This is seuil's own heuristic. As for a truncated normal, the bias in standard errors is
+        about proportional to the chance of failing, here that of the resamples.
+        """
+        if not any(floor.metric == "precision" for floor in self.goal.floors):
+            return np.zeros(2)
+        grid, index, resampler = self._coarse
+
+        def unmet(factors: Array) -> Array:
+            return np.asarray(best_index(objective(self.goal, resampler.grids(factors))) == UNMET)
+
+        failing = bootstrap(resampler.sizes, unmet, _SELECTION_RESAMPLES, rng, width=1024).mean()
+        tp, fp, *_ = _picked(grid, "squared_weights", np.array(index))
+        errors = np.sqrt([tp, fp + grid.largest_weights[1] ** 2])
+        totals = _picked(grid, "weights", np.array(index))[2:]
+        return np.asarray(failing * _SELECTION_BIAS * errors / np.where(totals > 0, totals, np.inf))
 
     def resampled_values(
         self, blocked: Ranking, costs: Ranking | None, n_resamples: int, rng: Seed
