@@ -1,0 +1,153 @@
+"""Whether a column's values may be printed: only when they are few and impersonal.
+
+These are seuil's own heuristics. They read the values, since a header may be in any language, and
+they lean towards withholding: users can always name a column to have it shown.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.inference.contingency import MIN_ROWS
+
+#: "personal" values look like names, addresses or account numbers; "many" are too many to tell.
+Withheld = Literal["personal", "many"]
+
+#: The most values that count as few. Plain words could be surnames, so they count double, and
+#: codes of a few characters not at all.
+FEW_VALUES, _SHORT_CODE = 64, 3
+_SAMPLE = 2000
+
+#: E-mail, web and IP addresses, handles, postal addresses, and numbered people.
+_CONTACT = (
+    r"(?i)\S@\S|^@\w|://|^\d{1,3}(\.\d{1,3}){3}$|^([0-9a-f]{0,4}:){3,}"
+    r"|^\d+\w{0,4},? .*\b(rue|avenue|av|bd|boulevard|chemin|allée|impasse|route|place|street|st"
+    r"|road|rd|lane|drive|ave)\b|(stra(ß|ss)e|str\.|weg|straat|\b(calle|via|rua) .*) \d"
+    r"|^(user|client|cust|customer|patient|member|employee|agent|person|account|acct)[\W_]?\d+$"
+)
+#: Phones, cards, IBANs, plates and other references, whole or masked.
+_REFERENCE = (
+    r"(?i)(\d[ ./()-]{0,2}){8}|^\d{6,}$|[a-z]-?\d{5}|[*x•]{4}[ -]?\d{2}|[0-9a-f-]{16}"
+    r"|^[a-z]{2}-\d{3}-[a-z]{2}$"
+)
+#: Dates and ranges have as many digits as references.
+_HARMLESS = (
+    r"^(19|20)\d\d[-/.]?(0[1-9]|1[012])([-/.]?[0-3]\d)?([ T][\d:.]+\S*)?$"
+    r"|^\d\d?[-/.]\d\d?[-/.](19|20)\d\d$|^(19|20)\d\d ?[-/] ?(19|20)\d\d$"
+    r"|^\D{0,2}[\d ,.]*(00|99|01) ?- ?\D?[\d ,.]*(000|500|999)\D{0,3}$"
+)
+#: A title or an initial before a name, or a common Chinese or Korean surname and a given name.
+_TITLED = (
+    r"^((?i:mr|mrs|ms|miss|mme|mlle|dr|pr|prof|herr|frau|sr|sra|monsieur|madame)\.? |\p{Lu}\. ?)"
+    r"\p{Lu}\p{L}|^\p{Lu}\p{L}+,? \p{Lu}\.$"
+    r"|^[王李张張刘劉陈陳杨楊黄黃赵趙吴吳周徐孙孫朱胡郭何林김이박최정강조윤]\p{L}{1,2}$"
+    r"|^(佐藤|鈴木|高橋|田中|伊藤|渡辺|山本|中村|小林|加藤)"
+)
+#: Two to four capitalised words, or words of a script that has no capitals.
+_NAME = r"[\p{Lu}\p{Lo}][\p{L}\p{M}'’.-]+"
+_FULL_NAME = rf"^{_NAME}(,?( \p{{Ll}}{{1,3}})* {_NAME}){{1,3}}$"
+#: A header can only add to what the values tell: a lone rare surname looks like a town.
+_HEADER = re.compile(
+    r"(?i)(first|last|given|family|full|sur|user|nick|vor|nach)[\W_]?name|pr[ée]nom|apellido"
+    r"|cognome|^(name|nom|nombre|nome|login)$"
+)
+
+
+def why_withheld(column: pl.Series) -> Withheld | None:
+    """Why no value of a column may be printed, or `None`.
+
+    >>> why_withheld(pl.Series(["web", "shop"])), why_withheld(pl.Series(["Anne Petit"]))
+    (None, 'personal')
+    """
+    if column.dtype.is_numeric():
+        return "personal" if _are_account_numbers(column) else None
+    if not _is_text(column):
+        return (
+            "many" if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary) else None
+        )
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    values = _spread_sample(distinct).cast(pl.String).str.strip_chars()
+    if _HEADER.search(column.name) or _are_personal(values):
+        return "personal"
+    long = values.filter(values.str.len_bytes() > _SHORT_CODE)
+    return "many" if 2 * len(long) - long.str.contains(r"\d").sum() > FEW_VALUES else None
+
+
+def printable_cells(column: pl.Series, groups: Ints | None = None) -> Bools:
+    """Whether each cell may be printed. A text must also be shared by five rows, or groups.
+
+    >>> printable_cells(pl.Series(["web"] * 5 + ["fax"])).tolist()
+    [True, True, True, True, True, False]
+    """
+    if why_withheld(column):
+        return np.zeros(len(column), dtype=bool)
+    if not _is_text(column):
+        return np.ones(len(column), dtype=bool)
+    codes = column.cast(pl.String).rank("dense").fill_null(0).to_numpy()
+    return are_shared(codes, int(codes.max(initial=0)) + 1, groups)[codes] | (codes == 0)
+
+
+def are_shared(codes: Array, size: int, groups: Ints | None, counts: Floats | None = None) -> Bools:
+    """Whether five rows hold each of `size` codes; with `groups`, rows of five groups."""
+    if groups is not None:
+        pairs = pl.Series(groups.astype(np.int64) * size + codes.astype(np.int64))
+        codes, counts = pairs.unique().to_numpy() % size, None
+    return np.asarray(np.bincount(codes, counts, size) >= MIN_ROWS)
+
+
+def _is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def _spread_sample(column: pl.Series) -> pl.Series:
+    return column.gather_every(1 + len(column) // _SAMPLE)
+
+
+def _share(marks: pl.Series) -> float:
+    return float(marks.sum()) / max(len(marks), 1)
+
+
+def _are_personal(values: pl.Series) -> bool:
+    """Judge distinct texts. One contact or reference is enough, but names need a share."""
+    values = values.filter(~values.str.contains(_HARMLESS))
+    if _share(values.str.contains(_CONTACT) | values.str.contains(_REFERENCE)) >= 1 / FEW_VALUES:
+        return True
+    plain = values.str.to_lowercase().str.normalize("NFKD").str.replace_all(r"\p{M}", "")
+    # Towns bear given names too.
+    plain = plain.str.replace(r"\b(sainte?|san|santa|st|ste|port|fort)[ .-]+\w+", "")
+    words = plain.str.extract_all(r"\p{L}+")
+    known = words.list.eval(pl.element().is_in(_common_names())).list.any()
+    shaped = values.str.contains(_FULL_NAME)
+    return (
+        _share(known | values.str.contains(_TITLED)) >= 0.15
+        or _share(known & shaped) >= 0.05
+        or (len(values) >= 8 and _share(shaped) >= 0.8)
+    )
+
+
+@cache
+def _common_names() -> list[str]:
+    """Common given names and surnames, without those that are ordinary words or large places."""
+    return (files("seuil.tables") / "common_names.txt").read_text("utf-8").split()
+
+
+def _are_account_numbers(column: pl.Series) -> bool:
+    """Long whole numbers that are not round, and that either repeat or share one length."""
+    numbers = _spread_sample(column).cast(pl.Float64).drop_nulls().to_numpy()
+    numbers = np.unique(numbers[np.isfinite(numbers) & (numbers > 0)])
+    long = numbers[numbers >= 1e5]
+    if len(long) <= 0.6 * len(numbers) or (numbers % 1).any() or np.mean(long % 100 == 0) > 0.5:
+        return False
+    if pl.Series([f"{number:.0f}" for number in long]).str.contains(_HARMLESS).all():
+        return False
+    digits = np.bincount(np.log10(long).astype(np.intp) + 1)
+    if digits.argmax() >= 8 and digits.max() >= 0.7 * len(long):
+        return True
+    return column.count() >= 3 * column.n_unique()

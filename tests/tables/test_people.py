@@ -1,0 +1,79 @@
+"""Every person and number here is invented."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from seuil.tables.people import printable_cells, why_withheld
+
+N = range(12)
+PERSONAL = {
+    "e-mails": [f"u{n}@example.org" for n in N],
+    "one e-mail among words": ["none", "unknown", "u@example.org"],
+    "phones": [f"06 39 98 12 {n:02}" for n in N],
+    "international phones": [f"+1 (202) 555-01{n:02}" for n in N],
+    "cards": [f"4970 1000 0000 {n:04}" for n in N],
+    "masked cards": [f"**** {n:04}" for n in N],
+    "IBANs": [f"FR76 3000 6000 0112 3456 78{n:02} 189" for n in N],
+    "accounts": [f"00{4321 + n}" for n in N],
+    "numbered customers": [f"client_{n}" for n in N],
+    "addresses": [f"{n + 1} rue des Lilas" for n in N],
+    "IP addresses": [f"192.0.2.{n}" for n in N],
+    "full names": ["Hélène Quarvel", "Tiago Brenlo", "Oswin Falk"],
+    "names in capitals": ["QUARVEL, JEAN", "BRENLO, MARIE"],
+    "logins": ["jean.quarvel", "marie.brenlo"],
+    "surnames": ["Dupont", "Quarvel", "Brenlo"],
+    "initials": ["J. Quarvel", "T. Brenlo"],
+    "names from no list": [f"Zor{a}n Vel{b}k" for a in "aei" for b in "aou"],
+    "Chinese names": ["王小明", "李芳"],
+    "cards as numbers": [4970100000000001 + 7 * n for n in N],
+    "phones as floats": [639981201.0 + n for n in N] + [None],
+    "short accounts that repeat": [431_207 + 13 * n for n in N] * 5,
+}
+RNG = np.random.default_rng(0)
+IMPERSONAL = {
+    "words": ["web", "phone", "shop"],
+    "products": ["Credit Card", "Bank Transfer", "Cash"],
+    "towns": ["Nantes", "Saint-Denis", "Sainte-Marie", "Le Mans", "New York"],
+    "departments": [f"{n:02}" for n in range(1, 96)] + ["2A", "971"],
+    "months": [f"2024-{n + 1:02}-01" for n in N],
+    "seasons": ["2022-2023", "2023/2024"],
+    "bands": ["10000-20000", "20 000 - 49 999"],
+    "months as numbers": [202401 + n for n in N] * 5,
+    "prices": (RNG.lognormal(12.3, 0.5, 500).round(-3)).tolist() * 5,
+    "amounts": RNG.lognormal(13, 2, 500).round().tolist(),
+    "truths": [True, False],
+    "nothing": [None],
+}
+
+
+@pytest.mark.parametrize("kind", PERSONAL)
+def test_what_names_a_person_is_withheld_whatever_its_header(kind):
+    column = pl.Series("Spalte", PERSONAL[kind])
+    assert why_withheld(column) == "personal"
+    assert not printable_cells(column).any()
+
+
+@pytest.mark.parametrize("kind", IMPERSONAL)
+def test_ordinary_values_may_be_printed(kind):
+    assert why_withheld(pl.Series("x", IMPERSONAL[kind])) is None
+
+
+def test_many_words_are_withheld_since_they_could_be_surnames():
+    words = [f"Qu{a}rv{b}l" for a in "aeiouy" for b in "aeiouy"]
+    assert why_withheld(pl.Series(words).cast(pl.Categorical)) == "many"
+    assert why_withheld(pl.Series(words[:20])) is None
+    assert why_withheld(pl.Series("Nachname", words[:20])) == "personal"
+
+
+def test_a_value_needs_five_groups_however_many_rows_it_has():
+    column = pl.Series(["web"] * 50 + ["fax"] * 50)
+    groups = np.r_[np.arange(50) % 5, np.arange(50) % 4]
+    assert printable_cells(column).all()
+    assert printable_cells(column, groups).tolist() == [True] * 50 + [False] * 50
+
+
+def test_no_column_of_the_real_tables_is_taken_for_people(data):
+    for path in (data / "tabular").glob("*.csv.gz"):
+        table = pl.read_csv(path, n_rows=3000, infer_schema_length=None)
+        assert [column.name for column in table if why_withheld(column) == "personal"] == []
