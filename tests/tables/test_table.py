@@ -92,7 +92,7 @@ def test_a_month_is_its_first_day(table, cell):
 @pytest.mark.parametrize(
     "cell",
     [
-        *("2024-01-31T13:05:00", "2024-01-31 13:05", "2024-01-31T14:05:00+01:00"),
+        *("2024-01-31T13:05:00", "2024-01-31 13:05", "2024-01-31T13:05:00+01:00"),
         *("2024-01-31T13:05:00.000Z", "1/31/2024 1:05 PM", "31/01/2024 13h05"),
     ],
 )
@@ -191,12 +191,13 @@ def test_text_keeps_zeros_and_has_one_form_for_an_accent(table):
 
 
 def test_missing_values_are_an_error_unless_dropped(save):
-    files = [save("y,s\n1,0.5\n,0.1\n", "a.csv"), save("S,Y\nNA,1\n\n,\nx,0\n0.2,\n", "b.csv")]
+    files = [save("y,s\n1,0.5\n,0.1\n", "a.csv"), save("S,Y\nNA,1\n\n,\nx,0\n0.2,\n0.3,0\n", "b.csv")]
     table = read_table(files, numbers=["y", "s"])
     with pytest.raises(InputError, match=r"2 missing values, the first at a.csv, line 3.*--drop-m"):
         table.complete(["y", "s"])
     kept = table.complete(["y", "s"], drop=True)
-    assert (len(kept), kept.dropped, kept.locate(1)) == (2, 3, "b.csv, line 5")
+    assert (len(kept), kept.dropped, kept.locate(1)) == (3, 3, "b.csv, line 5")
+    assert (kept.dropped_positives("y"), kept.dropped_positives("y", "0")) == (1, 0)
     with pytest.raises(InputError, match=r'b\.csv, line 5, column "s"'):
         kept.numbers("s")
 

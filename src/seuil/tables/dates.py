@@ -1,6 +1,7 @@
 """Dates and times as French and English spreadsheets write them."""
 
 import re
+from typing import get_args
 
 import polars as pl
 
@@ -39,29 +40,91 @@ _DATE = (
     rf"^{_WEEKDAY}(?P<a>{_FIELD})(?:er|st|nd|rd|th)?{_GAP}(?P<b>{_FIELD})(?:st|nd|rd|th)?"
     rf"(?:{_GAP}(?P<c>\d{{1,4}}))?{_TIME}$"
 )
-_NUMERIC = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d\d|\d{4})(?:\D|$)"
+_NUMERIC = r"^(\d\d?)[-/.](\d\d?)[-/.](\d\d|\d{4})(?:\D|$)"
+SHORT_YEAR = r"^\d\d[-/.]\d\d?[-/.]\d\d(?:\D|$)"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?)?")
 _CENTURY_PIVOT = 69  # POSIX's: 68 is 2068 and 69 is 1969
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+
+#: Dates in digits alone. A line is tried only if no form of those above it reads every value.
+_DIGITS: tuple[dict[str, DateOrder | None], ...] = (
+    {"%Y%m%d": None, "%Y%m%d%H%M": None, "%Y%m%d%H%M%S": None, "%Y%m": None},
+    {"%d%m%Y": "day-first", "%m%d%Y": "month-first", "%m%Y": None},
+    {"%d%m%y": "day-first", "%m%d%y": "month-first", "%y%m%d": "year-first"},
+)
+#: Counts that are taken for dates between these bounds: microseconds a unit, and 1970's count.
+_SERIALS = (
+    (29_221, 54_789, 86_400e6, 25_569),  # a spreadsheet's days, from 1980 to 2049
+    (9e8, 1.99e9, 1e6, 0),  # Unix's seconds, from 1998 to 2033
+    (9e11, 1.99e12, 1e3, 0),
+)
 
 
-def parse_iso(text: pl.Series) -> pl.Series | None:
+def parse_iso(text: pl.Series, *, utc: bool = False) -> pl.Series | None:
     """Cells that are all in one ISO 8601 form, else None."""
     first = text.drop_nulls().first()
     if not (match := _ISO.fullmatch(str(first))) or (text.str.slice(4, 1) != "-").any():
         return None
     if match[1]:
-        form = f"%Y-%m-%d{match[1]}%H:%M:%S%.f{'%#z' if match[2] else ''}"
+        zoned = bool(match[2]) and utc
+        if match[2] and not utc:
+            text = text.str.replace(r"(?:Z|[+-]\d\d:?\d\d)$", "")
+        form = f"%Y-%m-%d{match[1]}%H:%M:%S%.f{'%#z' if zoned else ''}"
         values = naive(text.str.to_datetime(form, time_unit="us", strict=False))
     else:
         values = text.str.to_date("%Y-%m-%d", strict=False)
     return values if values.null_count() == text.null_count() else None
 
 
-def naive(times: pl.Series) -> pl.Series:
-    """Times in microseconds, in UTC where they had a zone, so that any two can be compared."""
+def naive(times: pl.Series, *, utc: bool = False) -> pl.Series:
+    """Times in microseconds and without a zone: as the local clock showed them, unless `utc`."""
     if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
-        times = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        times = (times.dt.convert_time_zone("UTC") if utc else times).dt.replace_time_zone(None)
     return times.dt.cast_time_unit("us")
+
+
+def from_digits(values: pl.Series, order: DateOrder | None) -> list[pl.Series]:
+    """The ways in which numbers are all dates: 18082024, 01.2023, a spreadsheet's 45522."""
+    distinct = values.drop_nulls().unique()
+    floats = distinct.cast(pl.Float64)
+    if not len(distinct) or not floats.is_between(1, 1e14).all():
+        return []
+    for low, high, microseconds, origin in _SERIALS:
+        if floats.is_between(low, high).all():
+            seconds = ((values.cast(pl.Float64) - origin) * (microseconds / 1e6)).round(3)
+            return [(seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))]
+    readings: list[pl.Series] = []
+    if (floats == floats.floor()).all():
+        digits = floats.cast(pl.Int64).cast(pl.String)
+        for forms in _DIGITS:
+            allowed = [form for form, own in forms.items() if not (own and order) or own == order]
+            if readings := [r for form in allowed if (r := _in_form(digits, form)) is not None]:
+                break
+    else:
+        for decimals, form in ((4, "%m%Y"), (2, "%Y%m")):
+            scaled = floats * 10**decimals
+            if ((scaled - scaled.round()).abs() < 1e-6).all() and (
+                decimals > 2 or (scaled.round() % 10 > 0).any()
+            ):
+                found = _in_form(scaled.round().cast(pl.Int64).cast(pl.String), form)
+                readings += [] if found is None else [found]
+    readings = readings[:1] + [other for other in readings[1:] if not other.equals(readings[0])]
+    return [values.replace_strict(distinct, found, default=None) for found in readings]
+
+
+def _in_form(digits: pl.Series, form: str) -> pl.Series | None:
+    """Digits that are all dates in this form, though a first zero may have been lost."""
+    width = len(form) + 2 * ("Y" in form)
+    if not digits.str.len_bytes().is_between(width - 1, width).all():
+        return None
+    fields = "".join(rf"(\d{{{4 if code == 'Y' else 2}}})" for code in form[1::2])
+    apart = " ".join(f"${{{number + 1}}}" for number in range(len(form) // 2))
+    text = digits.str.zfill(width).str.replace(fields, apart)
+    spaced = " ".join(f"%{code}" for code in form[1::2])
+    if "d" not in form:
+        text, spaced = text + " 01", f"{spaced} %d"
+    found = text.str.to_datetime(spaced, time_unit="us", strict=False)
+    return None if found.has_nulls() or not found.dt.year().is_between(1900, 2100).all() else found
 
 
 def without_midnight(times: pl.Series) -> pl.Series:
@@ -70,40 +133,67 @@ def without_midnight(times: pl.Series) -> pl.Series:
     return times.dt.date() if whole_days else times
 
 
-def _day_and_month(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    return (
-        text.str.extract(_NUMERIC, 1).cast(pl.Int8, strict=False),
-        text.str.extract(_NUMERIC, 2).cast(pl.Int8, strict=False),
-    )
+def _fields(text: pl.Expr) -> list[pl.Expr]:
+    return [text.str.extract(_NUMERIC, n).cast(pl.Int16, strict=False) for n in (1, 2, 3)]
+
+
+def _may_start_with_year(text: pl.Expr) -> pl.Expr:
+    _, second, third = _fields(text)
+    return text.str.contains(SHORT_YEAR) & second.is_between(1, 12) & third.is_between(1, 31)
 
 
 def reads_two_ways(text: pl.Expr) -> pl.Expr:
-    first, second = _day_and_month(text)
-    return first.is_between(1, 12) & second.is_between(1, 12) & (first != second)
+    first, second, _ = _fields(text)
+    swaps = first.is_between(1, 12) & second.is_between(1, 12) & (first != second)
+    return swaps | _may_start_with_year(text)
 
 
 def order_shown(text: pl.Expr) -> pl.Expr:
-    """The order that most of a column's dates prove, with a day past the 12th; or null."""
-    first, second = _day_and_month(text)
-    days, months = ((first > 12) & (second <= 12)).sum(), ((second > 12) & (first <= 12)).sum()
+    """The order that most of a column's dates prove, with a day past the 12th; or null.
+
+    24-08-18 proves nothing. With slashes or points a short year is by custom last, unless the last
+    field varies more than the first.
+    """
+    first, second, third = _fields(text)
+    days = (first.is_between(13, 31) & (second <= 12)).sum()
+    months = ((second > 12) & (first <= 12)).sum()
+    years = (first > 31).sum()
+    unusual = text.str.contains(r"^\d\d-").any() | (third.n_unique() > first.n_unique())
+    undecided = (_may_start_with_year(text) | first.is_null()).all() & unusual
     return (
-        pl.when(months > days).then(pl.lit("month-first")).when(days > 0).then(pl.lit("day-first"))
+        pl.when(undecided)
+        .then(pl.when(years > 0).then(pl.lit("year-first")))
+        .when(months > days)
+        .then(pl.lit("month-first"))
+        .when(days > 0)
+        .then(pl.lit("day-first"))
     )
 
 
-def parse(text: pl.Series, order: DateOrder | None) -> pl.Series:
+def parse(text: pl.Series, order: DateOrder | None, *, utc: bool = False) -> pl.Series:
     """The dates, or the times if any cell has one; null where a cell is neither."""
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.to_lowercase().str.replace_all(r"\s+", " ")
     spelled = spelled.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+    if spelled.str.contains(r"(?:^|[\d\W])[qtw]\d\d?(?:$|[-/ ])").any():
+        spelled = _first_days(spelled)
     fields = spelled.str.extract_groups(_DATE).struct.unnest()
-    values = fields.lazy().select(_moment(order)).collect().to_series()
+    values = fields.lazy().select(_moment(order, utc)).collect().to_series()
     if not fields["hour"].count():
         values = values.dt.date()
     return text.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
 
 
-def _moment(order: DateOrder | None) -> pl.Expr:
+def _first_days(text: pl.Series) -> pl.Series:
+    """Quarters and ISO weeks, such as "2022q1", "t1 2022" and "2022-w05", as their first day."""
+    text = text.str.replace(r"^([qtw]\d\d?)[-/ ]?(\d{4})$", "$2$1")
+    for quarter in range(4):
+        text = text.str.replace(rf"^(\d{{4}})[-/ ]?[qt]{quarter + 1}$", f"$1-{3 * quarter + 1}-1")
+    weeks = text.str.replace(r"^(\d{4})[-/ ]?w(\d\d?)$", "$1 week $2 1")
+    return weeks.str.to_date("%G week %V %u", strict=False).cast(pl.String).fill_null(text)
+
+
+def _moment(order: DateOrder | None, utc: bool) -> pl.Expr:
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
 
     def named(field: pl.Expr) -> pl.Expr:
@@ -118,7 +208,8 @@ def _moment(order: DateOrder | None) -> pl.Expr:
         return pl.concat_str(year, month.replace(_MONTHS), day, separator="-")
 
     first = pl.lit("1")
-    year_first = a.str.contains(r"^\d{4}$")
+    short_first = a.str.contains(r"^\d\d$") & ~c.str.contains(r"\d{3}").fill_null(False)
+    year_first = a.str.contains(r"^\d{4}$") | (short_first & (order == "year-first"))
     iso = (
         pl.when(year_first)
         .then(ordered(a, b, c.fill_null(first)))
@@ -139,5 +230,7 @@ def _moment(order: DateOrder | None) -> pl.Expr:
     )
     zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     micro = number(pl.col("fraction").str.pad_end(6, "0").str.head(6)).fill_null(0)
-    time = pl.duration(hours=hour, minutes=minute - zone, seconds=second, microseconds=micro)
+    time = pl.duration(
+        hours=hour, minutes=minute - zone * int(utc), seconds=second, microseconds=micro
+    )
     return pl.when(hour < 24, minute < 60, second < 61).then(day.cast(pl.Datetime("us")) + time)

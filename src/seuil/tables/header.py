@@ -50,7 +50,7 @@ def column_names(header: Sequence[str], file: str) -> dict[str, str]:
     taken = set(names)
     last: Counter[str] = Counter()
     for i, name in enumerate(names):
-        if counts[name] > 1 or _is_pattern(name):
+        if counts[name] > 1 or is_pattern(name):
             while names[i] in taken:
                 last[name] += 1
                 names[i] = f"{name} ({last[name]})"
@@ -66,7 +66,7 @@ def check_width(columns: int, file: str) -> None:
         )
 
 
-def _is_pattern(name: str) -> bool:
+def is_pattern(name: str) -> bool:
     """Polars takes such a name for a choice of columns, in every operation."""
     return name == "*" or (name.startswith("^") and name.endswith("$"))
 
@@ -75,7 +75,7 @@ def find_column(name: str, columns: Sequence[str], file: str) -> str:
     """The column spelled `name`, else the only one that differs from it by case or spaces."""
     if name.strip() in columns:
         return name.strip()
-    wanted = key(f"{name} (1)" if _is_pattern(name) else name)
+    wanted = key(f"{name} (1)" if is_pattern(name) else name)
     matches = [column for column in columns if key(column) == wanted]
     if len(matches) == 1:
         return matches[0]

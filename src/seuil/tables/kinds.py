@@ -1,46 +1,239 @@
-"""The kind of a column that nobody has described: numbers, booleans, dates or text."""
+"""What a column holds: numbers, yes and no, dates or categories; or what nothing can learn from.
 
+The commands, `fit`, `explain_errors` and `backtest` all ask here. The rules are seuil's own
+heuristics.
+"""
+
+import math
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
+import numpy as np
 import polars as pl
 
+from seuil.core.errors import InputError
+from seuil.core.types import ArrayLike
 from seuil.tables import dates, labels, numbers
+from seuil.tables.cells import Cells, evaluate
+from seuil.tables.columns import as_series, as_text, is_plain, join
+from seuil.tables.options import DEFAULTS, ReadOptions
 
-if TYPE_CHECKING:
-    from seuil.tables.io.table import Table
+Kind = Literal["number", "boolean", "date", "category"]
+#: Why a column describes nothing that other rows could share.
+Reason = Literal["identifier", "free-text", "constant", "unsupported"]
+#: A column in memory, or its cells in each of several files.
+Pieces = pl.Series | Sequence[Cells]
 
+NAMED_LIKE_A_KEY = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|key)($|[\W_])|^(|index|level_0|unnamed: \d+|row_?(number|names?))$)"
+    r"|[a-z](Id|ID)$"
+)
+_NAMED_LIKE_A_POSTCODE = re.compile(
+    r"(?i)(^|[\W_])(zip([\W_]?code)?|post(al)?[\W_]?code|code[\W_]?(postal|insee|commune))$"
+)
 _PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
-# Leading zeros and twenty-digit integers make a code, not a quantity.
-_CODE = r"^\s*(?:0\d+|\d{20,})\s*$"
+#: Leading zeros and twenty-digit integers make a code, not a quantity.
+_PADDED = r"^\s*(?:0\d+|\d{20,})\s*$"
+_LETTERED = r"^\d*[A-Za-z]{1,3}\d+$|^\d+[A-Za-z]$"
 _VERSION = r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$"
-# With no more than this share of odd cells, they are slips; with more, the column is text.
-_SLIPS = 0.05
-_FEW_CATEGORIES = 20
+#: Odd cells are slips if they are no more than this share, or have so few spellings.
+_SLIPS, _ODD_SPELLINGS = 0.05, 3
+_FEW_LEVELS, _FEW_CODES, _MANY_CODES = 20, 120, 1000
+#: Hours, weeks and days of the year count up and start again too.
+_LONGEST_CYCLE = 366
 
 
-def infer(table: "Table", name: str) -> pl.Series:
-    """A column of text as what it spells. A sample rules kinds out; all the cells rule one in."""
-    cells = table.frame[name]
-    plain = cells.dtype == pl.String and _PLAIN.fullmatch(cells[0] or "")
-    if plain and not cells.str.contains(_CODE).any():  # the usual column needs no cleaning
-        values = table.numbers(name, strict=False)
-        if values.count() == cells.count():
-            return values
-    text = table.text(name)
-    filled = text.drop_nulls()
-    if filled.is_empty():
-        return text
+@dataclass(frozen=True, eq=False)
+class Typed:
+    """A column's kind, and its values of that kind, with null for those that are missing."""
+
+    kind: Kind
+    #: Numbers, booleans, dates or times without a zone, or text.
+    values: pl.Series
+    #: How text was read. Give it to `read_as`, so that a lone "01/02/2024" is read alike.
+    notation: ReadOptions = DEFAULTS
+
+    @cached_property
+    def unusable(self) -> Reason | None:
+        """Why nothing should be learnt from the column, if that is so."""
+        values = self.values
+        if not is_plain(values):
+            return "unsupported"
+        if not values.count() or (not values.has_nulls() and values.min() == values.max()):
+            return "constant"
+        present = values.drop_nulls()
+        if self.kind == "number":
+            return "identifier" if _numbers_rows(present) else None
+        if self.kind == "category" and present.n_unique() > max(len(present) / 2, 10):
+            sample = present.head(1000)
+            spaced = sample.str.contains(" ", literal=True).sum()
+            return "free-text" if 2 * spaced > len(sample) else "identifier"
+        return None
+
+
+def infer(column: Pieces, *, strict: bool = True) -> Typed:
+    """The kind of a column that nobody has described, judged on all its cells.
+
+    Numbers or dates with a few bad cells, or that read two ways, are an error; unless `strict`,
+    they are categories. So is a column that its library declares to be categories.
+
+    >>> infer(pl.Series(["1,5", "NA", "2"])).values.to_list()
+    [1.5, None, 2.0]
+    >>> infer(pl.Series(["EU", "NA", " "])).values.to_list()
+    ['EU', 'NA', None]
+    """
+    pieces = _pieces(column)
+    if odd := [piece.raw for piece in pieces if not is_plain(piece.raw)]:
+        return Typed("category", odd[0])
+    try:
+        kind, values = _declared(pieces) or _spelled(pieces) or ("category", None)
+    except InputError:
+        if strict:
+            raise
+        kind, values = "category", None
+    if values is None or (kind == "number" and _are_postcodes(values)):
+        return Typed("category", read_as(pieces, "category"))
+    return Typed(kind, values, pieces[0].notation)
+
+
+def read_as(
+    column: Pieces,
+    kind: Kind,
+    notation: ReadOptions = DEFAULTS,
+    *,
+    strict: bool = True,
+    typical: float | None = None,
+    utc: bool = False,
+) -> pl.Series:
+    """A column of a known kind. A cell of another kind is an error or, unless `strict`, null.
+
+    `typical` is the usual size of a number, against which "3,800" is checked. A time with a zone
+    gives its local time, unless `utc`.
+
+    >>> read_as(pl.Series(["Oui", "-", "0"]), "boolean").to_list()
+    [True, None, False]
+    """
+    pieces = _pieces(column, notation)
+    if kind == "category":
+        return join([piece.text for piece in pieces])
+    if kind == "number":
+        return _read(pieces, lambda piece: piece.numbers(typical), "a number", strict)
+    if kind == "boolean":
+        return _read(pieces, Cells.booleans, "yes or no", strict)
+    return dates.without_midnight(_read(pieces, lambda p: p.dates(utc=utc), "a date", strict))
+
+
+def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
+    """What puts rows in order of time: dates or local times, else numbers such as years.
+
+    A month, a quarter or a week is its first day. Digits that spell dates are dates.
+
+    >>> read_times(["2022Q4", "2023Q1"]).cast(str).to_list()
+    ['2022-10-01', '2023-01-01']
+    >>> read_times([18082024, 1092024]).cast(str).to_list()
+    ['2024-08-18', '2024-09-01']
+    """
+    return times_of([Cells(as_series(time, name))])
+
+
+def times_of(pieces: Sequence[Cells]) -> pl.Series:
+    """`read_times`, for the cells of files."""
+    return dates.without_midnight(_read(pieces, _times, "a date", strict=True))
+
+
+def _times(cells: Cells) -> pl.Series:
+    if cells.raw.dtype in (pl.Date, pl.Datetime) or not _mostly_numbers(_sample(cells.present)):
+        return cells.dates() if cells.raw.dtype != pl.Duration else cells.numbers()
+    values = _read([cells], Cells.numbers, "a number", strict=True)
+    readings = dates.from_digits(values, cells.options.dates)
+    if len(readings) > 1:
+        raise cells.unordered(values.is_not_null(), short_years=True)
+    return readings[0] if readings else values
+
+
+def keeps_markers(pieces: Sequence[Cells]) -> bool:
+    """Whether a column is text, among which "NA" and "-" are values. Beside two classes, no."""
+    text = join([as_text(piece.present) for piece in pieces]).drop_nulls()
+    if text.is_empty() or any(test(_sample(text)) for test in _SPELLINGS):
+        return False
+    return text.unique().str.to_lowercase().n_unique() != 2
+
+
+def _pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[Cells]:
+    return [Cells(column, notation)] if isinstance(column, pl.Series) else column
+
+
+def _read(
+    pieces: Sequence[Cells], read: Callable[[Cells], pl.Series], kind: str, strict: bool
+) -> pl.Series:
+    views = []
+    for piece in pieces:
+        views.append(values := read(piece))
+        if strict and values.null_count() > piece.raw.null_count():
+            bad = values.is_null() & piece.present.is_not_null()
+            if count := int(bad.sum()):
+                others = f", like {count - 1:,} more below it" if count > 1 else ""
+                raise piece.error(bad, f"is not {kind}{others}. Correct or empty the cell")
+    return join(views).alias(pieces[0].raw.name)
+
+
+def _declared(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
+    """The column, if its type tells its kind."""
+    kinds = {_kind_of(piece.raw.dtype) for piece in pieces}
+    return (kind, read_as(pieces, kind)) if len(kinds) == 1 and (kind := kinds.pop()) else None
+
+
+def _kind_of(dtype: pl.DataType) -> Kind | None:
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time):
+        return "number"
+    if isinstance(dtype, pl.Categorical | pl.Enum):
+        return "category"
+    return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else None
+
+
+def _spelled(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
+    """Text as what it spells. A sample rules kinds out; all the cells rule one in."""
+    raw = join([as_text(piece.raw) for piece in pieces])
+    if _PLAIN.fullmatch(str(raw.first())) and not raw.str.contains(_PADDED).any():
+        values = read_as(pieces, "number", strict=False)
+        if values.count() == raw.count():  # the usual column needs no cleaning
+            return "number", values
+    sample = Cells(_sample(raw)).present.drop_nulls()
+    if len(sample) > 20 and not any(test(sample) for test in _SPELLINGS):
+        return None
+    text = join([as_text(piece.present) for piece in pieces])
+    if not text.count():
+        return None
     if (truths := labels.parse_truths(text)) is not None:
-        return truths
-    sample = filled.gather_every(1 + len(filled) // 200)
+        return "boolean", truths
+    sample = _sample(text)
     if _mostly_numbers(sample):
-        return _as_numbers(table, name, text)
-    if _mostly_dates(sample):
-        values = table.dates(name, strict=False)
-        if values.count() >= (1 - _SLIPS) * len(filled):
-            return values if values.count() == len(filled) else table.dates(name)
-    return text
+        if text.str.contains(_PADDED).any():
+            return None
+        values = read_as(pieces, "number", strict=False)
+        if values.count() == text.count():
+            return "number", values
+        if not _are_codes(text, values):
+            return "number", read_as(pieces, "number")
+    elif _mostly_dates(sample):
+        values = read_as(pieces, "date", strict=False)
+        if values.count() == text.count():
+            return "date", values
+        if _are_slips(text, values):
+            return "date", read_as(pieces, "date")
+    return None
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    filled = cells.drop_nulls()
+    return as_text(filled.gather_every(1 + len(filled) // 200))
+
+
+def _mostly_truths(sample: pl.Series) -> bool:
+    return 2 * labels.truths(sample).count() > len(sample)
 
 
 def _mostly_numbers(sample: pl.Series) -> bool:
@@ -48,32 +241,72 @@ def _mostly_numbers(sample: pl.Series) -> bool:
         return True
     if 2 * sample.str.contains(r"^[^\pL]*(?:[A-Z]{3})?[^\pL]*\d").sum() <= len(sample):
         return False
-    bare = sample.to_frame("cell").select(numbers.bare(pl.col("cell"))).to_series()
-    return 2 * numbers.parse(sample, bare, "point").count() > len(sample)
+    return 2 * numbers.parse(sample, evaluate(sample, numbers.bare), "point").count() > len(sample)
 
 
 def _mostly_dates(sample: pl.Series) -> bool:
     if sample.str.contains(_VERSION).any():
         return False
-    if 2 * sample.str.contains(r"[-/. ]\d\d|\d{4}[-/. ]").sum() <= len(sample):
+    if 2 * sample.str.contains(r"[-/. ]\d\d|\d{4}[-/. QTW]").sum() <= len(sample):
         return False
     return dates.parse_iso(sample) is not None or any(
-        2 * dates.parse(sample, order).count() > len(sample)
-        for order in ("day-first", "month-first")
+        2 * dates.parse(sample, order).count() > len(sample) for order in dates.ORDERS
     )
 
 
-def _as_numbers(table: "Table", name: str, text: pl.Series) -> pl.Series:
-    if text.str.contains(_CODE).any():
-        return text
-    values = table.numbers(name, strict=False)
-    if values.count() == text.count():
-        return values
-    if values.count() < (1 - _SLIPS) * text.count():
-        return text
-    # Among integers, "2A" or "5+" shows that they are codes, and so does "other" among a few.
-    odd = text.filter(values.is_null())
-    codes = (values == values.floor()).all() and (
-        odd.str.contains(r"\d").any() or values.n_unique() <= _FEW_CATEGORIES
-    )
-    return text if codes else table.numbers(name)
+_SPELLINGS = (_mostly_numbers, _mostly_truths, _mostly_dates)
+
+
+def _are_slips(text: pl.Series, values: pl.Series) -> bool:
+    """Whether the cells that gave no value are too few, or too alike, to make a column of text."""
+    odd = text.filter(values.is_null()).drop_nulls()
+    return len(odd) <= _SLIPS * text.count() or odd.n_unique() <= _ODD_SPELLINGS
+
+
+def _are_codes(text: pl.Series, values: pl.Series) -> bool:
+    """Whether numbers and other cells are categories together: "5+" among a few, or "2A"."""
+    if not _are_slips(text, values):
+        return True
+    if not _are_whole(values):
+        return False
+    levels = values.drop_nulls().n_unique()
+    lettered = text.filter(values.is_null()).str.contains(_LETTERED).all()
+    one_width = as_text(values).str.len_bytes().drop_nulls().n_unique() == 1
+    return levels <= _FEW_LEVELS or (lettered and (one_width or levels <= _FEW_CODES))
+
+
+def _are_whole(values: pl.Series) -> bool:
+    parts = (values.head(100), values)
+    return values.dtype.is_integer() or all((part == part.floor()).all() for part in parts)
+
+
+def _are_postcodes(values: pl.Series) -> bool:
+    """With too many for categories, their order is of more use: neighbours have close codes."""
+    if not _NAMED_LIKE_A_POSTCODE.search(values.name):
+        return False
+    return _are_whole(values) and values.n_unique() <= min(_MANY_CODES, values.count() / 2)
+
+
+def _numbers_rows(values: pl.Series) -> bool:
+    """Whether whole numbers are keys or row numbers, even shuffled or starting again at times.
+
+    Values drawn at random from any distribution form at least as many equal pairs, on average, as
+    uniform ones do. Numbers that were dealt out in turn form clearly fewer.
+    """
+    if not _are_whole(values):
+        return False
+    floats = values.cast(pl.Float64).to_numpy()
+    rows, span = len(floats), float(floats.max()) - float(floats.min()) + 1
+    named = NAMED_LIKE_A_KEY.search(values.name)
+    if not span < 2**64 or (not named and span <= min(_LONGEST_CYCLE, rows / 3)):
+        return False
+    if rows > 20 and np.count_nonzero(np.diff(floats) == 1) > 0.95 * (rows - 1):
+        return True
+    uniform_pairs = rows * (rows - 1) / 2 / span
+    most_pairs = uniform_pairs - 4.5 * math.sqrt(uniform_pairs)
+    if not named and most_pairs <= 0:
+        return False
+    repeats = values.alias("value").value_counts()["count"].cast(pl.Float64).to_numpy()
+    if named and len(repeats) > min(rows / 2, _MANY_CODES):
+        return True
+    return bool((repeats * (repeats - 1)).sum() / 2 < most_pairs)

@@ -2,12 +2,10 @@
 
 import polars as pl
 
+from seuil.core.labels import YES_NO
 from seuil.tables.header import key
 
-_TRUTHS = {
-    **dict.fromkeys(("true", "vrai", "yes", "oui"), True),
-    **dict.fromkeys(("false", "faux", "no", "non"), False),
-}
+_TRUTHS = {word: bool(place) for pair in YES_NO for place, word in enumerate(pair)}
 _DIGITS = {"1": True, "1.0": True, "1,0": True, "0": False, "0.0": False, "0,0": False}
 
 

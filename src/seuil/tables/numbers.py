@@ -4,6 +4,7 @@ Nearly every spelling tells by itself which mark is the decimal one. Only "1,234
 not: the rest of their column settles them.
 """
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,8 @@ _GAP = "[ \u00a0\u202f\u2009'’]"
 _CURRENCY = r"(?:[€$£¥]|EUR|USD|GBP|CHF)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+#: Shows that a column has three decimals or more, so that "3,800" is no stranger in it.
+_LONG_FRACTION = r",[0-9]{4}|(?:^-?0|[0-9]{4}),[0-9]{3}"
 _COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?$"
 _GAP_GROUPS = rf"^[+-]?[0-9]{{1,3}}(?:{_GAP}[0-9]{{3}})+(?:[.,][0-9]*)?$"
@@ -60,6 +63,8 @@ def parse_quickly(text: pl.Series, commas: bool) -> pl.Series | None:
     telling = first.str.contains(_FRACTION["comma"]) & ~first.str.contains(TWO_WAYS)
     if text.str.contains(".", literal=True).any():
         return None
+    if not first.str.contains(_LONG_FRACTION).any() and text.str.contains(TWO_WAYS).any():
+        return None
     return _parse_plain(text.str.replace(",", ".", literal=True) if telling.any() else text)
 
 
@@ -89,20 +94,30 @@ def bare(text: pl.Expr) -> pl.Expr:
     )
 
 
-def reads_two_ways(bare: pl.Expr) -> pl.Expr:
-    return bare.str.contains(TWO_WAYS)
+def suggest_thousands(bare: pl.Series, two_ways: pl.Series, typical: float | None) -> bool:
+    """Whether "3,800" is more like 3800 than like 3.8, beside the column's other values."""
+    others = bare.filter(~two_ways)
+    if others.str.contains(r",[0-9]{3}").any():  # the column does have fractions that long
+        return False
+
+    def size(text: pl.Series) -> float:
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        return float(values.abs().median() or 0)  # type: ignore[arg-type]
+
+    return abs(typical or size(others)) > math.sqrt(1000) * size(bare.filter(two_ways))
 
 
-def decimal_shown(bare: pl.Expr) -> pl.Expr:
+def decimal_shown(text: pl.Expr) -> pl.Expr:
     """The decimal mark that a column's other cells show, for those that read two ways; or null."""
-    telling = ~reads_two_ways(bare)
+    cell = bare(text)
+    telling = ~cell.str.contains(TWO_WAYS)
 
     def shows(pattern: str) -> pl.Expr:
-        return (telling & bare.str.contains(pattern)).any()
+        return (telling & cell.str.contains(pattern)).any()
 
     point = shows(_FRACTION["point"]) | shows(_COMMA_GROUPS)
     # Among "12,5", the cell "1.234" is as likely a pasted fraction as a German thousand.
-    dotted = (~telling & bare.str.contains(".", literal=True)).any()
+    dotted = (~telling & cell.str.contains(".", literal=True)).any()
     comma = (shows(_FRACTION["comma"]) & ~dotted) | shows(_POINT_GROUPS)
     return pl.when(point & ~comma).then(pl.lit("point")).when(comma & ~point).then(pl.lit("comma"))
 
@@ -110,7 +125,7 @@ def decimal_shown(bare: pl.Expr) -> pl.Expr:
 def parse(text: pl.Series, bare: pl.Series, decimal: DecimalMark | None) -> pl.Series:
     """The numbers, null where a cell is not one. `decimal` settles those that read two ways."""
     cell = pl.col("bare")
-    two_ways = reads_two_ways(cell)
+    two_ways = cell.str.contains(TWO_WAYS)
     comma_groups = cell.str.contains(_COMMA_GROUPS) & (~two_ways | (decimal == "point"))
     point_groups = cell.str.contains(_POINT_GROUPS) & (~two_ways | (decimal == "comma"))
     plain = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Literal["point", "comma"]
 
 MAX_COLUMNS = 20_000

@@ -1,25 +1,27 @@
 """Rows read from files: their cells untouched, typed views of them, and where each came from."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.tables import dates, labels
+from seuil.core.labels import Origin, positive_values
+from seuil.tables import kinds, labels
+from seuil.tables.cells import Cells
+from seuil.tables.columns import as_text, is_plain, join
 from seuil.tables.header import find_column
-from seuil.tables.io.chunk import Part, as_text
+from seuil.tables.io.chunk import FileCells, Part
 from seuil.tables.io.source import Dialect
-from seuil.tables.kinds import infer
 
 
 class Table:
     """Every method takes a name in any letter case, and gives null for a missing value."""
 
-    def __init__(self, parts: Sequence[Part], dropped: int = 0) -> None:
+    def __init__(self, parts: Sequence[Part], dropped: Sequence[Part] = ()) -> None:
         self._parts = parts
-        self.dropped = dropped
+        self._dropped = dropped
+        self.dropped = sum(part.frame.height for part in dropped)
         self.columns: list[str] = parts[0].frame.columns
         self.dialect: Dialect | None = parts[0].source.dialect
         self.header = parts[0].source.header
@@ -33,7 +35,7 @@ class Table:
         if len(self._parts) == 1:
             return self._parts[0].frame
         return pl.DataFrame(
-            [_join([part.frame[name] for part in self._parts]) for name in self.columns]
+            [join([part.frame[name] for part in self._parts]) for name in self.columns]
         )
 
     def find(self, name: str) -> str:
@@ -50,15 +52,38 @@ class Table:
 
     def filter(self, keep: pl.Series) -> "Table":
         """The rows where `keep` is true. The others add to `dropped`."""
-        parts, start = [], 0
+        kept, dropped, start = [], list(self._dropped), 0
         for part in self._parts:
-            parts.append(part.filter(keep.slice(start, part.frame.height)))
+            own = keep.slice(start, part.frame.height)
+            kept.append(part.filter(own))
+            dropped.append(part.filter(~own))
             start += part.frame.height
-        return Table(parts, self.dropped + len(self) - int(keep.sum()))
+        return Table(kept, dropped)
+
+    def dropped_positives(self, label: str, positive: str | None = None) -> int:
+        """How many dropped rows have the positive label, which `positive` may spell."""
+        if not self.dropped:
+            return 0
+        everyone = Table([*self._parts, *self._dropped])
+        classes = everyone.labels(label).set(everyone.missing(label), None)
+        values = classes.drop_nulls().unique().to_list()
+        origin = Origin(label=f'Column "{label}"', positive_option="--positive {}")
+        verdicts = positive_values(values, labels.as_label(positive, classes), origin)
+        wanted = [value for value, verdict in zip(values, verdicts, strict=True) if verdict]
+        return int(classes.tail(self.dropped).is_in(wanted).sum())
+
+    def cells(self, name: str) -> list[Cells]:
+        """A column in each file, as `kinds.infer` and `kinds.read_as` take it."""
+        name = self.find(name)
+        return [FileCells(part, name) for part in self._parts]
 
     def missing(self, name: str) -> pl.Series:
-        name = self.find(name)
-        return pl.concat([part.cells(name).is_null() for part in self._parts])
+        """Where a column is blank, or holds a marker such as "NA" that is no category of it."""
+        pieces = self.cells(name)
+        marked = pl.concat([piece.present.is_null() for piece in pieces])
+        if not marked.any() or not kinds.keeps_markers(pieces):
+            return marked
+        return self.text(name).is_null()
 
     def complete(self, names: Iterable[str], *, drop: bool = False) -> "Table":
         """The rows with a value in each of `names`. Any other is an error, unless `drop`."""
@@ -74,89 +99,46 @@ class Table:
         return table
 
     def text(self, name: str) -> pl.Series:
-        """Text without the spaces around it. Leading zeros are kept."""
-        return self._view(name, Part.text)
+        """Text without the spaces around it. Leading zeros and "NA" are kept."""
+        return kinds.read_as(self.cells(name), "category")
 
     def numbers(self, name: str, *, strict: bool = True) -> pl.Series:
         """Integers or floats, to the last digit. Unless `strict`, a bad cell gives null."""
-        return self._view(name, Part.numbers, "a number" if strict else None)
+        return kinds.read_as(self.cells(name), "number", strict=strict)
 
     def dates(self, name: str, *, strict: bool = True) -> pl.Series:
         """Dates, or times if any is not at midnight. Unless `strict`, a bad cell gives null."""
-        return dates.without_midnight(self._view(name, Part.dates, "a date" if strict else None))
+        return kinds.read_as(self.cells(name), "date", strict=strict)
 
     def booleans(self, name: str) -> pl.Series:
-        return self._view(name, lambda part, name: labels.truths(part.text(name)), "yes or no")
+        return kinds.read_as(self.cells(name), "boolean")
 
     def times(self, name: str) -> pl.Series:
-        """What puts rows in order of time: dates, or numbers such as years and periods."""
-        first = self.text(name).drop_nulls()
-        if first.str.contains(r"^(?:19|20)\d\d[01]\d[0-3]\d$").all():
-            with suppress(InputError):
-                return self.dates(name)
-        mostly_numbers = 2 * self.numbers(name, strict=False).count() > len(first)
-        return self.numbers(name) if mostly_numbers else self.dates(name)
+        """What puts rows in order of time: dates, or numbers such as years."""
+        return kinds.times_of(self.cells(name))
 
     def labels(self, name: str) -> pl.Series:
         """One value a class: booleans for yes and no in any spelling, else numbers, else text."""
-        name = self.find(name)
-        types = {part.frame.schema[name] for part in self._parts}
+        pieces = self.cells(name)
+        types = {piece.raw.dtype for piece in pieces}
         if types == {pl.Boolean}:
-            return self._view(name, Part.cells)
+            return self.booleans(name)
         if not all(dtype.is_numeric() for dtype in types):
-            text = self.text(name)
+            text = join([as_text(piece.present) for piece in pieces])
             if (truths := labels.parse_truths(text)) is not None:
                 return truths
             if not text.unique().str.contains(r"^[-+−]?\d+(?:[.,]\d+)?$").all():
-                spellings = self._parts[0].reading.spellings.setdefault(name, {})
-                return labels.one_spelling(text, spellings)
+                spellings = self._parts[0].reading.spellings.setdefault(text.name, {})
+                return labels.one_spelling(self.text(name), spellings)
         values = self.numbers(name)
         whole = values.cast(pl.Int64, strict=False) if values.dtype.is_float() else values
         return whole if whole is values or whole.eq_missing(values).all() else values
 
     def features(self, exclude: Collection[str] = (), *, strict: bool = True) -> pl.DataFrame:
-        """The other columns, each as numbers, booleans, dates or text, judged on all its cells.
-
-        A column of numbers or dates with a few bad cells, or that reads two ways, is an error;
-        unless `strict`, it stays text. Columns of lists or bytes are left out.
-        """
+        """The other columns, as `kinds.infer` reads them. Those of lists or bytes are left out."""
         excluded = {self.find(name) for name in exclude}
-        views = []
-        for name, dtype in self._parts[0].frame.schema.items():
-            if name in excluded or dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-                continue
-            try:
-                views.append(self._inferred(name))
-            except InputError:
-                if strict:
-                    raise
-                views.append(self.text(name))
-        return pl.DataFrame(views)
-
-    def _inferred(self, name: str) -> pl.Series:
-        types = [part.frame[name].dtype for part in self._parts]
-        if all(dtype.is_numeric() for dtype in types):
-            return self.numbers(name)
-        if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
-            return self.dates(name)
-        if all(dtype == pl.Boolean for dtype in types):
-            return self._view(name, Part.cells)
-        return infer(self, name)
-
-    def _view(
-        self, name: str, read: Callable[[Part, str], pl.Series], kind: str | None = None
-    ) -> pl.Series:
-        name = self.find(name)
-        views = []
-        for part in self._parts:
-            values = read(part, name)
-            if kind and values.null_count() > part.frame[name].null_count():
-                bad = values.is_null() & part.cells(name).is_not_null()
-                if count := int(bad.sum()):
-                    others = f", like {count - 1:,} more below it" if count > 1 else ""
-                    raise part.error(name, bad, f"is not {kind}{others}. Correct or empty the cell")
-            views.append(values)
-        return _join(views).alias(name)
+        kept = [c.name for c in self._parts[0].frame if is_plain(c) and c.name not in excluded]
+        return pl.DataFrame([kinds.infer(self.cells(name), strict=strict).values for name in kept])
 
 
 def missing_values(name: str, count: int, first: str) -> InputError:
@@ -169,18 +151,3 @@ def missing_values(name: str, count: int, first: str) -> InputError:
 
 def no_value(name: str) -> InputError:
     return InputError(f'No row is left with a value in column "{name}". Choose another column.')
-
-
-def _join(pieces: Sequence[pl.Series]) -> pl.Series:
-    """One column from those of several files, as text if their kinds differ."""
-    if len(pieces) == 1:
-        return pieces[0]
-    types = {piece.dtype for piece in pieces if piece.count()}
-    if len(types) <= 1:
-        dtype = types.pop() if types else pieces[0].dtype
-        return pl.concat([piece if piece.count() else piece.cast(dtype) for piece in pieces])
-    if not (all(t.is_numeric() for t in types) or all(t in (pl.Date, pl.Datetime) for t in types)):
-        pieces = [as_text(piece) for piece in pieces]
-    return pl.concat([piece.to_frame("cell") for piece in pieces], how="vertical_relaxed")[
-        "cell"
-    ].alias(pieces[0].name)
