@@ -16,10 +16,10 @@ SHED = {"code_type_local": "3", "surface_reelle_bati": None}
 @pytest.mark.parametrize(
     ("files", "default", "per_m2"),
     [
-        ("loire-atlantique", (105_982, 105_982, 53_185), (91_458, 34_157)),
-        ("loire-atlantique/44-2024.csv.gz", (17_183, 17_183, 8_699), (14_218, 5_367)),
-        ("layouts/geo-val-de-marne-2024-h1.csv.gz", (5_025, 5_025, 2_748), (4_904, 1_839)),
-        ("layouts/geo-toulon-2024.csv", (2_615, 2_615, 1_542), (2_615, 1_324)),
+        ("loire-atlantique", (105_982, 105_982, 53_185), (91_458, 33_628)),
+        ("loire-atlantique/44-2024.csv.gz", (17_183, 17_183, 8_699), (14_218, 5_235)),
+        ("layouts/geo-val-de-marne-2024-h1.csv.gz", (5_025, 5_025, 2_748), (4_904, 1_808)),
+        ("layouts/geo-toulon-2024.csv", (2_615, 2_615, 1_542), (2_615, 1_267)),
     ],
 )
 def test_real_files_give_the_reference_counts(data, label, files, default, per_m2):
@@ -112,9 +112,14 @@ def test_the_label_equals_its_definition(rows, margin, area, price, reference):
     keys = [(commune if area == "commune" else "", month) for commune, month, _, _ in rows]
     values = [p / s if price == "per-m2" else p for _, _, p, s in rows]
     groups = defaultdict(list)
-    for key, value in zip(keys, values, strict=True):
-        groups[key].append(value)
-    centre = getattr(statistics, reference)
+    for key, value, (_, _, p, s) in zip(keys, values, rows, strict=True):
+        groups[key].append((value, p / s))
+
+    def centre(group):
+        most = 3 * statistics.median(per_m2 for _, per_m2 in group)
+        trimmed = (area, reference) == ("commune", "mean")
+        return getattr(statistics, reference)(v for v, m in group if m <= most or not trimmed)
+
     expected = [
         value <= (1 - margin) * centre(groups[key]) if len(groups[key]) >= 5 else None
         for key, value in zip(keys, values, strict=True)

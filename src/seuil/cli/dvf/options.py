@@ -8,6 +8,10 @@ Files = Annotated[
     list[str],
     Argument(metavar="FILE", help="DVF files of any layout, or folders or patterns of them."),
 ]
+Department = Annotated[
+    list[str] | None,
+    Option(metavar="CODE", help="Read only this département's sales, such as 44. Repeat it."),
+]
 Margin = Annotated[
     float, Option(metavar="SHARE", help="How far under the reference is below the market.")
 ]

@@ -14,6 +14,7 @@ def prepare(
     output: Annotated[
         Path, Option(metavar="SALES.parquet", help="One row a sale: Parquet, CSV or Excel.")
     ],
+    department: shared.Department = None,
     margin: shared.Margin = 0.15,
     area: shared.Area = "department",
     price: shared.Price = "total",
@@ -44,6 +45,7 @@ def prepare(
     sales = dvf.prepare(
         files,
         dvf.Label(margin, area, price, reference),
+        department=department,
         drop_missing=drop_missing,
         options=ReadOptions(sheet, dates, decimal, encoding),
     )

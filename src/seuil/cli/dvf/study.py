@@ -13,6 +13,7 @@ from seuil.core.errors import InputError
 
 def study(
     files: shared.Files,
+    department: shared.Department = None,
     margin: shared.Margin = 0.15,
     area: shared.Area = "department",
     price: shared.Price = "total",
@@ -81,6 +82,7 @@ def study(
         sales = dvf.prepare(
             files,
             dvf.Label(margin, area, price, reference),
+            department=department,
             drop_missing=drop_missing,
             options=ReadOptions(sheet, dates, decimal, encoding),
         )

@@ -29,6 +29,7 @@ SALE: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(["off_plan", "auction"], pl.Boolean),
     **dict.fromkeys(["street", "number", "parcel", "lot"], pl.String),
     **dict.fromkeys(["longitude", "latitude"], pl.Float64),
+    **dict.fromkeys(["street_name", "postcode", "old_commune", "old_commune_name"], pl.String),
 }
 """The one table of sales that every layout is brought to."""
 
@@ -88,7 +89,11 @@ GEO = Layout(
     optional={
         "id": "id_mutation",
         "commune_name": "nom_commune",
+        "old_commune": "ancien_code_commune",
+        "old_commune_name": "ancien_nom_commune",
+        "postcode": "code_postal",
         "street": "adresse_code_voie",
+        "street_name": "adresse_nom_voie",
         "number": "adresse_numero",
         "suffix": "adresse_suffixe",
         "lot": "lot1_numero",
@@ -121,7 +126,10 @@ DGFIP = Layout(
     optional={
         "commune_name": "Commune",
         "prefix": "Prefixe de section",
+        "postcode": "Code postal",
         "street": "Code voie",
+        "street_type": "Type de voie",
+        "street_name": "Voie",
         "number": "No voie",
         "suffix": "B/T/Q",
         "lot": "1er lot",
@@ -156,6 +164,7 @@ IMMOBILIER_FRANCE = Layout(
     },
     optional={
         "commune_name": "ville",
+        "postcode": "code_postal",
         "address": "adresse",
         "off_plan": "vefa",
         "rooms": "n_pieces",
@@ -170,7 +179,7 @@ IMMOBILIER_FRANCE = Layout(
     derive={
         "commune": _insee(),
         "number": pl.col("address").str.extract(r"^(\d+\w?) "),
-        "street": pl.col("address").str.replace(r"^\d+\w? ", ""),
+        **dict.fromkeys(["street", "street_name"], pl.col("address").str.replace(r"^\d+\w? ", "")),
         "outbuildings": pl.col("annexes").str.count_matches(r"\d+"),
         "business": pl.col("premises").str.contains(r"\d"),
         "ground": _total("yards"),

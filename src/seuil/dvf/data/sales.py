@@ -13,8 +13,9 @@ from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.threads import workers
 from seuil.core.types import PathName
+from seuil.dvf.data.departments import Departments, department_codes
 from seuil.dvf.data.label import Label
-from seuil.dvf.data.layouts import SALE, recognise
+from seuil.dvf.data.layouts import SALE
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.simulated import ID_PREFIX
 from seuil.dvf.data.transactions import read_transactions
@@ -88,6 +89,7 @@ def prepare(
     files: Files,
     label: Label | None = None,
     *,
+    department: Departments | None = None,
     drop_missing: bool = False,
     options: ReadOptions = DEFAULTS,
 ) -> Sales:
@@ -96,10 +98,11 @@ def prepare(
     A damaged row is an error, unless `drop_missing` sets its transaction aside.
     """
     label = label or Label()
+    departments = [] if department is None else department_codes(department)
 
     def read(path: PathName) -> list[tuple[pl.DataFrame, pl.Series]]:
         return [
-            _apply_rules(read_transactions(source, recognise(source), options, drop_missing))
+            _apply_rules(read_transactions(source, options, departments, drop_missing))
             for source in open_sources(path, options=options)
         ]
 
@@ -111,6 +114,11 @@ def prepare(
         )
     verdicts = pl.concat(broken)
     sales = _once_each(kept)
+    if absent := [code for code in departments if code not in sales["department"]]:
+        raise InputError(
+            f"The files hold no sale in département {', '.join(absent)}. "
+            "Give other files, or another --department."
+        )
     set_aside = {rule: int((verdicts == i).sum()) for i, rule in enumerate(RULES)}
     set_aside["in-another-file"] = verdicts.null_count() - len(sales)
     if sales.is_empty():

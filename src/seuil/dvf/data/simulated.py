@@ -16,6 +16,8 @@ ID_PREFIX = "simulated-"
 
 _STEMS = ("Bel", "Clair", "Haute", "Neuf", "Roche", "Val", "Vieux", "Mont")
 _ENDS = ("bourg", "champ", "font", "lac", "port", "rive", "pré", "bois")
+_WAYS = ("RUE", "AV", "BD", "IMP", "CHE")
+_SITES = ("DE", "DU MOULIN DE", "DES VIGNES DE", "DE LA FORGE DE", "DU PONT DE", "DES JARDINS DE")
 _SALES_A_COMMUNE, _SALES_A_STREET, _SALES_A_SECTION = 900, 12, 70
 
 
@@ -96,9 +98,17 @@ def _stock(random: np.random.Generator, n: int, department: int) -> pl.DataFrame
     return stock.with_row_index("lot").with_columns(
         parcel=pl.col("commune") + digits("section", 3) + "AB" + digits("parcel", 4),
         street=digits("street", 4),
+        street_name=_street_names().gather(street % len(_street_names())),
+        postcode=pl.col("commune").str.head(2) + (pl.col("commune").str.tail(2) + "0"),
         number=pl.col("parcel") % 200 + 1,
         lot=pl.when("flat").then(pl.col("lot") % 500 + 1),
     )
+
+
+def _street_names() -> pl.Series:
+    """Names spelled as DVF spells them, which differ within a commune of up to 20,000 sales."""
+    places = [f"{stem}{end}".upper().replace("É", "E") for end in _ENDS for stem in _STEMS]
+    return pl.Series([f"{way} {site} {at}" for way in _WAYS for site in _SITES for at in places])
 
 
 def _sales(random: np.random.Generator, stock: pl.DataFrame, years: Sequence[int]) -> pl.DataFrame:

@@ -2,19 +2,31 @@
 
 from dataclasses import replace
 from functools import reduce
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.dvf.data.cells import PLAUSIBLE, check_range
-from seuil.dvf.data.layouts import BOOLEANS, CARREZ, NUMBERS, SALE, Layout, code, department_of
-from seuil.tables.io.read import read_table
+from seuil.dvf.data.layouts import (
+    BOOLEANS,
+    CARREZ,
+    NUMBERS,
+    SALE,
+    Layout,
+    code,
+    department_of,
+    recognise,
+)
+from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.io.source import Source
 from seuil.tables.io.table import Table
 from seuil.tables.options import ReadOptions
 
 _KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
 _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
+_DWELLING = pl.col("type").is_in([float(_HOUSE), float(_FLAT)]).fill_null(False)
+_VERDICTS = ("damaged", "sold", "dwellings", "business")
 _NATURE = pl.col("nature")
 _OFF_PLAN = _NATURE.str.starts_with("vente en l")
 _AUCTION = _NATURE == "adjudication"
@@ -34,38 +46,95 @@ _OF_EVERY_ROW = {
 
 
 def read_transactions(
-    source: Source, layout: Layout, options: ReadOptions, drop_missing: bool
+    source: Source, options: ReadOptions, departments: list[str], drop_missing: bool
 ) -> pl.DataFrame:
-    """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules."""
+    """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules.
+
+    If `departments` are named, the file is read in batches, and only their rows stay in memory.
+    """
+    layout = recognise(source)
     columns = layout.columns(source)
     numbers = [name for field, name in columns.items() if field in NUMBERS]
     options = replace(options, dates=options.dates or layout.dates)
-    table = read_table(source, columns=list(columns.values()), numbers=numbers, options=options)
-    fields = list({"id": None, **layout.required, **layout.optional})
-    first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
-    cells = _read(table, columns, first).lazy().with_columns(**layout.derive)
-
-    vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
-    cells = cells.with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
-    rows = cells.with_columns(
-        department=department_of(pl.col("commune")),
-        damaged=pl.any_horizontal(pl.col(vital).is_null()),
-    ).collect(engine="in-memory")
-    if rows["damaged"].any() and not drop_missing:
-        raise _damaged(table, rows, {field: columns.get(field, field) for field in vital})
+    request: dict[str, Any] = {"columns": [*columns.values()], "numbers": numbers}
+    tables = (
+        (
+            _within(table, layout, columns, departments)
+            for table in read_batches(source, **request, options=options)
+        )
+        if departments
+        else [read_table(source, **request, options=options)]
+    )
+    parts = [_parse(table, layout, columns) for table in tables if len(table)]
+    if not parts:
+        return _as_sales(pl.DataFrame(schema=dict.fromkeys(_VERDICTS, pl.Boolean))).clear()
+    rows = pl.concat([part.rows for part in parts], rechunk=True)
+    if (damage := next(filter(None, (part.damage for part in parts)), "")) and not drop_missing:
+        raise InputError(
+            f"The file is damaged in {rows['damaged'].sum():,} of its {len(rows):,} rows. The "
+            f"first is {damage}. Get the file again, or pass --drop-missing to leave out the "
+            "transactions that such rows belong to."
+        )
     if layout.row_a_sale:
         return _as_sales(_from_sales(rows))
 
     transactions = _from_premises(rows)
-    described = pl.repeat(False, len(table), eager=True).scatter(transactions["row"], True)
-    details = _read(table.filter(described), columns, [f for f in fields if f not in first])
+    details = pl.concat([part.dwellings for part in parts], rechunk=True)
+    position = rows.select(pl.when(_DWELLING).then(_DWELLING.cum_sum() - 1)).to_series()
     carrez = pl.sum_horizontal(CARREZ)
+    street = [field for field in ("street_type", "street_name") if field in details]
     return _as_sales(
-        transactions.hstack(details).with_columns(
+        transactions.hstack(
+            details.select(pl.all().gather(position[transactions["row"]]))
+        ).with_columns(
             carrez=pl.when(carrez > 0).then(carrez),
             number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
+            street_name=pl.concat_str(street, separator=" ", ignore_nulls=True).replace("", None),
         )
     )
+
+
+class _Parsed(NamedTuple):
+    rows: pl.DataFrame
+    #: The other fields, for the rows of dwellings alone.
+    dwellings: pl.DataFrame
+    #: Where the first damaged row is, and what it lacks.
+    damage: str
+
+
+def _within(table: Table, layout: Layout, columns: dict[str, str], departments: list[str]) -> Table:
+    """The rows of `departments`, and those too damaged to be placed."""
+    cells = _read(table, columns, ["department", "commune", "parcel"])
+    placed = cells.select(commune=layout.derive["commune"]).select(
+        department_of(pl.col("commune")).is_in(departments) | ~_VALID["commune"]
+    )
+    return table.filter(placed.to_series().fill_null(True))
+
+
+def _parse(table: Table, layout: Layout, columns: dict[str, str]) -> _Parsed:
+    fields = list({"id": None, **layout.required, **layout.optional})
+    first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
+    vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
+    rows = (
+        _read(table, columns, first)
+        .lazy()
+        .with_columns(**layout.derive)
+        .with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
+        .with_columns(
+            department=department_of(pl.col("commune")),
+            damaged=pl.any_horizontal(pl.col(vital).is_null()),
+        )
+        .collect(engine="in-memory")
+    )
+    damage = ""
+    if rows["damaged"].any():
+        row = rows["damaged"].arg_true()[0]
+        field = next(field for field in vital if rows[field][row] is None)
+        damage = f'{table.locate(row)}, which has no valid "{columns.get(field, field)}"'
+    if layout.row_a_sale:
+        return _Parsed(rows, pl.DataFrame(), damage)
+    dwellings = table.filter(rows.select(_DWELLING).to_series())
+    return _Parsed(rows, _read(dwellings, columns, [f for f in fields if f not in first]), damage)
 
 
 def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFrame:
@@ -86,16 +155,6 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
     return pl.DataFrame({field: read(field) for field in fields})
 
 
-def _damaged(table: Table, rows: pl.DataFrame, vital: dict[str, str]) -> InputError:
-    row = rows["damaged"].arg_true()[0]
-    field = next(field for field in vital if rows[field][row] is None)
-    return InputError(
-        f"The file is damaged in {rows['damaged'].sum():,} of its {len(rows):,} rows. The first is "
-        f'{table.locate(row)}, which has no valid "{vital[field]}". Get the file again, or '
-        "pass --drop-missing to leave out the transactions that such rows belong to."
-    )
-
-
 def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("kind").str.to_lowercase().replace_strict(_KINDS, default=None)
     business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
@@ -111,7 +170,6 @@ def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
 def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
     """A sale of n premises on p land uses takes n x p rows, so each is counted under one use."""
     kind = pl.col("type").fill_null(0)
-    dwelling = (kind == _HOUSE) | (kind == _FLAT)
     # Without an id, the rows of a transaction are those next to each other.
     transaction = _hash(*_IDENTITY) if rows["id"].count() else pl.struct(_IDENTITY).rle_id()
     use = pl.col("use")
@@ -127,8 +185,8 @@ def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
             "transaction",
             "parcel",
             land_use=_hash("parcel", "use", "special_use", "land"),
-            dwelling_row=pl.when(dwelling).then("row"),
-            dwellings=dwelling,
+            dwelling_row=pl.when(_DWELLING).then("row"),
+            dwellings=_DWELLING,
             outbuildings=kind == _OUTBUILDING,
             business=kind == _BUSINESS,
             ground=pl.col("land") * (use == "S"),
@@ -174,7 +232,7 @@ def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
     absent = {name: None for name in SALE if name not in transactions}
     typed = transactions.with_columns(**absent).select(
         *(pl.col(name).cast(dtype, strict=False) for name, dtype in SALE.items()),
-        *("damaged", "sold", "dwellings", "business"),
+        *_VERDICTS,
     )
     return typed.with_columns(
         pl.col("rooms", "outbuildings", "land").fill_null(0).clip(0),
@@ -182,4 +240,6 @@ def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
         street=code(pl.col("street"), 4),
         number=code(pl.col("number")),
         lot=code(pl.col("lot")),
+        postcode=code(pl.col("postcode"), 5),
+        old_commune=code(pl.col("old_commune"), 5),
     )

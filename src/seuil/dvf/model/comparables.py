@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from seuil.dvf.data.label import Label
+from seuil.dvf.data.label import OUTLIER_RATIO, Label
 from seuil.dvf.model.homes import Floats, Homes
-from seuil.dvf.model.market import SHRINKAGE, Market
+from seuil.dvf.model.market import SHRINKAGE, Market, decay
 
 Columns = Iterator[tuple[str, Floats]]
 
@@ -22,11 +22,17 @@ _KM_PER_SIZE, _KM_PER_LAND = 2.0, 0.7
 _RECENT = 4  # the half-life of a trend, in months
 
 
-def compare(homes: Homes, market: Market, label: Label) -> Columns:
+def compare(homes: Homes, market: Market, label: Label, *, trimmed: bool = False) -> Columns:
+    """Each feature by name. If `trimmed`, the expected reference leaves out outliers."""
     sales = market.sales
     value = market.deflated + (sales.size if label.price == "total" else 0)
     if label.reference == "mean":
-        reference = np.log(market.mean(label.area, homes, np.exp(value)))
+        weight = market.recency
+        if trimmed:
+            # Near enough to the label's rule: a median of log prices is close to their mean.
+            excess = market.deflated - market.mean("commune", sales, market.deflated)
+            weight = weight * (excess <= np.log(OUTLIER_RATIO))
+        reference = np.log(market.mean(label.area, homes, np.exp(value), weight))
     else:
         reference = market.mean(label.area, homes, value, market.weight)
     # The deflated price per m² at which each home would sell exactly at the reference.
@@ -41,14 +47,14 @@ def compare(homes: Homes, market: Market, label: Label) -> Columns:
 
 def _area(homes: Homes, market: Market, area: str, value: Floats, reference: Floats) -> Columns:
     """What the reference is made of, which says how it may move and where the home stands."""
-    sales, recent = market.sales, 0.5 ** (market.age / _RECENT)
+    by_age = decay(market.age[0] + 1, _RECENT)
+    sales, recent = market.sales, by_age[market.age]
     centre = market.mean(area, homes, value)
     yield "area_level", centre - np.average(value, weights=market.recency)
     yield "area_skew", reference - centre
     yield "area_trend", market.mean(area, homes, value, recent) - centre
     yield "area_variance", market.mean(area, homes, value**2) - centre**2
-    months = (0.5 ** (np.arange(market.age[0] + 1) / _RECENT)).sum()
-    yield "area_monthly_sales", market.total(area, homes, recent) / months
+    yield "area_monthly_sales", market.total(area, homes, recent) / by_age.sum()
     yield "area_flats", market.mean(area, homes, sales.flat.astype(float))
     yield "area_size_gap", homes.size - market.mean(area, homes, sales.size)
     yield "area_land_gap", homes.land - market.mean(area, homes, sales.land)

@@ -1,13 +1,29 @@
-"""The model's inputs for a home: what it is, and what sales at least `lag` months older say."""
+"""The model's inputs for a home: what it is, and what the sales published by then say."""
+
+from collections.abc import Iterator
+from threading import Lock
 
 import numpy as np
 import polars as pl
 
 from seuil.core.threads import thread_map
+from seuil.core.types import Ints
 from seuil.dvf.data.label import Label
+from seuil.dvf.data.months import newest_published
 from seuil.dvf.model.comparables import compare
-from seuil.dvf.model.homes import Homes
+from seuil.dvf.model.homes import COLUMNS, Floats, Homes
 from seuil.dvf.model.market import Market
+
+FEATURES_VERSION = 2
+"""Stored in a model file, which needs its features computed as they were when it was trained.
+
+Version 1 left rounding residues (4e-16) where a feature is zero, and its trees split on them. They
+are kept for those models, and are the same on every processor since `Market` does without BLAS.
+Its expected reference also counts the outliers that a commune's mean now leaves out.
+"""
+
+_ROUNDING = 1e-9  # features are logs of prices, shares, counts and km: anything less is zero
+_REFITS = 2  # of the market at each release, which brings six months at once
 
 _DESCRIPTION = [
     pl.col("surface", "rooms", "land", "ground", "garden", "outbuildings", "lots", "parcels"),
@@ -22,43 +38,66 @@ _DESCRIPTION = [
 ]
 
 
-def features(homes: pl.DataFrame, sales: pl.DataFrame, label: Label, lag: int) -> pl.DataFrame:
+def features(
+    homes: pl.DataFrame,
+    sales: pl.DataFrame,
+    label: Label,
+    lag: int | None = None,
+    version: int = FEATURES_VERSION,
+) -> pl.DataFrame:
     """One row of numbers for each of `homes`, whose prices are not read.
 
-    A home dated in month m is compared with the `sales` of its département in month m - `lag` and
-    earlier. Where there are none, those features are missing.
+    A home is compared with the `sales` of its département that were published at its date: by the
+    release calendar, or else `lag` months earlier. Where there are none, those features are null.
     """
-    history = sales.partition_by("department", as_dict=True)
-    asked = homes.drop("price", strict=False).with_row_index("row").sort("date", "row")
+    asked, history = _rows_by_department(homes), _rows_by_department(sales)
+    homes, sales = homes.select(COLUMNS), sales.select(*COLUMNS, "price")
+    columns: dict[str, np.ndarray] = {}
+    lock = Lock()
 
-    def describe(part: pl.DataFrame) -> pl.DataFrame:
-        return _department(part, history.get((part["department"][0],), sales.clear()), label, lag)
+    def fill(department: str) -> None:
+        rows, sold = asked[department], sales[history[department]]
+        for among, name, values in _replay(homes[rows], sold, label, lag, version):
+            with lock:
+                if name not in columns:
+                    columns[name] = np.full(len(homes), np.nan, np.float32)
+            # The skew's residue comes from `exp`, which no version can make portable.
+            exact = version > 1 or name == "area_skew"
+            columns[name][rows[among]] = np.where(
+                np.abs(values) < (_ROUNDING if exact else 0), 0, values
+            )
 
-    parts = thread_map(describe, asked.partition_by("department"), len(sales))
-    return pl.concat(parts, how="diagonal").sort("row").drop("row")
+    thread_map(fill, [department for department in asked if department in history], len(sales))
+    described = homes.select(column.cast(pl.Float32) for column in _DESCRIPTION)
+    return described.with_columns(pl.Series(*item, nan_to_null=True) for item in columns.items())
 
 
-def _department(asked: pl.DataFrame, sold: pl.DataFrame, label: Label, lag: int) -> pl.DataFrame:
-    sold = sold.sort("date", maintain_order=True)
+def _rows_by_department(homes: pl.DataFrame) -> dict[str, Ints]:
+    """The positions of each département's homes, in order of date."""
+    dated = homes.select("department", "date").with_row_index("row")
+    grouped = dated.sort("date", maintain_order=True).group_by("department").agg("row")
+    return {name: rows.to_numpy() for name, rows in zip(*grouped, strict=True)}
+
+
+def _replay(
+    asked: pl.DataFrame, sold: pl.DataFrame, label: Label, lag: int | None, version: int
+) -> Iterator[tuple[slice, str, Floats]]:
+    """Each feature of each run of homes that know the same sales."""
     everything = Homes.of(pl.concat([sold, asked], how="diagonal"))
     sales, homes = everything[: len(sold)], everything[len(sold) :]
     log_price = (sold["price"] / sold["surface"]).log().to_numpy()
     market = Market(everything)
 
-    columns: dict[str, np.ndarray] = {}
-    known = 0
-    # Every month is replayed, asked about or not, so a home's features do not depend on the others.
-    for month in range(everything.month.min() + lag, homes.month[-1] + 1):
-        published = int(np.searchsorted(sales.month, month - lag, side="right"))
-        if published > known:
-            known = published
+    # Every release is replayed, asked about or not, so a home's features do not depend on others.
+    months = range(everything.month.min(), homes.month[-1] + 1)
+    newest = [newest_published(month, lag) for month in months]
+    published = np.searchsorted(sales.month, newest, side="right")
+    known_to_home = published[homes.month - months.start]
+    for known in np.unique(published[published > 0]):
+        for _ in range(1 if lag else _REFITS):
             market.learn(sales[:known], log_price[:known])
-        rows = slice(*np.searchsorted(homes.month, [month, month + 1]))
-        if known and rows.start < rows.stop:
-            for name, values in compare(homes[rows], market, label):
-                if name not in columns:
-                    columns[name] = np.full(len(homes), np.nan, np.float32)
-                columns[name][rows] = values
-
-    described = asked.select("row", *(column.cast(pl.Float32) for column in _DESCRIPTION))
-    return described.with_columns(pl.Series(*item, nan_to_null=True) for item in columns.items())
+        among = slice(*np.searchsorted(known_to_home, [known, known + 1]))
+        if among.start < among.stop:
+            trimmed = label.trimmed and version > 1
+            for name, values in compare(homes[among], market, label, trimmed=trimmed):
+                yield among, name, values

@@ -12,6 +12,13 @@ from seuil.dvf.data.months import MONTH
 
 Floats = NDArray[np.floating[Any]]
 
+COLUMNS = (
+    *("date", "department", "commune", "kind", "surface", "rooms", "outbuildings", "lots"),
+    *("parcels", "land", "ground", "garden", "carrez", "off_plan", "auction", "street", "number"),
+    *("parcel", "lot", "longitude", "latitude"),
+)
+"""What the features read of a home."""
+
 _FLAT = pl.col("kind") == "flat"
 _SECTION = pl.col("parcel").str.slice(0, 10)
 # Within a parcel, a home is known by its lot. Without one, a flat is known by its surface.

@@ -3,7 +3,9 @@
     log price per m² = month + traits + commune + section + street + building + dwelling + noise
 
 Each place's effect is shrunk towards zero, so a street with two sales says little and one with
-fifty says much. It is a mixed model, fitted by backfitting from the previous month's solution.
+fifty says much. It is a mixed model, fitted by backfitting from the previous solution.
+
+Nothing here calls BLAS or LAPACK, whose rounding depends on the processor: see `features`.
 """
 
 import numpy as np
@@ -45,17 +47,17 @@ class Market:
         trust = np.pad(self._trust, (0, len(sales) - len(self._trust)), constant_values=1)
         self.sales = sales
         self.age = month[-1] - month
-        self.recency = (0.5 ** (np.arange(len(levels)) / _HALF_LIFE))[self.age]
+        self.recency = decay(len(levels), _HALF_LIFE)[self.age]
 
         residual = log_price - levels[month] - sum(self.effect(p, sales) for p in SHRINKAGE)
         # A new month first takes its own level, which must not be mistaken for a trait's price.
-        residual -= sales.traits @ self._prices
+        residual -= np.einsum("ij,j", sales.traits, self._prices)
         _backfit(levels, month, residual, self.recency * trust, 1e-9)
         weighted = sales.traits.T * (self.recency * trust)
-        ridge = np.eye(len(weighted))
-        step = np.linalg.solve(weighted @ sales.traits + ridge, weighted @ residual - self._prices)
+        gram = np.einsum("ji,ik", weighted, sales.traits) + np.eye(len(weighted))
+        step = _solve(gram, np.einsum("ji,i", weighted, residual) - self._prices)
         self._prices += step
-        residual -= sales.traits @ step
+        residual -= np.einsum("ij,j", sales.traits, step)
         for _ in range(_SWEEPS):
             self.weight = self.recency * trust
             _backfit(levels, month, residual, self.weight, 1e-9)
@@ -88,7 +90,8 @@ class Market:
             for column in np.flatnonzero(unknown.any(axis=0)):
                 usual = self.mean("town", homes, self.sales.traits[:, column])
                 np.copyto(traits[:, column], np.nan_to_num(usual), where=unknown[:, column])
-        return traits @ self._prices
+        worth: Floats = np.einsum("ij,j", traits, self._prices)
+        return worth
 
     def total(self, place: str, homes: Homes, values: Floats) -> Floats:
         """For each home, the sum of `values` over the sales that share its `place`."""
@@ -110,6 +113,21 @@ class Market:
         np.maximum.at(latest, self.sales.places[place], np.arange(len(self.sales)))
         latest[UNKNOWN] = -1
         return latest[homes.places[place]]
+
+
+def decay(months: int, half_life: float) -> Floats:
+    """The weight of a sale at each age, by a power that rounds alike on every processor."""
+    return np.array([0.5 ** (age / half_life) for age in range(months)])
+
+
+def _solve(gram: Floats, target: Floats) -> Floats:
+    """Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix."""
+    system = np.column_stack([gram, target])
+    for i in range(len(system)):
+        row = system[i] / system[i, i]
+        system -= np.outer(system[:, i], row)
+        system[i] = row
+    return system[:, -1]
 
 
 def _backfit(

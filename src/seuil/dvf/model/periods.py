@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from seuil.core.errors import InputError
-from seuil.dvf.data.months import month_name
+from seuil.dvf.data.months import first_knowing, month_name, newest_published
 
 TEST_MONTHS = 12
 _THRESHOLD_MONTHS = 6
@@ -13,7 +13,7 @@ _FEWEST_MONTHS = 6
 
 @dataclass(frozen=True)
 class Periods:
-    """Months, as in `months.MONTH`. The first `lag` of a history serve only as comparables."""
+    """Months, as in `months.MONTH`. A history's first ones serve only as comparables."""
 
     training: range
     threshold: range
@@ -25,9 +25,9 @@ class Periods:
         return {name: (month_name(m[0]), month_name(m[-1])) for name, m in periods.items()}
 
 
-def split(history: range, lag: int, test_from: int | None = None) -> Periods:
-    """Fit on what was published when the test began: sales at least `lag` months older."""
-    if lag < 1:
+def split(history: range, lag: int | None = None, test_from: int | None = None) -> Periods:
+    """Fit on what was published when the test began: by the calendar, or `lag` months before."""
+    if lag is not None and lag < 1:
         raise InputError(
             f"The lag is at least 1 month, not {lag}: a sale's own month sets its label."
         )
@@ -39,22 +39,23 @@ def split(history: range, lag: int, test_from: int | None = None) -> Periods:
         )
     start = history.stop - TEST_MONTHS if test_from is None else test_from
     test = range(start, history.stop)
-    usable = range(history.start + lag, start - lag + 1)
+    usable = range(first_knowing(history.start, lag), newest_published(start, lag) + 1)
     if len(usable) < _FEWEST_MONTHS:
-        before = 2 * lag - 1 + _FEWEST_MONTHS
-        earliest = history.start + before
+        earliest = first_knowing(usable.start + _FEWEST_MONTHS - 1, lag)
+        before = earliest - history.start
         later = f", --test-from {month_name(earliest)}" if earliest in history else ""
+        delay = "DVF's release calendar" if lag is None else f"a lag of {lag}"
         raise InputError(
-            f"With a lag of {lag}, the study needs {before + len(test)} months of sales, "
+            f"With {delay}, the study needs {before + len(test)} months of sales, "
             f"{before} of them before the test. The files hold {len(history)}, from {span}. "
-            f"Give earlier years{later} or a smaller --lag."
+            f"Give earlier years{later} or a {'short' if lag is None else 'smaller'} --lag."
         )
     return _divide(usable, test)
 
 
-def newest(history: range, lag: int) -> Periods:
+def newest(history: range, lag: int | None = None) -> Periods:
     """Fit on every month, for homes that are not sold yet. Call it once `split` has passed."""
-    return _divide(range(history.start + lag, history.stop), range(0))
+    return _divide(range(first_knowing(history.start, lag), history.stop), range(0))
 
 
 def _divide(usable: range, test: range) -> Periods:

@@ -14,10 +14,11 @@ from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.decision.parsing import as_goal
 from seuil.diagnosis.backtest import Backtest
+from seuil.dvf.data.departments import Departments
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.months import parse_month
 from seuil.dvf.data.sales import Files, Sales, prepare
-from seuil.dvf.model import textbook
+from seuil.dvf.model import present, textbook
 from seuil.dvf.model.features import features
 from seuil.dvf.model.listing_model import ListingModel
 from seuil.dvf.model.periods import Periods, split
@@ -64,7 +65,7 @@ class Study(Result):
     _tested: pl.DataFrame
 
     @property
-    def lag(self) -> int:
+    def lag(self) -> int | None:
         return self._recipe.lag
 
     @cached_property
@@ -87,9 +88,7 @@ class Study(Result):
 
     def report(self, lang: str = "en") -> "Report":
         """The page, which `.save(path)` writes."""
-        from seuil.dvf.report.page import study_report
-
-        return study_report(self, lang)
+        return present("page.study_report", self, lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
         test = {"test": " to ".join(self.periods.names()["test"]), "sales": self.evaluation.rows}
@@ -101,8 +100,9 @@ def study(
     sales: Sales | Files,
     label: Label | None = None,
     *,
+    department: Departments | None = None,
     goal: Goal | str | None = None,
-    lag: int = 6,
+    lag: int | None = 6,
     test_from: str | None = None,
     balance: Any = "none",
     baseline: bool = False,
@@ -123,7 +123,9 @@ def study(
     check_balance(balance, 1)
     start = None if test_from is None else parse_month(test_from)
     if not isinstance(sales, Sales):
-        sales = prepare(sales, label)
+        sales = prepare(sales, label, department=department)
+    elif department is not None:
+        raise InputError("These sales are already read. Pass the department to prepare.")
     elif label not in (None, sales.label):
         raise InputError("These sales already have another label. Pass this one to prepare.")
     if baseline:

@@ -37,7 +37,7 @@ def audiences(confidence_level: float | None = 0.9) -> dict[str, Goal]:
 class Recipe:
     """How to train: the same for the study's model and for the one that scores listings."""
 
-    lag: int
+    lag: int | None
     goal: Goal
     balance: Any
     rng: Seed
