@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import seuil
 from seuil.presentation.charts import draw, theme
-from seuil.presentation.charts.thinning import MOST_POINTS, thin
+from seuil.presentation.charts.theme import MOST_POINTS, thin
 from seuil.presentation.text.words import Words
 
 

@@ -87,7 +87,8 @@ DropMissing = Annotated[
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The Excel sheet, by name or number.")]
 Dates = Annotated[
-    Literal["day-first", "month-first"] | None, Option(help="How to read dates like 01/02/2024.")
+    Literal["day-first", "month-first", "year-first"] | None,
+    Option(help="How to read dates like 01/02/2024."),
 ]
 Decimal = Annotated[
     Literal["point", "comma"] | None, Option(help="How to read numbers like 1,234.")

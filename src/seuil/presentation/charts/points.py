@@ -1,13 +1,14 @@
 """One confusion matrix, and the metrics of many against their thresholds."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Floats
 from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.charts.thinning import thin
+from seuil.presentation.charts.theme import Spec, draw, records, thin
 from seuil.presentation.text.sentences import outcome_in_words
 from seuil.presentation.text.words import Words
 
@@ -23,18 +24,20 @@ _CELLS = {
 
 @draw.register
 def _point(point: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
+    if not words.weight and np.asarray(point.tp).dtype.kind == "f":  # a point has no weight's name
+        words = words.weighted_by(words("charts.weight"))
     if np.ndim(point.tp):
         return thresholds_chart(point, words, threshold)
-    return _matrix(point, words("charts.matrix-about", threshold=point.threshold), words)
+    return matrix_chart(point, "charts.matrix-about", words)
 
 
 @draw.register
 def _expected(expected: Expected, words: Words) -> Spec:
-    about = words("charts.matrix-expected", threshold=expected.point.threshold)
-    return _matrix(expected.point, about, words)
+    return matrix_chart(expected.point, "charts.matrix-expected", words)
 
 
-def _matrix(point: OperatingPoint, about: str, words: Words) -> Spec:
+def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:
+    """The confusion matrix. `about` is the key of the phrase that says of which rows."""
     layers = []
     for cell, (x, y, whole) in _CELLS.items():
         count, ink = getattr(point, cell), "white" if whole == "positives" else theme.INK
@@ -58,10 +61,10 @@ def _matrix(point: OperatingPoint, about: str, words: Words) -> Spec:
         theme.text(records(x=[0.5, 1.5], y=0, text=columns), dy=-10),
         theme.text(records(x=0, y=[0.5, 1.5], text=rows), align="right", dx=-6),
     ]
-    outcome = outcome_in_words(point, words)
+    outcome = outcome_in_words(point, words, words.weight)
     return theme.chart(
         outcome[0].upper() + outcome[1:],
-        about,
+        words(about, threshold=point.threshold),
         layers,
         height=180,
         x=theme.bare_axis("x", (0, 2)),
@@ -69,8 +72,16 @@ def _matrix(point: OperatingPoint, about: str, words: Words) -> Spec:
     )
 
 
-def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
-    """Precision, recall and F1 against the threshold, with a rule at the chosen one."""
+def thresholds_chart(
+    points: OperatingPoint,
+    words: Words,
+    threshold: float | None = None,
+    shorten: Callable[[float], float] = float,
+) -> Spec:
+    """Precision, recall and F1 against the threshold, with a rule at the chosen one.
+
+    `shorten` gives the threshold to quote for one of the points'.
+    """
     scores = np.ravel(points.threshold).astype(np.float64)
     order = np.flatnonzero(np.isfinite(scores))[::-1]
     if (scores[order[1:]] < scores[order[:-1]]).any():
@@ -96,7 +107,7 @@ def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | No
     layers = [theme.line(lines, {"interpolate": "step-before"}, **theme.series(names))]
     about = words("charts.thresholds-about")
     if threshold is not None and x[0] <= threshold <= x[-1]:
-        layers.append(theme.guide([threshold] * 2, [0, 1]))
+        layers.append(theme.guide([threshold] * 2, [0, 1], name=words("summary.threshold")))
         about += " " + words("charts.rule")
     along = theme.axis("x", words("summary.threshold"), words, (x[0], x[-1]), grid=False)
     if logarithmic:
@@ -105,11 +116,11 @@ def thresholds_chart(points: OperatingPoint, words: Words, threshold: float | No
     f1 = np.ravel(points.f1)
     best = f1.argmax()
     return theme.chart(
-        words("charts.thresholds-title", f1=f1[best], threshold=scores[best]),
+        words("charts.thresholds-title", f1=f1[best], threshold=shorten(points[best].threshold)),
         about,
         layers,
         x=along,
-        y=theme.share_axis("y", None, words),
+        y=theme.share_axis("y", words("charts.thresholds-axis"), words),
     )
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError
+from seuil.core.types import Array, Ints
 from seuil.presentation.text.words import Words
 
 Spec = dict[str, Any]
@@ -30,9 +31,15 @@ SERIES = (INK, "#009e73", "#b8569b", "#56b4e9", "#8c7a1e", "#7f8b98")
 _DASHES = ([1, 0], [6, 3], [2, 2])
 #: These fonts have the same widths, so text fits wherever the chart is measured and shown.
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
+#: Otherwise, charts that are set side by side would all take the first one's colours.
+OWN_COLOURS = {"scale": {"color": "independent", "strokeDash": "independent"}}
+_COLUMNS = 200
+#: No thinned curve has more points.
+MOST_POINTS = 4 * _COLUMNS
 
 _LABELS = {"labelFont": FONT, "labelFontSize": 13, "labelColor": MUTED}
 _FRENCH_LABEL = "replace(replace(replace(datum.label, /,/g, '\u202f'), '.', ','), '%', '\u00a0%')"
+_LONG_WORD = re.compile(r"(\S{40})\S{2,}(\S{40})")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -58,9 +65,7 @@ def chart(
 def panel(layers: Sequence[Spec], width: float, height: float, **shared: Spec) -> Spec:
     """Layers that share their axes."""
     size = {"width": width, "height": height, "view": {"stroke": None}}
-    # Otherwise, charts that are set side by side would all take the first one's colours.
-    own = {"scale": {"color": "independent", "strokeDash": "independent"}}
-    return size | {"encoding": shared, "layer": list(layers), "resolve": own}
+    return size | {"encoding": shared, "layer": list(layers), "resolve": OWN_COLOURS}
 
 
 def grid(charts: Sequence[Spec]) -> Spec:
@@ -84,6 +89,12 @@ def heading(title: str, subtitle: str, width: float = WIDTH) -> Spec:
         "subtitleColor": MUTED,
         "subtitlePadding": 6,
     }
+
+
+def retitled(spec: Spec, title: str | None = None, more: str = "") -> Spec:
+    """The chart under another `title`, or with one `more` sentence under its own."""
+    own, subtitle = (" ".join(spec["title"][part]) for part in ("text", "subtitle"))
+    return spec | {"title": heading(title or own, f"{subtitle} {more}", spec.get("width", WIDTH))}
 
 
 def undefined(what: str, reason: str, words: Words) -> Spec:
@@ -144,12 +155,13 @@ def bare_axis(field: str, domain: Sequence[float]) -> Spec:
 def colours(palette: Mapping[str, str], symbol: str = "stroke") -> Spec:
     """The channel that colours the field `series`, with a legend if there are several."""
     names = [printable(name) for name in palette]
+    longest = max(map(len, names), default=0)
     legend = _LABELS | {
         "title": None,
         "orient": "bottom",
         "offset": 12,
-        "columns": len(names) if sum(len(name) + 6 for name in names) < 66 else 2,
-        "labelLimit": WIDTH / 2,
+        "columns": len(names) if sum(len(name) + 6 for name in names) < 66 else 1 + (longest < 27),
+        "labelLimit": 0,
         "symbolType": symbol,
         "symbolOpacity": 1,
         "symbolStrokeWidth": 3 if symbol == "stroke" else 0,
@@ -164,7 +176,7 @@ def colours(palette: Mapping[str, str], symbol: str = "stroke") -> Spec:
 
 def series(names: Iterable[str]) -> dict[str, Spec]:
     """The channels that tell lines apart."""
-    palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(names)}
+    palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(dict.fromkeys(names))}
     channels = {"color": colours(palette)}
     if len(palette) > len(SERIES):
         dashes = [_DASHES[i // len(SERIES) % len(_DASHES)] for i in range(len(palette))]
@@ -188,9 +200,12 @@ def line(rows: list[Spec], style: Spec | None = None, **channels: Spec | str) ->
     return layer(mark | (style or {}), rows, **channels)
 
 
-def guide(x: Sequence[float], y: Sequence[float], color: str = MUTED) -> Spec:
-    """A dashed line to read the data against."""
-    return line(records(x=x, y=y), {"color": color, "strokeWidth": 1, "strokeDash": [4, 3]})
+def guide(
+    x: Sequence[float], y: Sequence[float], color: str = MUTED, name: str = "", **style: Any
+) -> Spec:
+    """A dashed line to read the data against. Its `name` stands in matplotlib's legend."""
+    dashed = {"color": color, "strokeWidth": 1, "strokeDash": [4, 3]}
+    return line(records(x=x, y=y), dashed | style) | {"description": name}
 
 
 def text(rows: list[Spec], **style: Any) -> Spec:
@@ -211,6 +226,23 @@ def records(**columns: Any) -> list[Spec]:
     ]
 
 
+def thin(x: Array, y: Array) -> Ints:
+    """The points to draw, as positions in order. `x` never decreases, and nothing is NaN.
+
+    Each narrow column of the picture keeps its first, last, lowest and highest points, so every
+    peak and dip stays (Jugel et al., "M4", 2014).
+    """
+    if len(x) <= MOST_POINTS:
+        return np.arange(len(x))
+    cuts = x.searchsorted(np.linspace(x[0], x[-1], _COLUMNS + 1)[1:-1], "right").tolist()
+    kept: set[int] = set()
+    for start, end in zip([0, *cuts], [*cuts, len(x)], strict=True):
+        if start < end:
+            column = y[start:end]
+            kept |= {start, end - 1, start + int(column.argmin()), start + int(column.argmax())}
+    return np.array(sorted(kept))
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, str):
         return printable(value)
@@ -223,6 +255,7 @@ def printable(label: str) -> str:
 
 
 def _wrap(label: str, columns: float) -> list[str]:
-    return textwrap.wrap(
-        printable(label), int(columns), break_on_hyphens=False, max_lines=6, placeholder="…"
-    )
+    """Lines that join back into the text, but for the middle of a word that would fill several."""
+    text = _LONG_WORD.sub(r"\1…\2", printable(label))
+    unbroken = {"break_on_hyphens": False, "break_long_words": False}
+    return textwrap.wrap(text, int(columns), max_lines=8, placeholder="…", **unbroken)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """The sentences and the tables that the terminal and the page both show."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from seuil.workflows.assessment import Assessment, ModelAssessment
 
 #: A header, and rows whose first cell names them.
 Cells = tuple[list[str], list[list[str]]]
+
+_WORSE_WHEN_HIGH = ("fpr", "flagged_share", "prevalence")
 
 
 def rows_in_words(assessment: Assessment, words: Words) -> str:
@@ -125,9 +128,24 @@ def f_choice_cells(model: ModelAssessment, words: Words) -> Cells:
     ]
 
 
-def segment_name(segment: Segment, words: Words) -> str:
-    """What a segment is called."""
-    return words("summary.missing") if segment.name is None else str(segment.name)
+def segment_name(name: object, words: Words) -> str:
+    """What a segment is called, from its value in each of the columns that are crossed."""
+    values = name if isinstance(name, tuple) else (name,)
+    return ", ".join(words("summary.missing") if v is None else str(v) for v in values)
+
+
+def worst_segments(segments: Sequence[Segment], metric: str, count: int) -> list[Segment]:
+    """So many of the segments, worst first; among equals, the surest. Undefined ones come last."""
+
+    def rank(segment: Segment) -> tuple[float, float]:
+        found = segment.intervals[metric]
+        if math.isnan(found.estimate):
+            return math.inf, -segment.rows
+        if metric in _WORSE_WHEN_HIGH:
+            return -found.estimate, -found.low
+        return found.estimate, found.high
+
+    return sorted(segments, key=rank)[:count]
 
 
 def segment_cells(segments: Iterable[Segment], name: str, words: Words) -> Cells:
@@ -135,7 +153,7 @@ def segment_cells(segments: Iterable[Segment], name: str, words: Words) -> Cells
     figures = ("average_precision", "precision", "recall")
     return [name, *titles(words, "row-count", "positives", *figures)], [
         [
-            segment_name(segment, words),
+            segment_name(segment.name, words),
             words.count(segment.rows),
             words.count(segment.positives),
             *(with_bounds(segment.intervals[figure], words, 2) for figure in figures),

@@ -2,20 +2,28 @@
 
 A phrase's key is `topic.name`: it stands in `phrases/topic.toml`, as `name.en` and `name.fr`. Its
 fields take the formats of `Words`, as in `{share:percent}` or `{rows:count}`, and
-`{rows:row|rows}` picks the singular or the plural.
+`{rows:row|rows}` picks the singular or the plural. Where figures are shares of a weight,
+`name-by-weight` takes the place of `name`, and its field `{weight}` is the weight's name.
 """
+
+from __future__ import annotations
 
 import math
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from os.path import commonprefix
 from string import Formatter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seuil.core.errors import check_name
 
+if TYPE_CHECKING:
+    from seuil.inference.intervals import Interval
+
 LANGUAGES = ("en", "fr")
-_UNDEFINED = "—"
+UNDEFINED = "—"
 
 
 @cache
@@ -27,20 +35,26 @@ def phrases(topic: str) -> dict[str, dict[str, str]]:
 
 
 class Words(Formatter):
-    """Speaks one language.
+    """Speaks one language, of shares of rows or of shares of the `weight` so named.
 
     >>> Words("fr").percent(0.725, 1).split(), Words("en").count(12000)
     (['72,5', '%'], '12,000')
     """
 
-    def __init__(self, lang: str = "en") -> None:
+    def __init__(self, lang: str = "en", weight: str = "") -> None:
         check_name(lang, LANGUAGES, "language")
-        self.lang = lang
+        self.lang, self.weight = lang, weight
+
+    def weighted_by(self, weight: str) -> Words:
+        """The same language, for shares of a weight; or of rows, if it has no name."""
+        return Words(self.lang, weight)
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """The phrase, with its fields filled in. The values are never read as phrases."""
         topic, _, name = key.partition(".")
-        return self.vformat(phrases(topic)[name][self.lang], (), values)
+        known = phrases(topic)
+        versions = (self.weight and known.get(f"{name}-by-weight")) or known[name]
+        return self.vformat(versions[self.lang], (), {"weight": self.weight} | values)
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:
@@ -53,13 +67,14 @@ class Words(Formatter):
 
     def decimal(self, value: float, digits: int = 3) -> str:
         """A metric, to a fixed number of decimals."""
-        return _UNDEFINED if math.isnan(value) else self._localized(f"{value:z,.{digits}f}")
+        return UNDEFINED if math.isnan(value) else self._localized(f"{value:z,.{digits}f}")
 
     def number(self, value: float) -> str:
-        """Any number, to three significant digits and without an exponent where that is short."""
+        """Any number, to three significant digits, or more if it would wrongly read 1."""
         if abs(value) >= 100 or not math.isfinite(value):
             return self.decimal(value, 0)
-        return self._localized(f"{value:z.3g}")
+        digits = decimals(1 - value) if 0.999 < value < 1 else 3
+        return self._localized(f"{value:z.{digits}g}")
 
     def count(self, value: float) -> str:
         """A number of rows, or a sum of weights."""
@@ -83,10 +98,54 @@ class Words(Formatter):
         """A threshold with every digit, so that it flags the same rows when it is typed back."""
         return self._localized(repr(threshold))
 
+    def interval(self, found: Interval, fewest: int = 3) -> str:
+        """An estimate and its bounds, "0.731 [0.620, 0.820]", to `fewest` decimals or more."""
+        digits = decimals(found.estimate, fewest)
+        estimate, low, high = (
+            self.decimal(value, digits) for value in (found.estimate, found.low, found.high)
+        )
+        if math.isnan(found.estimate) or math.isnan(found.low):
+            return estimate
+        return self("summary.bounds", estimate=estimate, low=low, high=high)
+
+    def metric(self, name: str) -> str:
+        """A metric's name, in words if it has one."""
+        return self(f"summary.{name}") if name in phrases("summary") else name
+
     def join(self, items: list[str]) -> str:
         """Items in a sentence: "a, b and c"."""
         last = " and " if self.lang == "en" else " et "
         return last.join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def decimals(value: float, fewest: int = 3) -> int:
+    """Enough decimals for two significant digits, as the figures of a rare class are small.
+
+    >>> decimals(0.731), decimals(0.0094), decimals(0)
+    (3, 4, 3)
+    """
+    small = 1e-12 < abs(value) < 1
+    return max(fewest, 1 - math.floor(math.log10(abs(value)))) if small else fewest
+
+
+def abbreviations(names: Iterable[str], width: int) -> list[str]:
+    """Names of about `width` characters at most, each of which keeps what sets it apart.
+
+    >>> abbreviations(["score_of_the_model_v1_final", "score_of_the_model_v2_final", "old"], 18)
+    ['score_…v1_final', 'score_…v2_final', 'old']
+    """
+    names = list(names)
+    short: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        shared = max((len(commonprefix([name, n])) for n in names if n != name), default=0)
+        text = name
+        if len(name) > width and shared > width - 4:
+            head = width // 3
+            word = next((i for i in range(shared, shared - head, -1) if name[i - 1] in " _-."), 0)
+            text = f"{name[:head]}…{name[word or shared - head :]}"
+        text = text if len(text) <= width else f"{text[: width - 1]}…"
+        short[name] = f"{text} ({len(short) + 1})" if text in short.values() else text
+    return [short[name] for name in names]
 
 
 def _share_decimals(share: float) -> int:
