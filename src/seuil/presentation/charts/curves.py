@@ -275,25 +275,22 @@ def curves_chart(
 
     style: Spec = {"interpolate": "step-before" if kind.in_steps else "linear"}
     style |= {"clip": True} if kind.name == "decision" else {}
-    styled = [(lines, style)]
     if mean:
         labels.insert(0, _label(words("charts.mean"), float(np.mean(areas)), kind, words))
-        x, y = _vertical_mean(points, kind.in_steps)
-        styled = [
-            (lines, style | {"strokeWidth": 1, "opacity": 0.6}),
-            (records(x=x, y=y, series=labels[0]), style | {"strokeWidth": 2.5}),
-        ]
     channels = theme.series(labels)
+    unlisted = channels["color"] | {"legend": None}
+    pale = {"strokeWidth": 1, "opacity": 0.7} if mean else {}
+    layers = [*kind.guides(results, words), theme.line(lines, style | pale, **channels)]
+    if mean:
+        x, y = _vertical_mean(points, kind.in_steps)
+        bold = style | {"strokeWidth": 2.5, "color": theme.INK}
+        layers.append(theme.line(records(x=x, y=y, series=labels[0]), bold, color=unlisted))
     ring = {"type": "point", "size": 200, "strokeWidth": 2, "fill": "white", "opacity": 1}
     about = [words(f"charts.{kind.name}-about"), words("charts.ring") if rings else ""]
     return theme.chart(
         title or kind.title(results[0], thresholds[0], words),
         " ".join(about),
-        [
-            *kind.guides(results, words),
-            *(theme.line(rows, own, **channels) for rows, own in styled),
-            theme.layer(ring, rings, color=channels["color"] | {"legend": None}),
-        ],
+        [*layers, theme.layer(ring, rings, color=unlisted)],
         **kind.axes(results, words),  # type: ignore[arg-type]
     )
 
@@ -310,9 +307,12 @@ def _vertical_mean(
 ) -> tuple[Floats, Floats]:
     """The mean height of curves, where all of them are defined (Fawcett, 2006)."""
     left, right = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
-    grid = np.linspace(left, right, _MEAN_POINTS if left <= right else 0)
+    if left > right:
+        return np.empty(0), np.empty(0)
+    grid = np.linspace(left, right, _MEAN_POINTS)
     heights = [y[x.searchsorted(grid)] if in_steps else np.interp(grid, x, y) for x, y in curves]
-    return grid, np.mean(heights, axis=0)
+    start = np.mean([y[x.searchsorted(left)] for x, y in curves])  # below any vertical first step
+    return np.append(left, grid), np.append(start, np.mean(heights, axis=0))
 
 
 def _chance(x: list[float], y: list[float], at: Spec, words: Words, **style: int) -> list[Spec]:

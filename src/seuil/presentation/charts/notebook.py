@@ -66,11 +66,13 @@ def as_altair(spec: Spec) -> Any:
     """A specification as the object that notebooks show, and that saves to PNG and SVG."""
     # Altair's own `from_dict` would spend a second looking up the schema of every row of data.
     kinds: dict[str, Any] = {"layer": _Layers, "hconcat": _HConcat, "concat": _Concat}
+    if "encoding" in spec:
+        encoding = alt.SharedEncoding if "layer" in spec else alt.FacetedEncoding
+        spec = spec | {"encoding": encoding(**spec["encoding"])}
     for key, kind in kinds.items():
         if key in spec:
             return kind(**spec | {key: [as_altair(part) for part in spec[key]]})
-    marks: Spec = spec | {"encoding": alt.FacetedEncoding(**spec["encoding"])}
-    return alt.Chart(**marks)
+    return alt.Chart(**spec)
 
 
 def _tell_apart(charts: list[Any]) -> None:

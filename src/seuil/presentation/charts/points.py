@@ -42,12 +42,15 @@ def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:
     for cell, (x, y, whole) in _CELLS.items():
         count, ink = getattr(point, cell), "white" if whole == "positives" else theme.INK
         share = words(f"charts.of-{whole}", share=ratio(count, getattr(point, whole)))
+        figure = words(f"summary.{cell}", n=count)
+        if words.weight:  # a sum of weights must not read as so many rows
+            figure = words("charts.weight-of", cell=words(f"charts.{cell}"), sum=count)
         box = {"type": "rect", "color": theme.OUTCOMES[cell], "stroke": "white", "strokeWidth": 3}
         middle = {"x": x + 0.5, "y": y + 0.5}
         layers += [
             theme.layer(box, records(x=x, y=y, x2=x + 1, y2=y + 1), x2="x2", y2="y2"),
             theme.text(
-                records(**middle, text=words(f"summary.{cell}", n=count)),
+                records(**middle, text=figure),
                 color=ink,
                 fontSize=14,
                 fontWeight="bold",
