@@ -155,3 +155,62 @@ def test_an_odd_label_far_down_a_long_column_is_seen(odd):
     labels = np.append(np.arange(300_000) % 2, odd)
     with pytest.raises(seuil.InputError, match=r"3 values|missing"):
         seuil.evaluate(labels, np.arange(len(labels)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (("No", "Yes"), (".pred_Yes", ".pred_No")),
+        ((0, 1), ("proba_1", "proba_0")),
+        ((-1, 1), ("p_1", "p_-1")),
+        ((False, True), ("P(yes)", "P(no)")),
+        (("not fraud", "fraud"), ("probFraud", "probNotFraud")),
+        (("Class2", "Class1"), (".pred_Class1", ".pred_Class2")),
+    ],
+)
+def test_probability_columns_go_by_the_classes_in_their_names(labels, names):
+    columns = dict(zip(names, ([0.2, 0.9], [0.8, 0.1]), strict=True))
+    for table in pl.DataFrame(columns), pl.DataFrame(columns)[:, ::-1]:
+        assert seuil.evaluate(list(labels), table, pos_label=labels[1]).roc_auc == 1
+
+
+def test_numbered_columns_do_not_name_classes():
+    assert seuil.evaluate([0, 1], pl.DataFrame({"V1": [0.8, 0.1], "V2": [0.2, 0.9]})).roc_auc == 1
+
+
+def test_an_error_spells_control_characters_out():
+    with pytest.raises(seuil.InputError, match=r"\\x1b\[31mA") as caught:
+        seuil.evaluate(["\x1b[31mA", "B\u202e"], [1, 2])
+    assert str(caught.value).isprintable()
+
+
+class Tensor:
+    """Refuses NumPy as a PyTorch tensor does, until it is detached and in a type that NumPy has."""
+
+    def __init__(self, values, dtype="torch.bfloat16", gradient=True):
+        self.values, self.dtype, self.gradient = values, dtype, gradient
+
+    def __len__(self):
+        return len(self.values)
+
+    def detach(self):
+        return Tensor(self.values, self.dtype, gradient=False)
+
+    def cpu(self):
+        return self
+
+    def float(self):
+        return Tensor(self.values, "torch.float32", self.gradient)
+
+    def __array__(self, dtype=None, copy=None):
+        if self.gradient or "bfloat" in self.dtype:
+            raise RuntimeError("Can't call numpy() on this tensor")
+        return np.float32(self.values)
+
+
+def test_tensors_and_bfloat16_are_read():
+    import ml_dtypes
+
+    scores = [0.125, 0.75, 0.5, 0.25]
+    for given in Tensor(scores), np.array(scores, ml_dtypes.bfloat16):
+        assert seuil.evaluate(Tensor([0, 1, 0, 1], "torch.float32"), given).roc_auc == 0.75

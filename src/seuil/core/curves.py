@@ -20,8 +20,12 @@ if TYPE_CHECKING:
     import altair as alt
 
 
+@record
 class Curve(Arrays):
     """What the curves share."""
+
+    #: What the figures are shares of; empty if that is rows.
+    _weight_name: str = field(default="", kw_only=True)
 
     def plot(
         self, threshold: float | None = None, *, ax: Any = None, lang: str = "en"
@@ -78,7 +82,13 @@ class PRCurve(Curve):
         thresholds, tp, fp = ranking.every_threshold()
         precision = np.add(tp, fp, dtype=np.float64)
         np.divide(tp, precision, out=precision)
-        return cls(thresholds, precision, ratio(tp, tp[-1]), float(precision[-1]))
+        return cls(
+            thresholds,
+            precision,
+            ratio(tp, tp[-1]),
+            float(precision[-1]),
+            _weight_name=ranking.weight_name,
+        )
 
 
 @record
@@ -104,7 +114,9 @@ class ROCCurve(Curve):
     @classmethod
     def _of(cls, ranking: Ranking) -> ROCCurve:
         thresholds, tp, fp = ranking.every_threshold()
-        return cls(thresholds, ratio(fp, fp[-1]), ratio(tp, tp[-1]))
+        return cls(
+            thresholds, ratio(fp, fp[-1]), ratio(tp, tp[-1]), _weight_name=ranking.weight_name
+        )
 
 
 @record
@@ -134,7 +146,8 @@ class GainCurve(Curve):
     def _of(cls, ranking: Ranking) -> GainCurve:
         thresholds, tp, fp = ranking.every_threshold()
         total = tp[-1] + fp[-1]
-        return cls(thresholds, (tp + fp) / total, ratio(tp, tp[-1]), float(tp[-1] / total))
+        shares = (tp + fp) / total, ratio(tp, tp[-1])
+        return cls(thresholds, *shares, float(tp[-1] / total), _weight_name=ranking.weight_name)
 
 
 @record
@@ -175,7 +188,8 @@ class DecisionCurve(Curve):
             raise InputError("Pass thresholds from 0 up to, but without, 1, such as [0.05, 0.1].")
         point, odds = ranking.at(given), given / (1 - given)
         everyone = point.prevalence - (1 - point.prevalence) * odds
-        return cls(given, (point.tp - point.fp * odds) / point.total, everyone)
+        benefit = (point.tp - point.fp * odds) / point.total
+        return cls(given, benefit, everyone, _weight_name=ranking.weight_name)
 
 
 def precision_at_recall(ranking: Ranking, recall: float) -> float:

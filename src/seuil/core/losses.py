@@ -7,7 +7,7 @@ import numpy as np
 
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import ClassScores
-from seuil.core.threads import blocks, thread_map
+from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.types import Array, Floats
 
 #: Each row's loss, from the scores of one class and whether that class is the positive one.
@@ -16,7 +16,7 @@ Loss = Callable[[Array, bool], Floats]
 
 def brier(scores: Array, positive: bool) -> Floats:
     """The squared distance between the probability and the outcome."""
-    return np.square(np.subtract(scores, positive, dtype=np.float64))
+    return np.square(np.subtract(scores, 1, dtype=float) if positive else scores, dtype=np.float64)
 
 
 def log_loss(scores: Array, positive: bool) -> Floats:
@@ -28,21 +28,25 @@ def log_loss(scores: Array, positive: bool) -> Floats:
 
 def are_probabilities(ranking: Ranking) -> bool:
     """Whether every score lies in [0, 1]."""
-    return all(s.scores.min() >= 0 and s.scores.max() <= 1 for s in ranking.classes if len(s))
+    return all(_within_0_and_1(class_.scores) for class_ in ranking.classes if len(class_))
 
 
 def mean_loss(loss: Loss, ranking: Ranking) -> float:
     """The weighted mean of a loss; NaN when the scores are not probabilities."""
-    if not are_probabilities(ranking):
-        return math.nan
     positives, negatives = ranking.classes
     total = _total(loss, positives, True) + _total(loss, negatives, False)
     return float(total / (positives.total() + negatives.total())) + 0.0
 
 
+def _within_0_and_1(scores: Array) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
 def _total(loss: Loss, class_: ClassScores, positive: bool) -> float:
     def block_total(block: slice) -> float:
-        losses = loss(class_.scores[block], positive)
+        if not _within_0_and_1(scores := class_.scores[block]):
+            return math.nan
+        losses = loss(scores, positive)
         return float((losses if class_.weights is None else losses * class_.weights[block]).sum())
 
-    return sum(thread_map(block_total, blocks(len(class_)), len(class_)))
+    return sum(thread_map(block_total, blocks(len(class_), 2 * BLOCK), len(class_)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import field
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from seuil.inference.intervals import Interval
+
+_RANGES = {"cost": (0, math.inf), "youden": (-1, 1)}
 
 
 @record
@@ -103,7 +106,8 @@ class Choice(Described):
         Parameters
         ----------
         metric : str
-            "precision", "recall", "f1", "fpr", "specificity", "npv" or "flagged_share".
+            "precision", "recall", "f1", "fpr", "specificity", "npv", "flagged_share", or
+            "value" for the goal's own figure.
         confidence_level : float, default=0.95
             How often the range holds the population's value.
 
@@ -121,22 +125,27 @@ class Choice(Described):
         """
         from seuil.inference.intervals import Interval  # SciPy loads slowly
 
-        name = check_metric(metric, FORECAST_METRICS)
         check_confidence(confidence_level)
         self._require_threshold()
         expected, uncertainty = self.expected, self._details.uncertainty
         assert expected is not None
-        estimate = float(getattr(expected.point, name))
+        assert self.point is not None
+        measure = self.goal.measure
+        name = measure if metric == "value" else check_metric(metric, FORECAST_METRICS)
+        estimate = expected.value if metric == "value" else float(getattr(expected.point, name))
         if uncertainty is None or math.isnan(estimate):
             return Interval(metric, estimate, math.nan, math.nan, confidence_level, "undefined")
-        bounds = [
-            uncertainty.bounds(point, expected.point, name, confidence_level)
-            for point in (expected.point, self.point)
-            if point is not None and not math.isnan(getattr(point, name))
-        ]
+        beta = getattr(self.goal, "beta", None) if metric == "value" else None
         # The rows flatter the threshold, and the correction for that is itself uncertain.
-        low, high = min(low for low, _ in bounds), max(high for _, high in bounds)
-        return Interval(metric, estimate, low, high, confidence_level, "forecast")
+        if name in FORECAST_METRICS or beta:
+            points = (p for p in (expected.point, self.point) if name != "precision" or p.flagged)
+            options = "fbeta" if beta else name, confidence_level, beta or 1
+            ends = [end for p in points for end in uncertainty.bounds(p, expected.point, *options)]
+        else:
+            margin = NormalDist().inv_cdf((1 + confidence_level) / 2) * uncertainty.value_error
+            ends = np.add.outer([estimate, self.value or 0], [-margin, margin]).ravel().tolist()
+            ends = np.clip(ends, *_RANGES.get(measure, (-math.inf, math.inf))).tolist()
+        return Interval(metric, estimate, min(ends), max(ends), confidence_level, "forecast")
 
     def flag(
         self, scores: ArrayLike, *, at_most: int | None = None, per: ArrayLike = None

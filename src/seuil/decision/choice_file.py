@@ -122,6 +122,7 @@ def encode(choice: Any) -> dict[str, Any]:
 def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
     """The fields of the `Choice` that `encode` made this document of."""
     goal = _goal(document)
+    approximate, weight_name = bool(document["approximate"]), str(document["weight_name"])
     threshold = point = value = None
     details: dict[str, Any] = {
         "caveats": tuple((str(c["code"]), dict(c["values"])) for c in document["caveats"]),
@@ -134,7 +135,7 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
         low, high = map(_threshold, document["about_as_good"])
         rows = document["observed_rows"]
         details |= {
-            "expected": Expected(precision, recall, f1, worth, forecast),
+            "expected": Expected(precision, recall, f1, worth, forecast, weight_name),
             "uncertainty": document["uncertainty"] and _uncertainty(document["uncertainty"]),
             "about_as_good": (low, high),
             "rows": rows and _read_point(rows, threshold),
@@ -152,7 +153,6 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
             best and _read_point(best, _threshold(best["threshold"])),
         )
     classes = {label: bool(positive) for label, positive in document["classes"]}
-    approximate, weight_name = bool(document["approximate"]), str(document["weight_name"])
     return goal, threshold, point, value, approximate, weight_name, classes, Details(**details)
 
 
@@ -189,7 +189,9 @@ def _uncertainty(document: Mapping[str, Any]) -> Uncertainty:
     tp, fp, fn, tn = map(float, document["squared_weights"])
     positive, negative = map(float, document["largest_weights"])
     effects = {str(metric): _number(value) for metric, value in document["design_effects"].items()}
-    return Uncertainty((tp, fp, fn, tn), (positive, negative), effects)
+    return Uncertainty(
+        (tp, fp, fn, tn), (positive, negative), effects, _number(document.get("value_error"))
+    )
 
 
 def _summary(document: Mapping[str, Any]) -> ScoreSummary:

@@ -59,6 +59,7 @@ class Expected(Result):
     f1: float
     value: float
     point: OperatingPoint = field(repr=False)
+    _weight_name: str = ""
 
 
 class Uncertainty(NamedTuple):
@@ -70,9 +71,16 @@ class Uncertainty(NamedTuple):
     largest_weights: tuple[float, float]
     #: By metric, where rows come in groups.
     design_effects: Mapping[str, float]
+    #: The bootstrap's standard error of the goal's value.
+    value_error: float
 
     def bounds(
-        self, point: OperatingPoint, expected: OperatingPoint, metric: str, confidence_level: float
+        self,
+        point: OperatingPoint,
+        expected: OperatingPoint,
+        metric: str,
+        level: float,
+        beta: float,
     ) -> tuple[float, float]:
         """A metric's bounds at a point whose cells hold rows as heavy as the `expected` ones."""
         from seuil.inference.proportions import Cells, proportion_interval  # SciPy loads slowly
@@ -81,9 +89,10 @@ class Uncertainty(NamedTuple):
         squared = (cell * (q / s if s > 0 else w) for cell, s, q, w in zip(*cells, strict=True))
         counts = Cells.of(point, OperatingPoint(None, *squared), self.largest_weights)
         hits, misses = (
-            c.clustered(self.design_effects.get(metric, 1)) for c in counts.proportion(metric)
+            c.clustered(self.design_effects.get(metric.replace("beta", "1"), 1))
+            for c in counts.proportion(metric, beta)
         )
-        low, high = proportion_interval(hits, misses, confidence_level)
+        low, high = proportion_interval(hits, misses, level)
         return float(low), float(high)
 
 
@@ -188,7 +197,9 @@ class LazyDetails:
         grid = self.search.expected(self.rng)
         point = only_point(grid, threshold)
         value = float(self.search.goal._values(grid)[0])
-        return Expected(point.precision, point.recall, point.f1, value, point)
+        return Expected(
+            point.precision, point.recall, point.f1, value, point, self.search.ranking.weight_name
+        )
 
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
@@ -211,11 +222,15 @@ class LazyDetails:
         )
         # Each expected cell is made of rows as heavy as those that were seen in it.
         spread = tuple(float(cell * (q / s if s > 0 else w)) for cell, s, q, w in cells)
-        return Uncertainty(spread, ranking.largest_weights, effects)
+        return Uncertainty(spread, ranking.largest_weights, effects, self._value_error)
+
+    @cached_property
+    def _value_error(self) -> float:
+        return self.search.standard_error(self.rng)
 
     @cached_property
     def about_as_good(self) -> tuple[float, float] | None:
-        return self.search.about_as_good(self.rng) if self.search.met else None
+        return self.search.about_as_good(self._value_error) if self.search.met else None
 
     @cached_property
     def shortfall(self) -> Shortfall | None:

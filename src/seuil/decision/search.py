@@ -211,23 +211,23 @@ class Search:
 
         return bootstrap(resampler.sizes, choose_anew, n_resamples, rng, width=1024)
 
-    def about_as_good(self, rng: Seed) -> tuple[float, float]:
-        """The lowest and highest thresholds within one standard error of the best value."""
+    def standard_error(self, rng: Seed) -> float:
+        """That of the goal's value at the chosen threshold, by the bootstrap."""
+        _, index, resampler = self._coarse
+
+        def value(factors: Array) -> Floats:
+            return self.goal._values(resampler.grids(factors))[:, index]
+
+        values = bootstrap(resampler.sizes, value, _RESAMPLES, rng)
+        return float(values.std(where=kept)) if (kept := np.isfinite(values)).any() else 0.0
+
+    def about_as_good(self, error: float) -> tuple[float, float]:
+        """The lowest and highest thresholds whose value is within `error` of the best."""
         indices = np.array([self.index])
         if self.goal._reads_labels:
-            _, index, resampler = self._coarse
-            values = bootstrap(
-                resampler.sizes,
-                lambda factors: self.goal._values(resampler.grids(factors))[:, index],
-                _RESAMPLES,
-                rng,
-            )
-            values = values[np.isfinite(values)]
-            error = values.std() if len(values) else 0
             # A goal may optimise a smoothed objective; these thresholds go by its plain value.
-            plain = np.where(
-                np.isfinite(self._objective), Goal._objective(self.goal, self.grid), -np.inf
-            )
+            plain = Goal._objective(self.goal, self.grid)
+            plain = np.where(np.isfinite(self._objective), plain, -np.inf)
             indices = np.append(indices, np.flatnonzero(plain >= plain.max() - error))
         return self._threshold_at(indices.min()), self._threshold_at(indices.max())
 

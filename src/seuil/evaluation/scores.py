@@ -285,7 +285,9 @@ class Evaluation(Result):
         """
         from seuil.evaluation.summaries import Summary
 
-        return Summary._of(self.interval, one_threshold(threshold), confidence_level)
+        return Summary._of(
+            self.interval, one_threshold(threshold), confidence_level, self._ranking.weight_name
+        )
 
     def deciles(self, n: int = 10, *, confidence_level: float = 0.95) -> Deciles:
         """Give the gains table: bands of equal size, highest scores first.

@@ -55,6 +55,9 @@ class Segment(Result):
     point: OperatingPoint
     intervals: dict[str, Interval]
     _counts: dict[str, tuple[WeightedCount, WeightedCount]] = field(repr=False)
+    #: The confusion matrix in rows, and how many groups, or rows, the segment has.
+    _rows: OperatingPoint = field(repr=False)
+    _units: int = field(repr=False)
 
     def _fields(self) -> dict[str, Any]:
         fields = {"segment": _plain(self.name), "rows": self.rows, "positives": self.positives}
@@ -113,6 +116,7 @@ class Gaps(Result):
 
     gaps: tuple[Gap, ...]
     confidence_level: float
+    _weight_name: str
 
     def __getitem__(self, metric: str) -> Gap:
         name = check_metric(metric, _COMPARED)
@@ -149,6 +153,7 @@ class Segments(Result):
     threshold: float
     segments: tuple[Segment, ...]
     columns: tuple[str, ...]
+    _weight_name: str
 
     @classmethod
     def _of(
@@ -174,10 +179,12 @@ class Segments(Result):
                 ranking.at(threshold),
                 {one.metric: one for one in found},
                 proportion_counts(ranking, _COMPARED, threshold, (1 - level) / 2),
+                rows,
+                _group_count(ranking) or rows.total,
             )
             segments.append((list(map(_natural, values, orders)), segment))
         ordered = tuple(segment for _, segment in sorted(segments, key=lambda pair: pair[0]))
-        return cls(threshold, ordered, tuple(name for name, _ in columns))
+        return cls(threshold, ordered, tuple(name for name, _ in columns), ranking.weight_name)
 
     def gaps(self, *, confidence_level: float = 0.95) -> Gaps:
         """Compare the segments: the largest difference and the smallest ratio of each metric.
@@ -214,7 +221,7 @@ class Segments(Result):
             top, end = (None if at is None else self.segments[at].name for at in (highest, lowest))
             return Gap(metric, top, end, *figures)
 
-        return Gaps(tuple(map(gap, _COMPARED)), confidence_level)
+        return Gaps(tuple(map(gap, _COMPARED)), confidence_level, self._weight_name)
 
     def frame(self) -> pl.DataFrame:
         rows = [segment._fields() for segment in self.segments]
@@ -276,6 +283,11 @@ def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[
     if not 0 < len(columns) <= _MOST_COLUMNS:
         raise InputError(f"Segments cross from 1 to {_MOST_COLUMNS} columns. Pass fewer, or one.")
     return columns
+
+
+def _group_count(ranking: Ranking) -> int:
+    groups = [class_.groups for class_ in ranking.classes if class_.groups is not None]
+    return len(np.unique(np.concatenate(groups))) if groups else 0
 
 
 def _stated_order(column: Any) -> dict[Any, int]:

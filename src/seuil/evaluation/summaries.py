@@ -50,14 +50,17 @@ class Summary(Result):
 
     threshold: float
     intervals: dict[str, Interval]
+    _weight_name: str
 
     @classmethod
-    def _of(cls, interval: Callable[..., Interval], threshold: float, level: float) -> Summary:
+    def _of(
+        cls, interval: Callable[..., Interval], threshold: float, level: float, weight_name: str
+    ) -> Summary:
         found = [interval(name, confidence_level=level) for name in _OVERALL]
         found += [
             interval(n, threshold=threshold, confidence_level=level) for n in _AT_THE_THRESHOLD
         ]
-        return cls(threshold, {one.metric: one for one in found})
+        return cls(threshold, {one.metric: one for one in found}, weight_name)
 
     def __getitem__(self, metric: str) -> Interval:
         name = check_metric(metric, self.intervals)
@@ -116,6 +119,7 @@ class Deciles(Arrays):
     precision: Floats
     cumulative_lift: Floats
     ks: Floats
+    _weight_name: str
 
     @classmethod
     def _of(cls, ranking: Ranking, n: int, confidence_level: float) -> Deciles:
@@ -147,6 +151,7 @@ class Deciles(Arrays):
             running.precision,
             running.lift,
             running.youden,
+            ranking.weight_name,
         )
 
     def __repr__(self) -> str:

@@ -141,7 +141,7 @@ class PairedVariances:
         placed = []
         for model_rows, model in models:
             influence = area_influence(model, metric)
-            lookup = Lookup(model.thresholds, len(rows))
+            lookup = Lookup(model.thresholds, model_rows.scores)
             placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
         units = 0 if rows.groups is None else resampling.unit_count(ranking)
 

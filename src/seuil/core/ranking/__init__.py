@@ -13,7 +13,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.errors import InputError, check_share
 from seuil.core.ranking.class_scores import ClassScores, Measure, distinct, first_of_each
-from seuil.core.ranking.splitting import split, tied_classes, weighted_classes
+from seuil.core.ranking.splitting import split_unordered, tied_classes, weighted_classes
 from seuil.core.rows import Rows
 from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.thresholds import cast_thresholds, check_thresholds, threshold_between
@@ -84,11 +84,9 @@ class Ranking:
             return cls._of_weighted(rows)
         if len(rows) > BLOCK and (tied := tied_classes(rows.positive, rows.scores)):
             return cls(*tied)
-        positives, negatives = map(ClassScores, split(rows.positive, rows.scores))
+        positives, negatives = map(ClassScores, split_unordered(rows.positive, rows.scores))
         few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_A_POSITIVE * len(positives))
-        ClassScores.sort_in_place(
-            [positives, negatives] if few or negatives.seems_in_order() else [positives]
-        )
+        ClassScores.sort_in_place([positives, negatives] if few else [positives])
         return cls(positives, negatives)
 
     @classmethod

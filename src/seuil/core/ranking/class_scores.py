@@ -15,12 +15,8 @@ from seuil.core.types import Array, Floats, Ints
 #: What can be added up: the weight, the squared weight (for variances), or the number of rows.
 Measure = Literal["weights", "squared_weights", "rows"]
 
-#: Passes over unsorted scores after which one sort is the better buy.
-_PASSES_BEFORE_SORTING = 4
 #: Up to this many levels, comparing every score with each is quicker than placing the scores.
 _THRESHOLDS_A_PASS = 12
-#: From this many rows, look whether they are in order before sorting them.
-_WORTH_A_LOOK = 4096
 #: Sums are split in the same way on every machine, so that they round in the same way.
 _PARTS = 4
 
@@ -56,7 +52,6 @@ class ClassScores:
         self._squared_weights = squared_weights
         self._rows = rows
         self._ascending: Array | None = None
-        self._passes = 0.0
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -124,11 +119,6 @@ class ClassScores:
             self.largest_weight * factor,
         )
 
-    def seems_in_order(self) -> bool:
-        """Whether the scores came sorted, either way, as far as a glance can tell."""
-        glance = self.scores[:: len(self.scores) // 64 + 1].tolist()
-        return bool(sorted(glance) in (glance, glance[::-1]))
-
     @staticmethod
     def sort_in_place(classes: list[ClassScores]) -> None:
         """Sort sides that hold scores alone, before anything else can read them."""
@@ -153,9 +143,8 @@ class ClassScores:
         """Sums from the top down to each of the ascending, distinct `thresholds`."""
         amounts = self.measure(what)
         if amounts is None:
-            self._passes += min(len(thresholds), _THRESHOLDS_A_PASS) / _THRESHOLDS_A_PASS
-            if self._ascending is not None or self._passes > _PASSES_BEFORE_SORTING:
-                return _search(self.ascending, thresholds)
+            if self._ascending is not None:
+                return _search(self._ascending, thresholds)
             if len(thresholds) < _THRESHOLDS_A_PASS:
                 return _compare(self.scores, thresholds)
         sums = cell_sums(thresholds, self.scores, amounts)
@@ -165,9 +154,9 @@ class ClassScores:
 
 def cell_sums(thresholds: Array, scores: Array, amounts: Floats | None) -> Array:
     """The amount in each cell that `Lookup` makes of `thresholds`."""
-    lookup = Lookup(thresholds, len(scores))
+    lookup = Lookup(thresholds, scores)
     # Threads need long blocks, or they wait for each other; one thread is quicker with short ones.
-    size = BLOCK * 3 // 4 if len(scores) >= WORTH_THREADS else BLOCK // 4
+    size = BLOCK * 3 // 2 if len(scores) >= WORTH_THREADS else BLOCK // 4
     if len(scores) <= size:
         return np.bincount(lookup.cells(scores), amounts, lookup.size).astype(
             np.int64 if amounts is None else np.float64, copy=False
@@ -239,26 +228,17 @@ def _search(ascending: Array, thresholds: Array) -> Tally:
 def _sort(arrays: list[Array]) -> None:
     """Long arrays are first cut at their median, so that each thread has a half to sort."""
     rows = sum(map(len, arrays))
-    if rows < _WORTH_A_LOOK:
+    if rows < WORTH_THREADS:
         for scores in arrays:
             scores.sort()
         return
 
     def halves(scores: Array) -> list[Array]:
-        if not (scores[1:] < scores[:-1]).any():
-            return []
-        if not (scores[1:] > scores[:-1]).any():
-            for block in blocks(len(scores) // 2):  # in place, with no second copy
-                scores[block], scores[::-1][block] = scores[::-1][block], scores[block].copy()
-            return []
-        if rows < WORTH_THREADS:
-            return [scores]
-        scores.partition(middle := len(scores) // 2)
-        return [scores[:middle], scores[middle:]]
+        if len(scores) > 1:
+            scores.partition(len(scores) // 2)
+        return [scores[: len(scores) // 2], scores[len(scores) // 2 :]]
 
-    thread_map(
-        np.ndarray.sort, [half for pair in thread_map(halves, arrays, rows) for half in pair], rows
-    )
+    thread_map(np.ndarray.sort, [half for pair in thread_map(halves, arrays) for half in pair])
 
 
 def first_of_each(ascending: Array) -> Ints:

@@ -1,8 +1,8 @@
-"""Place unsorted scores among sorted levels, in constant time each.
+"""Place unsorted scores among sorted thresholds, in constant time each.
 
 Only the rarer class needs an order; of the other, every metric needs only how much lies between
-neighbouring levels. A binary search for each row misses the cache at most of its steps, and a sort
-is no quicker. So a table, indexed by a score's leading bits, gives the place almost at once.
+neighbouring thresholds. A binary search for each row misses the cache at most of its steps, and a
+sort is no quicker. So a table, indexed by a score's leading bits, gives the place almost at once.
 """
 
 import numpy as np
@@ -12,61 +12,76 @@ from seuil.core.types import Array, Ints
 
 #: Below this many scores, a table costs more to build than it saves.
 _WORTH_A_TABLE = 2048
-#: Buckets for each level, at least: as many as fit the cache, so that most hold no level, or a few.
-_MANY_BUCKETS, _FEW_BUCKETS, _CACHED_BUCKETS = 12, 2, 1 << 18
+#: The table's size: so many buckets for each threshold, within what the scores repay.
+_BUCKETS_A_THRESHOLD, _SCORES_A_BUCKET, _CACHED_BUCKETS = 48, 2, 1 << 20
 _ZONE_BITS = 11
+_SAMPLE = 8192
 
 
 class Lookup:
     """Gives each score its cell among K ascending, distinct `thresholds` of the scores' type.
 
-    Cell 2k + 1 holds the scores equal to level k, and cell 2k those between it and the level
-    below. Cell 2K holds those above every level.
+    Cell 2k + 1 holds the scores equal to threshold k, and cell 2k those between it and the one
+    below. Cell 2K holds those above every threshold. The table is laid out for `scores`.
     """
 
-    def __init__(self, thresholds: Array, scores_to_place: int) -> None:
+    def __init__(self, thresholds: Array, scores: Array | int) -> None:
+        scores = (
+            np.broadcast_to(thresholds[:1].sum(), scores) if isinstance(scores, int) else scores
+        )  # TEMP
         self.size = 2 * len(thresholds) + 1
         self._thresholds = thresholds
         self._table: Array | None = None
-        if len(thresholds) > 2 and scores_to_place >= max(_WORTH_A_TABLE, len(thresholds) // 16):
-            self._sparse = _MANY_BUCKETS * len(thresholds) <= min(scores_to_place, _CACHED_BUCKETS)
-            self._build(_MANY_BUCKETS if self._sparse else _FEW_BUCKETS)
+        if len(thresholds) > 2 and len(scores) >= max(_WORTH_A_TABLE, len(thresholds) // 16):
+            wanted = min(_BUCKETS_A_THRESHOLD * len(thresholds), len(scores) // _SCORES_A_BUCKET)
+            budget = max(min(wanted, _CACHED_BUCKETS), 2 * len(thresholds))
+            self._build(scores[:: max(len(scores) // _SAMPLE, 32)], budget)
 
-    def _build(self, buckets_each: int) -> None:
-        """Cut the levels' range into zones, and each zone into buckets as it has levels."""
+    def _build(self, sample: Array, budget: int) -> None:
+        """Cut the thresholds' range into zones, and each zone into buckets.
+
+        A score needs a comparison only if a threshold shares its bucket. That is rarest when each
+        zone's buckets go as the geometric mean of its thresholds and its scores.
+        """
         self._signed = bool(self._thresholds[0] <= 0)
-        self._lowest, highest = self._keys(self._thresholds[[0, -1]])
-        offsets = self._offsets(self._thresholds)
-        self._zone_shift = max((int(highest) - int(self._lowest)).bit_length() - _ZONE_BITS, 0)
-        crowd = np.bincount((offsets >> np.uint64(self._zone_shift)).view(np.intp))
-        bits = np.minimum(np.frexp(crowd * buckets_each)[1], self._zone_shift).astype(np.int64)
-        self._shift = (self._zone_shift - bits).astype(np.uint64)
+        keys = self._keys(self._thresholds)
+        self._zone_shift = max((int(keys[-1]) - int(keys[0])).bit_length() - _ZONE_BITS, 1)
+        # One more zone at each end takes the scores beyond the thresholds, in a single bucket.
+        self._first_zone = (int(keys[0]) >> self._zone_shift) - 1
+        zones = self._zones(keys)
+        count = int(zones[-1]) + 2
+        seen = np.bincount(self._zones(self._keys(sample)).clip(0, count - 1), minlength=count)
+        need = np.sqrt(np.bincount(zones, minlength=count) * (seen + 1.0))
+        bits = np.frexp(need * (0.7 * budget / need.sum()))[1].clip(0, self._zone_shift)
+        bits = bits.astype(np.int64)
         ends = np.cumsum(1 << bits)
-        self._base = ends - ((np.arange(len(crowd)) + 1) << bits)
-        # Each bucket holds twice the number of levels below it, plus 1 if it has any of its own.
-        buckets = self._buckets(offsets)
+        self._shift = self._zone_shift - bits
+        self._base = ends - ((np.arange(count) + self._first_zone + 1) << bits)
+        self._shift[[0, -1]], self._base[[0, -1]] = 63, (0, ends[-1])
+        # Each bucket holds twice the number of thresholds below it, plus 1 if it has any.
+        buckets = self._buckets(keys)
         below = np.arange(0, self.size, 2, dtype=np.int32 if self.size < 2**31 else np.int64)
-        self._table = np.repeat(below, np.diff(buckets, prepend=-1, append=ends[-1]))
+        self._table = np.repeat(below, np.diff(buckets, prepend=-1, append=ends[-1] - 1))
         self._table[buckets] |= 1
 
     def _keys(self, scores: Array) -> Array:
-        """Integers that never fall as the scores rise: a float's bits, with its sign unfolded."""
+        """Integers that rise with the scores: a float's bits, with its sign unfolded if need be."""
         keys: Array = scores.astype(np.float64, copy=False).view(np.int64)
         if self._signed:
             sign = keys >> 63
             keys = (keys & (2**63 - 1) ^ sign) - sign  # so that -0.0 and 0.0 agree
         return keys
 
-    def _offsets(self, scores: Array) -> Array:
-        inside = np.clip(scores, self._thresholds[0], self._thresholds[-1])
-        offsets: Array = (self._keys(inside) - self._lowest).view(np.uint64)
-        return offsets
+    def _zones(self, keys: Array) -> Ints:
+        zones: Ints = keys >> self._zone_shift
+        zones -= self._first_zone
+        return zones
 
-    def _buckets(self, offsets: Array) -> Ints:
-        zones = (offsets >> np.uint64(self._zone_shift)).view(np.intp)
-        offsets >>= self._shift.take(zones, mode="wrap")
-        buckets = offsets.view(np.intp)
-        buckets += self._base.take(zones, mode="wrap")
+    def _buckets(self, keys: Array) -> Ints:
+        zones = self._zones(keys)
+        buckets: Ints = self._shift.take(zones, mode="clip")
+        np.right_shift(keys, buckets, out=buckets)
+        buckets += self._base.take(zones, mode="clip")
         return buckets
 
     def cells(self, scores: Array) -> Ints:
@@ -74,28 +89,27 @@ class Lookup:
         thresholds = self._thresholds
         if len(thresholds) <= 2:
             passed = np.zeros(len(scores), dtype=np.int8)
-            for level in thresholds:
-                passed += (scores >= level).view(np.int8) + (scores > level).view(np.int8)
+            for threshold in thresholds:
+                passed += (scores >= threshold).view(np.int8) + (scores > threshold).view(np.int8)
             return passed.astype(np.intp)
         if self._table is None:
             return thresholds.searchsorted(scores) + thresholds.searchsorted(scores, "right")
-        buckets = self._buckets(self._offsets(scores))
-        cells = self._table.take(buckets, mode="wrap").astype(np.intp)
-        if self._sparse:
-            unsure = (cells & 1).astype(bool).nonzero()[0]
-            if 2 * len(unsure) < len(cells):
-                cells[unsure] = self._settle(cells[unsure] >> 1, scores[unsure])
-                return cells
-        cells >>= 1
-        return self._settle(cells, scores)
+        found = self._table.take(self._buckets(self._keys(scores)), mode="clip")
+        unsure = np.bitwise_and(found, 1, dtype=np.uint8, casting="unsafe").view(bool).nonzero()[0]
+        cells = found.astype(np.intp)
+        if 2 * len(unsure) > len(cells):
+            cells >>= 1
+            return self._compare(cells, scores)
+        cells[unsure] = self._compare(cells.take(unsure) >> 1, scores.take(unsure))
+        return cells
 
-    def _settle(self, index: Ints, scores: Array) -> Ints:
-        """The cells of scores that lie above the first `index` levels at least."""
+    def _compare(self, index: Ints, scores: Array) -> Ints:
+        """The cells of scores that lie above the first `index` thresholds at least."""
         thresholds = self._thresholds
         index += thresholds.take(index, mode="clip") < scores
         nearest = thresholds.take(index, mode="clip")
         tied = nearest == scores
-        # What remains shares its bucket with two lower levels, or lies above them all.
+        # What remains shares its bucket with two lower thresholds, or lies above them all.
         late = np.flatnonzero(nearest < scores)
         if len(late):
             scores, found = scores[late], index[late] + 1
@@ -110,8 +124,8 @@ class Lookup:
 
 
 def locate(thresholds: Array, scores: Array) -> Ints:
-    """The cell of each score, as `Lookup` numbers them. `cell // 2` is `levels.searchsorted`."""
-    lookup = Lookup(thresholds, len(scores))
+    """The cell of each score, as `Lookup` numbers them. `cell // 2` is `searchsorted`'s index."""
+    lookup = Lookup(thresholds, scores)
     cells = np.empty(len(scores), dtype=np.intp)
 
     def place(block: slice) -> None:

@@ -41,6 +41,25 @@ def split(positive: Bools, column: Array) -> tuple[Array, Array]:
     return halves
 
 
+def split_unordered(positive: Bools, column: Array) -> tuple[Array, Array]:
+    """As `split`, in any order. Rare positives are swapped to the end of one plain copy."""
+    count = int(np.count_nonzero(positive))
+    if len(column) <= BLOCK // 8 or count > len(column) // 8:
+        return split(positive, column)
+    copy, end = np.empty(len(column), column.dtype), len(column) - count
+    pieces = blocks(len(column), 16 * BLOCK)
+
+    def fill(piece: slice) -> Array:
+        copy[piece] = column[piece]
+        return np.asarray(positive[piece].nonzero()[0] + piece.start)
+
+    places = np.concatenate(thread_map(fill, pieces, len(column)))
+    positives = copy.take(places)
+    copy[places[: places.searchsorted(end)]] = copy[end:][~positive[end:]]
+    copy[end:] = positives
+    return copy[end:], copy[:end]
+
+
 def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
     """The two classes of rows that have weights, counts or groups."""
     positive = rows.positive

@@ -12,6 +12,7 @@ from seuil.core.areas import AREAS
 from seuil.core.confusion import OperatingPoint
 from seuil.decision.base import Floor, Goal
 from seuil.decision.choice import Choice
+from seuil.decision.choice_file import NamedGoal
 from seuil.decision.goals import FBeta, MinCost, Top, Youden
 from seuil.presentation.text.words import Words
 
@@ -45,6 +46,13 @@ def goal_in_words(goal: Goal, words: Words) -> str:
 def aim_in_words(goal: Goal, words: Words) -> str:
     """What a goal seeks, floors aside."""
     return words("decision.aim-own", name=type(goal).__name__)
+
+
+@aim_in_words.register
+def _named(goal: NamedGoal, words: Words) -> str:
+    if goal.measure == "cost":
+        return words("decision.aim-row-cost")
+    return words("decision.aim-own", name=goal.name)
 
 
 @aim_in_words.register
