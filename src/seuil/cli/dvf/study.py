@@ -60,9 +60,10 @@ def study(
     Example:
       seuil dvf study dvf --price per-m2 --area commune --for buyer --report study.html
     """
+    from rich.console import Console
+
     from seuil import dvf
     from seuil.decision.parsing import parse_confidence, parse_goal
-    from seuil.dvf.report.progress import steps
     from seuil.dvf.report.summary import print_model, print_study, study_document
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
@@ -78,7 +79,11 @@ def study(
     if scores is not None:
         check_format(scores)
     check_outputs([scores, model, report], files)
-    with steps(words) as progress:
+    with Console(stderr=True).status(words("dvf.step-reading")) as status:
+
+        def progress(step: str) -> None:
+            status.update(words(f"dvf.step-{step}"))
+
         sales = dvf.prepare(
             files,
             dvf.Label(margin, area, price, reference),

@@ -1,95 +1,119 @@
-"""Etalab's yearly files for some départements, downloaded whole or not at all."""
+"""`fetch`: a file for each département and year, cut from the national files."""
 
+import csv
 import gzip
-import os
+import hashlib
 import re
 import shutil
-import time
+import sys
 import zlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from email.utils import formatdate, parsedate_to_datetime
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
+from seuil.dvf.data.catalogue import DATA_GOUV, Progress, Resource, download, read_catalogue
+from seuil.dvf.data.departments import Departments, department_codes
 
-ETALAB = "https://files.data.gouv.fr/geo-dvf/latest/csv"
-
-Progress = Callable[[str, int, int | None], None]
-"""Called with a file's name, the bytes received, and its size where the server gives it."""
-
-_DEPARTMENT = re.compile(r"0[1-9]|1\d|2[1-9AB]|[3-8]\d|9[0-5]|97[1-46]")
-_NOT_COVERED = {"57": "Moselle", "67": "Bas-Rhin", "68": "Haut-Rhin", "976": "Mayotte"}
-_WAITS = (0.5, 2.0, 6.0)  # seconds before each new attempt
+_NEEDED = ("code_departement", "date_mutation")
+_HALVES = {1: "January to June", 2: "July to December"}
+# A release corrects a few rows. One that loses more than this share of them is not trusted.
+_MOST_LOST = 0.05
+_UNREADABLE = (OSError, EOFError, zlib.error, ValueError, IndexError, csv.Error)
 
 
-class _TransientError(Exception):
-    """A failure that another attempt may not meet."""
+@dataclass
+class _Contents:
+    """A file's header, and its number of rows in each month, as YYYY-MM."""
+
+    header: bytes = b""
+    months: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def halves(self) -> set[int]:
+        return {1 if month[5:] <= "06" else 2 for month in self.months}
 
 
 def fetch(
-    departments: str | int | Iterable[str | int],
+    departments: Departments,
     years: int | str | Iterable[int],
     folder: PathName,
     *,
-    base_url: str = ETALAB,
+    base_url: str = DATA_GOUV,
     timeout: float = 30.0,
     progress: Progress | None = None,
+    notify: Callable[[str], object] = lambda message: print(message, file=sys.stderr),
 ) -> list[Path]:
-    """Put one file a département and year in `folder`, and return their paths.
+    """Download DVF, as one file a département and year, such as `44-2024.csv.gz`.
 
-    `years` may be text such as "2021-2024". A file already there is downloaded again only if the
-    server's is newer. Years that are not published are named in an error, after the others are in.
+    Each year's national file is downloaded once, checked, and cut. A file that is already in the
+    folder is made again only from a new release, and never replaced by a poorer one.
+
+    Parameters
+    ----------
+    departments : str, int or iterable of them
+        Codes such as 44 or "2A".
+    years : int, str or iterable of int
+        Text may be a range, such as "2021-2024".
+    folder : path
+        Where the files are kept. It is created if need be.
+    base_url : str, default="https://www.data.gouv.fr"
+        The root of the site whose catalogue lists the files.
+    timeout : float, default=30
+        Seconds to wait for a silent server.
+    progress : callable, optional
+        Called with a national file's name, the bytes received, and its size or `None`.
+    notify : callable, optional
+        Called with a sentence on each half year, new release and kept file. By default, it prints
+        to standard error.
+
+    Returns
+    -------
+    list of Path
+        The files, by département and then by year.
+
+    Raises
+    ------
+    InputError
+        If the catalogue or a file cannot be had. What is not published is named once the rest is
+        in.
+
+    Examples
+    --------
+    >>> from seuil import dvf
+    >>> files = dvf.fetch([44, 49], "2021-2025", "dvf")  # doctest: +SKIP
     """
-    given = [departments] if isinstance(departments, str | int) else departments
-    codes = list(dict.fromkeys(map(_department, given)))
-    wanted = _years(str(years)) if isinstance(years, str | int) else list(years)
-    if not re.match(r"https?://[^/]", base_url):
-        raise InputError(f'"{base_url}" is not a web address. Start it with https://.')
+    codes = department_codes(departments)
+    wanted = _years(str(years)) if isinstance(years, str | int) else list(dict.fromkeys(years))
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
 
-    paths, absent = [], []
-    # The files are compressed already, and must reach the disk as they are.
-    headers = {"Accept-Encoding": "identity"}
-    with httpx.Client(timeout=timeout, follow_redirects=True, headers=headers) as client:
-        for code in codes:
-            for year in wanted:
-                path = Path(folder, f"{code}-{year}.csv.gz")
-                url = f"{base_url.rstrip('/')}/{year}/departements/{code}.csv.gz"
-                if _insist(client, url, path, progress):
-                    paths.append(path)
-                else:
-                    absent.append(f"{year} for {code}")
+    paths = {(c, year): Path(folder, f"{c}-{year}.csv.gz") for c in codes for year in wanted}
+    absent = []
+    with httpx.Client(timeout=timeout, follow_redirects=True) as client:
+        catalogue = read_catalogue(client, base_url)
+        for year in wanted:
+            files = {code: paths[code, year] for code in codes}
+            resources = catalogue.get(year, [])
+            lacking = _update(client, resources, files, progress, notify)
+            absent += [f"{year} for {code}" for code in lacking]
     if absent:
-        others = f" The other files are in {folder}." if paths else ""
-        mirror = "" if paths or base_url == ETALAB else ", or check --base-url"
+        others = f" The other files are in {folder}." if len(absent) < len(paths) else ""
         raise InputError(
-            f"Not published: {', '.join(absent)}. Etalab keeps the last five years, and adds half "
-            f"a year each April and October. Ask for other --years{mirror}.{others}"
+            f"Not published: {', '.join(absent)}. The catalogue holds "
+            f"{', '.join(map(str, catalogue))}, and gains half a year each April and October. "
+            f"Ask for other --years.{others}"
         )
-    return paths
-
-
-def _department(given: str | int) -> str:
-    code = str(given).strip().upper().zfill(2)
-    if code in _NOT_COVERED:
-        raise InputError(
-            f"DVF does not cover département {code} ({_NOT_COVERED[code]}): sales in Alsace, "
-            "Moselle and Mayotte are not published. Leave it out."
-        )
-    if not _DEPARTMENT.fullmatch(code):
-        raise InputError(
-            f'"{given}" is not a département that DVF covers. '
-            "Give its code: 01 to 95, 2A or 2B for Corsica, or 971 to 974."
-        )
-    return code
+    return list(paths.values())
 
 
 def _years(text: str) -> list[int]:
@@ -107,61 +131,145 @@ def _years(text: str) -> list[int]:
     return sorted(years)
 
 
-def _insist(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> bool:
-    waits = list(_WAITS)
-    while True:
-        try:
-            return _download(client, url, path, progress)
-        except httpx.InvalidURL as error:
-            raise InputError(f'"{url}" is not a web address ({error}). Check --base-url.') from None
-        except (httpx.HTTPError, _TransientError) as error:
-            if not waits:
+def _update(
+    client: httpx.Client,
+    resources: list[Resource],
+    files: dict[str, Path],
+    progress: Progress | None,
+    notify: Callable[[str], object],
+) -> list[str]:
+    """Bring one year's `files` up to date, and give the départements that still have none."""
+    held = {code: _contents(path) for code, path in files.items()}
+    halves = {h for resource in resources for h in _HALVES if resource.half in (h, None)}
+    identity = " ".join(each.sha1 or f"{each.url} {each.modified}" for each in resources)
+    release = hashlib.sha1(identity.encode(), usedforsecurity=False).hexdigest()
+    stale = []
+    for code, path in files.items():
+        if held[code].halves > halves:
+            left = f"holds only {_HALVES[min(halves)]} of" if halves else "does not hold"
+            notify(f"{path.name} is kept as it is: the catalogue {left} that year.")
+        elif not (held[code].months and _is_from(path, release)):
+            stale.append(code)
+
+    if stale and resources:
+        with TemporaryDirectory(prefix="seuil-") as scratch:
+            cuts = {code: Path(scratch, code) for code in stale}
+            new = _cut(client, resources, cuts, progress)
+            for code in stale:
+                if message := _install(files[code], held[code], cuts[code], new[code], release):
+                    notify(message)
+                held[code].months += new[code].months
+        for resource in resources:
+            if resource.sha1 is None:
+                notify(f"The catalogue gives no SHA-1 for {resource.name}, so it was not checked.")
+    if len(halves) == 1 and (short := [c for c in files if held[c].halves == halves]):
+        notify(
+            f"Only half of {resources[0].year} is published, {_HALVES[min(halves)]}: that is all "
+            f"there is in {', '.join(files[code].name for code in short)}."
+        )
+    return [code for code in files if not held[code].months]
+
+
+def _cut(
+    client: httpx.Client,
+    resources: list[Resource],
+    cuts: dict[str, Path],
+    progress: Progress | None,
+) -> dict[str, _Contents]:
+    """Write the rows of each département, with no header, to its file in `cuts`."""
+    national = next(iter(cuts.values())).with_name("national")
+    contents = {code: _Contents() for code in cuts}
+    with ExitStack() as stack:
+        outputs = {code: stack.enter_context(path.open("wb")) for code, path in cuts.items()}
+        for resource in resources:
+            try:
+                download(client, resource, national, progress)
+                for line, code, month in _rows(national):
+                    if code in outputs:
+                        outputs[code].write(f"{line}\n".encode())
+                        contents[code].months[month] += 1
+                header = _header(national)
+            except InputError:
+                raise
+            except _UNREADABLE as error:
                 raise InputError(
-                    f"Cannot download {url} after {len(_WAITS) + 1} attempts: "
-                    f"{str(error).rstrip('.') or type(error).__name__}. "
-                    "Check the connection, then run the same command: finished files are kept."
+                    f"Cannot cut {resource.url} by département ({error}). Check the room in "
+                    "TMPDIR; if the file's layout has changed, upgrade seuil."
                 ) from error
-            time.sleep(waits.pop(0))
+            for each in contents.values():
+                if each.header not in (b"", header):
+                    raise InputError(
+                        f"The two halves of {resource.year} have different columns. Download them "
+                        "by hand from data.gouv.fr, and read them with --department."
+                    )
+                each.header = header
+    return contents
 
 
-def _download(client: httpx.Client, url: str, path: Path, progress: Progress | None) -> bool:
-    """Bring `path` up to date, and say if it is then whole. One no longer published is kept."""
-    headers = {}
-    if held := _content(path):
-        headers["If-Modified-Since"] = formatdate(path.stat().st_mtime, usegmt=True)
-    with client.stream("GET", url, headers=headers) as response:
-        status = response.status_code
-        if status in (httpx.codes.NOT_MODIFIED, httpx.codes.NOT_FOUND):
-            return bool(held)
-        if response.is_server_error or status == httpx.codes.TOO_MANY_REQUESTS:
-            raise _TransientError(f"the server answers {status} {response.reason_phrase}")
-        if status != httpx.codes.OK:
-            raise InputError(f"{url} answers {status} {response.reason_phrase}. Check the address.")
-        size = int(response.headers.get("Content-Length", 0)) or None
-        with atomic_path(path) as draft:
-            with draft.open("wb") as file:
-                for block in response.iter_raw():
-                    file.write(block)
-                    if progress:
-                        progress(path.name, response.num_bytes_downloaded, size)
-            if not (content := _content(draft)):
-                raise _TransientError("what came is not a whole gzip file")
-            # As a year leaves Etalab's five, it is first reissued without its first half.
-            if held and _first_month(held) < _first_month(content):
-                shutil.copyfile(path, draft)
-            with suppress(ValueError):  # the header is absent, or is no date
-                modified = parsedate_to_datetime(response.headers.get("Last-Modified", ""))
-                os.utime(draft, (time.time(), modified.timestamp()))
-    return True
+def _install(path: Path, held: _Contents, cut: Path, new: _Contents, release: str) -> str:
+    """Put the `cut` in the place of the `held` file unless it is poorer, and say what was done."""
+    if not new.months and not held.months:
+        return ""
+    lost = sorted(held.months.keys() - new.months.keys())
+    if lost and (new.months.keys() <= held.months.keys() or new.header != held.header):
+        return f"{path.name} is kept as it is: the new release lacks its sales of {_span(lost)}."
+    before, after = (
+        sum(of.months[m] for m in held.months if m in new.months) for of in (held, new)
+    )
+    if after < (1 - _MOST_LOST) * before:
+        return (
+            f"{path.name} is kept as it is: the new release has {after:,} rows where it has "
+            f"{before:,}. To take that release all the same, delete the file."
+        )
+    # The name inside the gzip file says which release it was cut from.
+    with (
+        atomic_path(path) as draft,
+        draft.open("wb") as raw,
+        gzip.GzipFile(f"{release}-{path.name}", "wb", 6, raw, mtime=0) as file,
+        cut.open("rb") as rows,
+    ):
+        file.write(new.header)
+        if lost:
+            file.writelines(f"{line}\n".encode() for line, _, month in _rows(path) if month in lost)
+        shutil.copyfileobj(rows, file)
+    if not held.months:
+        return ""
+    kept = f" It keeps its sales of {_span(lost)}, which that release lacks." if lost else ""
+    return f"{path.name} is updated from a new release.{kept}"
 
 
-def _content(path: Path) -> bytes:
-    """What the file unpacks to; nothing if it is absent or not whole."""
+def _is_from(path: Path, release: str) -> bool:
+    with path.open("rb") as file:
+        return release.encode() in file.read(100)
+
+
+def _span(months: list[str]) -> str:
+    return " to ".join(dict.fromkeys([months[0], months[-1]]))
+
+
+def _contents(path: Path) -> _Contents:
+    """What a held file has; nothing if it is absent or not whole."""
     try:
-        return gzip.decompress(path.read_bytes())
-    except (OSError, EOFError, zlib.error):
-        return b""
+        return _Contents(_header(path), Counter(month for _, _, month in _rows(path)))
+    except _UNREADABLE:
+        return _Contents()
 
 
-def _first_month(content: bytes) -> bytes:
-    return min(re.findall(rb",(\d{4}-\d\d)-\d\d,", content), default=b"none")
+def _header(path: Path) -> bytes:
+    with gzip.open(path) as file:
+        return file.readline()
+
+
+def _rows(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Each line of a geo-dvf file as it is written, with its département and month."""
+    with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
+        names = next(csv.reader([file.readline()]))
+        if absent := [name for name in _NEEDED if name not in names]:
+            raise ValueError(f'it has no column "{absent[0]}"')
+        department, date = map(names.index, _NEEDED)
+        last = max(department, date) + 1
+        for line in file:
+            if text := line.rstrip("\r\n"):
+                # Few lines have quotes, and splitting the others is several times quicker.
+                cells = next(csv.reader([text])) if '"' in text else text.split(",", last)
+                yield text, cells[department], cells[date][:7]
