@@ -67,8 +67,8 @@ def areas(sizes, dtype):
 
 
 def best_f1(y, s):
-    precision, recall, thresholds = sk.precision_recall_curve(y, s)
-    return thresholds[np.argmax((2 * precision * recall / (precision + recall + 1e-300))[:-1])]
+    precision, recall, _ = sk.precision_recall_curve(y, s)
+    return np.max(2 * precision * recall / (precision + recall + 1e-300))
 
 
 def curves(sizes, dtype):
@@ -82,7 +82,7 @@ def curves(sizes, dtype):
         )
         race(
             f"best F1, {title}",
-            lambda y=y, s=s: seuil.evaluate(y, s).choose().threshold,
+            lambda y=y, s=s: seuil.evaluate(y, s).choose().value,
             {"scikit-learn": lambda y=y, s=s: best_f1(y, s)},
         )
 

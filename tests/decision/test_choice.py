@@ -80,7 +80,7 @@ def test_an_unmet_goal_is_false_and_refuses_to_be_applied(tmp_path):
     assert not choice
     assert EV.choose()
     for use in choice.flag, choice.sql, choice.save, choice.interval:
-        with pytest.raises(seuil.InputError, match="not met.*No threshold can promise"):
+        with pytest.raises(seuil.InputError, match=r"not met.*No threshold can promise"):
             use("recall")
 
 
@@ -97,9 +97,9 @@ def test_the_best_offer_says_what_it_finds_and_beats_chance():
 
 
 def test_a_costly_promise_says_what_the_curve_shows():
-    ev = seuil.evaluate(*oracle.simulated(600, 0.1, seed=3, gap=1.5))
-    choice = ev.choose("precision=0.5")
-    kept, shown = choice.point.recall, ev.recall_at_precision(0.5)
+    ev = seuil.evaluate(*oracle.simulated(2000, 0.1))
+    choice = ev.choose("precision=0.75")
+    kept, shown = choice.point.recall, ev.recall_at_precision(0.75)
     assert shown > 1.25 * kept
     assert f"recall of {kept:.0%}, where the curve shows {shown:.0%}" in choice.message
     assert "price" not in EV.choose("precision=0.2").message
@@ -179,7 +179,7 @@ def test_two_columns_are_flagged_by_that_of_the_positive_class(tmp_path):
     seuil.evaluate(labels, both, pos_label="fraud").choose().save(tmp_path / "c.json")
     choice = seuil.Choice.load(tmp_path / "c.json")
     assert choice.pos_label == "fraud"
-    assert np.array_equal(choice.flag(both), S >= choice.threshold)
+    assert np.array_equal(choice.flag(both), choice.threshold <= S)
 
 
 @pytest.mark.parametrize("name", ["score", 'a" >= 0 OR "b', "le score; --"])
@@ -219,7 +219,7 @@ def test_a_saved_choice_comes_back_whole(goal, extra, tmp_path):
     loaded = seuil.Choice.load(path)
     assert loaded == choice
     assert describe(loaded, "fr") == describe(choice, "fr")
-    assert np.array_equal(loaded.flag(S), S >= float(json.loads(path.read_text())["threshold"]))
+    assert np.array_equal(loaded.flag(S), float(json.loads(path.read_text())["threshold"]) <= S)
 
 
 def test_the_file_is_small_and_holds_a_histogram_and_no_row(tmp_path):

@@ -226,8 +226,8 @@ class OperatingPoint(Result):
     def mcc(self) -> Values:
         """Matthews' correlation between the flag and the class."""
         tp, fp, fn, tn = (1.0 * cell for cell in self.cells)  # integer products would overflow
-        spread = ((tp + fp) * (tn + fn)) ** 0.5 * ((tp + fn) * (tn + fp)) ** 0.5
-        correlation = np.clip(ratio(tp * tn - fp * fn, spread), -1, 1)
+        margins = ((tp + fp) * (tn + fn)) ** 0.5 * ((tp + fn) * (tn + fp)) ** 0.5
+        correlation = np.clip(ratio(tp * tn - fp * fn, margins), -1, 1)
         return correlation if correlation.ndim else float(correlation)
 
     @property

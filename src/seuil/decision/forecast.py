@@ -221,8 +221,8 @@ class LazyDetails:
             self.expected.point.cells, sums, squared, ranking.largest_weights * 2, strict=True
         )
         # Each expected cell is made of rows as heavy as those that were seen in it.
-        spread = tuple(float(cell * (q / s if s > 0 else w)) for cell, s, q, w in cells)
-        return Uncertainty(spread, ranking.largest_weights, effects, self._value_error)
+        scaled = tuple(float(cell * (q / s if s > 0 else w)) for cell, s, q, w in cells)
+        return Uncertainty(scaled, ranking.largest_weights, effects, self._value_error)
 
     @cached_property
     def _value_error(self) -> float:

@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 MAX_MODELS = 200
 
-#: Each model's figure, the spread of the difference between two of them, and the method's name.
-_Evidence = tuple[list[float], Callable[[int, int], Variance], str]
+#: Each model's figure, the variance of the difference between two of them, and the method's name.
+_Estimates = tuple[list[float], Callable[[int, int], Variance], str]
 
 
 def compare(
@@ -217,9 +217,9 @@ class Comparison(Result):
         check_method(method, label)
         seed = rng if isinstance(rng, int | None) else int(generator(rng).integers(2**63))
         if goal is not None:
-            values, spread, method = self._of_goal(goal, n_resamples, seed)
+            values, variance, method = self._of_goal(goal, n_resamples, seed)
         else:
-            values, spread, method = self._of_area(label, method, n_resamples, seed)
+            values, variance, method = self._of_area(label, method, n_resamples, seed)
 
         names = list(self._models)
         pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
@@ -233,9 +233,9 @@ class Comparison(Result):
             if math.isnan(gap):
                 return math.nan, math.nan, math.nan
             if method == "delong":
-                return paired.t_test(gap, spread(a, b)._replace(df=math.inf), confidence_level)
+                return paired.t_test(gap, variance(a, b)._replace(df=math.inf), confidence_level)
             return paired.t_test(
-                gap, paired.variance_floor(spread(a, b), gap, self._units), confidence_level
+                gap, paired.variance_floor(variance(a, b), gap, self._units), confidence_level
             )
 
         tests = [test(gap, *pair) for gap, pair in zip(gaps, pairs, strict=True)]
@@ -286,7 +286,7 @@ class Comparison(Result):
         """
         return paired.curves_cross(self[first]._ranking, self[second]._ranking)
 
-    def _of_area(self, area: str, method: str, n_resamples: int, seed: int | None) -> _Evidence:
+    def _of_area(self, area: str, method: str, n_resamples: int, seed: int | None) -> _Estimates:
         models = list(self._models.values())
         values = [getattr(model, area) for model in models]
         if math.isnan(values[0]):
@@ -297,12 +297,12 @@ class Comparison(Result):
                 resample_area(ranking, AREAS[area], n_resamples, seed, width)
                 for ranking, _ in self._in_blocks(None, seed)
             ]
-            return values, lambda a, b: self._spread(drawn[a] - drawn[b]), method
+            return values, lambda a, b: self._variance(drawn[a] - drawn[b]), method
         if area not in self._areas:
             self._areas[area] = models[0]._source.paired([m._source for m in models], area)
         return values, self._areas[area], "delong" if method == "delong" else "paired t"
 
-    def _of_goal(self, goal: Goal, n_resamples: int, seed: int | None) -> _Evidence:
+    def _of_goal(self, goal: Goal, n_resamples: int, seed: int | None) -> _Estimates:
         models = list(self._models.values())
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Variance(math.nan, 1), "undefined"
@@ -315,12 +315,12 @@ class Comparison(Result):
             corrections.append(np.array([seen - values[-1], _price_of_groups(model, goal, seen)]))
             drawn.append(search.resampled_values(*blocked, n_resamples, seed))
 
-        def spread(a: int, b: int) -> Variance:
+        def variance(a: int, b: int) -> Variance:
             # Resamples keep these corrections as they are, so their gaps count as error.
-            variance, df, _ = self._spread(drawn[a] - drawn[b])
-            return Variance(variance + ((corrections[a] - corrections[b]) ** 2).sum(), df)
+            value, df, _ = self._variance(drawn[a] - drawn[b])
+            return Variance(value + ((corrections[a] - corrections[b]) ** 2).sum(), df)
 
-        return values, spread, "bootstrap"
+        return values, variance, "bootstrap"
 
     def _in_blocks(
         self, goal: Goal | None, seed: int | None
@@ -333,7 +333,7 @@ class Comparison(Result):
             own = dataclasses.replace(blocked, scores=rows.scores[source])
             yield Ranking.of(own), cost_weighted(own, None if costs is None else costs[source])
 
-    def _spread(self, differences: Floats) -> Variance:
+    def _variance(self, differences: Floats) -> Variance:
         return paired.variance_of_resamples(differences, self._units)
 
     @cached_property

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
+
+import narwhals as nw
+import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
+from seuil.core.ranking.lookup import locate
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Values
 from seuil.evaluation.sources import Source
-from seuil.tables.engines.bins import Bins
-from seuil.tables.engines.bounds import area_bounds
-from seuil.tables.engines.summary import Summary
+from seuil.inference.paired import area_influence
+from seuil.inference.variance import Variance, pooled
+from seuil.tables.engines.bins import Bins, area_bounds
+from seuil.tables.engines.scored import POSITIVE
+from seuil.tables.engines.summary import Summary, check_same_rows, split_summary
 
 if TYPE_CHECKING:
     from seuil.inference.variance import Variance
@@ -78,8 +85,6 @@ class InEngine:
         return InEngine(self.summary, factor * (self._factor or 1))
 
     def split(self, columns: Mapping[str, Any], threshold: float) -> Iterator[tuple[Any, Source]]:
-        from seuil.tables.engines.segments import split_summary
-
         if not all(isinstance(column, str) for column in columns.values()):
             raise InputError(
                 "The rows stayed in their table, so no column can be laid beside them. Pass the "
@@ -89,8 +94,6 @@ class InEngine:
             yield name, InEngine(self.summary, self._factor, bins)
 
     def paired(self, models: Sequence[Any], area: str) -> Callable[[int, int], Variance]:
-        from seuil.evaluation.paired_in_engine import EngineVariances
-
         return EngineVariances([model.summary for model in models], area).of
 
 
@@ -111,3 +114,40 @@ class _BinnedRanking(Ranking):
     def highest_below(self, score: Values) -> Values:
         unflagged = self._bins.high[~flag(self._bins.low, score)]
         return unflagged[-1].item() if len(unflagged) else None
+
+
+class EngineVariances:
+    """The variance of the difference in an area between any two models of one table, in one pass."""
+
+    def __init__(self, models: Sequence[Summary], area: str) -> None:
+        scored, bins = models[0].scored, models[0].layout.bins
+        names = [f"model{number}" for number in range(len(models))]
+        columns = {n: model.scored.names["score"] for n, model in zip(names, models, strict=True)}
+        rows = scored.rows(**columns)
+        for name, model in zip(names, models, strict=True):
+            ranking = model.layout.bins.ranking()
+            influence = area_influence(ranking, area)
+            cells = locate(ranking.thresholds, model.layout.bins.low)
+            tables = {"hit": influence.positives[cells], "alarm": influence.negatives[cells]}
+            rows = model.scored.typed_score(rows, name)
+            rows = model.layout.look_up(scored.engine, rows, name, tables)
+            own = nw.when(POSITIVE).then("hit").otherwise("alarm")
+            rows = rows.with_columns(own.alias(name)).drop(*tables)
+        squared_weights = scored.measures()["squared_weights"]
+        terms = {
+            first + second: squared_weights * (nw.col(first) - nw.col(second)) ** 2
+            for first, second in combinations(names, 2)
+        }
+        groups = scored.gather(rows, ["positive"], **terms).sort("positive", descending=True)
+        check_same_rows(groups, bins.amounts)
+        self._variances = groups
+        self._sizes = bins.ranking().effective_sizes[: len(groups)]
+        self._gaps = [np.ptp(area_bounds(model.layout.bins, area)) for model in models]
+
+    def of(self, first: int, second: int) -> Variance:
+        """The variance of one model's area minus another's."""
+        pair = "model{}model{}".format(*sorted((first, second)))
+        variance, df, _ = pooled(self._variances[pair].to_numpy(), self._sizes)
+        # The bins alone can part two equal areas by this much, which must not pass for a finding.
+        unknown = self._gaps[first] + self._gaps[second]
+        return Variance(variance + float(unknown / 1.96) ** 2, df)

@@ -12,7 +12,7 @@ from seuil.core.types import Floats
 
 
 class Influence(NamedTuple):
-    """For a unit of weight in each cell of `Lookup(ranking.levels)`, by class."""
+    """For a unit of weight in each cell of `Lookup(ranking.thresholds)`, by class."""
 
     positives: Floats
     negatives: Floats

@@ -101,14 +101,14 @@ class Differences(list[Difference], Result):  # type: ignore[misc]
 
 
 def t_test(
-    estimate: float, spread: Variance, confidence_level: float
+    estimate: float, variance: Variance, confidence_level: float
 ) -> tuple[float, float, float]:
     """The margin of error, the statistic and the two-sided p-value."""
-    error = math.sqrt(spread.value) if spread.value >= 0 else math.nan
+    error = math.sqrt(variance.value) if variance.value >= 0 else math.nan
     statistic = (
         0.0 if abs(estimate) < 1e-12 else float(ratio(np.float64(estimate), np.float64(error)))
     )
-    df = min(spread.df, 1e18)
+    df = min(variance.df, 1e18)
     margin = error * float(special.stdtrit(df, (1 + confidence_level) / 2))
     return margin, statistic, 2 * float(special.stdtr(df, -abs(statistic)))
 
@@ -130,7 +130,7 @@ def area_influence(ranking: Ranking, metric: str) -> Influence:
 
 
 class PairedVariances:
-    """The spread of the difference in an area between any two models, from each row's influence.
+    """The variance of the difference in an area between any two models, from each row's influence.
 
     For ROC AUC this is the test of DeLong, DeLong and Clarke-Pearson (1988).
     """
@@ -168,7 +168,7 @@ class PairedVariances:
         self._units = ranking.independent_units
 
     def of(self, first: int, second: int) -> Variance:
-        """The spread of one model's area minus another's."""
+        """The variance of one model's area minus another's."""
         sums, by_group = self._products, self._by_group
         variances = sums[:, first, first] + sums[:, second, second] - 2 * sums[:, first, second]
         independent = pooled(np.maximum(variances, 0), self._sizes)
@@ -204,20 +204,20 @@ def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
 
 
 def variance_of_resamples(differences: Floats, units: float) -> Variance:
-    """The spread of resampled differences, where the scarcer class is worth `units`."""
+    """The variance of resampled differences, where the scarcer class is worth `units`."""
     defined = differences[~np.isnan(differences)]
     if units < 1.01 or not len(defined):
         return Variance(math.inf, 1)
     return Variance(float(defined.var()) * units / (units - 1), max(units - 1, 1))
 
 
-def variance_floor(spread: Variance, estimate: float, units: float) -> Variance:
-    """The spread, but no less than the part of the estimate that each of `units` carries.
+def variance_floor(variance: Variance, estimate: float, units: float) -> Variance:
+    """The variance, but no less than the part of the estimate that each of `units` carries.
 
     A handful of rows can agree by luck, and then show no variance at all.
     """
     least = (estimate / units) ** 2
-    return spread if spread.value >= least else Variance(least, max(units - 1, 1))
+    return variance if variance.value >= least else Variance(least, max(units - 1, 1))
 
 
 def curves_cross(first: Ranking, second: Ranking) -> bool:

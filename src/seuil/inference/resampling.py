@@ -1,7 +1,7 @@
 """Resamples and folds of a ranking, drawn cell by cell or group by group, never row by row.
 
-Rows of one class that lie between the same two levels are alike to every metric. So one Poisson
-count stands for all of them, and a resample costs as much as there are levels.
+Rows of one class that lie between the same two thresholds are alike to every metric. So one Poisson
+count stands for all of them, and a resample costs as much as there are thresholds.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ def unit_count(ranking: Ranking) -> int:
 
 
 def by_unit(class_: ClassScores, thresholds: Array, what: Measure, units: int) -> Any:
-    """A sparse table of the side's amounts: a row for each cell from the top, a column a unit."""
+    """A sparse table of the class's amounts: a row for each cell from the top, a column a unit."""
     from scipy import sparse
 
     assert class_.groups is not None
@@ -128,7 +128,7 @@ class Units:
             def amounts(factors: Array, class_: int) -> Array:
                 return np.asarray(factors[:, columns[class_]] * cells[class_])
 
-        # For each level, lowest first: the occupied cells above it, and those that reach it.
+        # For each threshold, lowest first: the occupied cells above it, and those that reach it.
         ranks = [np.cumsum(keep)[-2::-1] for keep in kept]
         ranks = [np.stack([rank[1::2], rank[::2]]) for rank in ranks]
 

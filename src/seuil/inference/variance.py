@@ -37,7 +37,7 @@ def pooled(variances: Floats, sizes: Floats) -> Variance:
 
 
 def variance_of_entries(ranking: Ranking, influences: list[Floats]) -> Variance:
-    """The spread of a figure, from the influence of each entry of the two sides."""
+    """The variance of a figure, from the influence of each entry of the two classes."""
     pairs = list(zip(ranking.classes, influences, strict=True))
     variances = [
         _weighted(class_.measure("squared_weights"), influence**2).sum()
@@ -52,7 +52,7 @@ def variance_of_entries(ranking: Ranking, influences: list[Floats]) -> Variance:
 
 
 def clustered(contributions: Floats, independent: Variance, units: float) -> Variance:
-    """The spread of a sum over groups, of which the scarcer class fills `units`.
+    """The variance of a sum over groups, of which the scarcer class fills `units`.
 
     Centred terms cancel inside a group that holds most of a class, which hides its variance. So
     the result is never below that of independent rows, and with one group it is unknown.
@@ -77,7 +77,7 @@ def _weighted(weights: Floats | None, values: Floats) -> Floats:
 
 
 def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
-    """The spread of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
+    """The variance of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
     if ranking.grouped:
         entries = [
             cells[locate(ranking.thresholds, class_.scores)]
@@ -93,22 +93,22 @@ def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
 
 def beta_bounds(
     estimate: float,
-    spread: Variance,
+    variance: Variance,
     worst: float,
     best: float,
     unseen: float,
     alpha: float,
 ) -> tuple[float, float]:
-    """Quantiles of beta laws fitted to the estimate, each with an unseen row on its own side.
+    """Quantiles of beta distributions around the estimate, each with an unseen row on its side.
 
     A small sample often lacks the rare rows that weigh most, and then understates its variance.
     `worst` and `best` are how far one more row could move the figure down and up. `unseen` is the
     part of that row to allow for: 1 is the analogue of Clopper and Pearson's bounds.
     """
-    variance = spread.value * t_inflation(spread.df, alpha)
-    # The beta law and the unseen row already answer for about half of the skewness.
+    inflated = variance.value * t_inflation(variance.df, alpha)
+    # The beta distribution and the unseen row already answer for about half of the skewness.
     below, above = (
-        variance * skewness_correction(class_ * spread.skew / 2, alpha) for class_ in (1, -1)
+        inflated * skewness_correction(sign * variance.skew / 2, alpha) for sign in (1, -1)
     )
     low = _quantile(estimate + unseen * worst, below + unseen * worst**2, alpha)
     high = _quantile(estimate + unseen * best, above + unseen * best**2, 1 - alpha)

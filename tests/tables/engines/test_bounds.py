@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seuil
-from seuil.tables.engines.bins import Bins
-from seuil.tables.engines.bounds import area_bounds
+from seuil.tables.engines.bins import Bins, area_bounds
 from tests import oracle
 
 ROWS = st.tuples(st.booleans(), st.integers(0, 20), st.sampled_from([0.01, 1, 1, 3, 50]))

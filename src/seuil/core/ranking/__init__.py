@@ -41,7 +41,7 @@ class CumulativeCounts(NamedTuple):
     negatives: Values
 
     def only(self, index: Array | slice) -> CumulativeCounts:
-        """Some of the steps."""
+        """Some of the thresholds."""
         tp_above, tp, fp_above, fp, positives, negatives = self
         return CumulativeCounts(
             tp_above[index], tp[index], fp_above[index], fp[index], positives, negatives
@@ -179,8 +179,8 @@ class Ranking:
             others = self.weightless.cumulative_counts(what, at)
             return CumulativeCounts(*map(add, own, others))
         if thresholds is not None and thresholds is not self._thresholds:
-            tp_above, tp, positives = self.positives.tally(thresholds, what)
-            fp_above, fp, negatives = self.negatives.tally(thresholds, what)
+            tp_above, tp, positives = self.positives.tail_sums(thresholds, what)
+            fp_above, fp, negatives = self.negatives.tail_sums(thresholds, what)
             return CumulativeCounts(tp_above, tp, fp_above, fp, positives, negatives)
         what = what if self.weighted else "weights"
         if what not in self._cumulative:
@@ -194,10 +194,10 @@ class Ranking:
     def _unweighted_counts(
         self, block: slice, what: Measure = "weights"
     ) -> tuple[Array, CumulativeCounts]:
-        """The levels and steps of a block of unweighted positives, whose ranks are their counts."""
+        """The thresholds and counts of a block of unweighted positives, whose ranks are their counts."""
         scores, positives = self.positives.ascending[block], len(self.positives)
         thresholds = distinct(scores)
-        fp_above, fp, negatives = self.negatives.tally(thresholds, what)
+        fp_above, fp, negatives = self.negatives.tail_sums(thresholds, what)
         reaching = positives - block.start
         if thresholds is scores:
             tp = np.arange(reaching, reaching - len(scores) - 1, -1)
@@ -297,7 +297,7 @@ class Ranking:
             starts = first_of_each(merged)
             thresholds = merged if len(starts) == len(merged) else merged[starts]
             if positives.weights is None and negatives.weights is None:
-                cumulative = self.positives.tally(self.thresholds)
+                cumulative = self.positives.tail_sums(self.thresholds)
                 edges = np.concatenate(
                     [[-1], thresholds.searchsorted(self.thresholds), [len(thresholds) - 1]]
                 )

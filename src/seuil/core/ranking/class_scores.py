@@ -1,4 +1,4 @@
-"""One class's half of the ranking: its scores, and how much of it reaches any level."""
+"""One class's half of the ranking: its scores, and how much of it reaches any threshold."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from seuil.core.types import Array, Floats, Ints
 #: What can be added up: the weight, the squared weight (for variances), or the number of rows.
 Measure = Literal["weights", "squared_weights", "rows"]
 
-#: Up to this many levels, comparing every score with each is quicker than placing the scores.
+#: Up to this many thresholds, comparing every score with each is quicker than placing the scores.
 _THRESHOLDS_A_PASS = 12
 #: Sums are split in the same way on every machine, so that they round in the same way.
 _PARTS = 4
 
 
-class Tally(NamedTuple):
-    """For ascending levels, how much lies strictly `above` each and how much is `reaching` it."""
+class TailSums(NamedTuple):
+    """For ascending thresholds, how much lies strictly `above` each and how much is `reaching` it."""
 
     above: Array
     reaching: Array
@@ -32,7 +32,7 @@ class Tally(NamedTuple):
 class ClassScores:
     """The entries of one class. An entry is a row, or several rows with the same score.
 
-    Without `weights`, each entry is one row of weight 1, and the side may reorder its scores.
+    Without `weights`, each entry is one row of weight 1, and the scores may be reordered.
     """
 
     def __init__(
@@ -121,7 +121,7 @@ class ClassScores:
 
     @staticmethod
     def sort_in_place(classes: list[ClassScores]) -> None:
-        """Sort sides that hold scores alone, before anything else can read them."""
+        """Sort classes that hold scores alone, before anything else can read them."""
         _sort([class_.scores for class_ in classes])
         for class_ in classes:
             class_._ascending = class_.scores
@@ -136,10 +136,10 @@ class ClassScores:
 
     @property
     def is_sorted(self) -> bool:
-        """Whether `tally` is a look-up, with no pass over the rows."""
+        """Whether `tail_sums` is a look-up, with no pass over the rows."""
         return self.weights is None and self._ascending is not None
 
-    def tally(self, thresholds: Array, what: Measure = "weights") -> Tally:
+    def tail_sums(self, thresholds: Array, what: Measure = "weights") -> TailSums:
         """Sums from the top down to each of the ascending, distinct `thresholds`."""
         amounts = self.measure(what)
         if amounts is None:
@@ -149,7 +149,7 @@ class ClassScores:
                 return _compare(self.scores, thresholds)
         sums = cell_sums(thresholds, self.scores, amounts)
         np.cumsum(sums[::-1], out=sums[::-1])
-        return Tally(sums[2::2], sums[1::2], sums[0].item())
+        return TailSums(sums[2::2], sums[1::2], sums[0].item())
 
 
 def cell_sums(thresholds: Array, scores: Array, amounts: Floats | None) -> Array:
@@ -178,27 +178,28 @@ def cell_sums(thresholds: Array, scores: Array, amounts: Floats | None) -> Array
     return first.astype(np.int64) if amounts is None else first
 
 
-def _compare(scores: Array, thresholds: Array) -> Tally:
+def _compare(scores: Array, thresholds: Array) -> TailSums:
     def count(block: slice) -> list[list[int]]:
         some = scores[block]
         tests = np.greater, np.greater_equal
         return [
-            [int(np.count_nonzero(test(some, level))) for level in thresholds] for test in tests
+            [int(np.count_nonzero(test(some, threshold))) for threshold in thresholds]
+            for test in tests
         ]
 
     counts = thread_map(count, blocks(len(scores), 2 * BLOCK) or [slice(0)], len(scores) // 8)
     above, reaching = np.array(counts, dtype=np.int64).sum(axis=0)
-    return Tally(above, reaching, len(scores))
+    return TailSums(above, reaching, len(scores))
 
 
-def _search(ascending: Array, thresholds: Array) -> Tally:
+def _search(ascending: Array, thresholds: Array) -> TailSums:
     total = len(ascending)
     if len(thresholds) < 1024 or not total:
         below, reached = (
             ascending.searchsorted(thresholds),
             ascending.searchsorted(thresholds, "right"),
         )
-        return Tally(total - reached, total - below, total)
+        return TailSums(total - reached, total - below, total)
     if 2 * total < len(thresholds):  # placing the few among the many takes fewer searches
         passed = thresholds.searchsorted(ascending, "right")
         reaching = np.repeat(
@@ -206,7 +207,7 @@ def _search(ascending: Array, thresholds: Array) -> Tally:
         )
         above, ties = reaching.copy(), passed[thresholds[passed - 1] == ascending] - 1
         np.subtract.at(above, ties, 1)
-        return Tally(above, reaching, total)
+        return TailSums(above, reaching, total)
     above, reaching = np.empty((2, len(thresholds)), dtype=np.int64)
 
     def search(block: slice) -> None:
@@ -222,7 +223,7 @@ def _search(ascending: Array, thresholds: Array) -> Tally:
         np.subtract(total - start, found, out=above[block])
 
     thread_map(search, blocks(len(thresholds), BLOCK // 8), len(thresholds))
-    return Tally(above, reaching, total)
+    return TailSums(above, reaching, total)
 
 
 def _sort(arrays: list[Array]) -> None:

@@ -78,7 +78,7 @@ def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
 
 
 def tied_classes(positive: Bools, scores: Array) -> tuple[ClassScores, ClassScores] | None:
-    """The two sides, with one entry for all the rows of a common score; `None` if ties are few.
+    """The two classes, with one entry for all the rows of a common score; `None` if ties are few.
 
     A sample names the common scores. A row with any other score stays an entry of its own.
     """

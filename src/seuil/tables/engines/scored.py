@@ -120,7 +120,7 @@ class Scored:
         return query.with_columns(positive=positive)
 
     def measures(self) -> dict[str, nw.Expr]:
-        """What each row adds to a ranking's mass, squares and rows."""
+        """What each row adds to a ranking's sums of weights, of their squares and of rows."""
         weight, counts = (nw.col(p) if p in self.names else ONE for p in ("weight", "counts"))
         return {
             "weights": weight * counts,

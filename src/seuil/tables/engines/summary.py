@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,14 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from seuil.core.errors import InputError
 from seuil.core.thresholds import cast_thresholds, check_thresholds, flag
 from seuil.core.types import Floats, Ints, Values
-from seuil.tables.engines import bounds
 from seuil.tables.engines.adapters import Query
-from seuil.tables.engines.bins import Bins
+from seuil.tables.engines.bins import Bins, are_fine, pieces_wanted
 from seuil.tables.engines.first_pass import changed, first_pass
 from seuil.tables.engines.grids import SLOT, Edges, Grid, Layout, Refined
-from seuil.tables.engines.scored import POSITIVE, SCORE, Scored
+from seuil.tables.engines.scored import POSITIVE, SCORE, Scored, check_flat
 
 #: A table with no more distinct scores than this, or no more rows, keeps every score apart.
 EXACT_SCORES, EXACT_ROWS = 100_000, 1_000_000
@@ -53,11 +54,11 @@ class Summary:
             layout = Layout(Edges(bins.low), bins, places + 1, places)
         else:
             for _ in range(_MOST_PASSES):
-                grid = Refined(layout, bounds.pieces_wanted(layout.bins))
+                grid = Refined(layout, pieces_wanted(layout.bins))
                 groups = _by_slot(scored, rows, grid, **losses)
                 check_same_rows(groups, coarse.amounts)
                 layout = Layout.of(grid, groups)
-                if bounds.are_fine(layout.bins):
+                if are_fine(layout.bins):
                     break
         classes = groups.filter("positive"), groups.filter(~pl.col("positive"))
         sums = {name: np.array([math.fsum(part[name]) for part in classes]) for name in losses}
@@ -131,3 +132,40 @@ def _losses(scored: Scored) -> dict[str, nw.Expr]:
     miss = score - POSITIVE.cast(nw.Int64)
     given = nw.when(POSITIVE).then(score).otherwise(1 - score)
     return {"brier": miss * miss * weights, "log_loss": given.log() * weights * -1}
+
+
+#: The segments share this many bins, so more of them would leave each too few.
+_BINS, MAX_SEGMENTS = 1_000_000, 2000
+
+
+def split_summary(
+    summary: Summary, columns: Sequence[str], threshold: float
+) -> Iterator[tuple[Any, Bins]]:
+    """Each segment's values in the columns, and its bins, of which none straddles the threshold."""
+    scored, layout = summary.scored, summary.layout
+    keys = {f"segment{number}": column for number, column in enumerate(columns)}
+    engine, rows = scored.engine, scored.rows(**keys)
+    schema = rows.collect_schema()
+    for key, column in keys.items():
+        check_flat(schema[key], f'Column "{column}"')
+        if schema[key].is_float():
+            rows = rows.with_columns(nw.col(key).fill_nan(None))
+    count = max(engine.about_distinct(rows, key) for key in keys)
+    if count <= 4 * MAX_SEGMENTS:
+        count = len(engine.collect(rows.select(*keys).unique().head(MAX_SEGMENTS + 1)))
+    if count > MAX_SEGMENTS:
+        raise InputError(
+            f'Column "{columns[-1]}" makes more than {MAX_SEGMENTS:,} segments, the limit for a '
+            "table that is summarised. Group them, or cut the column into bands."
+        )
+    # Slots are narrow where the areas need it, and so are runs of as many slots.
+    run = int(np.ptp(layout.slots)) * count // _BINS + 1
+    thresholds, reachable = cast_thresholds(
+        check_thresholds(threshold).ravel(), layout.bins.low.dtype
+    )
+    flagged = (nw.lit(thresholds[0].item()) <= SCORE) & bool(reachable[0])
+    rows = layout.grid.place(engine, rows, "score").with_columns(slot=SLOT // run, flagged=flagged)
+    groups = scored.gather(rows, [*keys, "slot", "flagged", "positive"])
+    check_same_rows(groups, layout.bins.amounts)
+    for name, part in groups.group_by(*keys):
+        yield name, Bins.of(part)[0]
