@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,11 @@ import pytest
 from scipy import special, stats
 
 import seuil
+from seuil.decision.parsing import as_goal
+from seuil.diagnosis.periods import check_floors
+from seuil.presentation import describe
+from seuil.presentation.text.periods import backtest_cells
+from seuil.presentation.text.words import Words
 
 
 def simulated(rows=6000, days=365, seed=0):
@@ -49,17 +55,29 @@ def test_the_lag_counts_periods_that_have_no_rows():
     assert result.periods[1].threshold == result.periods[2].threshold is not None
 
 
-def test_a_floor_is_broken_only_when_the_interval_excludes_it():
+def test_a_period_under_the_floor_is_broken_only_when_the_test_shows_it():
     hits = {1: 14, 2: 11, 3: 5}
     y = [n < found for found in hits.values() for n in range(20)]
     time = np.repeat(list(hits), 20)
     result = seuil.backtest(y, np.ones(60), time, seuil.MinPrecision(0.7), threshold=1)
     highs = [stats.binomtest(found, 20).proportion_ci().high for found in hits.values()]
     assert [period.intervals["precision"].high for period in result.periods] == pytest.approx(highs)
-    assert [period.held for period in result.periods] == [True, True, False]
-    assert result.held is False
+    assert result.frame().select("under_floor", "verdict", "held").rows() == [
+        (False, "not shown broken", True),
+        (True, "not shown broken", None),
+        (True, "broken", False),
+    ]
+    assert (result.verdict, result.held) == ("broken", False)
     assert result.point.tp == 30
-    assert "broken in 1 of 3" in result.message
+    assert "broken in 1 of 3 periods; in all, 2 fell short" in result.message
+
+
+def test_a_floor_with_periods_under_it_is_never_said_to_hold():
+    y = [n < found for found in [72, 68, 75] * 4 for n in range(100)]
+    result = seuil.backtest(y, np.ones(1200), np.arange(1200) // 100, "precision=0.7", threshold=1)
+    assert (result.verdict, result.held) == ("not shown broken", None)
+    assert "not shown broken: 4 of 12 periods fell short" in result.message
+    assert "4 of 12 periods fell short" in " ".join(result.plot("precision").title["subtitle"])
 
 
 def test_a_ceiling_is_broken_from_below():
@@ -157,6 +175,121 @@ def test_a_change_is_dated():
     assert "prevalence" not in [drift.metric for drift in drifts]
 
 
+def with_weak_months(months, seed=0, rows=30_000):
+    rng = np.random.default_rng(seed)
+    month, y = rng.integers(1, 13, rows), rng.random(rows) < 0.08
+    return y, rng.normal(size=rows) + y * (2.8 - 1.3 * np.isin(month, months)), month
+
+
+@pytest.mark.parametrize(
+    ("months", "episodes", "since"),
+    [
+        ([6], {("6", "6")}, []),
+        ([1], {("1", "1")}, []),
+        ([12], {("12", "12")}, []),
+        ([4, 5, 6], {("4", "6")}, []),
+        ([3, 9], {("3", "3"), ("9", "9")}, []),
+        ([9, 10, 11, 12], set(), ["9"]),
+        ([1, 2, 3, 4, 5], set(), ["6"]),
+        ([2, 8, 9, 10, 11, 12], {("2", "2")}, ["8"]),
+    ],
+)
+def test_an_episode_is_told_from_a_shift(months, episodes, since):
+    result = seuil.backtest(*with_weak_months(months), threshold=2.3)
+    assert {(e.first, e.last) for e in result.episodes if e.metric == "recall"} == episodes
+    assert [drift.since for drift in result.drifts if drift.metric == "recall"] == since
+    said = " ".join(f.message for f in result._findings() if f.values["metric"] == "recall")
+    assert ("from then on" in said) == bool(since)
+    assert ("too early" in said) == (months == [12])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_figure_that_is_said_is_a_direct_count(seed):
+    rng = np.random.default_rng(seed)
+    months = [[6], [3, 4], [9, 10, 11, 12]][seed % 3]
+    y, score, month = with_weak_months(months, seed, 20_000)
+    score = score.round(seed % 4)
+    weight = rng.lognormal(0, 0.5, len(y)) * (rng.random(len(y)) < 0.9) if seed % 2 else None
+    named = None if weight is None else pl.Series("amount", weight)
+    result = seuil.backtest(y, score, month, "recall=0.68", threshold=2.2, sample_weight=named)
+    flagged, words = score >= 2.2, Words()
+
+    def count(metric, rows):
+        hit, among = {"recall": (flagged, y), "precision": (y, flagged)}.get(metric, (y, True))
+        return np.average(hit, weights=(rows & among) * (1.0 if weight is None else weight))
+
+    recalls = {m: count("recall", month == m) for m in range(1, 13)}
+    assert f"{sum(recall < 0.68 for recall in recalls.values())} fell short" in result.message
+    assert ("out of 100" in result.message) == (weight is None)
+    for row, m in zip(backtest_cells(result, words)[1], recalls, strict=True):
+        now = month == m
+        counted = (f"{n.sum():,}" for n in (now, now & y, now & flagged))
+        assert [row[1], row[2].split()[0], row[4]] == list(counted)
+        assert row[6].startswith(f"{recalls[m]:.2f}")
+    title = " ".join(result.plot("recall").title["text"])
+    assert all(words.percent(end(recalls.values())) in title for end in (min, max))
+    findings = list(result._findings())
+    assert {"floor-broken", "drift" if 12 in months else "episode"} <= {f.code for f in findings}
+    for finding in findings:
+        values = finding.values
+        if finding.code == "floor-broken":
+            parts = [month == int(values["worst_period"])]
+            assert all(recalls[int(label)] < 0.68 for label in values["periods"])
+        elif finding.code == "drift":
+            parts = [month < int(values["since"]), month >= int(values["since"])]
+        else:
+            inside = (month >= int(values["first"])) & (month <= int(values["last"]))
+            parts = [inside, ~inside]
+        shares = [words.percent(count(values["metric"], rows)) for rows in parts]
+        assert re.findall(r"[\d.]+%", finding.message)[-len(shares) :] == shares
+        assert ("weighted by amount" in finding.message) == (weight is not None)
+        assert describe(finding, "fr") != finding.message
+
+
+def test_a_period_whose_rows_weigh_nothing_keeps_its_rows_and_has_no_figure():
+    y, score, day = simulated(600, 120)
+    weight = 1.0 * (day.astype("M8[M]") != np.datetime64("2023-02"))
+    result = seuil.backtest(y, score, day, "precision=0.5", threshold=0.3, sample_weight=weight)
+    assert (result.periods[1].rows, result.periods[1].verdict) == ((weight == 0).sum(), None)
+
+
+@pytest.mark.parametrize("factor", ["sample_weight", "groups"])
+def test_the_intervals_are_those_of_an_evaluation(factor):
+    y, score, day = simulated(2000, 120)
+    column, now = 1 + np.arange(2000) % 50, day < np.datetime64("2023-02")
+    first = seuil.backtest(y, score, day, threshold=0.3, **{factor: column}).periods[0]
+    own = seuil.evaluate(y[now], score[now], **{factor: column[now]})
+    for metric in ("precision", "recall", "fpr"):
+        expected = own.interval(metric, threshold=0.3).to_dict() | {"method": "beta"}
+        assert first.intervals[metric].to_dict() == pytest.approx(expected)
+
+
+def test_quarters_written_as_text_are_named_so():
+    y, score, _ = simulated(400)
+    quarters = ["2022Q1", "2022Q2", "2022Q3", "2022Q4"] * 100
+    assert labels(seuil.backtest(y, score, quarters))[:2] == ["2022-Q1", "2022-Q2"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "right", "verdict"),
+    [
+        ("precision=0.7", 80, "kept"),
+        ("precision=0.7", 74, "not shown broken"),
+        ("precision=0.7", 64, "not shown broken"),
+        ("precision=0.7", 58, "broken"),
+        (seuil.MinPrecision(0.7, confidence_level=None), 70, "kept"),
+        ("fpr=0.3", 80, "kept"),
+        ("fpr=0.1", 70, "broken"),
+    ],
+)
+def test_a_given_threshold_keeps_a_floor_breaks_it_or_neither(goal, right, verdict):
+    ranking = seuil.evaluate(np.arange(200) < right, np.arange(200) < 100)._ranking
+    (check,) = check_floors(ranking, 1, as_goal(goal))
+    assert check.verdict == verdict
+    assert Words().percent(check.interval.estimate) in check.message
+    assert check_floors(ranking, 2, as_goal("precision=0.7"))[0].verdict is None
+
+
 @pytest.mark.parametrize("grouped", [False, True])
 def test_steady_rows_seldom_show_drift(grouped):
     found = 0
@@ -164,7 +297,7 @@ def test_steady_rows_seldom_show_drift(grouped):
         groups = np.arange(4000) // (10 if grouped else 1)
         y, score, day = (column[groups] for column in simulated(4000, 150, seed))
         result = seuil.backtest(y, score, day, threshold=0.3, groups=groups if grouped else None)
-        found += bool(result.drifts)
+        found += bool(result.drifts or result.episodes)
     assert found <= 2
 
 
@@ -179,7 +312,7 @@ def test_one_period_says_why_nothing_is_judged():
     [
         ([1, None, 3], {}, "missing value, at row 1"),
         (["2023-01", None, "2023-02"], {}, "missing value, at row 1"),
-        (["01/02/2023"] * 3, {}, "year first"),
+        (["01/02/2023"] * 3, {}, "several ways"),
         ([1, 2], {}, "has 2"),
         ([], {}, "has 0"),
         (None, {}, "list or a column"),

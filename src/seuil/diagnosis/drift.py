@@ -1,8 +1,12 @@
-"""Changes over time, in the share of positives or in what one threshold gives."""
+"""Lasting shifts and passing episodes, in the share of positives or in what one threshold gives.
+
+Every run of consecutive periods is compared with the others: a scan statistic with Bonferroni's
+correction. Where an episode ends and a shift begins is seuil's own heuristic.
+"""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,16 +14,29 @@ from seuil.core.confusion import ratio
 from seuil.core.result import Result, record
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
-from seuil.core.types import Ints
+from seuil.core.types import Bools, Ints
 from seuil.inference.contingency import Rate, Trials, odds_differ, surprise
 
-#: The chance of reporting a change when there is none, over three metrics and every split.
-_RISK = 0.02
+#: The chance of reporting a change when there is none, over three metrics and every run.
+_ALPHA = 0.02
+#: The log-likelihood by which a run that ends must beat one that lasts.
+_MARGIN = 2.0
+_MOST_EPISODES = 3
 
 
 @record
 class Drift(Result):
-    """A metric that differs `before` and `after` the start of the period `since`."""
+    """A lasting change of a metric.
+
+    Attributes
+    ----------
+    metric : {"prevalence", "recall", "precision"}
+        What changed.
+    since : str
+        The first period after the change.
+    before, after : Rate
+        The metric on each side: `estimate`, its 95% bounds `low` and `high`, and its `rows`.
+    """
 
     metric: str
     since: str
@@ -27,38 +44,100 @@ class Drift(Result):
     after: Rate
 
 
-def find_drifts(
+@record
+class Episode(Result):
+    """One period, or a few in a row, in which a metric differs from all the others.
+
+    Attributes
+    ----------
+    metric : {"prevalence", "recall", "precision"}
+        What differs.
+    first, last : str
+        The periods at its ends.
+    during, elsewhere : Rate
+        The metric in those periods, and in all the others.
+    """
+
+    metric: str
+    first: str
+    last: str
+    during: Rate
+    elsewhere: Rate
+
+
+def find_changes(
     rows: Rows, spans: list[slice], labels: list[str], threshold: float | None
-) -> tuple[Drift, ...]:
-    """The clearest change of each metric, if it is real and matters. `rows` are in time order.
+) -> Iterator[Drift | Episode]:
+    """The changes of each metric that are real and matter. `rows` are in time order.
 
     One threshold serves all periods, or a change of threshold would pass for one of the rows.
     """
-    if len(spans) < 2:
-        return ()
     periods = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
-    found = [_change("prevalence", Trials.of(rows, rows.positive), periods, labels)]
+    if rows.sample_weight is not None:
+        rows, periods = rows.take(rows.sample_weight > 0), periods[rows.sample_weight > 0]
+    yield from _Scan("prevalence", Trials.of(rows, rows.positive), periods, labels).changes()
     if threshold is not None:
         flagged = flag(rows.scores, threshold)
         right = Trials.of(rows, flagged & rows.positive)
         for metric, among in (("recall", rows.positive), ("precision", flagged)):
             index = np.flatnonzero(among)
-            found.append(_change(metric, right.take(index), periods[index], labels))
-    return tuple(drift for drift in found if drift is not None)
+            yield from _Scan(metric, right.take(index), periods[index], labels).changes()
 
 
-def _change(metric: str, trials: Trials, periods: Ints, labels: list[str]) -> Drift | None:
-    weights, squared_weights, _ = trials.cells(periods, len(labels))
-    running = np.array([weights[:, 1], weights.sum(axis=1), squared_weights.sum(axis=1)]).cumsum(
-        axis=1
-    )
-    whole, early = running[:, -1], running[:, :-1]
-    # Each split is tried twice: for a fall, where the early part is higher, and for a rise.
-    parts = np.stack([early, whole[:, np.newaxis] - early], axis=1)
-    shares = ratio(parts[0], parts[1])
-    gains = np.where(odds_differ(shares, shares[::-1]), surprise(parts, whole), 0)
-    rises, split = divmod(int(gains.argmax()), gains.shape[1])
-    late, cost = periods > split, math.log(3 * gains.size / _RISK)
-    if not gains.any() or trials.evidence(late if rises else ~late, cost) <= cost:
-        return None
-    return Drift(metric, labels[split + 1], *trials.rates(late, 2))
+class _Scan:
+    """The search for changes in one metric. `periods` holds each trial's."""
+
+    def __init__(self, metric: str, trials: Trials, periods: Ints, labels: list[str]) -> None:
+        self.metric, self.trials, self.periods, self.labels = metric, trials, periods, labels
+        weights, squared_weights, _ = trials.cells(periods, len(labels))
+        self.sums = np.array([weights[:, 1], weights.sum(axis=1), squared_weights.sum(axis=1)])
+
+    def changes(self) -> Iterator[Drift | Episode]:
+        """The clearest episodes, and at most one shift, on each side of which the search goes on."""
+        pending, shifted, episodes = [np.flatnonzero(self.sums[1])], False, 0
+        while pending and episodes < _MOST_EPISODES:
+            among = pending.pop()
+            if (found := self._clearest(among, shifts=not shifted)) is None:
+                continue
+            run, lasting = found
+            first, last = among[run][[0, -1]]
+            inside = (self.periods >= first) & (lasting | (self.periods <= last))
+            others, own = self.trials.rates(inside, 2)
+            low, high = sorted((others.estimate, own.estimate))
+            if odds_differ(high, low) and lasting:
+                yield Drift(self.metric, self.labels[first], others, own)
+            elif odds_differ(high, low):
+                yield Episode(self.metric, self.labels[first], self.labels[last], own, others)
+            pending += [among[~run], among[run]] if lasting else [among[~run]]
+            shifted, episodes = shifted or lasting, episodes + (not lasting)
+
+    def _clearest(self, among: Ints, *, shifts: bool) -> tuple[Bools, bool] | None:
+        """The run of these periods that differs most from the rest, and whether it is a shift."""
+        if (count := len(among)) < 2:
+            return None
+        starts, stops = np.triu_indices(count + 1, 1)
+        lengths = stops - starts
+        # One last period cannot show that a change lasts, and a few first ones are no norm.
+        lasting = (stops == count) & (starts > count // 6) & (lengths >= min(2, count - 1))
+        passing = ~lasting & (2 * lengths <= count) & (count > 2)
+        passing &= (starts > 0) | (lengths <= max(count // 6, 1))
+        lasting &= shifts & ((starts > 1) | (count == 2))
+        tried = np.flatnonzero(lasting | passing)
+        if not len(tried):
+            return None
+        starts, stops, lasting = starts[tried], stops[tried], lasting[tried]
+        running = np.pad(self.sums[:, among].cumsum(axis=1), ((0, 0), (1, 0)))
+        whole, inside = running[:, -1], running[:, stops] - running[:, starts]
+        # Each run is tried twice: as higher than the rest, then as lower.
+        parts = np.stack([inside, whole[:, np.newaxis] - inside], axis=1)
+        shares = ratio(parts[0], parts[1])
+        gains = np.where(odds_differ(shares, shares[::-1]), surprise(parts, whole), -np.inf)
+        costs = np.log(12 * np.where(lasting, lasting.sum(), (~lasting).sum()) / _ALPHA)
+        lower, best = divmod(int((gains - costs - _MARGIN * ~lasting).argmax()), len(tried))
+        if gains[lower, best] < costs[best] / 2:  # which spares a pass over the rows
+            return None
+        run = (np.arange(count) >= starts[best]) & (np.arange(count) < stops[best])
+        index = np.flatnonzero(np.isin(self.periods, among))
+        higher = np.isin(self.periods[index], among[run != bool(lower)])
+        shown = self.trials.take(index).evidence(higher, costs[best]) > costs[best]
+        return (run, bool(lasting[best])) if shown else None

@@ -1,137 +1,235 @@
-"""A column of dates or numbers, cut into periods."""
+"""The table of periods that a backtest and a monitor share, and the test of its floors."""
 
 from __future__ import annotations
 
-import datetime as dt
-from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from seuil.core.arrays import (
-    as_array,
-    factorize,
-    library,
-    one_dimension,
-    refuse_missing,
-    row_number,
-)
-from seuil.core.errors import InputError, check_name
-from seuil.core.types import Array, ArrayLike, Floats, Ints
-from seuil.diagnosis.calibration import bin_of
-from seuil.diagnosis.distribution import round_edges
-from seuil.diagnosis.slices.binning import as_numbers, objects_as_numbers
+from seuil.core.confusion import OperatingPoint
+from seuil.core.ranking import Ranking
+from seuil.core.result import Described, Result, record
+from seuil.decision.base import Floor, Goal
+from seuil.inference.intervals import Interval, interval, proportion_counts
+from seuil.inference.proportions import WeightedCount, proportion_interval
+from seuil.inference.sequential import Detection, proportion_falls
 
-MAX_PERIODS = 1000
-#: The first of these units that gives enough periods, and not too many, is the default.
-_PREFERRED = ("month", "quarter", "year", "week", "day", "hour")
-_ENOUGH, _TOO_MANY, _BANDS = 4, 72, 20
+METRICS = ("prevalence", "precision", "recall", "fpr")
+BROKEN, NOT_SHOWN_BROKEN = "broken", "not shown broken"
+#: The chance that the labels of sound periods ever show a failure, however many periods there are.
+ALPHA = 0.04
+_LEVEL = 0.95
+NO_ROWS = (WeightedCount(0.0, 0.0), WeightedCount(0.0, 0.0))
 
 
-class _Unit(NamedTuple):
-    """A period is `length` of NumPy's `code`, and 1970 starts `offset` of them into one."""
+@record
+class Period(Result):
+    """One period of a `Backtest` or of a `Watch`.
 
-    code: str
-    label: Callable[[dt.datetime], str]
-    length: int = 1
-    offset: int = 0
+    Attributes
+    ----------
+    label : str
+        Its name, such as "2025-03".
+    rows, positives : int
+        Its rows, and those that are labelled positive.
+    threshold : float or None
+        `None` while a backtest's past is too short to meet the goal.
+    flagged : int or None
+        The rows that reach the threshold, whatever their weights.
+    point : OperatingPoint or None
+        The confusion matrix; `None` unless the labels stand for all the rows.
+    intervals : dict of str to Interval
+        The 95% intervals of those of "prevalence", "precision", "recall" and "fpr" that the
+        labels can tell.
+    judged, under, broken : tuple of goals
+        The floors that these rows give a figure for, those that the figure misses, and those that
+        the sequential test shows broken.
 
-    def number(self, moments: Array) -> Ints:
-        return np.asarray(
-            (moments.astype(f"M8[{self.code}]").view(np.int64) + self.offset) // self.length
-        )
+    Examples
+    --------
+    >>> import seuil
+    >>> result = seuil.backtest([0, 1] * 5, range(10), [2024] * 10, "precision=0.7", threshold=0)
+    >>> result.periods[0].under_floor, result.periods[0].verdict
+    (True, 'not shown broken')
+    """
 
-    def name(self, number: int) -> str:
-        start = np.datetime64(0, "s").astype(f"M8[{self.code}]") + (
-            number * self.length - self.offset
-        )
-        return self.label(start.astype("M8[s]").item())
+    label: str
+    rows: int
+    positives: int
+    threshold: float | None
+    flagged: int | None
+    point: OperatingPoint | None
+    intervals: dict[str, Interval]
+    judged: tuple[Floor, ...]
+    under: tuple[Floor, ...]
+    broken: tuple[Floor, ...]
 
+    @property
+    def verdict(self) -> str | None:
+        """Either "broken" or "not shown broken"; `None` with no floor, or no row to judge it on."""
+        return BROKEN if self.broken else NOT_SHOWN_BROKEN if self.judged else None
 
-UNITS = {
-    "hour": _Unit("h", "{:%Y-%m-%d %H:00}".format),
-    "day": _Unit("D", "{:%Y-%m-%d}".format),
-    "week": _Unit("D", "{:%G-W%V}".format, 7, 3),
-    "month": _Unit("M", "{:%Y-%m}".format),
-    "quarter": _Unit("M", lambda start: f"{start.year}-Q{(start.month + 2) // 3}", 3),
-    "year": _Unit("Y", "{:%Y}".format),
-}
+    @property
+    def under_floor(self) -> bool | None:
+        """Whether these rows miss a floor, be it by chance; `None` if none can be judged."""
+        return bool(self.under) if self.judged else None
 
+    @property
+    def held(self) -> bool | None:
+        """True if these rows reach every floor, false if one is shown broken, otherwise `None`."""
+        return False if self.broken else True if self.under_floor is False else None
 
-class Periods(NamedTuple):
-    """Each row's period, as a number that rises by one a period; and a name for each number."""
+    def _fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {"period": self.label}
+        fields |= {n: getattr(self, n) for n in ("rows", "positives", "threshold", "flagged")}
+        for metric in METRICS:
+            bounds = self.intervals.get(metric)
+            for suffix, end in (("", "estimate"), ("_low", "low"), ("_high", "high")):
+                fields[metric + suffix] = getattr(bounds, end, None)
+        fields |= {cell: getattr(self.point, cell, None) for cell in ("tp", "fp", "fn", "tn")}
+        return fields | {name: getattr(self, name) for name in ("under_floor", "verdict", "held")}
 
-    unit: str
-    numbers: Ints
-    name: Callable[[int], str]
-
-
-def read_times(time: ArrayLike) -> tuple[Floats, bool]:
-    """The column as numbers, and whether they are dates, in seconds from 1970."""
-    if library(time) != "polars" and not hasattr(time, "iloc"):
-        time = one_dimension(as_array(time, "time"), "time")
-    if (read := as_numbers(time)) is None:
-        codes, values = factorize(time, "time")
-        if (read := objects_as_numbers(values) or objects_as_numbers(_iso_dates(values))) is None:
-            raise InputError("time mixes dates and other values. Convert it to dates or numbers.")
-        read = read[0][codes], read[1]
-    if (missing := ~np.isfinite(read[0])).any():
-        refuse_missing(missing, "time", row_number)
-    return read
-
-
-def _iso_dates(values: list[object]) -> list[object]:
-    def parse(value: object) -> object:
-        if isinstance(value, str):
-            with suppress(ValueError):
-                text = value.strip()
-                return dt.datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text)
-        elif isinstance(value, dt.date):
-            return value
-        raise InputError(
-            f"time holds {value!r}, which is not a date written year first, such as 2024-03-31 or "
-            "2024-03. Convert the column to dates or to numbers."
-        )
-
-    return [parse(value) for value in values]
-
-
-def cut_into_periods(times: Floats, dates: bool, period: str | None) -> Periods:
-    """Calendar periods for dates; for numbers, each value if they are few, else even bands."""
-    if period is not None:
-        check_name(period, UNITS, "period")
-    if not dates:
-        if period is not None:
-            raise InputError(
-                f'period="{period}" needs dates, and time holds numbers. Leave it out.'
-            )
-        return _of_numbers(times)
-    moments = times.astype(np.int64).view("M8[s]")
-    name = period or _default_unit(moments)
-    return Periods(name, UNITS[name].number(moments), UNITS[name].name)
+    def _values(self) -> dict[str, Any]:
+        return self._fields()
 
 
-def _default_unit(moments: Array) -> str:
-    import polars as pl
-
-    hours = pl.Series(moments.view(np.int64) // 3600).unique().to_numpy().view("M8[h]")
-    # Periods that hold rows are counted, so that one stray date does not change the unit.
-    counts = {name: len(np.unique(UNITS[name].number(hours))) for name in _PREFERRED}
-    fitting = [name for name, count in counts.items() if _ENOUGH <= count <= _TOO_MANY]
-    few = [name for name, count in counts.items() if count <= _TOO_MANY]
-    return fitting[0] if fitting else max(few, key=counts.__getitem__, default="year")
+def periods_frame(periods: Sequence[Period]) -> pl.DataFrame:
+    """A row for each period."""
+    types = {"under_floor": pl.Boolean, "verdict": pl.String, "held": pl.Boolean}
+    rows = [period._fields() for period in periods]
+    return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
 
 
-def _of_numbers(times: Floats) -> Periods:
-    import polars as pl
+@dataclass(frozen=True, eq=False)
+class PeriodRows:
+    """One period's rows before they are judged."""
 
-    def text(number: float) -> str:
-        return f"{number:.15g}"
+    label: str
+    rows: int
+    threshold: float | None
+    flagged: int | None
+    #: That of the labelled rows, if there are any.
+    ranking: Ranking | None
+    #: Whether those stand for all the rows. If not, they only tell the precision.
+    representative: bool = True
+    #: By metric, for rows that come in groups which the ranking does not know.
+    design_effects: Mapping[str, float] = field(default_factory=dict)
 
-    distinct = pl.Series(times).unique()
-    if len(distinct) <= _TOO_MANY:
-        values = distinct.sort().to_numpy()
-        return Periods("value", bin_of(values, times) - 1, lambda n: text(values[n]))
-    edges = round_edges(float(times.min()), float(times.max()), _BANDS)
-    return Periods("band", bin_of(edges[1:-1], times), lambda n: f"{text(edges[n])}+")
+    @cached_property
+    def labelled(self) -> OperatingPoint:
+        """The confusion matrix of the labelled rows, counted in rows."""
+        if self.ranking is None:
+            return OperatingPoint(self.threshold, 0, 0, 0, 0)
+        return self.ranking.rows_at(math.inf if self.threshold is None else self.threshold)
+
+    @cached_property
+    def counts(self) -> dict[str, tuple[WeightedCount, WeightedCount]]:
+        """The hits and the misses of each metric that the labels can tell."""
+        ranking, alpha = self.ranking, (1 - _LEVEL) / 2
+        if ranking is None or not any(map(len, ranking.classes)):
+            return {}
+        if self.threshold is None:
+            return proportion_counts(ranking, ["prevalence"], -math.inf, alpha)
+        metrics = METRICS if self.representative else ["precision"]
+        counts = proportion_counts(ranking, metrics, self.threshold, alpha)
+        if ranking.weighted and _weigh_the_same(ranking, self.threshold):
+            # The heavy rows of an audit lie under the threshold, and cannot sway the precision.
+            both = WeightedCount.plus(*counts["precision"])
+            hits, misses = (c._replace(unit=both.gamma()[1]) for c in counts["precision"])
+            counts["precision"] = hits, misses
+        effects = {metric: self.design_effects.get(metric, 1) for metric in counts}
+        return {
+            m: (h.clustered(effects[m]), o.clustered(effects[m])) for m, (h, o) in counts.items()
+        }
+
+
+def _weigh_the_same(ranking: Ranking, threshold: float) -> bool:
+    """Whether several rows are flagged, and all have one weight."""
+    weights, squared = (ranking.at(threshold, of).flagged for of in ("weights", "squared_weights"))
+    rows = ranking.rows_at(threshold).flagged
+    return bool(rows > 1 and weights and math.isclose(weights**2, squared * rows))
+
+
+def judge(
+    parts: Sequence[PeriodRows], floors: Sequence[Floor]
+) -> tuple[tuple[Period, ...], dict[Floor, list[Detection]]]:
+    """The table of periods, and each time that they show a floor broken."""
+    breaches = {floor: _breaches(parts, floor, ALPHA / len(floors)) for floor in floors}
+    periods = []
+    for number, (part, intervals) in enumerate(zip(parts, _intervals(parts), strict=True)):
+        values = {metric: found.estimate for metric, found in intervals.items()}
+        judged = tuple(f for f in floors if not math.isnan(values.get(f.metric, math.nan)))
+        under = tuple(f for f in judged if not f.holds(values[f.metric]))
+        broken = tuple(f for f in under if any(d.start <= number <= d.shown for d in breaches[f]))
+        point = None
+        if part.ranking is not None and part.threshold is not None and part.representative:
+            point = part.ranking.at(part.threshold)
+        sizes = part.rows, part.labelled.positives, part.threshold, part.flagged
+        periods.append(Period(part.label, *sizes, point, intervals, judged, under, broken))
+    return tuple(periods), breaches
+
+
+def _breaches(parts: Sequence[PeriodRows], floor: Floor, alpha: float) -> list[Detection]:
+    counts = [part.counts.get(floor.metric, NO_ROWS) for part in parts]
+    if floor.is_minimum:
+        return proportion_falls(counts, floor.bound, alpha)
+    return proportion_falls([(misses, hits) for hits, misses in counts], 1 - floor.bound, alpha)
+
+
+def _intervals(parts: Sequence[PeriodRows]) -> list[dict[str, Interval]]:
+    """Those of `Evaluation.interval`, for every period and metric at once."""
+    counts = np.array([pair for part in parts for pair in part.counts.values()], dtype=np.float64)
+    hits, misses = (WeightedCount(*side) for side in counts.reshape(-1, 2, 3).transpose(1, 2, 0))
+    with np.errstate(invalid="ignore"):
+        columns = hits.weights / (hits.weights + misses.weights), *proportion_interval(hits, misses)
+    figures = zip(*(column.tolist() for column in columns), strict=True)
+    method = "clopper-pearson" if (hits.unit == 1).all() and (misses.unit == 1).all() else "beta"
+    return [{m: Interval(m, *next(figures), _LEVEL, method) for m in p.counts} for p in parts]
+
+
+@record
+class FloorCheck(Described):
+    """What one set of rows says of a floor, at a threshold that was set on other rows.
+
+    Attributes
+    ----------
+    floor : MinPrecision, MinRecall or MaxFPR
+        The promise.
+    interval : Interval
+        The 95% interval of its metric.
+    verdict : {"kept", "broken", "not shown broken"} or None
+        "kept" if the rows prove it at the floor's confidence level, "broken" if the interval
+        excludes it, and `None` if the metric is undefined.
+    weight_name : str
+        What the metric is a share of; empty if that is rows.
+    """
+
+    _topic = "periods"
+    floor: Floor
+    interval: Interval
+    verdict: str | None
+    weight_name: str
+
+
+def check_floors(ranking: Ranking, threshold: float, goal: Goal) -> tuple[FloorCheck, ...]:
+    """Test each of a goal's floors once, on all of a ranking's rows."""
+
+    def check(floor: Floor) -> FloorCheck:
+        found = proof = interval(ranking, floor.metric, threshold=threshold)
+        if one_sided := floor.confidence_level:
+            level = max(2 * one_sided - 1, 1e-9)
+            proof = interval(ranking, floor.metric, threshold=threshold, confidence_level=level)
+        worst, best = (proof.low, found.high) if floor.is_minimum else (proof.high, found.low)
+        verdict: str | None = NOT_SHOWN_BROKEN if floor.holds(best) else BROKEN
+        if math.isnan(found.estimate):
+            verdict = None
+        elif floor.holds(worst if one_sided else found.estimate):
+            verdict = "kept"
+        return FloorCheck(floor, found, verdict, ranking.weight_name)
+
+    return tuple(map(check, goal.floors))

@@ -1,0 +1,156 @@
+"""Periods in words: a backtest's sentence, findings, table and JSON, and the verdict on a floor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from seuil.diagnosis.backtest import Backtest, PeriodFinding
+from seuil.diagnosis.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
+from seuil.presentation.text.digits import with_bounds
+from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
+from seuil.presentation.text.words import Words
+
+if TYPE_CHECKING:
+    from seuil.presentation.text.console import Printer
+
+#: A header, and rows whose first cell names them.
+Cells = tuple[list[str], list[list[str]]]
+#: For each column of a table, a period's cell; `None` where it has none.
+Columns = Mapping[str, Callable[[Any], str | None]]
+_PRINTED = 36
+
+
+def metric_in_words(metric: str, weight_name: str, words: Words) -> str:
+    """A metric inside a sentence: "recall (weighted by amount)"."""
+    name = words(f"periods.{metric}")
+    return words("periods.weighted", metric=name, name=weight_name) if weight_name else name
+
+
+def capitalised(text: str) -> str:
+    """With its first letter in upper case, and the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def span_in_words(first: str, last: str, words: Words) -> str:
+    """When something happened: "in 2024-06", or "from 2024-06 to 2024-08"."""
+    return words(
+        "periods.in-one" if first == last else "periods.in-several", first=first, last=last
+    )
+
+
+def floors_in_words(periods: Sequence[Period], words: Words) -> str:
+    """In how many periods a floor is broken, and how many fell short; empty if none was judged."""
+    counts = {
+        name: sum(bool(getattr(period, name)) for period in periods)
+        for name in ("broken", "under", "judged")
+    }
+    key = "broken" if counts["broken"] else "under" if counts["under"] else "none"
+    return words(f"periods.floors-{key}", **counts) if counts["judged"] else ""
+
+
+def verdict_in_words(period: Period, words: Words) -> str:
+    """A table's cell for a period's floors; empty if they were not judged."""
+    key = "broken" if period.broken else "short" if period.under else "not-shown"
+    return words(f"periods.{key}") if period.judged else ""
+
+
+@sentence.register
+def _backtest(backtest: Backtest, words: Words) -> str:
+    periods, point = backtest.periods, backtest.point
+    if point is None:
+        return words("periods.one-period" if len(periods) < 2 else "periods.never-met")
+    how = "fixed" if backtest.threshold is not None else "lagged" if backtest.lag else "chosen"
+    count = sum(period.point is not None for period in periods)
+    outcome = outcome_in_words(point, words, backtest.weight_name)
+    replay = words(f"periods.replay-{how}", count=count, lag=backtest.lag, outcome=outcome)
+    return f"{replay} {floors_in_words(periods, words)}".strip()
+
+
+@sentence.register
+def _finding(finding: PeriodFinding, words: Words) -> str:
+    values, key = dict(finding.values), finding.code
+    name = metric_in_words(values["metric"], values["weight_name"], words)
+    if key == "floor-broken":
+        floor = words(f"decision.floor-{values['metric']}", bound=values["bound"])
+        values |= {"floor": floor, "broken": len(values["periods"])}
+    elif values["metric"] != "prevalence":
+        name = words("periods.at-threshold", name=name)
+    if key == "episode":
+        values["when"] = span_in_words(values["first"], values["last"], words)
+        key += "-latest" * values["latest"]
+    return capitalised(words(f"periods.{key}", name=name, **values))
+
+
+@sentence.register
+def _check(check: FloorCheck, words: Words) -> str:
+    floor, name = check.floor, metric_in_words(check.floor.metric, check.weight_name, words)
+    kept = "kept" if floor.confidence_level else "read"
+    key = {"kept": kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[
+        check.verdict
+    ]
+    values = {"floor": floor_in_words(floor, words), "confidence": floor.confidence_level}
+    verdict = words(f"periods.check-{key}", name=name, **values)
+    figure = words("periods.check-figure", name=name, **check.interval._fields())
+    return f"{verdict} {figure}" if check.verdict else verdict
+
+
+def metric_columns(periods: Sequence[Period], words: Words) -> Columns:
+    """Precision, recall, the false-positive rate if it has a floor, and the verdict."""
+
+    def bounds(metric: str) -> Callable[[Period], str | None]:
+        return lambda p: (
+            with_bounds(p.intervals[metric], words, 2) if metric in p.intervals else None
+        )
+
+    floors = [floor.metric for period in periods for floor in period.judged]
+    columns = {metric: bounds(metric) for metric in ("precision", "recall", *floors)}
+    return columns | {"floor": lambda period: verdict_in_words(period, words)}
+
+
+def period_cells(periods: Sequence[Period], columns: Columns, words: Words) -> Cells:
+    """A table of periods, without the columns that are empty in all of them."""
+    every = {"period": lambda p: p.label, "rows": lambda p: words.count(p.rows), **columns}
+    cells = {name: [cell(period) for period in periods] for name, cell in every.items()}
+    kept = {name: column for name, column in cells.items() if any(column)}
+    rows = [[cell or "—" for cell in row] for row in zip(*kept.values(), strict=True)]
+    return [words(f"periods.column-{name}") for name in kept], rows
+
+
+def backtest_cells(backtest: Backtest, words: Words) -> Cells:
+    """Each period's figures."""
+    columns: Columns = {
+        "positives": lambda p: (
+            f"{words.count(p.positives)} ({words.percent(p.positives / p.rows)})"
+        ),
+        "threshold": lambda p: None if p.threshold is None else words.exact(p.threshold),
+        "flagged": lambda p: None if p.flagged is None else words.count(p.flagged),
+        **metric_columns(backtest.periods, words),
+    }
+    return period_cells(backtest.periods, columns, words)
+
+
+def weight_in_words(weight_name: str, words: Words) -> str:
+    """The note under a table of periods that have weights; otherwise nothing."""
+    return weight_name and words("periods.weighted-table", name=weight_name)
+
+
+def print_periods(cells: Cells, weight_name: str, printer: Printer) -> None:
+    """The latest rows of a table of periods."""
+    header, rows = cells
+    printer.table(header, rows[-_PRINTED:])
+    if (more := len(rows) - _PRINTED) > 0:
+        printer.note(printer.words("periods.earlier", count=more))
+    printer.note(weight_in_words(weight_name, printer.words))
+
+
+def print_backtest(backtest: Backtest, printer: Printer) -> None:
+    """A backtest's part of the summary on the terminal."""
+    printer.heading(printer.words("periods.title"))
+    printer.say(sentence(backtest, printer.words))
+    print_periods(backtest_cells(backtest, printer.words), backtest.weight_name, printer)
+
+
+def backtest_document(backtest: Backtest, words: Words) -> dict[str, Any]:
+    """A backtest's part of the JSON."""
+    return backtest.to_dict() | {"message": sentence(backtest, words)}
