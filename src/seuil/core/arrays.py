@@ -59,6 +59,8 @@ def as_array(values: ArrayLike, name: str) -> Array:
             array = np.asarray(values, dtype=object)  # or a NaN among texts would become "nan"
     except ValueError as error:
         raise InputError(f"{name} holds items of unequal lengths. Pass one value a row.") from error
+    except RuntimeError as error:  # PyTorch's, for a list of tensors that need a gradient
+        raise InputError(f"{name} is a list of tensors. Join them into one first.") from error
     if array.ndim == 0:
         raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array

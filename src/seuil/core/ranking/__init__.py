@@ -253,6 +253,15 @@ class Ranking:
 
     def quantiles(self, shares: Floats) -> Array:
         """The distinct scores, highest first, that first flag each of these ascending shares."""
+        if all(len(class_) and class_.weights is None for class_ in self.classes):
+            positives, negatives = (class_.ascending for class_ in self.classes)
+            rows = len(positives) + len(negatives)
+            wanted = rows - np.ceil(shares * rows * (1 - 1e-12)).astype(np.intp).clip(1, rows)
+            # The rank of each positive among all rows, which spares merging the two classes.
+            ranks = np.arange(len(positives)) + negatives.searchsorted(positives)
+            under = ranks.searchsorted(wanted)
+            scores = positives.take(under, mode="clip"), negatives.take(wanted - under, mode="clip")
+            return np.unique(np.where(ranks.take(under, mode="clip") == wanted, *scores))[::-1]
         thresholds, tp, fp = self.every_threshold()
         flagged = tp + fp
         index = flagged.searchsorted(shares * flagged[-1] * (1 - 1e-12))
