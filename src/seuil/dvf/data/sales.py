@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import field
 from functools import cached_property
 from typing import Any
@@ -11,9 +10,10 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result, record
-from seuil.core.threads import workers
+from seuil.core.threads import thread_map
 from seuil.core.types import PathName
 from seuil.dvf.data.departments import Departments, department_codes
+from seuil.dvf.data.integrity import with_current_communes
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.layouts import SALE
 from seuil.dvf.data.months import MONTH
@@ -27,6 +27,7 @@ Files = PathName | Iterable[PathName]
 
 RULES = {
     "damaged": ~pl.col("damaged"),
+    "repeated": ~pl.col("copy"),
     "not-a-sale": pl.col("sold"),
     "no-dwelling": pl.col("dwellings") > 0,
     "several-dwellings": pl.col("dwellings") == 1,
@@ -37,11 +38,34 @@ RULES = {
 """What a transaction must satisfy, under the name of those that do not. The first broken counts."""
 
 _SAME_SALE = ["date", "commune", "kind", "surface", "price"]
+# As categories, the texts that repeat take a quarter of the memory.
+_CATEGORIES = pl.col(
+    [n for n, dtype in SALE.items() if dtype == pl.String and n not in ("id", "parcel")]
+)
 
 
 @record
 class Sales(Result):
-    """The labelled sales of some files, and how many transactions each rule set aside."""
+    """The labelled sales of some files, from `prepare`.
+
+    Attributes
+    ----------
+    label : Label
+        What "below the market" means here.
+    transactions : int
+        How many the files hold, in the départements that were asked for.
+    set_aside : dict of str to int
+        How many of them each rule left out.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sales = dvf.prepare(dvf.simulate(folder, sales=500))
+    >>> len(sales) + sum(sales.set_aside.values()) == sales.transactions
+    True
+    """
 
     label: Label
     transactions: int
@@ -53,10 +77,12 @@ class Sales(Result):
 
     @property
     def labelled(self) -> int:
+        """How many sales have a reference."""
         return self._frame["below_market"].count()
 
     @property
     def below_market(self) -> int:
+        """How many sales are below the market."""
         return int(self._frame["below_market"].sum())
 
     @property
@@ -65,8 +91,9 @@ class Sales(Result):
         first, last = self._frame[[0, -1]].select(MONTH).to_series()
         return range(first, last + 1)
 
-    @property
+    @cached_property
     def simulated(self) -> bool:
+        """Whether some sales come from `simulate`."""
         return self._frame["id"].str.starts_with(ID_PREFIX).any()
 
     @cached_property
@@ -77,12 +104,37 @@ class Sales(Result):
         return dict(named.sort("len", "commune", descending=[True, False]).drop("len").iter_rows())
 
     def frame(self) -> pl.DataFrame:
-        """One row a sale, in order of date."""
-        return self._frame
+        """Give the sales as a table.
+
+        Returns
+        -------
+        polars.DataFrame
+            One row a sale, in order of date. It holds addresses: keep it as you keep the files.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from seuil import dvf
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sales = dvf.prepare(dvf.simulate(folder, sales=500))
+        >>> sales.frame().columns[-2:]
+        ['reference', 'below_market']
+        """
+        return as_text(self._frame)
+
+    def _repr_html_(self) -> str:
+        """The counts alone, since a notebook is shared more freely than the files."""
+        counts = {name: n for name, n in self._fields().items() if isinstance(n, int)}
+        return pl.DataFrame(counts)._repr_html_()
 
     def _fields(self) -> dict[str, Any]:
         counts = {"labelled": self.labelled, "below_market": self.below_market}
         return {"sales": len(self), **counts, **super()._fields()}
+
+
+def as_text(sales: pl.DataFrame) -> pl.DataFrame:
+    """Sales with their categories as plain text."""
+    return sales.cast({pl.Categorical: pl.String})
 
 
 def prepare(
@@ -95,7 +147,32 @@ def prepare(
 ) -> Sales:
     """Read DVF files of any layout into one labelled table of sales.
 
-    A damaged row is an error, unless `drop_missing` sets its transaction aside.
+    Parameters
+    ----------
+    files : path or iterable of paths
+        Files, folders or patterns. A sale that is in several counts once.
+    label : Label, optional
+        What "below the market" means; by default, `Label()`.
+    department : str, int or iterable of them, optional
+        Read only the sales of these départements, in memory that the others do not add to.
+    drop_missing : bool, default=False
+        Set aside the transaction of a damaged row, which is otherwise an error.
+    options : ReadOptions, optional
+        The sheet, order of dates, decimal mark or encoding, where a file does not tell them.
+
+    Returns
+    -------
+    Sales
+        The sales of one house or flat, and the count of what was set aside.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sales = dvf.prepare(dvf.simulate(folder, sales=500), dvf.Label(price="per-m2"))
+    >>> 0 < sales.below_market < sales.labelled
+    True
     """
     label = label or Label()
     departments = [] if department is None else department_codes(department)
@@ -106,15 +183,13 @@ def prepare(
             for source in open_sources(path, options=options)
         ]
 
-    # Twice the cores, since a reader often waits for Polars or the disk.
-    with ThreadPoolExecutor(2 * workers()) as pool:
-        paths = expand([files] if isinstance(files, str | os.PathLike) else files)
-        kept, broken = zip(
-            *(part for parts in pool.map(read, paths) for part in parts), strict=True
-        )
-    verdicts = pl.concat(broken)
-    sales = _once_each(kept)
-    if absent := [code for code in departments if code not in sales["department"]]:
+    paths = expand([files] if isinstance(files, str | os.PathLike) else files)
+    parts = [part for of_a_path in thread_map(read, paths) for part in of_a_path]
+    verdicts = pl.concat(broken for _, broken in parts)
+    columns = pl.concat(kept.with_columns(file=i) for i, (kept, _) in enumerate(parts)).to_dict()
+    del parts
+    sales = _once_each(columns)
+    if absent := [code for code in departments if not (sales["department"] == code).any()]:
         raise InputError(
             f"The files hold no sale in département {', '.join(absent)}. "
             "Give other files, or another --department."
@@ -134,23 +209,28 @@ def _apply_rules(transactions: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """The sales, and for each transaction the number of the first rule that it breaks."""
     breaks = (pl.when(~rule.fill_null(False)).then(i) for i, rule in enumerate(RULES.values()))
     broken = transactions.select(pl.coalesce(breaks)).to_series()
-    return transactions.select(*SALE).filter(broken.is_null()), broken
+    kept = transactions.select(*SALE).filter(broken.is_null())
+    # Joining a text to "" copies it, which frees the buffers of the rows that were left out.
+    return kept.with_columns(_CATEGORIES.cast(pl.Categorical), pl.col("id", "parcel") + ""), broken
 
 
-def _once_each(files: tuple[pl.DataFrame, ...]) -> pl.DataFrame:
-    """Twins within a file both count. Of a sale in several files, the fullest record stays."""
-    sales = pl.concat(
-        sales.with_columns(file=number, gaps=pl.sum_horizontal(pl.all().is_null()))
-        for number, sales in enumerate(files)
-    )
-    if _share_a_day(files):
+def _once_each(columns: dict[str, pl.Series]) -> pl.DataFrame:
+    """Twins within a file both count. Of a sale in several files, the fullest record stays.
+
+    It empties `columns` one by one, so that memory never holds the sales twice.
+    """
+    sales = pl.DataFrame(columns)
+    days = sales.select("file", "date", "department").unique()
+    overlapping = days.drop("file").is_duplicated().any()
+    sales = with_current_communes(sales, overlapping)
+    if overlapping:
         twin = pl.int_range(pl.len()).over("file", *_SAME_SALE)
-        sales = sales.with_columns(twin=twin).sort("gaps", "id", maintain_order=True)
+        gaps = pl.sum_horizontal(pl.all().is_null())
+        sales = sales.with_columns(twin=twin).sort(gaps, "id", maintain_order=True)
         sales = sales.unique([*_SAME_SALE, "twin"], keep="first", maintain_order=True)
     # The order of the files, and of their rows, must not reach the model.
-    return sales.select(*SALE).sort("date", "price", "surface", "commune", "parcel", "lot", "id")
-
-
-def _share_a_day(files: tuple[pl.DataFrame, ...]) -> bool:
-    days = pl.concat(sales.select("date", "department").unique() for sales in files)
-    return days.is_duplicated().any()
+    by = pl.arg_sort_by("date", "price", "surface", "commune", "parcel", "lot", "id")
+    order = sales.select(by).to_series()
+    columns.update(sales.to_dict())
+    del sales
+    return pl.DataFrame([columns.pop(name).rechunk().gather(order) for name in SALE])

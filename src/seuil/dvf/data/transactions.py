@@ -1,13 +1,13 @@
 """From the rows of one file to its transactions, each described by its first dwelling."""
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.dvf.data.cells import PLAUSIBLE, check_range
+from seuil.dvf.data.integrity import copies, key, refuse_doubled, refuse_sorted
 from seuil.dvf.data.layouts import (
     BOOLEANS,
     CARREZ,
@@ -26,7 +26,7 @@ from seuil.tables.options import ReadOptions
 _KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
 _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
 _DWELLING = pl.col("type").is_in([float(_HOUSE), float(_FLAT)]).fill_null(False)
-_VERDICTS = ("damaged", "sold", "dwellings", "business")
+_VERDICTS = ("damaged", "copy", "sold", "dwellings", "business")
 _NATURE = pl.col("nature")
 _OFF_PLAN = _NATURE.str.starts_with("vente en l")
 _AUCTION = _NATURE == "adjudication"
@@ -48,7 +48,7 @@ _OF_EVERY_ROW = {
 def read_transactions(
     source: Source, options: ReadOptions, departments: list[str], drop_missing: bool
 ) -> pl.DataFrame:
-    """The columns of `SALE`, with `damaged`, `sold`, `dwellings` and `business` for the rules.
+    """The columns of `SALE`, and those of `_VERDICTS`, which the rules of a sale read.
 
     If `departments` are named, the file is read in batches, and only their rows stay in memory.
     """
@@ -76,22 +76,9 @@ def read_transactions(
             "transactions that such rows belong to."
         )
     if layout.row_a_sale:
-        return _as_sales(_from_sales(rows))
-
-    transactions = _from_premises(rows)
+        return _as_sales(_from_sales(source.name, rows))
     details = pl.concat([part.dwellings for part in parts], rechunk=True)
-    position = rows.select(pl.when(_DWELLING).then(_DWELLING.cum_sum() - 1)).to_series()
-    carrez = pl.sum_horizontal(CARREZ)
-    street = [field for field in ("street_type", "street_name") if field in details]
-    return _as_sales(
-        transactions.hstack(
-            details.select(pl.all().gather(position[transactions["row"]]))
-        ).with_columns(
-            carrez=pl.when(carrez > 0).then(carrez),
-            number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
-            street_name=pl.concat_str(street, separator=" ", ignore_nulls=True).replace("", None),
-        )
-    )
+    return _as_sales(_from_premises(source.name, rows, details))
 
 
 class _Parsed(NamedTuple):
@@ -155,7 +142,12 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
     return pl.DataFrame({field: read(field) for field in fields})
 
 
-def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
+def _from_sales(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    described = [f for f in ("commune", "kind", "surface", "parcel", "lot") if f in rows]
+    rows = rows.with_columns(content=key("date", "price", *described)).with_columns(
+        copy=pl.col("id").is_not_null() & ~key("id", "content").is_first_distinct()
+    )
+    refuse_doubled(name, rows.filter(~pl.any_horizontal("copy", "damaged")))
     kind = pl.col("kind").str.to_lowercase().replace_strict(_KINDS, default=None)
     business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
     return rows.with_columns(
@@ -167,24 +159,64 @@ def _from_sales(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
+def _from_premises(name: str, rows: pl.DataFrame, details: pl.DataFrame) -> pl.DataFrame:
+    """One row a transaction. `details` has a row for each of the dwellings among `rows`."""
+    has_ids = rows["id"].count() > 0
+    rows = rows.with_columns(
+        # Without an id, the rows of a transaction are those next to each other.
+        transaction=key(*_IDENTITY) if has_ids else pl.struct(_IDENTITY).rle_id(),
+        detail=pl.when(_DWELLING).then(_DWELLING.cum_sum() - 1),
+        copy=False,
+    )
+    home = details.select(key("lot", "surface")).to_series().gather(rows["detail"])
+    rows = rows.with_columns(home=home).with_columns(
+        content=key("date", "price", "parcel", "type", "use", "special_use", "land", "home")
+    )
+    if has_ids and len(rows["transaction"].rle()) > rows["transaction"].n_unique():
+        copy = copies(rows["transaction"], rows["content"])
+        apart = pl.when(copy).then(pl.col("transaction").rle_id()).otherwise("transaction")
+        rows = rows.with_columns(copy=copy, transaction=apart)
+    whole = rows.lazy().filter(_DWELLING, ~pl.any_horizontal("copy", "damaged"))
+    refuse_doubled(name, whole.select("date", "price", "commune", "content").collect())
+
+    totals = _totals(rows)
+    described = rows.drop("land", "damaged", "transaction")[totals["row"]]
+    kind, carrez = pl.col("type"), pl.sum_horizontal(CARREZ)
+    street = [field for field in ("street_type", "street_name") if field in details]
+    transactions = (
+        totals.hstack(described.with_columns(_NATURE.str.to_lowercase()))
+        .hstack(details.select(pl.all().gather(described["detail"])))
+        .with_columns(
+            id=pl.col("id").fill_null(_MADE_UP_ID),
+            kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
+            off_plan=_OFF_PLAN,
+            auction=_AUCTION,
+            sold=(_NATURE == "vente") | _OFF_PLAN | _AUCTION,
+            carrez=pl.when(carrez > 0).then(carrez),
+            number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
+            street_name=pl.concat_str(street, separator=" ", ignore_nulls=True).replace("", None),
+        )
+    )
+    if not has_ids:
+        refuse_sorted(name, rows, transactions)
+    return transactions
+
+
+def _totals(rows: pl.DataFrame) -> pl.DataFrame:
     """A sale of n premises on p land uses takes n x p rows, so each is counted under one use."""
     kind = pl.col("type").fill_null(0)
-    # Without an id, the rows of a transaction are those next to each other.
-    transaction = _hash(*_IDENTITY) if rows["id"].count() else pl.struct(_IDENTITY).rle_id()
     use = pl.col("use")
-    totals = (
+    return (
         rows.lazy()
         .with_row_index("row")
-        .with_columns(transaction=transaction)
-        .with_columns(parcel=_hash("transaction", "parcel"))
+        .with_columns(parcel=key("transaction", "parcel"))
         .select(
             "row",
             "damaged",
             "land",
             "transaction",
             "parcel",
-            land_use=_hash("parcel", "use", "special_use", "land"),
+            land_use=key("parcel", "use", "special_use", "land"),
             dwelling_row=pl.when(_DWELLING).then("row"),
             dwellings=_DWELLING,
             outbuildings=kind == _OUTBUILDING,
@@ -210,21 +242,6 @@ def _from_premises(rows: pl.DataFrame) -> pl.DataFrame:
         .with_columns(row=pl.coalesce("dwelling_row", "row"))
         .sort("row")
         .collect(engine="in-memory")
-    )
-    described = rows.drop("land", "damaged")[totals["row"]].with_columns(_NATURE.str.to_lowercase())
-    return totals.hstack(described).with_columns(
-        id=pl.col("id").fill_null(_MADE_UP_ID),
-        kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
-        off_plan=_OFF_PLAN,
-        auction=_AUCTION,
-        sold=(_NATURE == "vente") | _OFF_PLAN | _AUCTION,
-    )
-
-
-def _hash(*columns: str) -> pl.Expr:
-    """One number for several columns, which is quicker to group on than their text."""
-    return reduce(
-        lambda mixed, name: mixed.hash() ^ pl.col(name).hash(), columns[1:], pl.col(columns[0])
     )
 
 

@@ -10,6 +10,7 @@ from seuil.core.threads import thread_map
 from seuil.core.types import Ints
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.months import newest_published
+from seuil.dvf.data.sales import as_text
 from seuil.dvf.model.comparables import compare
 from seuil.dvf.model.homes import COLUMNS, Floats, Homes
 from seuil.dvf.model.market import Market
@@ -29,7 +30,7 @@ _DESCRIPTION = [
     pl.col("surface", "rooms", "land", "ground", "garden", "outbuildings", "lots", "parcels"),
     pl.col("longitude", "latitude", "off_plan"),
     # A "bis" or "ter" often marks a newer house on a divided plot.
-    pl.col("number").str.contains(r"\D").alias("bis"),
+    pl.col("number").cast(pl.String).str.contains(r"\D").alias("bis"),
     (pl.col("surface") % 5 == 0).alias("round_surface"),
     (pl.col("kind") == "flat").alias("flat"),
     (pl.col("carrez") / pl.col("surface")).alias("carrez_ratio"),
@@ -56,8 +57,8 @@ def features(
     lock = Lock()
 
     def fill(department: str) -> None:
-        rows, sold = asked[department], sales[history[department]]
-        for among, name, values in _replay(homes[rows], sold, label, lag, version):
+        rows, sold = asked[department], as_text(sales[history[department]])
+        for among, name, values in _replay(as_text(homes[rows]), sold, label, lag, version):
             with lock:
                 if name not in columns:
                     columns[name] = np.full(len(homes), np.nan, np.float32)

@@ -57,7 +57,7 @@ def label_rule(sales: Sales, words: Words) -> str:
 
 
 def set_aside_cells(sales: Sales, words: Words) -> Cells:
-    rare = ("damaged", "in-another-file")
+    rare = ("damaged", "repeated", "in-another-file")
     counts = {rule: n for rule, n in sales.set_aside.items() if n or rule not in rare}
     counts = {"read": sales.transactions, **counts, "kept": len(sales)}
     rows = [[words(f"dvf.count-{name}"), words.count(count)] for name, count in counts.items()]
