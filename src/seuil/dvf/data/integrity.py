@@ -3,12 +3,10 @@
 The tests are seuil's own heuristics, with limits that the published files stay far from.
 """
 
-from functools import reduce
-
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.dvf.data.layouts import department_of
+from seuil.dvf.data.layouts import department_of, key
 
 # What a user may sort by, and the fields that it puts together.
 _SORT_KEYS = [
@@ -24,13 +22,6 @@ _SORT_KEYS = [
 _FEWEST_VALUES, _FEWEST_REPEATS, _SORTED_SHARE = 10, 50, 0.95
 _MOST_SPLIT = 0.02  # published raw files split 0.001 of their parcels' sales
 _FEWEST_DOUBLED = 5
-
-
-def key(*columns: str) -> pl.Expr:
-    """One number for several columns, which is quicker to group on than their text."""
-    return reduce(
-        lambda mixed, name: mixed.hash() ^ pl.col(name).hash(), columns[1:], pl.col(columns[0])
-    )
 
 
 def copies(transaction: pl.Series, content: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """The layouts of DVF files, each recognised by its header and read into the same fields."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
@@ -56,6 +57,12 @@ class Layout:
 def code(cells: pl.Expr, width: int = 0) -> pl.Expr:
     """A code as the DGFiP writes it, after a program took it for a number."""
     return cells.str.strip_suffix(".0").str.pad_start(width, "0")
+
+
+def key(*columns: str | pl.Expr) -> pl.Expr:
+    """One number for several columns, which is quicker to group on than their text."""
+    hashes = ((pl.col(column) if isinstance(column, str) else column).hash() for column in columns)
+    return reduce(lambda mixed, other: mixed.hash() ^ other, hashes)
 
 
 def department_of(commune: pl.Expr) -> pl.Expr:

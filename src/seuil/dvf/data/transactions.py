@@ -7,7 +7,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.dvf.data.cells import PLAUSIBLE, check_range
-from seuil.dvf.data.integrity import copies, key, refuse_doubled, refuse_sorted
+from seuil.dvf.data.integrity import copies, refuse_doubled, refuse_sorted
 from seuil.dvf.data.layouts import (
     BOOLEANS,
     CARREZ,
@@ -16,6 +16,7 @@ from seuil.dvf.data.layouts import (
     Layout,
     code,
     department_of,
+    key,
     recognise,
 )
 from seuil.tables.io.read import read_batches, read_table

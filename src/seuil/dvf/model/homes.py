@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from seuil.core.types import Ints
+from seuil.dvf.data.layouts import key
 from seuil.dvf.data.months import MONTH
 
 Floats = NDArray[np.floating[Any]]
@@ -81,15 +82,16 @@ class Homes:
 
         flat = frame.select(_FLAT).to_series().to_numpy()
         size, land = numbers(_SIZE, _LAND).T.copy()
-        traits = numbers(*_TRAITS)
-        places = frame.select(_number(key).alias(name) for name, key in PLACES.items())
+        # Flats and houses each have their own price for each trait.
+        traits = np.zeros((len(frame), 2, len(_TRAITS)))
+        traits[np.arange(len(frame)), np.where(flat, 0, 1)] = numbers(*_TRAITS)
+        places = frame.select(_number(parts).alias(name) for name, parts in PLACES.items())
         return cls(
             month=frame.select(MONTH).to_series().to_numpy().astype(np.intp),
             flat=flat,
             size=size,
             land=land,
-            # Houses and flats each have their own price for each trait.
-            traits=np.hstack([np.where(of[:, None], traits, 0) for of in (flat, ~flat)]),
+            traits=traits.reshape(len(frame), -1),
             position=numbers(pl.col("longitude"), pl.col("latitude")),
             places={name: places[name].to_numpy().astype(np.intp) for name in PLACES},
         )
@@ -102,7 +104,6 @@ class Homes:
         return Homes(**arrays, places={name: ids[rows] for name, ids in self.places.items()})
 
 
-def _number(key: list[pl.Expr]) -> pl.Expr:
-    parts = [part.alias(str(i)) for i, part in enumerate(key)]
+def _number(parts: list[pl.Expr]) -> pl.Expr:
     known = pl.all_horizontal(part.is_not_null() for part in parts)
-    return pl.when(known).then(pl.struct(parts).rank("dense")).otherwise(UNKNOWN)
+    return pl.when(known).then(key(*parts).rank("dense")).otherwise(UNKNOWN)

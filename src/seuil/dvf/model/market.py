@@ -1,4 +1,4 @@
-"""A model of one département's prices, brought up to date as each month is published.
+"""A model of one département's prices, brought up to date as sales are published.
 
     log price per m² = month + traits + commune + section + street + building + dwelling + noise
 
@@ -38,13 +38,15 @@ class Market:
         self.effects = {place: np.zeros(self._sizes[place]) for place in SHRINKAGE}
         self._prices = np.zeros(homes.traits.shape[1])
         self._levels: Floats = np.zeros(0)
-        self._trust: Floats = np.zeros(0)
+        self._robustness: Floats = np.zeros(0)
 
     def learn(self, sales: Homes, log_price: Floats) -> None:
         """Refit on `sales`, which extend those of the last call, and their log prices per m²."""
         month = sales.month - sales.month[0]
         levels = np.pad(self._levels, (0, month[-1] + 1 - len(self._levels)))
-        trust = np.pad(self._trust, (0, len(sales) - len(self._trust)), constant_values=1)
+        robustness = np.pad(
+            self._robustness, (0, len(sales) - len(self._robustness)), constant_values=1
+        )
         self.sales = sales
         self.age = month[-1] - month
         self.recency = decay(len(levels), _HALF_LIFE)[self.age]
@@ -52,27 +54,36 @@ class Market:
         residual = log_price - levels[month] - sum(self.effect(p, sales) for p in SHRINKAGE)
         # A new month first takes its own level, which must not be mistaken for a trait's price.
         residual -= np.einsum("ij,j", sales.traits, self._prices)
-        _backfit(levels, month, residual, self.recency * trust, 1e-9)
-        weighted = sales.traits.T * (self.recency * trust)
-        gram = np.einsum("ji,ik", weighted, sales.traits) + np.eye(len(weighted))
-        step = _solve(gram, np.einsum("ji,i", weighted, residual) - self._prices)
+        _backfit(levels, month, residual, self.recency * robustness, 1e-9)
+        step = self._price_step(residual, self.recency * robustness)
         self._prices += step
         residual -= np.einsum("ij,j", sales.traits, step)
         for _ in range(_SWEEPS):
-            self.weight = self.recency * trust
+            self.weight = self.recency * robustness
             _backfit(levels, month, residual, self.weight, 1e-9)
             for place, shrinkage in SHRINKAGE.items():
                 ids = sales.places[place]
                 weight = np.where(ids == UNKNOWN, 0, self.weight)
                 _backfit(self.effects[place], ids, residual, weight, shrinkage)
-            trust = 1 / (1 + (residual / _OUTLIER) ** 2)
+            robustness = 1 / (1 + (residual / _OUTLIER) ** 2)
 
-        self._levels, self._trust = levels, trust
+        self._levels, self._robustness = levels, robustness
         self.residual = residual
         self.deflated = log_price - levels[month]
         """Each sale's log price per m², had all been sold in the same month."""
         self.premium = self.deflated - self.town_estimate(sales)
         """What each sale fetched beyond a home of its traits in its commune."""
+
+    def _price_step(self, residual: Floats, weight: Floats) -> Floats:
+        """How ridge regression moves the traits' prices: those of flats, then those of houses."""
+        steps, kinds = [], (self.sales.flat, ~self.sales.flat)
+        halves = np.hsplit(self.sales.traits, 2), np.split(self._prices, 2)
+        for rows, columns, prices in zip(kinds, *halves, strict=True):
+            traits = columns[rows]
+            weighted = traits.T * weight[rows]
+            gram = np.einsum("ji,ik", weighted, traits) + np.eye(len(prices))
+            steps.append(_solve(gram, np.einsum("ji,i", weighted, residual[rows]) - prices))
+        return np.concatenate(steps)
 
     def effect(self, place: str, homes: Homes) -> Floats:
         return self.effects[place][homes.places[place]]
@@ -134,8 +145,8 @@ def _backfit(
     effects: Floats, ids: Ints, residual: Floats, weight: Floats, shrinkage: float
 ) -> None:
     """Move `effects` to their best values given all the others, and `residual` with them."""
-    mass = np.bincount(ids, weight, len(effects))
-    pull = np.bincount(ids, weight * residual, len(effects))
-    step = (pull - shrinkage * effects) / (mass + shrinkage)
+    sum_weights = np.bincount(ids, weight, len(effects))
+    sum_residuals = np.bincount(ids, weight * residual, len(effects))
+    step = (sum_residuals - shrinkage * effects) / (sum_weights + shrinkage)
     effects += step
     residual -= step[ids]
