@@ -174,7 +174,7 @@ def test_charts_keep_their_own_colours_side_by_side(results, tmp_path):
     (charts[0] | charts[1] | charts[2]).save(tmp_path / "all.svg")
     picture = (tmp_path / "all.svg").read_text("utf-8")
     assert all(colour in picture for colour in [*theme.OUTCOMES.values(), theme.SERIES[1]])
-    assert picture.count(">new</text>") == 1
+    assert picture.count(">new (AP = 0.") == 1
 
 
 def test_a_notebook_shows_the_main_figures_above_the_table(results):
