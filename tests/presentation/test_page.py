@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import seuil
 from seuil.presentation.page import Bullets, Report, Section, Table
-from seuil.presentation.page.stops import stops
+from seuil.presentation.page.explorer import stops
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 

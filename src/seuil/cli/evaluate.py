@@ -1,11 +1,12 @@
 """`seuil evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seuil.cli import options
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, printable
 
 
 def evaluate(
@@ -25,7 +26,14 @@ def evaluate(
     ] = None,
     group: options.Group = None,
     time: options.Time = None,
-    by: Annotated[str | None, options.column("--by", "Give the figures for each segment.")] = None,
+    by: Annotated[
+        list[str] | None,
+        options.column("--by", "Give the figures for each segment. Repeat it to cross columns."),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="CHOICE.json", help="Save the choice, for predict and monitor."),
+    ] = None,
     report: options.Report = None,
     mistakes: Annotated[
         int,
@@ -33,6 +41,10 @@ def evaluate(
             metavar="N", help="List the N most confident mistakes of each kind on the page."
         ),
     ] = 0,
+    drop: Annotated[
+        list[str] | None, options.column("--drop", "Keep a column off the page. Repeatable.")
+    ] = None,
+    show: options.Show = None,
     lang: options.Lang = options.Language.en,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -55,19 +67,37 @@ def evaluate(
     from seuil.workflows.assessment import AssessmentOptions
     from seuil.workflows.evaluate import Roles, assess_files
 
-    if goal is not None and threshold is not None:
-        raise InputError("--goal chooses a threshold and --threshold sets one. Pass only one.")
+    if save is not None and len(score) > 1:
+        raise InputError("--save holds one model's choice. Pass one --score: the one to ship.")
+    if save is not None and threshold is not None:
+        raise InputError(
+            "--save holds a threshold chosen for a goal, with its forecast, and --threshold "
+            "chooses none. Leave out one of the two."
+        )
     if mistakes and report is None:
         raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
     question = AssessmentOptions(
         goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
         threshold=None if threshold is None else parse_threshold(threshold),
+        judged=goal is not None and threshold is not None,
         rng=seed,
     )
-    check_outputs([report], files)
+    check_outputs([report, save], files)
     assessment = assess_files(
         files,
-        Roles(label, score, positive, weight, counts, cost_column, group, time, by),
+        Roles(
+            label,
+            score,
+            positive,
+            weight,
+            counts,
+            cost_column,
+            group,
+            time,
+            by or (),
+            drop or (),
+            show or (),
+        ),
         question,
         options=ReadOptions(sheet, dates, decimal, encoding),
         drop_missing=drop_missing,
@@ -80,6 +110,8 @@ def evaluate(
         key = "page.positives-marked" if positive is None else "page.positives-are"
         opening = [words(key, label=label, value=positive)]
         Report(assessment, lang=lang.value, opening=opening, mistakes=mistakes).save(report)
+    if save is not None and (choice := assessment.models[0].choice):
+        choice.save(save)
     if json:
         from seuil.presentation.text.json import assessment_document, dumps
 
@@ -90,6 +122,9 @@ def evaluate(
 
         print_assessment(assessment, Printer(words))
     if report is not None:
-        typer.echo(words("summary.report-written", path=report), err=True)
+        typer.echo(printable(words("summary.report-written", path=report)), err=True)
+    if save is not None:
+        key = "written" if assessment.met else "kept" if save.exists() else "unwritten"
+        typer.echo(printable(words(f"summary.choice-{key}", path=save)), err=True)
     if not assessment.met:
         raise typer.Exit(options.GOAL_UNMET)

@@ -78,6 +78,10 @@ Threshold = Annotated[
 Report = Annotated[
     Path | None, Option(metavar="PAGE.html", callback=_page, help="Write the full report there.")
 ]
+Show = Annotated[
+    list[str] | None,
+    column("--show", "Print a column's values even if they could name a person. Repeatable."),
+]
 Lang = Annotated[Language, Option(help="The language of the summary and of the page.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Changes the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON in place of the summary.")]

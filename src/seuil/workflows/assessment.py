@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from seuil.core.confusion import OperatingPoint
+from seuil.core.curves import DecisionCurve
+from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
@@ -16,6 +21,7 @@ from seuil.diagnosis.findings import Context, Finding, examine, in_order
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.evaluation.segments import Segments
+from seuil.evaluation.summaries import Deciles, Summary
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
 
@@ -27,6 +33,8 @@ if TYPE_CHECKING:
 
 AREAS_SHOWN = ("average_precision", "roc_auc")
 METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
+#: The false-positive rate at which the partial ROC AUC stops.
+MAX_FPR = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,8 @@ class AssessmentOptions:
     goal: Goal = field(default_factory=FBeta)
     #: A threshold that was set on other rows. It takes the goal's place.
     threshold: float | None = None
+    #: Whether that threshold is judged against the goal's floors.
+    judged: bool = False
     #: A choice that was made on other rows. If it is unmet, none is made on these.
     settled: Choice | None = None
     rng: Seed = None
@@ -44,6 +54,8 @@ class AssessmentOptions:
     segments_name: str | None = None
     #: A table of the same rows, in which to look for weak slices.
     features: Any = None
+    #: The features whose values may be printed even if they could name a person.
+    show: Sequence[str] = ()
     #: Each row's date or period, for a backtest; or a function that gives a model's backtest.
     time: ArrayLike = None
     backtest: Callable[[Evaluation], Backtest] | None = None
@@ -56,11 +68,25 @@ class ModelAssessment:
     name: str
     evaluation: Evaluation
     question: AssessmentOptions
+    _intervals: dict[tuple[str, float | None], Interval] = field(default_factory=dict, init=False)
 
-    @cached_property
+    def interval(self, metric: str, threshold: float | None = None, **options: Any) -> Interval:
+        """A figure with its 95% interval: the same one wherever it is shown."""
+        if (key := (metric, threshold)) not in self._intervals:
+            options |= {"threshold": threshold, "rng": self.question.rng}
+            self._intervals[key] = self.evaluation.interval(metric, **options)
+        return self._intervals[key]
+
+    @property
     def intervals(self) -> dict[str, Interval]:
-        """The 95% intervals of the two areas and of the Brier score."""
-        return {metric: self.evaluation.interval(metric) for metric in (*AREAS_SHOWN, "brier")}
+        """The two areas and the Brier score."""
+        return {metric: self.interval(metric) for metric in (*AREAS_SHOWN, "brier")}
+
+    @property
+    def ranking_intervals(self) -> dict[str, Interval]:
+        """The Gini coefficient, the Kolmogorov-Smirnov statistic and the partial ROC AUC."""
+        partial = self.interval("partial_auc", max_fpr=MAX_FPR)
+        return {name: self.interval(name) for name in ("gini", "ks")} | {"partial_auc": partial}
 
     @cached_property
     def choice(self) -> Choice | None:
@@ -81,36 +107,93 @@ class ModelAssessment:
         )
 
     @cached_property
-    def expected_point(self) -> OperatingPoint | None:
-        """What to expect of new rows, which is what headlines quote."""
-        expected = None if self.choice is None else self.choice.expected
-        return self.point if expected is None else expected.point
+    def diagnosed(self) -> OperatingPoint | None:
+        """Where the errors are studied: at the threshold or, for an unmet goal, the nearest one.
+
+        That is the threshold of the best floor that can be promised and, failing that, of F1.
+        """
+        if self.choice is None or self.choice.met:
+            return self.point
+        if (offered := self.choice.shortfall and self.choice.shortfall.best_point) is not None:
+            return self.evaluation.at(offered.threshold)
+        return self.evaluation.choose(rng=self.question.rng).point
 
     @cached_property
+    def floor_checks(self) -> tuple[Any, ...]:
+        return ()
+
+    @property
+    def met(self) -> bool:
+        """Whether there is a threshold, and a given one is shown to keep the goal's floors."""
+        return self.point is not None and all(c.verdict == "kept" for c in self.floor_checks)
+
+    def in_rows(self, point: OperatingPoint) -> OperatingPoint:
+        """The confusion matrix at the same threshold, in rows whatever their weights."""
+        return self.evaluation._source.ranking_at(point.threshold).rows_at(point.threshold)
+
+    def outlook(self, metric: str) -> Interval:
+        """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
+        if self.choice is None:
+            return self.interval(metric, self.question.threshold)
+        if self.choice.met:
+            return self.choice.interval(metric)
+        return Interval(metric, math.nan, math.nan, math.nan, 0.95, "undefined")
+
+    @property
     def point_intervals(self) -> dict[str, Interval]:
-        """The 95% intervals of the main metrics at the threshold; empty without one."""
-        if self.point is None:
+        """The main metrics at the `diagnosed` threshold; empty without one."""
+        if self.diagnosed is None:
             return {}
-        threshold, rng = self.point.threshold, self.question.rng
-        return {m: self.evaluation.interval(m, threshold=threshold, rng=rng) for m in METRICS_SHOWN}
+        return {metric: self.interval(metric, self.diagnosed.threshold) for metric in METRICS_SHOWN}
+
+    def goal_value(self, threshold: float) -> float:
+        """The goal's value on these rows at any threshold."""
+        goal = self.question.goal
+        if not goal.by_row:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return float(goal.value(self.evaluation.at([threshold]))[0])
+        rows = self.evaluation._source.rows("A cost for each row")
+        wrong, costs = flag(rows.scores, threshold) != rows.positive, goal._row_costs(rows)
+        assert costs is not None
+        return float(np.average(wrong * costs, weights=rows.weights))
 
     @cached_property
-    def f_choices(self) -> list[Choice]:
-        """The choices for F0.5, F1 and F2."""
-        chosen = self.choice
-        return [
-            chosen
-            if chosen is not None and isinstance(chosen.goal, FBeta) and chosen.goal == FBeta(beta)
-            else self.evaluation.choose(FBeta(beta), rng=self.question.rng)
-            for beta in (0.5, 1, 2)
-        ]
+    def f_choices(self) -> dict[float, Choice]:
+        """By beta, a choice of the best threshold for F0.5, F1 and F2.
+
+        Goals that agree on a threshold share one choice, so that it has one forecast. Rows that
+        test a choice made elsewhere offer no threshold of their own.
+        """
+        if self.question.settled is not None or not self.evaluation.positives:
+            return {}
+        first = {self.choice.threshold: self.choice} if self.choice else {}
+        choices = {}
+        for beta in (1, 0.5, 2):
+            if choice := self.evaluation.choose(FBeta(beta), rng=self.question.rng):
+                choices[beta] = first.setdefault(choice.threshold, choice)
+        return dict(sorted(choices.items()))
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        """Every metric at the `diagnosed` threshold."""
+        return self.diagnosed and Summary._of(self.interval, self.diagnosed.threshold, 0.95)
+
+    @cached_property
+    def deciles(self) -> Deciles:
+        """The gains table."""
+        return self.evaluation.deciles()
+
+    @cached_property
+    def decision_curve(self) -> DecisionCurve | None:
+        """The net benefit, if the scores are probabilities."""
+        return None if "brier" in self.evaluation.undefined else self.evaluation.decision_curve()
 
     @cached_property
     def segments(self) -> Segments | None:
-        """The figures by segment at the threshold, if they were asked for and there is one."""
-        if self.question.segments is None or self.point is None:
+        """The figures by segment, if they were asked for."""
+        if self.question.segments is None or self.diagnosed is None:
             return None
-        return self.question.segments(self.evaluation, self.point.threshold)
+        return self.question.segments(self.evaluation, self.diagnosed.threshold)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -119,18 +202,18 @@ class ModelAssessment:
 
     @cached_property
     def distribution(self) -> Distribution | None:
-        """The scores by outcome at the threshold, if there is one."""
-        return None if self.point is None else self.evaluation.distribution(self.point.threshold)
+        """The scores by outcome."""
+        return self.diagnosed and self.evaluation.distribution(self.diagnosed.threshold)
 
     @cached_property
     def errors(self) -> ErrorAnalysis | None:
-        """How the errors depend on the features, if there are some and a threshold."""
-        if self.question.features is None or self.point is None:
+        """How the errors depend on the features, if there are some."""
+        if self.question.features is None or self.diagnosed is None:
             return None
         from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
         rows = self.evaluation._source.rows("Explaining errors")
-        return ErrorAnalysis.of(rows, self.question.features, self.point.threshold)
+        return ErrorAnalysis.of(rows, self.question.features, self.diagnosed.threshold)
 
     @cached_property
     def backtest(self) -> Backtest | None:
@@ -155,17 +238,41 @@ class ModelAssessment:
         return examine(Context(self.name, ranking, *known, self.question.rng))
 
 
+class Standings(NamedTuple):
+    """The models, best first."""
+
+    models: list[ModelAssessment]
+    #: What ranks them: "average_precision", or the goal's text.
+    metric: str
+    #: The names of those that these rows cannot tell from the best.
+    rivals: list[str]
+
+
 class Assessment:
     """The answers for one model or several, on the same rows."""
 
     def __init__(
-        self, models: Mapping[str, Evaluation], question: AssessmentOptions, dropped: int = 0
+        self,
+        models: Mapping[str, Evaluation],
+        question: AssessmentOptions,
+        dropped: int = 0,
+        dropped_positives: int | None = None,
     ) -> None:
         self.question = question
         self.models = [ModelAssessment(name, model, question) for name, model in models.items()]
         self.comparison = Comparison(models) if len(models) > 1 else None
-        #: Rows that were left out, on request, for a missing value.
-        self.dropped = dropped
+        #: Rows that were left out, on request, for a missing value; and the positives among them.
+        self.dropped, self.dropped_positives = dropped, dropped_positives
+
+    @property
+    def weight_name(self) -> str:
+        """What the figures are shares of; empty if that is rows."""
+        return self.models[0].evaluation._ranking.weight_name
+
+    @cached_property
+    def in_rows(self) -> OperatingPoint:
+        """Every row flagged, to count the rows and the positives, those of weight 0 included."""
+        return self.models[0].evaluation._ranking.rows_at(-math.inf)
 
     @property
     def summarised(self) -> bool:
@@ -174,8 +281,8 @@ class Assessment:
 
     @property
     def met(self) -> bool:
-        """Whether every model has a threshold."""
-        return all(model.point is not None for model in self.models)
+        """Whether every model meets the goal."""
+        return all(model.met for model in self.models)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -197,6 +304,24 @@ class Assessment:
             metrics.append(self.question.goal)
         compare = self.comparison.differences
         return [found for metric in metrics for found in compare(metric, rng=self.question.rng)]
+
+    @cached_property
+    def standings(self) -> Standings:
+        """The models by average precision, unless another clearly serves the goal better."""
+        ranked = sorted(self.models, key=lambda m: -np.nan_to_num(m.evaluation.average_precision))
+        metric, goal = "average_precision", self.question.goal
+        sign = -1 if goal.greater_is_better else 1
+        values = {m: m.choice.expected.value for m in ranked if m.choice and m.choice.expected}
+        if values and len(ranked) > 1:
+            by_goal = sorted(ranked, key=lambda m: sign * values[m] if m in values else math.inf)
+            if ranked[0] not in values or ranked[0].name in self._beaten(by_goal[0], str(goal)):
+                ranked, metric = by_goal, str(goal)
+        beaten = self._beaten(ranked[0], metric)
+        return Standings(ranked, metric, [m.name for m in ranked[1:] if m.name not in beaten])
+
+    def _beaten(self, model: ModelAssessment, metric: str) -> set[str]:
+        wins = (d for d in self.differences if (d.metric, d.better) == (metric, model.name))
+        return {name for win in wins for name in (win.first, win.second)} - {model.name}
 
     @cached_property
     def crossings(self) -> list[tuple[str, str]]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -39,7 +40,11 @@ class Roles:
     cost: str | None = None
     group: str | None = None
     time: str | None = None
-    by: str | None = None
+    #: The columns that are crossed to make segments.
+    by: Sequence[str] = ()
+    #: Columns to leave out of the features, and features whose values may be printed.
+    drop: Sequence[str] = ()
+    show: Sequence[str] = ()
 
     @property
     def numbers(self) -> list[str]:
@@ -62,14 +67,13 @@ def assess_files(
     with_features: bool = False,
 ) -> Assessment:
     """Read the files and evaluate each score. `with_features` reads the other columns as well."""
-    wanted = [*roles.required, *filter(None, [roles.by])]
+    wanted = [*roles.required, *roles.by]
     sources = open_sources(files, columns=wanted, options=options)
-    if len({sources[0].find(score) for score in roles.scores}) < len(roles.scores):
-        raise InputError("The same column is given twice as --score. Name each model once.")
+    _check_roles(roles, sources[0])
     needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
     if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
         return _stream(sources, roles, question, options, drop_missing)
-    as_text = {roles.group, roles.time, roles.by}
+    as_text = {roles.group, roles.time, *roles.by}
     table = read_table(
         sources,
         columns=wanted,
@@ -81,19 +85,40 @@ def assess_files(
         origin = file_origin(table, roles)
         amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
         question = dataclasses.replace(question, goal=with_amounts(question.goal, amounts))
-    if roles.by is not None:
-        segments = table.text(roles.by)
-        question = dataclasses.replace(
-            question,
-            segments=lambda model, threshold: model.by(segments, threshold),
-            segments_name=table.find(roles.by),
-        )
+    question = _by_segments(question, {table.find(name): table.text(name) for name in roles.by})
     if roles.time is not None:
         question = dataclasses.replace(question, time=table.times(roles.time))
     if with_features:
-        used = [name for name in roles.required if name != roles.cost]
-        question = dataclasses.replace(question, features=table.features(used, strict=False))
-    return Assessment(_evaluate(table, roles), question, table.dropped)
+        kept = [roles.cost, *roles.show]
+        used = [name for name in roles.required if name not in kept]
+        question = dataclasses.replace(
+            question,
+            features=table.features([*used, *roles.drop], strict=False),
+            show=[table.find(name) for name in (*roles.show, *roles.by) if name not in used],
+        )
+    models = _evaluate(table, roles)
+    positives = table.dropped_positives(roles.label, roles.positive)
+    return Assessment(models, question, table.dropped, positives)
+
+
+def _check_roles(roles: Roles, source: Source) -> None:
+    for option, names in (("--score", roles.scores), ("--by", roles.by)):
+        if len(set(map(source.find, names))) < len(names):
+            raise InputError(f"The same column is given twice as {option}. Name each one once.")
+    used = set(map(source.find, (*roles.required, *roles.by, *roles.show)))
+    for name in map(source.find, roles.drop):
+        if name in used:
+            raise InputError(f'Column "{name}" is named by --drop and by another option. Keep one.')
+
+
+def _by_segments(question: AssessmentOptions, columns: Mapping[str, Any]) -> AssessmentOptions:
+    if not columns:
+        return question
+    return dataclasses.replace(
+        question,
+        segments=lambda model, threshold: model.by(columns, threshold),
+        segments_name=", ".join(columns),
+    )
 
 
 def _stream(
@@ -106,13 +131,13 @@ def _stream(
     from seuil.evaluation.frames import evaluate_columns
 
     find, cleanup = sources[0].find, ExitStack()
-    label, by = find(roles.label), roles.by and find(roles.by)
+    label, by = find(roles.label), [find(name) for name in roles.by]
     scan = cleanup.enter_context(
         scan_table(
             sources,
             label=label,
             numbers=[find(name) for name in roles.numbers],
-            text=[by] if by else [],
+            text=by,
             drop_missing=drop,
             options=options,
         )
@@ -128,10 +153,7 @@ def _stream(
         positive = as_label(roles.positive, labels.to_series())
     origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
     models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
-    if by:
-        question = dataclasses.replace(
-            question, segments=lambda model, threshold: model.by(by, threshold), segments_name=by
-        )
+    question = _by_segments(question, {name: name for name in by})
     return Assessment(models, question, scan.dropped)
 
 

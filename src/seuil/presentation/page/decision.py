@@ -1,15 +1,10 @@
 """The decision that opens the page."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from seuil.core.confusion import OperatingPoint
-from seuil.presentation.text.sentences import (
-    goal_in_words,
-    outcome_in_words,
-    promise_in_words,
-    sentence,
-)
-from seuil.presentation.text.summary import decision_notes
+from seuil.presentation.text import sentences, summary
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import ModelAssessment
 
@@ -32,53 +27,68 @@ class Decision:
     """What to do with one model, and what to expect of it."""
 
     name: str
+    met: bool
     doubt: str
-    #: `None` when the goal is not met.
-    threshold: str | None
+    #: The heading, in three parts: before the threshold, the threshold, and after it.
+    rule: tuple[str, str, str]
     lead: str
-    hundreds: list[Hundred]
     notes: list[str]
+    alerts: str = ""
+    #: Whether a given threshold keeps each floor.
+    verdicts: list[str] = field(default_factory=list)
+    hundreds: list[Hundred] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
         """A model's decision, in words."""
-        choice, expected_point = model.choice, model.expected_point
-        doubt = " ".join(sentence(found, words) for found in model.findings if found.code in DOUBTS)
-        notes = decision_notes(model, words)
-        if expected_point is None:
-            return cls(model.name, doubt, None, sentence(choice, words), [], notes)
+        choice, point = model.choice, model.point
+        doubt = " ".join(sentences.sentence(f, words) for f in model.findings if f.code in DOUBTS)
+        notes = summary.decision_notes(model, words)
+        if point is None:
+            assert choice is not None
+            lead = sentences.sentence(choice, words)
+            return cls(model.name, False, doubt, (words("page.unmet"), "", ""), lead, notes)
+        rows = model.in_rows(point)
+        before, marked, after = words(f"page.{summary.rule_key(rows)}", threshold="|").partition(
+            "|"
+        )
+        hundreds = _hundreds(model, rows, words) if point.flagged and point.positives else []
         if choice is None:
             lead = words("page.given")
         else:
-            lead = words("page.chosen", goal=goal_in_words(choice.goal, words))
-            notes = [promise_in_words(choice, words), *notes] if choice.goal.floors else notes
-        hundreds = _hundreds(expected_point, words)
+            lead = words("page.chosen", goal=sentences.goal_in_words(choice.goal, words))
+            promise = sentences.promise_in_words(choice, words)
+            budget = words("decision.over-budget") * (choice.goal._is_budget and not rows.flagged)
+            notes = [promise, sentences.price_in_words(choice, words), budget, *notes]
         if not hundreds:
-            lead += f" {outcome_in_words(expected_point, words)}."
-        short = expected_point.threshold
-        return cls(model.name, doubt, words.exact(short), lead, hundreds, notes)
+            lead += f" {sentences.outcome_in_words(point, words)}."
+        return cls(
+            model.name,
+            model.met,
+            doubt,
+            (before, marked and words.exact(point.threshold), after),
+            lead,
+            list(filter(None, notes)),
+            words("page.alerts", alerts=rows.flagged, rows=rows.total, share=rows.flagged_share),
+            [sentences.sentence(check, words) for check in model.floor_checks],
+            hundreds,
+        )
 
 
-def _hundreds(point: OperatingPoint, words: Words) -> list[Hundred]:
-    if not point.flagged or not point.positives:
+def _hundreds(model: ModelAssessment, rows: OperatingPoint, words: Words) -> list[Hundred]:
+    precision, recall = model.outlook("precision"), model.outlook("recall")
+    if math.isnan(precision.estimate):
         return []
-    right, missed = point.precision, 1 - point.recall
+    show = words.percent if words.weight else words.per_hundred
+
+    def hundred(name: str, share: float, low: float, high: float, *outcomes: str) -> Hundred:
+        counted = round(100 * share)
+        span = words("page.range", low=show(low), high=show(high))
+        note = words(f"page.{name}-note", rows=rows)
+        dots = [outcomes[0]] * counted + [outcomes[1]] * (100 - counted)
+        return Hundred(show(share), words(f"page.{name}"), f"{span} {note}", dots)
+
     return [
-        Hundred(
-            words.per_hundred(right),
-            words("page.right"),
-            words("page.right-note", chance=point.prevalence),
-            _dots(right, "tp", "fp"),
-        ),
-        Hundred(
-            words.per_hundred(missed),
-            words("page.missed"),
-            words("page.missed-note", found=point.recall, flagged=point.flagged_share),
-            _dots(missed, "fn", "tp"),
-        ),
+        hundred("right", precision.estimate, precision.low, precision.high, "tp", "fp"),
+        hundred("missed", 1 - recall.estimate, 1 - recall.high, 1 - recall.low, "fn", "tp"),
     ]
-
-
-def _dots(share: float, counted: str, others: str) -> list[str]:
-    count = round(100 * share)
-    return [counted] * count + [others] * (100 - count)

@@ -1,13 +1,14 @@
-"""The page as a whole: its parts in order, and its file."""
+"""Whole pages: any sections under a title, and the report of an assessment."""
+
+from __future__ import annotations
 
 import base64
 import hashlib
 import html
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, cached_property
 from importlib.resources import files
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,26 @@ import jinja2
 from markupsafe import Markup
 
 import seuil
+from seuil.core.arrays import has_index
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError, check_name
-from seuil.core.types import PathName
-from seuil.presentation.charts import draw, theme
-from seuil.presentation.page import diagnosis, evidence
-from seuil.presentation.page.blocks import Bullets, Section, Table
+from seuil.core.thresholds import one_threshold
+from seuil.core.types import ArrayLike, PathName, Seed
+from seuil.decision.base import Goal
+from seuil.decision.parsing import as_goal
+from seuil.evaluation.comparison import Comparison, compare
+from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.evaluation.segments import segment_columns
+from seuil.presentation.charts import theme
+from seuil.presentation.page import sections as parts
+from seuil.presentation.page.blocks import Section
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
-from seuil.presentation.page.figures import Figure
-from seuil.presentation.text.summary import rows_in_words
-from seuil.presentation.text.words import LANGUAGES, Words
+from seuil.presentation.text.summary import best_in_words, rows_in_words
+from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
+from seuil.tables.columns import as_table
 from seuil.tables.io.outputs import check_page_name
-from seuil.workflows.assessment import METRICS_SHOWN, Assessment, ModelAssessment
+from seuil.workflows.assessment import METRICS_SHOWN, Assessment, AssessmentOptions, ModelAssessment
 
 #: Models shown in full, if they fit. The others have a row in the comparison.
 MOST_DETAILED = 4
@@ -35,9 +43,93 @@ MOST_BYTES = 2_000_000
 MOST_MISTAKES = 50
 
 
+class _Document:
+    """What every page does with its text."""
+
+    html: str
+
+    def save(self, path: PathName) -> Path:
+        """Write the page, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A name that ends in ".html".
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.report([0, 1], [0.2, 0.9]).save("report.html").name
+        'report.html'
+        """
+        check_page_name(path)
+        with atomic_path(path) as draft:
+            draft.write_bytes(self.html.encode("utf-8", "replace"))
+        return Path(path)
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
-    """An assessment as one HTML page. It shows in a notebook, and `save` writes it."""
+class Page(_Document):
+    """Sections under a title, as one HTML page. It shows in a notebook, and `save` writes it.
+
+    Attributes
+    ----------
+    title : str
+        The heading.
+    sections : sequence of Section
+        Paragraphs, tables and charts.
+    lang : {"en", "fr"}
+        The language of the page's own words.
+    facts : str
+        A line under the title, on the rows at hand.
+    opening : sequence of str
+        Paragraphs before the sections.
+    noindex : bool
+        Whether to ask search engines to leave the page out.
+
+    Examples
+    --------
+    >>> from seuil.presentation.page import Page, Section
+    >>> "All is well." in Page("March", [Section("Alarms", ["All is well."])]).html
+    True
+    """
+
+    title: str
+    sections: Sequence[Section]
+    lang: str = "en"
+    facts: str = ""
+    opening: Sequence[str] = ()
+    noindex: bool = False
+
+    @cached_property
+    def html(self) -> str:  # type: ignore[override]
+        """The page's text."""
+        shown = {"title": self.title, "facts": self.facts, "opening": self.opening}
+        return _render("page.html", page=self, words=Words(self.lang), **shown)
+
+    def __repr__(self) -> str:
+        return f"{self.title}: write this page with .save(path)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(_Document):
+    """An evaluation as one HTML page, from `report`. It shows in a notebook, and `save` writes it.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.report([0, 1], [0.2, 0.9]).html.startswith("<!doctype html>")
+    True
+    """
 
     assessment: Assessment
     _: KW_ONLY
@@ -47,8 +139,13 @@ class Report:
     opening: Sequence[str] = ()
     #: In the subject's own words, what follows each of the decision's two figures out of 100.
     headlines: tuple[str, str] | None = None
-    #: Sections of your own, after the evidence.
+    #: Sections of your own, before the decision and after the evidence.
+    lead: Sequence[Section] = ()
     sections: Sequence[Section] = ()
+    #: Thresholds by label, for the control's buttons in place of those of F0.5, F1 and F2.
+    presets: Mapping[str, float] = field(default_factory=dict)
+    #: What speaks `lang`, if the subject has words of its own.
+    words: Words | None = None
     #: Whether to ask search engines to leave the page out.
     noindex: bool = False
     #: How many of the most confident false alarms, and of misses, to list with their features.
@@ -62,91 +159,183 @@ class Report:
                 f"{self.mistakes!r}. For more, call ev.distribution(threshold).mistakes(k)."
             )
 
-    def save(self, path: PathName) -> Path:
-        """Write the page, whole or not at all, and return its path."""
-        check_page_name(path)
-        with atomic_path(path) as draft:
-            draft.write_bytes(self.html.encode("utf-8", "replace"))
-        return Path(path)
-
     @cached_property
-    def html(self) -> str:
+    def html(self) -> str:  # type: ignore[override]
         """The page's text."""
-        models = self.assessment.models
-        best = sorted(models, key=lambda model: -model.evaluation.average_precision)
+        models = self.assessment.standings.models
         for count in range(min(len(models), MOST_DETAILED), 0, -1):
-            page = self._render([model for model in models if model in best[:count]])
+            page = self._render(models[:count])
             if len(page.encode("utf-8", "replace")) <= MOST_BYTES:
                 break
         return page
 
     def _render(self, detailed: list[ModelAssessment]) -> str:
-        words, assessment = Words(self.lang), self.assessment
-        script = _asset("page.js")
-        return (
-            _templates()
-            .get_template("page.html")
-            .render(
-                report=self,
-                words=words,
-                title=self.title or words("page.title"),
-                facts=words("page.facts", rows=rows_in_words(assessment, words)),
-                decisions=[Decision.of(model, words) for model in detailed],
-                comparison=_laid_out([evidence.comparison_section(assessment, detailed, words)]),
-                findings=diagnosis.findings(assessment, detailed, words),
-                models=[self._model(model, words, f"m{i}") for i, model in enumerate(detailed)],
-                sections=_laid_out(self.sections),
-                style=_asset("page.css"),
-                script=script,
-                script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            )
+        assessment = self.assessment
+        words = (self.words or Words(self.lang)).weighted_by(assessment.weight_name)
+        return _render(
+            "report.html",
+            page=self,
+            words=words,
+            title=self.title or words("page.title"),
+            facts=words("page.facts", rows=rows_in_words(assessment, words)),
+            opening=self.opening[:1],
+            best=best_in_words(assessment, words) if len(assessment.models) > 1 else "",
+            comparison=parts.comparison_section(assessment, detailed, words),
+            findings=parts.findings(assessment, detailed, words),
+            models=[
+                {
+                    "key": f"m{number}",
+                    "decision": Decision.of(model, words),
+                    "explorer": Explorer(model, words, f"m{number}", self.presets),
+                    "sections": parts.model_sections(model, int(self.mistakes), words),
+                }
+                for number, model in enumerate(detailed)
+            ],
         )
-
-    def _model(self, model: ModelAssessment, words: Words, key: str) -> dict[str, Any]:
-        sections = [
-            evidence.scores_section(model, words),
-            diagnosis.errors_section(model, words),
-            evidence.segments_section(model, words),
-            diagnosis.backtest_section(model, words),
-            diagnosis.mistakes_section(model, int(self.mistakes), words),
-        ]
-        return {
-            "key": key,
-            "name": model.name,
-            "weighted": model.evaluation._ranking.weighted,
-            "explorer": Explorer(model, words, key),
-            "calibration": Figure.of(draw(model.calibration, words)),
-            "sections": _laid_out(sections),
-        }
 
     def __repr__(self) -> str:
         names = ", ".join(str(model.name) for model in self.assessment.models)
         return f"Report on {names}: write it with .save(path)"
 
-    def _repr_html_(self) -> str:
-        frame = 'sandbox="allow-scripts" style="width:100%;height:80vh;border:0"'
-        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+def report(
+    y_true: ArrayLike | Evaluation | Comparison,
+    y_score: ArrayLike | Mapping[str, ArrayLike] = None,
+    features: Any = None,
+    goal: Goal | str | None = None,
+    *,
+    threshold: float | None = None,
+    time: ArrayLike = None,
+    by: ArrayLike = None,
+    drop: str | Sequence[str] = (),
+    show: str | Sequence[str] = (),
+    pos_label: Any = None,
+    sample_weight: ArrayLike = None,
+    counts: ArrayLike = None,
+    groups: ArrayLike = None,
+    lang: str = "en",
+    title: str | None = None,
+    mistakes: int = 0,
+    rng: Seed = None,
+) -> Report:
+    """Put the decision and its evidence on one HTML page, which works offline.
+
+    Parameters
+    ----------
+    y_true : array-like, Evaluation or Comparison
+        The labels. An `Evaluation` or a `Comparison` takes the place of the scores as well.
+    y_score : array-like or dict
+        One model's scores, or those of several by name.
+    features : table, optional
+        Columns of the same rows, in which to look for weak slices.
+    goal : Goal or str, default="f1"
+        What to choose the threshold for. With `threshold`, the floors to test it against.
+    threshold : float, optional
+        A threshold that was set on other rows.
+    time : array-like, optional
+        Each row's date, for a backtest.
+    by : array-like, table or list of columns, optional
+        Each row's segment; several columns are crossed.
+    drop : str or list of str, optional
+        Features to keep off the page.
+    show : str or list of str, optional
+        Features whose values may be printed. Otherwise none is that could name a person.
+    pos_label, sample_weight, counts, groups : optional
+        As for `evaluate`.
+    lang : {"en", "fr"}, default="en"
+        The language of the words and numbers.
+    title : str, optional
+        The page's heading.
+    mistakes : int, default=0
+        How many of the most confident false alarms, and of misses, to list; 50 at most. The page
+        holds no other row.
+    rng : int or numpy.random.Generator, optional
+        Changes the random draws.
+
+    Returns
+    -------
+    Report
+        It shows in a notebook, and `.save(path)` writes it.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> page = seuil.report([0, 0, 1, 1], [0.1, 0.31, 0.68, 0.9], goal="f2")
+    >>> "<mark>0.5</mark>" in page.html
+    True
+    """
+    row_options = {
+        "pos_label": pos_label,
+        "sample_weight": sample_weight,
+        "counts": counts,
+        "groups": groups,
+    }
+    models = _models(y_true, y_score, row_options)
+    drop, show = ([names] if isinstance(names, str) else list(names) for names in (drop, show))
+    if drop or show:
+        features = _without(features, drop, show, next(iter(models.values())))
+    columns = {} if by is None else segment_columns(by, True, next(iter(models.values())).rows)
+    segmented = [name for title, (name, _) in columns.items() if name != title]
+    question = AssessmentOptions(
+        goal=as_goal(goal),
+        threshold=None if threshold is None else one_threshold(threshold),
+        judged=goal is not None and threshold is not None,
+        rng=rng,
+        segments=None if by is None else lambda model, at: model.by(by, at),
+        segments_name=", ".join(segmented) or None,
+        features=features,
+        show=[*show, *segmented],
+        time=time,
+    )
+    page = Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
+    _ = page.html  # so that bad input is refused here, and later changes to it count for nothing
+    return page
 
 
-def _laid_out(sections: Iterable[Section | None]) -> list[Section]:
-    """Sections whose blocks are runs of one kind, which the template sets side by side."""
-    return [
-        Section(each.title, [(kind, list(run)) for kind, run in groupby(_drawn(each), _kind)])
-        for each in sections
-        if each is not None
-    ]
+def _without(features: Any, drop: list[str], show: list[str], model: Evaluation) -> Any:
+    """The features, but those to `drop`. A misspelt name must not leave a column on the page."""
+    if features is None:
+        raise InputError("drop and show name columns of features. Pass features= with them.")
+    table = as_table(features, "features")
+    for name in (*drop, *show):
+        check_name(name, table.columns, "feature")
+    if both := set(drop) & set(show):
+        raise InputError(f"{both.pop()!r} is in both drop and show. Keep it in one.")
+    if has_index(features):  # which the table below has lost
+        model._source.rows("Explaining errors").check_aligned(features=features)
+    return {column.name: column for column in table if column.name not in drop}
 
 
-def _drawn(section: Section) -> Iterable[object]:
-    for block in section.blocks:
-        if not isinstance(block, str | Bullets | Table | Figure):
-            yield Figure.of(block)
-        elif block and getattr(block, "rows", True) and getattr(block, "items", True):
-            yield block
+def _name(column: ArrayLike) -> str | None:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
-def _kind(block: object) -> str:
-    return "text" if isinstance(block, str) else type(block).__name__
+def _models(y_true: Any, y_score: Any, row_options: dict[str, Any]) -> Mapping[str, Evaluation]:
+    if isinstance(y_true, Evaluation | Comparison):
+        for name, value in {"y_score": y_score, **row_options}.items():
+            if value is not None:
+                raise InputError(
+                    f"The {type(y_true).__name__} already holds its rows, so {name} cannot apply. "
+                    "Leave it out, and name the other arguments: report(evaluation, goal=...)."
+                )
+        return y_true.models if isinstance(y_true, Comparison) else {"score": y_true}
+    if y_score is None:
+        raise InputError("Pass the scores too, as in report(y_true, y_score), or an Evaluation.")
+    if not isinstance(y_score, Mapping):
+        y_score = {_name(y_score) or "score": y_score}
+    if len(y_score) == 1:
+        return {name: evaluate(y_true, scores, **row_options) for name, scores in y_score.items()}
+    return compare(y_true, y_score, **row_options).models
+
+
+def _render(template: str, **shown: Any) -> str:
+    script = _asset("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = _templates().get_template(template)
+    return page.render(
+        style=_asset("page.css"), script=script, script_hash=digest, **shown
+    ).lstrip()
 
 
 def _asset(name: str) -> Markup:
@@ -165,6 +354,7 @@ def _templates() -> jinja2.Environment:
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     templates.globals |= {
         "colours": theme.OUTCOMES,
+        "abbreviations": abbreviations,
         "metrics": METRICS_SHOWN,
         "version": seuil.__version__,
     }

@@ -4,25 +4,29 @@ Every word, count and position is worked out here, for each stop. The script onl
 """
 
 import math
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.types import Floats
+from seuil.core.ranking import Ranking
+from seuil.core.thresholds import threshold_between
+from seuil.core.types import Array, Floats, Ints
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
-from seuil.presentation.page.figures import Figure
-from seuil.presentation.page.stops import stops
-from seuil.presentation.text.digits import decimals
+from seuil.presentation.page.blocks import Figure
 from seuil.presentation.text.sentences import outcome_in_words
 from seuil.presentation.text.summary import undefined_in_words
-from seuil.presentation.text.words import Words
+from seuil.presentation.text.words import Words, decimals
 from seuil.workflows.assessment import METRICS_SHOWN, ModelAssessment
 
 _PREVALENCES = (0.0001, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+#: Stops along each of four scales. With no more distinct scores than all these, each is a stop.
+_PER_SCALE = 60
+_F_PRESETS: dict[float, str] = {0.5: "precision", 1: "both", 2: "recall"}
 _CURVES = {
     "pr": ("recall", "precision"),
     "roc": ("fpr", "recall"),
@@ -33,57 +37,64 @@ _CURVES = {
 class Explorer:
     """One model's stops. `series` holds, under each name, a value for each stop."""
 
-    def __init__(self, model: ModelAssessment, words: Words, key: str) -> None:
+    def __init__(
+        self, model: ModelAssessment, words: Words, key: str, presets: Mapping[str, float]
+    ) -> None:
         self._model, self._words, self._key = model, words, key
-        presets = self._presets()
-        self.points = stops(model.evaluation._ranking, list(presets.values()))
+        presets = self._presets(presets)
+        ranking = model.evaluation._source.ranking_at(list(presets.values()) or 0.5)
+        self.points = stops(ranking, list(presets.values()))
+        rows = ranking.rows_at(self.points.threshold)
         thresholds = self.points.threshold.tolist()
         #: The stop of each preset, by its label.
         self.presets = {label: thresholds.index(value) for label, value in presets.items()}
-        starts = (
-            self.presets.get(words(f"page.preset-{name}")) for name in ("own", "both", "half")
+        start = (
+            presets.get(words("page.preset-half")) if model.diagnosed is None else self._threshold
         )
-        self.start = next((stop for stop in starts if stop is not None), len(thresholds) // 2)
+        self.start = len(thresholds) // 2 if start is None else thresholds.index(start)
         self.count = len(thresholds)
         self.series: dict[str, list[str]] = {}
         for stop in range(self.count):
-            for name, text in self._in_words(self.points[stop]).items():
+            for name, text in self._in_words(self.points[stop], rows[stop]).items():
                 self.series.setdefault(name, []).append(text)
         self.figures = {kind: self._curve(kind) for kind in _CURVES}
         self.figures["thresholds"] = self._thresholds()
         self.figures["distribution"] = self._distribution()
+        self.figures["reliability"] = Figure.of(draw(model.calibration, words))
 
     def __getitem__(self, name: str) -> str:
         """A series' value where the control starts."""
         return self.series[name][self.start]
 
-    def _presets(self) -> dict[str, float]:
+    def _presets(self, own: Mapping[str, float]) -> dict[str, float]:
         model, words = self._model, self._words
-        presets = {}
-        if model.point is not None:
-            presets[words("page.preset-own")] = model.point.threshold
-        if model.evaluation.positives:
-            for name, choice in zip(("precision", "both", "recall"), model.f_choices, strict=True):
-                if choice.threshold is not None:
-                    presets[words(f"page.preset-{name}")] = choice.threshold
+        presets = dict(own)
+        if self._threshold is not None and self._threshold not in own.values():
+            presets[words("page.preset-own" if model.point else "page.preset-nearest")] = (
+                self._threshold
+            )
+        for beta, choice in ({} if own else model.f_choices).items():
+            assert choice.threshold is not None
+            presets[words(f"page.preset-{_F_PRESETS[beta]}")] = choice.threshold
         if "brier" not in model.evaluation.undefined:
             presets[words("page.preset-half")] = 0.5
         return presets
 
-    def _in_words(self, point: OperatingPoint) -> dict[str, str]:
+    def _in_words(self, point: OperatingPoint, rows: OperatingPoint) -> dict[str, str]:
+        """Counts are of `rows`, and shares are those of `point`, which may be of a weight."""
         words = self._words
-        outcome = outcome_in_words(point, words)
+        outcome = outcome_in_words(point, words, words.weight)
         texts = {
             "threshold": words.exact(point.threshold),
             "outcome": words("page.outcome", outcome=outcome),
-            "flagged": words("page.flagged", count=point.flagged, share=point.flagged_share),
+            "flagged": words("page.flagged", count=rows.flagged, share=rows.flagged_share),
         }
         for cell in OUTCOMES:
             count, side = getattr(point, cell), "positives" if cell in ("tp", "fn") else "negatives"
             share = ratio(count, getattr(point, side))
-            texts[cell] = words.count(count)
+            texts[cell] = words.count(getattr(rows, cell))
             texts[f"{cell}-share"] = (
-                "" if math.isnan(share) else words(f"charts.of-{side}", share=share)
+                "" if math.isnan(share) else words(f"page.of-{side}", share=share)
             )
         for metric in METRICS_SHOWN:
             value = getattr(point, metric)
@@ -94,7 +105,7 @@ class Explorer:
 
     @property
     def _threshold(self) -> float | None:
-        return None if self._model.point is None else self._model.point.threshold
+        return None if self._model.diagnosed is None else self._model.diagnosed.threshold
 
     def _cursor(self, name: str, x: Floats, y: Floats, mark: str) -> str:
         """A mark that follows the control. `x` and `y` go from 0 to 1 across the plot."""
@@ -110,7 +121,13 @@ class Explorer:
         return self._cursor(name, x, np.ones(self.count), mark)
 
     def _curve(self, kind: str) -> Figure:
-        figure = Figure.of(draw(self._model.evaluation, self._words, kind, self._threshold))
+        spec = draw(self._model.evaluation, self._words, kind, self._threshold)
+        for number, layer in enumerate(spec["layer"]):  # a name becomes a class, for the script
+            if layer.get("description") == self._words("summary.chance"):
+                layer["name"] = f"chance{number}"
+            elif "color" in layer["encoding"]:
+                layer["name"] = f"observed{number}"
+        figure = Figure.of(spec)
         x, y = (getattr(self.points, metric) for metric in _CURVES[kind])
         if kind == "pr":
             figure.overlay('<g class="restated"><path/><circle r="0"/></g>')
@@ -128,7 +145,7 @@ class Explorer:
         """Each class's bars take a fill that changes colour where the control says."""
         model, points = self._model, self.points
         found = model.distribution or model.evaluation.distribution(points.threshold[self.start])
-        spec = distribution_chart(found, self._words, chosen=model.point is not None)
+        spec = distribution_chart(found, self._words, chosen=model.diagnosed is not None)
         figure = Figure.of(spec)
         for side, (under, over, _) in CLASSES.items():
             offsets = _across(spec, boundary(found, side, getattr(points, under)))
@@ -145,7 +162,7 @@ class Explorer:
 
     @cached_property
     def restated(self) -> dict[str, Any] | None:
-        """For each prevalence, the precision at each stop, in words and in pixels."""
+        """For each prevalence, the precision at each stop and that of chance, in words and pixels."""
         evaluation, words, points = self._model.evaluation, self._words, self.points
         own = evaluation.prevalence
         if not 0 < evaluation.positives < evaluation.rows:
@@ -161,12 +178,48 @@ class Explorer:
             "own": shares.index(own),
             "labels": [words.percent(share) for share in shares],
             "precision": [[words.percent(value) for value in row] for row in precisions],
+            "chance": [round(HEIGHT * (own - share), 1) for share in shares],
             "x": np.round(WIDTH * points.recall, 1).tolist(),
             "y": [
                 [None if math.isnan(value) else round(HEIGHT * (1 - value), 1) for value in row]
                 for row in precisions
             ],
         }
+
+
+def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
+    """The exact confusion matrix at the presets and at a spread of thresholds, lowest first."""
+    scores, tp, fp = ranking.every_threshold()
+    picked = scores[_spread(scores, tp, fp)][::-1].tolist()
+    whole = scores.dtype.kind != "f" or bool((scores == np.floor(scores)).all())
+    short = (
+        threshold_between(below, score, scores.dtype, whole)
+        for below, score in zip([None, *picked], picked, strict=False)
+    )
+    thresholds = sorted({*presets, *short})
+    points = ranking.at(np.array(thresholds, dtype=object))
+    # A stop that flags the same rows as a preset would only make the control seem stuck.
+    is_preset = np.array([threshold in presets for threshold in thresholds])
+    repeats = np.isin(points.flagged, points.flagged[is_preset])
+    return points[is_preset | ~repeats]
+
+
+def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
+    """Even steps in recall, in rows flagged, in their logarithm and in score, highest first."""
+    count = len(scores)
+    if count <= 4 * _PER_SCALE:
+        return np.arange(count)
+    steps = np.linspace(0, 1, _PER_SCALE)
+    flagged = tp + fp
+    top, bottom = int(scores[0] == np.inf), count - 1 - int(scores[-1] == -np.inf)
+    levels = float(scores[top]) * steps + float(scores[bottom]) * (1 - steps)
+    found = [
+        tp.searchsorted(steps * tp[-1]),
+        flagged.searchsorted(steps * flagged[-1]),
+        flagged.searchsorted(np.geomspace(flagged[0], flagged[-1], _PER_SCALE)),
+        count - 1 - scores[::-1].searchsorted(levels),
+    ]
+    return np.unique(np.concatenate(found).clip(0, count - 1))
 
 
 def _across(spec: Spec, values: Floats) -> Floats:

@@ -11,13 +11,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from seuil.core.errors import printable
 from seuil.presentation.text.words import Words
 
 _WIDEST, _INDENT, _GAP = 100, 2, 2
 #: A longer cell is a phrase, and may take several lines.
 _LONGEST_FIGURE = 28
-#: Control characters in a column's name or values would act on the terminal.
-_CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 
 class Printer:
@@ -38,7 +37,7 @@ class Printer:
 
     def say(self, text: str, style: str = "", hang: str = "") -> None:
         """A paragraph, whose lines after the first start with `hang`; with no text, a blank one."""
-        text = text.translate(_CONTROLS)
+        text = _inert(text)
         if self._watched:
             # Rich would also break at the no-break spaces inside French numbers.
             width = self._console.width
@@ -58,8 +57,7 @@ class Printer:
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Names on the left, figures on the right. Columns that do not fit go in a table below."""
         names, *columns = (
-            [cell.translate(_CONTROLS) for cell in column]
-            for column in zip(header, *rows, strict=True)
+            [_inert(cell) for cell in column] for column in zip(header, *rows, strict=True)
         )
         if len(names) == 1:
             return
@@ -89,6 +87,11 @@ class Printer:
             line = Text.assemble(*((part.text, part.style or "") for part in segments))
             line.rstrip()
             self._console.print(line, soft_wrap=True)
+
+
+def _inert(text: str) -> str:
+    """One line, in which a column's name or values cannot act on the terminal."""
+    return printable(text.replace("\n", " "))
 
 
 def _narrowest(column: list[str]) -> int:

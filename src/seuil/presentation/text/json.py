@@ -1,17 +1,20 @@
 """Results as strict JSON: undefined is `null`, and an infinite value is "inf" or "-inf"."""
 
 import json
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from seuil.core.confusion import METRICS, OperatingPoint
+from seuil.core.confusion import LIKELIHOOD_RATIOS, METRICS, OperatingPoint
 from seuil.core.result import json_safe
 from seuil.decision.choice import Choice
 from seuil.inference.intervals import Interval
 from seuil.presentation.text.sentences import sentence
+from seuil.presentation.text.summary import best_in_words
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 _CELLS = ("tp", "fp", "fn", "tn")
+_FORECAST = ("precision", "recall", "f1")
 
 
 def dumps(document: Any) -> str:
@@ -21,12 +24,14 @@ def dumps(document: Any) -> str:
 
 def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
     """What `--json` prints of an assessment."""
-    first = assessment.models[0].evaluation
+    words = words.weighted_by(assessment.weight_name)
     document = {
-        "rows": first.rows,
-        "positives": first.positives,
-        "prevalence": first.prevalence,
+        "rows": assessment.in_rows.total,
+        "positives": assessment.in_rows.positives,
+        "weight": assessment.weight_name or None,
+        "prevalence": assessment.models[0].evaluation.prevalence,
         "dropped": assessment.dropped,
+        "dropped_positives": assessment.dropped_positives,
         "models": {model.name: _model(model, words) for model in assessment.models},
         "findings": [
             {"code": f.code, "model": f.model, "message": sentence(f, words), "values": f.values}
@@ -34,31 +39,51 @@ def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
         ],
     }
     if assessment.comparison is not None:
-        document["differences"] = [vars(difference) for difference in assessment.differences]
+        (best, *_), metric, rivals = assessment.standings
+        message = best_in_words(assessment, words)
+        document["best"] = {
+            "model": best.name,
+            "metric": metric,
+            "rivals": rivals,
+            "message": message,
+        }
+        document["differences"] = assessment.differences
         document["curves_cross"] = assessment.crossings
     return document
 
 
 def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
-    evaluation = model.evaluation
-    document: dict[str, Any] = {name: _interval(found) for name, found in model.intervals.items()}
+    evaluation, point = model.evaluation, model.point
+    document: dict[str, Any] = _intervals(model.intervals | model.ranking_intervals)
     document |= {"pr_auc": evaluation.pr_auc, "log_loss": evaluation.log_loss}
     if model.choice is not None:
         choice = choice_document(model.choice, words)
     else:
-        assert model.point is not None
-        expected = {name: getattr(model.point, name) for name in ("precision", "recall", "f1")}
-        choice = {"goal": None, "met": True, **_point(model.point), "expected": expected}
-    choice["intervals"] = {name: _interval(found) for name, found in model.point_intervals.items()}
-    document["choice"] = choice
-    document["undefined"] = evaluation.undefined | (model.point.undefined if model.point else {})
+        assert point is not None
+        choice = {
+            "goal": None,
+            "met": True,
+            **_point(point, model.in_rows(point)),
+            **_expected(_FORECAST, model.outlook),
+        }
+    choice["intervals"] = _intervals(model.point_intervals if point else {})
+    document |= {
+        "choice": choice,
+        "undefined": evaluation.undefined | (point.undefined if point else {}),
+        "diagnosed_at": model.diagnosed and model.diagnosed.threshold,
+        "summary": model.summary and _intervals(model.summary.intervals),
+        "deciles": model.deciles.frame().to_dicts(),
+        "decision_curve": model.decision_curve,
+    }
     if model.segments is not None:
         document["segments"] = [
             {"segment": segment.name, "rows": segment.rows, "positives": segment.positives}
-            | {cell: getattr(segment.point, cell) for cell in _CELLS}
-            | {name: _interval(found) for name, found in segment.intervals.items()}
+            | _cells(segment.point)
+            | {"in_rows": _cells(segment._rows)}
+            | _intervals(segment.intervals)
             for segment in model.segments.segments
         ]
+        document["gaps"] = model.segments.gaps().gaps
     parts = ("miscalibration", "discrimination", "uncertainty")
     document["calibration"] = {name: getattr(model.calibration, name) for name in parts}
     if model.backtest is not None:
@@ -73,25 +98,34 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
 
 def choice_document(choice: Choice, words: Words) -> dict[str, Any]:
     """A choice. Every key is there whether or not the goal is met."""
-    expected, shortfall = choice.expected, choice.shortfall
-    return {
-        "goal": str(choice.goal),
-        "met": choice.met,
-        **_point(choice.point),
+    document: dict[str, Any] = {"goal": str(choice.goal), "met": choice.met}
+    names = (*_FORECAST, "value")
+    document |= _point(choice.point, choice._details.rows)
+    document |= _expected(names, choice.interval if choice else None)
+    return document | {
         "value": choice.value,
-        "expected": {
-            name: getattr(expected, name, None) for name in ("precision", "recall", "f1", "value")
-        },
         "about_as_good": choice.about_as_good,
         "approximate": choice.approximate,
-        "shortfall": shortfall and vars(shortfall),
+        "shortfall": choice.shortfall,
         "message": sentence(choice, words),
     }
 
 
-def _point(point: OperatingPoint | None) -> dict[str, Any]:
-    return {name: getattr(point, name, None) for name in ("threshold", *_CELLS, *METRICS)}
+def _expected(names: Sequence[str], interval: Callable[[str], Interval] | None) -> dict[str, Any]:
+    found = {} if interval is None else {name: interval(name) for name in names}
+    estimates = {name: found[name].estimate if found else None for name in names}
+    return {"expected": estimates, "expected_intervals": _intervals(found)}
 
 
-def _interval(interval: Interval) -> dict[str, Any]:
-    return {name: getattr(interval, name) for name in ("estimate", "low", "high", "method")}
+def _point(point: OperatingPoint | None, rows: OperatingPoint | None) -> dict[str, Any]:
+    names = ("threshold", *_CELLS, *METRICS, *LIKELIHOOD_RATIOS)
+    return {name: getattr(point, name, None) for name in names} | {"in_rows": rows and _cells(rows)}
+
+
+def _cells(point: OperatingPoint) -> dict[str, Any]:
+    return dict(zip(_CELLS, point.cells, strict=True))
+
+
+def _intervals(intervals: Mapping[str, Interval]) -> dict[str, Any]:
+    keys = ("estimate", "low", "high", "method")
+    return {name: {key: getattr(found, key) for key in keys} for name, found in intervals.items()}

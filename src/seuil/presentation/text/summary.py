@@ -1,33 +1,44 @@
 """The sentences and the tables that the terminal and the page both show."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
+from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
-from seuil.decision.goals import MinCost
 from seuil.diagnosis.backtest import Backtest, Period
 from seuil.evaluation.segments import Segment
-from seuil.presentation.text.digits import decimals, with_bounds
-from seuil.presentation.text.sentences import difference_in_words, measure_in_words
-from seuil.presentation.text.words import Words
+from seuil.inference.intervals import Interval
+from seuil.presentation.text import sentences
+from seuil.presentation.text.words import Words, decimals
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 #: A header, and rows whose first cell names them.
 Cells = tuple[list[str], list[list[str]]]
 
+_RIVALS_NAMED = 3
 _WORSE_WHEN_HIGH = ("fpr", "flagged_share", "prevalence")
 
 
 def rows_in_words(assessment: Assessment, words: Words) -> str:
     """How many rows and positives there are, and how many rows were left out."""
-    first = assessment.models[0].evaluation
-    key = "summary.rows-weighted" if first._ranking.weighted else "summary.rows"
-    rows = words(key, rows=first.rows, positives=first.positives, share=first.prevalence)
-    if not assessment.dropped:
-        return rows
-    return f"{rows} {words('summary.dropped', rows=assessment.dropped)}"
+    rows, weighted = assessment.in_rows, words.weighted_by(assessment.weight_name)
+    parts = [
+        words("summary.rows", rows=rows.total, positives=rows.positives, share=rows.prevalence)
+    ]
+    if weighted.weight:
+        parts.append(weighted("summary.weighted", share=assessment.models[0].evaluation.prevalence))
+    if assessment.dropped:
+        positives = assessment.dropped_positives
+        key = "summary.dropped" if positives is None else "summary.dropped-positives"
+        parts.append(words(key, rows=assessment.dropped, positives=positives))
+    return " ".join(parts)
+
+
+def rule_key(rows: OperatingPoint) -> str:
+    """Which phrase states a threshold: an infinite one is no number to compare scores with."""
+    if rows.threshold == math.inf:
+        return "rule-infinite" if rows.flagged else "rule-nothing"
+    return "rule-everything" if rows.threshold == -math.inf else "rule"
 
 
 def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: Words) -> str:
@@ -45,39 +56,63 @@ def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: W
 
 def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
     """What else to know of a model's threshold, or of its lack of one."""
-    choice, ranking = model.choice, model.evaluation._ranking
+    choice, question = model.choice, model.question
     if model.point is None:
-        asked = model.question.features is not None or model.question.segments is not None
-        return [words("summary.needs-threshold")] * asked
-    notes = [words("summary.weighted")] * ranking.weighted
-    if choice is None or choice.expected is None:
+        if model.diagnosed is None:
+            return []
+        offered = choice is not None and choice.shortfall and choice.shortfall.best_point
+        key = "summary.diagnosed-offer" if offered else "summary.diagnosed-f1"
+        return [words(key, threshold=model.diagnosed.threshold)]
+    goal = question.goal
+    notes: list[str] = []
+    if choice is None and not question.judged and question.settled is None:
         return notes
-    if choice.goal.measure not in ("precision", "recall"):
-        measure, new = measure_in_words(choice.goal, words), choice.expected.value
-        notes.append(words("summary.value", measure=measure, new=new, seen=choice.value))
-    if isinstance(choice.goal, MinCost) and model.point.flagged:
-        notes.append(words("summary.idle-cost", cost=_idle_cost(choice.goal, model)))
-    if (near := choice.about_as_good) is not None and near[0] < near[1]:
+    if goal.measure not in ("precision", "recall"):
+        measure, seen = (
+            sentences.measure_in_words(goal, words),
+            model.goal_value(model.point.threshold),
+        )
+        if choice is None:
+            notes.append(words("summary.value-seen", measure=measure, seen=seen))
+        else:
+            notes.append(
+                words("summary.value", measure=measure, new=choice.interval("value"), seen=seen)
+            )
+    if goal.measure == "cost" and model.point.flagged:
+        notes.append(words("summary.idle-cost", cost=model.goal_value(math.inf)))
+    if choice is not None and (near := choice.about_as_good) is not None and near[0] < near[1]:
         low, high = near
-        notes.append(words("summary.about-as-good", low=low, high=high))
+        if math.isfinite(low):
+            key = "summary.about-as-good" if math.isfinite(high) else "summary.as-good-above"
+            notes.append(words(key, low=low, high=high))
     return notes
 
 
-def _idle_cost(goal: MinCost, model: ModelAssessment) -> float:
-    """The mean cost of a row if none is flagged."""
-    if not goal.by_row:
-        return float(goal.fn) * model.evaluation.prevalence
-    rows = model.evaluation._source.rows("Costs for each row")
-    costs = goal._row_costs(rows)
-    assert costs is not None
-    return float(np.average(rows.positive * costs, weights=rows.weights))
+def best_in_words(assessment: Assessment, words: Words) -> str:
+    """Which of several models is the best, and whether these rows show it clearly."""
+    (best, *others), metric, rivals = assessment.standings
+    if math.isnan(best.evaluation.average_precision):
+        return words("summary.no-best")
+    if metric == "average_precision":
+        why = words("summary.best-area", area=best.evaluation.average_precision)
+    else:
+        why = words(
+            "summary.best-goal", goal=sentences.goal_in_words(assessment.question.goal, words)
+        )
+    values = {"name": best.name, "count": len(others) + 1, "why": why}
+    if not rivals:
+        return words("summary.best", **values)
+    named = list(map(str, rivals))
+    if len(named) > _RIVALS_NAMED:
+        named[_RIVALS_NAMED - 1 :] = [words("summary.others", count=len(named) - _RIVALS_NAMED + 1)]
+    return words("summary.best-unsure", rivals=words.join(named), **values)
 
 
 def verdicts(assessment: Assessment, models: Sequence[ModelAssessment], words: Words) -> list[str]:
     """For each pair of these models, which is better, and whether their curves cross."""
     names = {model.name for model in models}
     return [
-        difference_in_words(found, assessment.question.goal, words)
+        sentences.difference_in_words(found, assessment.question.goal, words)
         for found in assessment.differences
         if {found.first, found.second} <= names
     ] + [
@@ -99,7 +134,7 @@ def area_cells(model: ModelAssessment, words: Words) -> Cells:
     return titles(words, "measure", "estimate", "chance"), [
         [
             words(f"summary.{name}"),
-            with_bounds(found, words),
+            words.interval(found),
             words.decimal(chance[name], decimals(chance[name])),
         ]
         for name, found in model.intervals.items()
@@ -107,24 +142,24 @@ def area_cells(model: ModelAssessment, words: Words) -> Cells:
     ]
 
 
-def point_cells(model: ModelAssessment, words: Words) -> Cells:
-    """The metrics at the threshold."""
+def interval_cells(intervals: Mapping[str, Interval], words: Words) -> Cells:
+    """Metrics with their intervals."""
     return titles(words, "measure", "estimate"), [
-        [words(f"summary.{name}"), with_bounds(found, words)]
-        for name, found in model.point_intervals.items()
+        [words.metric(name), words.interval(found)] for name, found in intervals.items()
     ]
 
 
 def f_choice_cells(model: ModelAssessment, words: Words) -> Cells:
     """What to expect of the thresholds for F0.5, F1 and F2."""
-    return titles(words, "goal", "threshold", "precision", "recall", "f-score"), [
+    return titles(words, "goal", "threshold", "precision", "recall", "flagged-here"), [
         [
-            measure_in_words(choice.goal, words),
-            words.exact(expected.point.threshold),
-            *map(words.decimal, (expected.precision, expected.recall, expected.value)),
+            f"F{words.number(beta)}",
+            words.exact(point.threshold),
+            *(words.interval(choice.interval(metric), 2) for metric in ("precision", "recall")),
+            words.count(model.in_rows(point).flagged),
         ]
-        for choice in model.f_choices
-        if (expected := choice.expected) is not None
+        for beta, choice in model.f_choices.items()
+        if (point := choice.point) is not None
     ]
 
 
@@ -148,17 +183,20 @@ def worst_segments(segments: Sequence[Segment], metric: str, count: int) -> list
     return sorted(segments, key=rank)[:count]
 
 
-def segment_cells(segments: Iterable[Segment], name: str, words: Words) -> Cells:
-    """Each segment's figures. `name` is that of their column."""
+def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Words) -> Cells:
+    """The figures of the `most` segments of lowest recall, in their order. `name` heads them."""
+    shown = set(map(id, worst_segments(segments, "recall", most)))
     figures = ("average_precision", "precision", "recall")
-    return [name, *titles(words, "row-count", "positives", *figures)], [
+    return [name, *titles(words, "row-count", "positives", "flagged", *figures)], [
         [
             segment_name(segment.name, words),
             words.count(segment.rows),
             words.count(segment.positives),
-            *(with_bounds(segment.intervals[figure], words, 2) for figure in figures),
+            f"{words.count(segment._rows.flagged)} ({words.percent(segment._rows.flagged_share)})",
+            *(words.interval(segment.intervals[figure], 2) for figure in figures),
         ]
         for segment in segments
+        if id(segment) in shown
     ]
 
 
@@ -181,6 +219,6 @@ def _period(period: Period, words: Words) -> list[str]:
         *counts,
         words.exact(period.point.threshold),
         words.count(period.point.flagged),
-        *(with_bounds(period.intervals[metric], words, 2) for metric in ("precision", "recall")),
+        *(words.interval(period.intervals[metric], 2) for metric in ("precision", "recall")),
         "—" if period.held is None else words("summary.held" if period.held else "summary.broken"),
     ]

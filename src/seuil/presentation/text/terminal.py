@@ -5,77 +5,93 @@ from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
 from seuil.presentation.text.sentences import outcome_in_words, sentence
+from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 _SEGMENTS_SHOWN = 30
 _PERIODS_SHOWN = 36
+_CLASSES = {"positives": ("tp", "fn"), "negatives": ("fp", "tn")}
 
 
 def print_assessment(assessment: Assessment, printer: Printer) -> None:
     """The rows, each model's figures and threshold, then the comparison and the findings."""
-    words = printer.words
+    words = printer.words.weighted_by(assessment.weight_name)
     printer.say(summary.rows_in_words(assessment, words))
+    if several := len(assessment.models) > 1:
+        printer.say(summary.best_in_words(assessment, words), "bold")
     for model in assessment.models:
         trained = model.question.settled is not None
         printer.heading(words(f"summary.{'own-scores' if trained else 'scores'}", name=model.name))
         printer.table(*summary.area_cells(model, words))
         printer.note(summary.undefined_in_words(model.evaluation.undefined, model.intervals, words))
-        _print_decision(model, printer)
+        _print_decision(model, printer, words)
         if model.point is not None:
-            _print_point(model, model.point, printer)
-        # Test rows must not seem to offer thresholds of their own.
-        if model.evaluation.positives and not trained:
+            _print_point(model, model.point, printer, words)
+        if model.f_choices:
             printer.heading(words("summary.f-choices"))
             printer.table(*summary.f_choice_cells(model, words))
-        _print_segments(model, printer)
+        _print_segments(model, printer, words)
         _print_backtest(model, printer)
-    if assessment.comparison is not None:
+    if several:
         printer.heading(words("summary.comparison"))
         printer.bullets(summary.verdicts(assessment, assessment.models, words))
     if assessment.findings:
         printer.heading(words("summary.findings"))
-        named = len(assessment.models) > 1
-        printer.bullets(findings_in_words(assessment.findings, words, named=named))
+        printer.bullets(findings_in_words(assessment.findings, words, named=several))
 
 
-def _print_decision(model: ModelAssessment, printer: Printer) -> None:
-    words = printer.words
+def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> None:
     printer.heading(words("summary.threshold"))
     if model.choice is not None:
         printer.say(sentence(model.choice, words))
-    elif model.point is not None:
-        outcome = outcome_in_words(model.point, words)
-        printer.say(words("summary.given", threshold=model.point.threshold, outcome=outcome))
+    elif (point := model.point) is not None:
+        rule = words(f"summary.{summary.rule_key(model.in_rows(point))}", threshold=point.threshold)
+        outcome = outcome_in_words(point, words, words.weight)
+        printer.say(words("summary.given", rule=rule, outcome=outcome))
+    for check in model.floor_checks:
+        printer.say(sentence(check, words), "bold")
     for note in summary.decision_notes(model, words):
         printer.say(note)
 
 
-def _print_point(model: ModelAssessment, point: OperatingPoint, printer: Printer) -> None:
-    words = printer.words
+def _print_point(
+    model: ModelAssessment, point: OperatingPoint, printer: Printer, words: Words
+) -> None:
     flattered = model.choice is not None and model.choice.goal._reads_labels
     printer.heading(words("summary.chosen-rows" if flattered else "summary.given-rows"))
+    columns, rows = summary.titles(words, "flagged", "unflagged"), model.in_rows(point)
     printer.table(
-        ["", *summary.titles(words, "flagged", "unflagged")],
+        [words("summary.row-count"), *columns],
         [
-            [words(f"summary.{side}"), *(words(f"summary.{c}", n=getattr(point, c)) for c in cells)]
-            for side, cells in (("positives", ("tp", "fn")), ("negatives", ("fp", "tn")))
+            [words(f"summary.{name}"), *(words(f"summary.{c}", n=getattr(rows, c)) for c in cells)]
+            for name, cells in _CLASSES.items()
         ],
     )
     printer.say("")
-    printer.table(*summary.point_cells(model, words))
+    if words.weight:
+        printer.table(
+            [words("summary.sum"), *columns],
+            [
+                [words(f"summary.{name}"), *(words.count(getattr(point, c)) for c in cells)]
+                for name, cells in _CLASSES.items()
+            ],
+        )
+        printer.say("")
+    printer.table(*summary.interval_cells(model.point_intervals, words))
     printer.note(words("summary.baseline", accuracy=point.baseline_accuracy))
     printer.note(summary.undefined_in_words(point.undefined, model.point_intervals, words))
 
 
-def _print_segments(model: ModelAssessment, printer: Printer) -> None:
+def _print_segments(model: ModelAssessment, printer: Printer, words: Words) -> None:
     if model.segments is None:
         return
-    words, name = printer.words, model.question.segments_name or ""
-    segments = model.segments.segments
+    name, segments = model.question.segments_name or "", model.segments.segments
     printer.heading(words("summary.segments", name=name))
-    printer.table(*summary.segment_cells(segments[:_SEGMENTS_SHOWN], name, words))
-    if (more := len(segments) - _SEGMENTS_SHOWN) > 0:
-        printer.note(words("summary.more-segments", count=more))
+    printer.table(*summary.segment_cells(segments, _SEGMENTS_SHOWN, name, words))
+    printer.note(words("charts.shares"))
+    if len(segments) > _SEGMENTS_SHOWN:
+        worst = words("summary.worst-segments", shown=_SEGMENTS_SHOWN, count=len(segments))
+        printer.note(f"{worst} {words('summary.all-in-json')}")
 
 
 def _print_backtest(model: ModelAssessment, printer: Printer) -> None:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 import tomllib
 from collections.abc import Iterable
+from copy import copy
 from functools import cache
 from importlib.resources import files
 from os.path import commonprefix
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from seuil.inference.intervals import Interval
 
 LANGUAGES = ("en", "fr")
-UNDEFINED = "—"
+_UNDEFINED = "—"
 
 
 @cache
@@ -47,7 +48,9 @@ class Words(Formatter):
 
     def weighted_by(self, weight: str) -> Words:
         """The same language, for shares of a weight; or of rows, if it has no name."""
-        return Words(self.lang, weight)
+        words = copy(self)
+        words.weight = weight
+        return words
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """The phrase, with its fields filled in. The values are never read as phrases."""
@@ -67,7 +70,7 @@ class Words(Formatter):
 
     def decimal(self, value: float, digits: int = 3) -> str:
         """A metric, to a fixed number of decimals."""
-        return UNDEFINED if math.isnan(value) else self._localized(f"{value:z,.{digits}f}")
+        return _UNDEFINED if math.isnan(value) else self._localized(f"{value:z,.{digits}f}")
 
     def number(self, value: float) -> str:
         """Any number, to three significant digits, or more if it would wrongly read 1."""

@@ -24,18 +24,24 @@ function explore(explorer) {
 
   function restate(stop, share) {
     const [curve, dot] = explorer.querySelector(".restated").children;
+    const figure = curve.closest("figure");
     const y = restated.y[share];
     const moved = share !== restated.own;
     // Steps from the highest threshold down, as on the curve beside it.
     const steps = restated.x.map((x, i) => [x, y[i]]).filter(([, up]) => up !== null).reverse();
     const path = `M0,${steps[0][1]}` + steps.map(([x, up]) => `V${up}H${x}`).join("");
     curve.setAttribute("d", moved ? path : "");
-    prevalence.closest(".prevalence").classList.toggle("moved", moved);
+    for (const node of [prevalence.closest(".prevalence"), figure]) {
+      node.classList.toggle("moved", moved);
+    }
+    for (const node of figure.querySelectorAll("g[class*=chance]")) {
+      node.setAttribute("transform", `translate(0,${restated.chance[share]})`);
+    }
     dot.setAttribute("r", moved && y[stop] !== null ? 5.5 : 0);
     dot.setAttribute("cx", restated.x[stop]);
     dot.setAttribute("cy", y[stop] ?? 0);
-    explorer.querySelector("[data-restated=share]").textContent = restated.labels[share];
-    explorer.querySelector("[data-restated=precision]").textContent = restated.precision[share][stop];
+    const texts = { share: restated.labels[share], precision: restated.precision[share][stop] };
+    for (const node of all("[data-restated]")) node.textContent = texts[node.dataset.restated];
     prevalence.setAttribute("aria-valuetext", restated.labels[share]);
   }
 
@@ -57,10 +63,17 @@ function chooseAmongModels(nav) {
       button.setAttribute("aria-pressed", button === chosen);
       document.getElementById(button.getAttribute("aria-controls")).hidden = button !== chosen;
     }
+    for (const link of document.querySelectorAll(".contents a")) {
+      const target = link.getAttribute("href");
+      link.setAttribute("href", target.replace(/^#m\d+/, `#${chosen.getAttribute("aria-controls")}`));
+    }
   }
   for (const button of buttons) button.addEventListener("click", () => choose(button));
   nav.hidden = false;
   choose(buttons[0]);
+  // Names wrap rather than lose their ends, so the threshold control must learn where to stick.
+  const stick = () => nav.parentNode.style.setProperty("--nav", `${nav.offsetHeight}px`);
+  new ResizeObserver(stick).observe(nav);
 }
 
 addEventListener("beforeprint", () => {
