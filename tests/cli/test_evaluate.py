@@ -70,7 +70,7 @@ def test_the_printed_threshold_flags_the_same_rows(run_cli, evaluate, scores, la
     printed = next(
         line.split()[1]
         for line in summary.splitlines()
-        if line.split()[:1] == ["F1"] and "[" not in line and ":" not in line
+        if line.split()[:1] == ["F1"] and line.count("[") == 2
     )
     again = evaluate("--threshold", printed)["models"]["s"]["choice"]
     assert (again["tp"], again["fp"]) == (choice["tp"], choice["fp"])
@@ -100,8 +100,8 @@ def test_a_cost_stands_beside_that_of_flagging_nothing(run_cli, scores, by_row):
     options = ["--goal", "cost=1:4", "--weight", "n", *["--cost-column", "amount"] * by_row]
     summary = run_cli("evaluate", scores, *COLUMNS, *options).out
     idle = np.average(4 * Y * (TABLE["amount"].to_numpy() if by_row else 1), weights=TABLE["n"])
-    assert f"Flagging nothing would cost {idle:.3g} a row." in summary
-    assert "shares of the weight" in summary
+    assert f"Flagging nothing would cost {idle:.3g} a row, in a mean weighted by n." in summary
+    assert "Figures are weighted by n" in summary
 
 
 def test_a_narrow_terminal_cuts_no_figure(run_cli, scores, monkeypatch):
@@ -168,7 +168,11 @@ def test_degenerate_files_still_get_a_summary(run_cli, tmp_path, content, goal):
         (b"y,s,weight\n1,0.5,1\n", ("--weight", "wieght"), '"weight"'),
         (b"PAR1\x00\x01\x02", (), "bad.csv"),
         (b"y,s\n1,0.5\n", ("--goal", "precision=70"), "precision=0.7"),
-        (b"y,s\n1,0.5\n", ("--goal", "f1", "--threshold", "0.5"), "only one"),
+        (b"y,s\n1,0.5\n", ("--save", "c.json", "--threshold", "0.5"), "chooses none"),
+        (b"y,s\n1,0.5\n", ("--save", "c.json", "--score", "y"), "one --score"),
+        (b"y,s\n1,\n", ("--save", "absent/c.json"), "absent"),
+        (b"y,s\n1,0.5\n", ("--drop", "s"), "another option"),
+        (b"y,s,email\n1,0.5,a\n", ("--drop", "emial"), '"email"'),
         (b"y,s\n1,0.5\n", ("--score", "S"), "twice"),
         (b"y,s\n1,0.5\n", ("--cost-column", "s"), "--goal cost="),
     ],

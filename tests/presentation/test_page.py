@@ -48,7 +48,7 @@ def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(s
     assert "tiny-shop" not in page
     assert "person-" not in page
     assert sum(repr(score) in page for score in simulated.score.tolist()) <= 2  # thresholds
-    listed = re.findall(r"person-(\d+)", seuil.report(*arguments, mistakes=2).html)
+    listed = re.findall(r"person-(\d+)", seuil.report(*arguments, mistakes=2, show="customer").html)
     assert listed[:2] == [str(row) for row in worst[:-3:-1]]
     assert len(listed) == 4
 
@@ -89,7 +89,7 @@ def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simul
     assert "Mine <i>Text</i> An item Name A cell My chart" in text
     assert text.index("My opening.") < text.index("Flag scores of 0.4 or more")
     assert text.index("frauds in 100 slip by") < text.index("My method.")
-    assert f"{2 * (~simulated.y & (simulated.score >= 0.4)).sum()} false alarms" in text
+    assert f" {(~simulated.y & (simulated.score >= 0.4)).sum()} false alarms" in text
     assert '<meta name="robots" content="noindex">' in page
 
 
@@ -103,7 +103,9 @@ def test_the_same_rows_give_the_same_page_from_columns_or_from_their_evaluation(
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"goal": "f2", "threshold": 0.5}, "Pass only one"),
+        ({"drop": "x"}, "Pass features="),
+        ({"features": {"email": ["a", "b"]}, "drop": "emial"}, 'Did you mean "email"'),
+        ({"features": {"x": [1, 2]}, "drop": "x", "show": ["x"]}, "both drop and show"),
         ({"threshold": [0.1, 0.2]}, "one threshold"),
         ({"lang": "de"}, "Unknown language"),
         ({"mistakes": 51}, "from 0 to 50"),

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from seuil.diagnosis.backtest import Backtest
     from seuil.diagnosis.calibration import Calibration
     from seuil.diagnosis.distribution import Distribution
+    from seuil.diagnosis.periods import FloorCheck
     from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
 AREAS_SHOWN = ("average_precision", "roc_auc")
@@ -114,13 +115,19 @@ class ModelAssessment:
         """
         if self.choice is None or self.choice.met:
             return self.point
-        if (offered := self.choice.shortfall and self.choice.shortfall.best_point) is not None:
-            return self.evaluation.at(offered.threshold)
+        if (shortfall := self.choice.shortfall) and shortfall.best_point is not None:
+            return self.evaluation.at(shortfall.best_point.threshold)
         return self.evaluation.choose(rng=self.question.rng).point
 
     @cached_property
-    def floor_checks(self) -> tuple[Any, ...]:
-        return ()
+    def floor_checks(self) -> tuple[FloorCheck, ...]:
+        """What these rows say of each floor at a given threshold, if that was asked."""
+        if not self.question.judged or (threshold := self.question.threshold) is None:
+            return ()
+        from seuil.diagnosis.periods import check_floors
+
+        ranking = self.evaluation._source.ranking_at(threshold)
+        return check_floors(ranking, threshold, self.question.goal)
 
     @property
     def met(self) -> bool:
@@ -176,7 +183,10 @@ class ModelAssessment:
     @cached_property
     def summary(self) -> Summary | None:
         """Every metric at the `diagnosed` threshold."""
-        return self.diagnosed and Summary._of(self.interval, self.diagnosed.threshold, 0.95)
+        if self.diagnosed is None:
+            return None
+        weight_name = self.evaluation._ranking.weight_name
+        return Summary._of(self.interval, self.diagnosed.threshold, 0.95, weight_name)
 
     @cached_property
     def deciles(self) -> Deciles:
@@ -203,7 +213,8 @@ class ModelAssessment:
     @cached_property
     def distribution(self) -> Distribution | None:
         """The scores by outcome."""
-        return self.diagnosed and self.evaluation.distribution(self.diagnosed.threshold)
+        point = self.diagnosed
+        return None if point is None else self.evaluation.distribution(point.threshold)
 
     @cached_property
     def errors(self) -> ErrorAnalysis | None:
@@ -226,16 +237,24 @@ class ModelAssessment:
         from seuil.diagnosis.backtest import Backtest
 
         rows = self.evaluation._source.rows("A backtest")
-        return Backtest.of(rows, question.time, question.goal, threshold=question.threshold)
+        return Backtest._of(rows, question.time, question.goal, threshold=question.threshold)
 
     @cached_property
     def findings(self) -> list[Finding]:
         """What is worth knowing about this model, most important first."""
-        known = self.intervals, self.point, self.errors, self.backtest
         ranking = self.evaluation._source.ranking_at(
             [0.5, self.point.threshold if self.point else 0.5]
         )
-        return examine(Context(self.name, ranking, *known, self.question.rng))
+        context = Context(
+            ranking=ranking,
+            name=self.name,
+            point=self.point,
+            errors=self.errors,
+            intervals=self.intervals,
+            rng=self.question.rng,
+        )
+        by_period = self.backtest._findings(self.name) if self.backtest else ()
+        return in_order([*examine(context), *by_period])
 
 
 class Standings(NamedTuple):

@@ -4,7 +4,6 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from seuil.presentation.charts import backtest as backtest
 from seuil.presentation.charts import distribution as distribution
 from seuil.presentation.charts import errors as errors
 from seuil.presentation.charts import overlay as overlay

@@ -11,15 +11,14 @@ from seuil.evaluation.segments import Gap, Gaps, Segments
 from seuil.inference.contingency import MIN_ROWS
 from seuil.inference.intervals import Interval
 from seuil.presentation.charts import draw, theme
-from seuil.presentation.charts.backtest import backtest_charts
 from seuil.presentation.charts.errors import profile_chart
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.overlay import models_chart
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import DOUBTS
+from seuil.presentation.page.periods import backtest_section
 from seuil.presentation.text import summary
 from seuil.presentation.text.findings import findings_in_words, left_out_in_words
-from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, decimals
 from seuil.tables.columns import as_table
 from seuil.tables.people import printable_cells, why_withheld
@@ -84,7 +83,7 @@ def model_sections(model: ModelAssessment, mistakes: int, words: Words) -> list[
         _scores(model, words),
         _errors(model, words),
         _segments(model, words),
-        _backtest(model, words),
+        None if model.backtest is None else backtest_section(model.backtest, words),
         _mistakes(model, mistakes, words),
         _for_reviewers(model, words),
     ]
@@ -170,20 +169,6 @@ def _segments(model: ModelAssessment, words: Words) -> Section | None:
                 folded=count > MOST_ROWS,
             ),
             words("charts.shares") if count else omitted,
-        ],
-    )
-
-
-def _backtest(model: ModelAssessment, words: Words) -> Section | None:
-    if (backtest := model.backtest) is None:
-        return None
-    header, rows = summary.period_cells(backtest, 72, model.evaluation._ranking, words)
-    return Section(
-        words("page.backtest"),
-        [
-            sentence(backtest, words),
-            *backtest_charts(backtest, words),
-            Table(header, rows, words("summary.periods"), folded=True),
         ],
     )
 

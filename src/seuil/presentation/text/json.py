@@ -1,8 +1,10 @@
 """Results as strict JSON: undefined is `null`, and an infinite value is "inf" or "-inf"."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seuil.core.confusion import LIKELIHOOD_RATIOS, METRICS, OperatingPoint
 from seuil.core.result import json_safe
@@ -12,6 +14,9 @@ from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.summary import best_in_words
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
+
+if TYPE_CHECKING:
+    from seuil.diagnosis.periods import FloorCheck
 
 _CELLS = ("tp", "fp", "fn", "tn")
 _FORECAST = ("precision", "recall", "f1")
@@ -66,6 +71,10 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
             **_point(point, model.in_rows(point)),
             **_expected(_FORECAST, model.outlook),
         }
+        if model.question.judged:
+            choice |= {"goal": str(model.question.goal), "met": model.met}
+            choice["value"] = model.goal_value(point.threshold)
+            choice["floors"] = [_floor(check, words) for check in model.floor_checks]
     choice["intervals"] = _intervals(model.point_intervals if point else {})
     document |= {
         "choice": choice,
@@ -87,12 +96,9 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
     parts = ("miscalibration", "discrimination", "uncertainty")
     document["calibration"] = {name: getattr(model.calibration, name) for name in parts}
     if model.backtest is not None:
-        document["backtest"] = {
-            "unit": model.backtest.unit,
-            "held": model.backtest.held,
-            "message": sentence(model.backtest, words),
-            "periods": model.backtest.frame().to_dicts(),
-        }
+        from seuil.presentation.text.periods import backtest_document
+
+        document["backtest"] = backtest_document(model.backtest, words)
     return document
 
 
@@ -108,6 +114,15 @@ def choice_document(choice: Choice, words: Words) -> dict[str, Any]:
         "approximate": choice.approximate,
         "shortfall": choice.shortfall,
         "message": sentence(choice, words),
+    }
+
+
+def _floor(check: FloorCheck, words: Words) -> dict[str, Any]:
+    return {
+        "floor": str(check.floor),
+        "verdict": check.verdict,
+        **_interval(check.interval),
+        "message": sentence(check, words),
     }
 
 
@@ -127,5 +142,8 @@ def _cells(point: OperatingPoint) -> dict[str, Any]:
 
 
 def _intervals(intervals: Mapping[str, Interval]) -> dict[str, Any]:
-    keys = ("estimate", "low", "high", "method")
-    return {name: {key: getattr(found, key) for key in keys} for name, found in intervals.items()}
+    return {name: _interval(found) for name, found in intervals.items()}
+
+
+def _interval(found: Interval) -> dict[str, Any]:
+    return {key: getattr(found, key) for key in ("estimate", "low", "high", "method")}

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from seuil.core.confusion import OperatingPoint
-from seuil.core.ranking import Ranking
-from seuil.diagnosis.backtest import Backtest, Period
 from seuil.evaluation.segments import Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
@@ -197,28 +195,4 @@ def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Word
         ]
         for segment in segments
         if id(segment) in shown
-    ]
-
-
-def period_cells(backtest: Backtest, latest: int, ranking: Ranking, words: Words) -> Cells:
-    """The figures of so many of the `latest` periods."""
-    names = ["period", "row-count", "positives"]
-    names += ["threshold", "flagged", "precision", "recall"] * (backtest.point is not None)
-    names += ["floor"] * (backtest.held is not None)
-    periods = backtest.periods[-latest:]
-    rows = [_period(period, words) for period in periods]
-    return titles(words, *names), [row[: len(names)] for row in rows]
-
-
-def _period(period: Period, words: Words) -> list[str]:
-    share = words.percent(period.intervals["prevalence"].estimate)
-    counts = [period.label, words.count(period.rows), f"{words.count(period.positives)} ({share})"]
-    if period.point is None:
-        return [*counts, *["—"] * 5]
-    return [
-        *counts,
-        words.exact(period.point.threshold),
-        words.count(period.point.flagged),
-        *(words.interval(period.intervals[metric], 2) for metric in ("precision", "recall")),
-        "—" if period.held is None else words("summary.held" if period.held else "summary.broken"),
     ]

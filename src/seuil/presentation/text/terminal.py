@@ -9,7 +9,6 @@ from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 _SEGMENTS_SHOWN = 30
-_PERIODS_SHOWN = 36
 _CLASSES = {"positives": ("tp", "fn"), "negatives": ("fp", "tn")}
 
 
@@ -31,7 +30,10 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
             printer.heading(words("summary.f-choices"))
             printer.table(*summary.f_choice_cells(model, words))
         _print_segments(model, printer, words)
-        _print_backtest(model, printer)
+        if model.backtest is not None:
+            from seuil.presentation.text.periods import print_backtest
+
+            print_backtest(model.backtest, printer)
     if several:
         printer.heading(words("summary.comparison"))
         printer.bullets(summary.verdicts(assessment, assessment.models, words))
@@ -92,14 +94,3 @@ def _print_segments(model: ModelAssessment, printer: Printer, words: Words) -> N
     if len(segments) > _SEGMENTS_SHOWN:
         worst = words("summary.worst-segments", shown=_SEGMENTS_SHOWN, count=len(segments))
         printer.note(f"{worst} {words('summary.all-in-json')}")
-
-
-def _print_backtest(model: ModelAssessment, printer: Printer) -> None:
-    if (backtest := model.backtest) is None:
-        return
-    words = printer.words
-    printer.heading(words("summary.periods"))
-    printer.say(sentence(backtest, words))
-    printer.table(*summary.period_cells(backtest, _PERIODS_SHOWN, model.evaluation._ranking, words))
-    if (more := len(backtest.periods) - _PERIODS_SHOWN) > 0:
-        printer.note(words("summary.earlier-periods", count=more))
