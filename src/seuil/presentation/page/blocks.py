@@ -16,6 +16,7 @@ from seuil.presentation.charts.theme import FONT, WIDTH, Spec
 from seuil.presentation.text.words import abbreviations
 
 _LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
+_CLIP = re.compile(r'(?:(?<=id=")|(?<=url\(#))clip\d+')
 #: The figure's caption speaks for the picture, so its marks need no description each.
 _UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
 _DEFAULTS = {"font-family": FONT, "font-weight": "normal", "opacity": "1"}
@@ -147,6 +148,9 @@ def _joined(lines: str | list[str]) -> str:
 
 def _lightened(svg: str) -> Element:
     """The picture without needless digits and attributes, and with identifiers of its own."""
+    # Vega numbers its clips from the start of the process, so a page would depend on earlier ones.
+    clips: dict[str, int] = {}
+    svg = _CLIP.sub(lambda clip: f"clip{clips.setdefault(clip[0], len(clips))}", svg)
     root, prefix = ElementTree.fromstring(svg), f"f{zlib.crc32(svg.encode()):x}-"
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
