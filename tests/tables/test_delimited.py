@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 
 import polars as pl
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
-from seuil.tables.io import delimited
+from seuil.tables.io import csv_rows, delimited
 from seuil.tables.io import local_file as storage
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.options import ReadOptions
@@ -37,6 +38,10 @@ SAVED = {
     "spaces around quotes": CLEAN.replace(",Créteil", ', "Créteil" ').replace(",0.5", ", 0.5"),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "english thousands": CLEAN.replace("1234.25", '"1,234.25"'),
+    "R's write.table": '"label" "score" "ville"\n'
+    + '1 0.5 "Créteil"\n0 1234.25 "Œuilly"\n1 -0.125 "L\'Haÿ"\n',
+    "blank line under the header": CLEAN.replace("\n", "\n\n", 1),
+    "trailing separator on the header": CLEAN.replace("\n", ",\n", 1),
     "end of file mark": CLEAN + "\x1a",
 }
 
@@ -63,7 +68,7 @@ def test_the_header_is_found_without_any_name_to_look_for(save, form):
 
 
 @pytest.mark.parametrize("text", [CLEAN, FRENCH])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_encodings(save, text, encoding):
     assert values(save(text, encoding=encoding)) == EXPECTED
 
@@ -77,26 +82,37 @@ def test_one_accent_is_enough_to_tell_the_encoding(save, word, encoding):
 def test_another_encoding_can_be_named(save):
     name = save(CLEAN, encoding="mac-roman")
     assert values(name, options=ReadOptions(encoding="mac-roman")) == EXPECTED
+    with pytest.raises(InputError, match="--encoding"):
+        values(save(CLEAN, "bare.csv", "utf-16-le"))
+    assert values("bare.csv", options=ReadOptions(encoding="utf-16-le")) == EXPECTED
     with pytest.raises(InputError, match="not an encoding"):
         values(name, options=ReadOptions(encoding="klingon"))
 
 
-def test_mixed_encodings_are_refused_at_their_line(save):
-    text = "a,b\n" + "1,é\n" * 9000
+def test_mixed_encodings_are_refused(save):
+    with pytest.raises(InputError, match=r"one known encoding.*--encoding"):
+        read_table(save("a,b\n1,é\n".encode() + b"2,\xe9\n"))
+
+
+def test_an_accent_past_the_sample_is_refused_at_its_line(save, monkeypatch):
+    monkeypatch.setattr(storage, "_SAMPLE", 1000)
+    name = save("a,b\n" + "1,x\n" * 9000 + "2,é\n", encoding="cp1252")
     with pytest.raises(InputError, match=r"line 9002: this is not utf-8.*--encoding"):
-        read_table(save(text.encode() + b"2,\xe9\n"))
+        read_table(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("shift", range(4))
+def test_the_sample_may_end_within_a_character(save, monkeypatch, encoding, shift):
+    monkeypatch.setattr(storage, "_SAMPLE", 1000)
+    name = save("a,b" + "b" * shift + "\n" + "1,é€x\n" * 400, encoding=encoding)
+    assert read_table(name).frame.row(-1) == ("1", "é€x")
 
 
 def test_odd_values_after_a_million_rows_are_read(save):
     text = "label;score;ville\n" + "0;1;a\n" * 1_000_000 + "1,0;0,25;Créteil\n"
     labels, scores, towns = values(save(text, encoding="cp1252"))
     assert (len(labels), labels[-1], scores[-1], towns[-1]) == (1_000_001, 1, 0.25, "Créteil")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_first_accent_on_the_edge_of_a_block_is_read(save, encoding):
-    text = "a\n" + "x" * (storage._BLOCK - 3) + "é\n"
-    assert read_table(save(text, encoding=encoding)).frame["a"][0][-1] == "é"
 
 
 def test_lines_are_those_that_a_spreadsheet_shows(save):
@@ -139,13 +155,80 @@ def test_a_row_that_is_empty_only_in_the_columns_read_is_missing_not_blank(save)
         table.complete(["label"])
 
 
-def test_a_row_of_totals_is_refused_but_not_a_company_named_total(save):
-    rows = "name,amount\nA,1.5\nB,2\nC,3\n"
-    with pytest.raises(InputError, match="line 5 is a row of totals"):
-        read_table(save(rows + "Total,6.5\n"), numbers=["amount"])
-    with pytest.raises(InputError, match="line 5 is a row of totals"):
-        list(read_batches(save(rows + "Total,6.5\n")))
-    assert len(read_table(save(rows + "Total,4\n"))) == 4
+SALES = "name,amount,rate\n" + "".join(f"n{i},{10 + i}.5,0.{i}\n" for i in range(1, 9))
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (SALES + "Total,120,\n", 10),
+        (SALES + "Total 2024,120,0.45\n", 10),
+        (SALES + "Sous-total,120,\nx,1,1\nSous-total,1,\n", 10),
+        (SALES + "TOTAL,120,\n\nSource: survey,,\n", 10),
+        (SALES.replace("\n", "\nGrand total,120,\n", 1), 2),
+        (SALES.replace(",", ";").replace(".", ",") + "Totaux;120,00 €;\n", 10),
+    ],
+    ids=["last", "dated", "subtotal", "above a note", "first", "french"],
+)
+def test_a_row_of_totals_is_refused_wherever_batches_end(save, monkeypatch, text, line):
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 30)
+    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 20)
+    with pytest.raises(InputError, match=f"line {line} is a row of totals"):
+        read_table(save(text), numbers=["rate"])
+    with pytest.raises(InputError, match=f"line {line} is a row of totals"):
+        next(read_batches(save(text)))
+
+
+def test_a_company_named_total_is_a_row(save):
+    assert len(read_table(save(SALES + "Total,14,0.2\n"))) == 9
+    assert len(read_table(save("name,pumps,sales\nA,1,50\nB,2,70\nTotal,3,60\n"))) == 3
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
+@pytest.mark.parametrize("later", ["", "1,2,3,4\n"])
+def test_a_row_that_lost_a_cell_is_named_even_if_another_has_one_more(save, columns, later):
+    name = save("a,b,c\n" + "1,2,3\n" * 150 + "1,3\n" + later + "1,2,3\n")
+    with pytest.raises(InputError, match="line 152 has 2 cells where the header has 3"):
+        read_table(name, numbers=columns)
+    with pytest.raises(InputError, match="line 152 has 2 cells"):
+        list(read_batches(name, numbers=columns))
+
+
+def test_unquoted_decimal_commas_are_not_taken_for_row_names(save):
+    with pytest.raises(InputError, match="line 2 has 4 cells where the header has 3"):
+        read_table(save("id,y,s\na,1,0,25\nb,0,0,75\n"), numbers=["y", "s"])
+
+
+@pytest.mark.parametrize("opening", ['"', '"Le Bistrot'])
+def test_two_stray_quotes_swallow_no_row(save, opening):
+    with pytest.raises(InputError, match="line 3: a quote opens a cell that swallows"):
+        read_table(save(f'shop,y,s\nA,1,0.9\n{opening},0,0.8\nB,0,0.7\nC",0,0.1\nD,0,0.3\n'))
+
+
+def test_an_address_on_two_lines_is_one_cell(save):
+    address = "12 rue Haute\nBât. A, 3e, Nantes"
+    assert read_table(save(f'y,s,to\n1,0.5,"{address}"\n0,0.1,x\n')).frame["to"][0] == address
+
+
+@pytest.mark.parametrize("separator", ",; \t")
+def test_a_file_with_no_header_has_numbered_columns(save, separator):
+    name = save("".join(f"0.{i}5{separator}{i % 2}\n" for i in range(9)), encoding="utf-8-sig")
+    for table in (read_table(name), read_table(name, numbers=["column 1", "column 2"])):
+        assert (table.columns, len(table)) == (["column 1", "column 2"], 9)
+        assert (table.numbers("column 1")[0], table.locate(0)) == (0.05, "data.csv, line 1")
+
+
+def test_numbers_can_be_names(save):
+    assert read_table(save("0,1,2\n5,3,4\n")).columns == ["0", "1", "2"]
+    assert read_table(save("0,1\n5,3\n"), columns=["1"]).frame.rows() == [("3",)]
+
+
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_the_row_names_of_r_have_no_header(save, quote):
+    text = '"y" "s"\n"1" 0 0.25\n"2" 1 NA\n"3" 1 0.5\n'.replace('"', quote)
+    for table in (read_table(save(text)), read_table(save(text), columns=["y"], others=True)):
+        assert table.columns == ["column 1", "y", "s"]
+        assert table.numbers("s").to_list() == [0.25, None, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +243,6 @@ def test_a_row_of_totals_is_refused_but_not_a_company_named_total(save):
         ("x" * 5_000_000, "first line .* longer than the limit"),
         ("a,b\n" + "1,2\n" * 50 + "x" * 5_000_000, "line 52 is longer than the limit"),
         ("".join(f'{{"k{i}": 1}}\n' for i in range(20_001)), "limit of 20,000"),
-        ("a,b\n1," + "x" * 1_000_001 + "\n", "line 2: a cell is longer"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)) * 8, "not a table"),
     ],
     ids=lambda value: value[:12],
@@ -172,7 +254,8 @@ def test_what_is_no_table_is_refused(save, text, message):
 
 @pytest.mark.parametrize("odd_row", ['7,"two\nlines"', '7,5" pipe', '7, "a,b"'])
 def test_batches_hold_the_same_rows_and_lines_as_one_read(save, monkeypatch, odd_row):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 50)
+    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 20)
     name = save("Title\na,b\n" + '01,"x\ny"\n\n' * 30 + odd_row + "\n" + "2,NA\n" * 30)
     whole, batches = read_table(name), list(read_batches(name))
     assert len(batches) > 3
@@ -181,6 +264,7 @@ def test_batches_hold_the_same_rows_and_lines_as_one_read(save, monkeypatch, odd
     assert lines == [whole.locate(row) for row in range(61)]
 
 
+TOWNS = ["Eu", "Nantes", "Le Mans", "Rennes", "Angers"]
 CELLS = st.text(alphabet='ab1é ,;"\n\t.=', max_size=6).map("x{}x".format)
 
 
@@ -193,11 +277,22 @@ def test_cells_come_back_as_python_wrote_them(tmp_path_factory, rows, separator)
     assert read_table(path, columns=["first", "second"]).frame.rows() == rows
 
 
+@pytest.mark.parametrize(
+    "cells", [lambda r: r.random(), lambda r: f"{r.random():.4f}", lambda r: r.choice(TOWNS)]
+)
+def test_a_file_that_stops_in_its_last_cell_is_refused(save, cells):
+    draws = random.Random(0)
+    text = "y,v\n" + "".join(f"1,{cells(draws)}\n" for _ in range(300))
+    assert len(read_table(save(text[:-1]))) == 300
+    cut = text[: text.rindex(",") + 4]
+    with pytest.raises(InputError, match="seems cut short"):
+        read_table(save(cut))
+    assert len(read_table(save(cut + "\n"))) == 300
+
+
 def test_a_file_that_stops_in_mid_row_is_refused(save):
-    with pytest.raises(InputError, match="cut short: its last line has 2 of 3 cells"):
+    with pytest.raises(InputError, match="line 5 has 2 cells"):
         read_table(save(CLEAN + "0,9"))
-    assert len(read_table(save(CLEAN + "0,9\n"))) == 4
-    assert len(read_table(save(CLEAN + "1,3\n0,9"))) == 5
 
 
 def test_a_null_character_in_a_cell_does_not_hide_the_separator(save):

@@ -16,10 +16,11 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables.io import local_file as storage
-from seuil.tables.io import workbook_limits as extent
-from seuil.tables.io.read import open_sources, read_table
+from seuil.tables.io import source
+from seuil.tables.io import workbook as extent
+from seuil.tables.io.read import open_sources, read_batches, read_table
 from seuil.tables.io.write import write_table
 from seuil.tables.options import ReadOptions
 
@@ -99,7 +100,7 @@ def test_a_file_cut_short_is_refused(save, form):
 def test_files_of_different_formats_and_dialects_join(save):
     save(FORMATS["parquet"], "in/a.parquet")
     save("OK;Day;Code;S;Y\nVRAI;31/01/2024;01;0,5;1\n", "in/deep/b.csv")
-    for junk in ("in/_SUCCESS", "in/.a.parquet.crc", "in/~$b.xlsx", "in/notes.pdf"):
+    for junk in ("in/_SUCCESS", "in/.a.parquet.crc", "in/~$b.xlsx", "in/README.txt"):
         save("junk", junk)
     for sources in ("in", ["in/*.parquet", "in/**/*.csv"]):
         table = read_table(sources)
@@ -110,6 +111,32 @@ def test_files_of_different_formats_and_dialects_join(save):
             "in/a.parquet, row 3",
             "in/deep/b.csv, line 2",
         )
+
+
+def test_a_file_left_out_of_a_folder_or_an_archive_is_named(save):
+    members = {"a.csv": CSV, "b.json": b"[]", "_c.csv": CSV, "_SUCCESS": b""}
+    for name, content in members.items():
+        save(content, f"in/{name}")
+    for name in ("in", save(zipped(members), "in.zip")):
+        with pytest.warns(SeuilWarning, match=r': "_c.csv", "b.json"\.'):
+            assert len(read_table(name)) == 3
+
+
+@pytest.mark.parametrize("form", ["parquet", "json lines", "arrow"])
+def test_batches_of_a_typed_file_hold_every_row_once(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(source, "_BATCH_CELLS", 1)
+    frame = pl.DataFrame({"n": range(1600), "text": "é"})
+    write = {"parquet": frame.write_parquet, "arrow": frame.write_ipc}.get(form, frame.write_ndjson)
+    write(tmp_path / "data")
+    batches = [batch.frame for batch in read_batches(tmp_path / "data")]
+    assert len(batches) == 16
+    assert pl.concat(batches).equals(frame)
+
+
+def test_a_total_in_a_workbook_is_refused(save):
+    rows = [["name", "v"], *([f"n{i}", i] for i in range(9)), ["Total 2024", 36], ["Source: us"]]
+    with pytest.raises(InputError, match="line 11 is a row of totals"):
+        read_table(save(book(data=rows)))
 
 
 def test_partition_folders_give_their_column_back(tmp_path):
@@ -140,9 +167,9 @@ def test_bad_sources(save, sources, message):
 
 
 def test_the_header_can_be_seen_before_choosing_columns(save):
-    (source,) = open_sources(save(FORMATS["gzip"]))
-    assert source.columns == FRAME.columns
-    assert read_table(source, columns=["CODE"]).frame.to_dict(as_series=False) == {
+    (opened,) = open_sources(save(FORMATS["gzip"]))
+    assert opened.columns == FRAME.columns
+    assert read_table(opened, columns=["CODE"]).frame.to_dict(as_series=False) == {
         "code": ["007", "é", None]
     }
 
@@ -221,7 +248,9 @@ def test_a_written_workbook_reads_back_the_same(tmp_path):
 def test_the_sheet_is_the_one_that_holds_the_columns(save):
     first, second = [["y", "s"], [1, 2]], [["y", "s"], [3, 4]]
     name = save(book(notes=[["Read me"]], blank=[], old=first))
-    assert read_table(name, columns=["y"]).locate(0) == 'data.csv (sheet "old"), line 2'
+    with pytest.warns(SeuilWarning, match='Only sheet "old" .* not "notes"'):
+        table = read_table(name, columns=["y"])
+    assert table.locate(0) == 'data.csv (sheet "old"), line 2'
     name = save(book(old=first, new=second))
     with pytest.raises(InputError, match=r'"old", "new".*--sheet'):
         read_table(name, columns=["y"])
@@ -242,14 +271,15 @@ def test_limits_on_unpacked_size(save, monkeypatch):
         read_table(save(book(data=[["y"], [1]])))
 
 
+@pytest.mark.parametrize("cell", ["XFD1048576", "AU1048576", "Z1048576", "XFD3000"])
 @pytest.mark.parametrize("stray", ["x", None])
-def test_a_far_off_cell_is_refused_unless_it_only_has_a_format(tmp_path, stray):
+def test_a_far_off_cell_is_refused_unless_it_only_has_a_format(tmp_path, stray, cell):
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as file:
         sheet = file.add_worksheet()
         sheet.write_column("A1", ["y", 1])
-        sheet.write("XFD1048576", stray, file.add_format({"bold": True}))
+        sheet.write(cell, stray, file.add_format({"bold": True}))
     if stray:
-        with pytest.raises(InputError, match="16,384 columns and 1,048,576 lines"):
+        with pytest.raises(InputError, match="lines, past the limit of 2,000,000 cells"):
             read_table(tmp_path / "far.xlsx")
     else:
         assert len(read_table(tmp_path / "far.xlsx")) == 1
@@ -342,7 +372,7 @@ def test_unpacked_copies_are_removed(save, tmp_path, monkeypatch):
 def test_a_plain_file_loads_no_library_that_it_does_not_need(save):
     code = (
         "import sys; from seuil.tables.io.read import read_table; read_table('data.csv'); "
-        "print({'chardet', 'clevercsv', 'fastexcel', 'xlsxwriter', 'xopen'} & set(sys.modules))"
+        "print({'fastexcel', 'xlsxwriter', 'xopen'} & set(sys.modules))"
     )
     save("a,b\n1,2\n")
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -2,13 +2,14 @@ import polars as pl
 import pytest
 
 from seuil.core.errors import InputError
-from seuil.tables.io import delimited
+from seuil.tables.io import csv_rows, delimited
 from seuil.tables.io.scan import scan_table
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 100)
+    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 20)
 
 
 def scanned(sources, **arguments):
@@ -19,7 +20,7 @@ def scanned(sources, **arguments):
 def test_a_scan_follows_the_rules_of_the_reader(save):
     name = save("Title\n\nY;S;zone\n" + "Good;1;01\n" * 50 + "\n good ;12,5 %;NA\nPoor;1 000;02\n")
     rows, dropped = scanned(name, text=["zone"])
-    assert rows == [("Good", 1, "01")] * 50 + [("Good", 0.125, None), ("Poor", 1000, "02")]
+    assert rows == [("Good", 1, "01")] * 50 + [("Good", 0.125, "NA"), ("Poor", 1000, "02")]
     assert dropped == 0
 
 
@@ -42,6 +43,14 @@ def test_missing_values_are_all_counted_and_the_first_is_named(save, name, place
     with pytest.raises(InputError, match=f"2 missing values, the first at {name}, {place}"):
         scanned(name)
     assert scanned(name, drop_missing=True) == ([(1, 0.5)] * 120, 2)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_dropped_positives_are_counted(save, name):
+    frame = pl.DataFrame({"y": [1, 0, 1, 0, 1, None], "s": [0.5, 0.5, None, None, None, 0.5]})
+    frame.write_csv(name) if name.endswith("csv") else frame.write_parquet(name)
+    with scan_table(name, label="y", numbers=["s"], drop_missing=True) as scan:
+        assert (scan.dropped, scan.dropped_positives(), scan.dropped_positives("0")) == (4, 2, 1)
 
 
 def test_a_bad_cell_is_named_before_any_query(save):

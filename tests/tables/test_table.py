@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
-from seuil.tables.io import delimited
+from seuil.tables.io import csv_rows, delimited
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.labels import as_label
 from seuil.tables.options import ReadOptions
@@ -123,7 +123,8 @@ def test_each_file_keeps_its_order_and_lends_it_to_one_that_has_none(save):
 
 
 def test_batches_look_ahead_to_settle_what_reads_two_ways(save, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 500)
+    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 20)
     name = save("d\tn\n" + "01/02/2024\t1,234\n" * 200 + "01/13/2024\t0.5\n")
     first = next(read_batches(name))
     assert len(first) < 200
@@ -191,7 +192,10 @@ def test_text_keeps_zeros_and_has_one_form_for_an_accent(table):
 
 
 def test_missing_values_are_an_error_unless_dropped(save):
-    files = [save("y,s\n1,0.5\n,0.1\n", "a.csv"), save("S,Y\nNA,1\n\n,\nx,0\n0.2,\n0.3,0\n", "b.csv")]
+    files = [
+        save("y,s\n1,0.5\n,0.1\n", "a.csv"),
+        save("S,Y\nNA,1\n\n,\nx,0\n0.2,\n0.3,0\n", "b.csv"),
+    ]
     table = read_table(files, numbers=["y", "s"])
     with pytest.raises(InputError, match=r"2 missing values, the first at a.csv, line 3.*--drop-m"):
         table.complete(["y", "s"])

@@ -21,12 +21,13 @@ _VOID = [
     *("", "\\N", "<NA>", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
     *("#NULL!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#NUL!"),
 ]
-#: Missing among numbers, dates and yes/no values, in any letter case; values among other text.
-_MARKERS = [
+#: Missing among numbers, dates and yes/no values; values among other text.
+_WORDS = [
     *("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "none", "null", "(null)", "missing"),
     *("nc", "n/c", "n.c.", "n.c", "nd", "n/d", "n.d.", "n.d", "nr", "n.r.", "s.o."),
     *("?", ".", "..", "...", "-", "--", "–", "—"),
 ]
+_MARKERS = ["NaN", "NaT", *{f(word) for word in _WORDS for f in (str, str.upper, str.title)}]
 _TYPOGRAPHY = {"’": "'", "\u00a0": " ", "\u202f": " "}
 #: Searching one joined text is quicker than looking at each cell, but takes a copy.
 _JOINED_ROWS = 1_000_000
@@ -96,7 +97,7 @@ class Cells:
             return self.raw.fill_nan(None) if math.isnan(self.raw.sum()) else self.raw
         if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
             return self.raw
-        return _without(self.text, self.text.str.to_lowercase().is_in(_MARKERS))
+        return _without(self.text, self.text.is_in(_MARKERS))
 
     def booleans(self) -> pl.Series:
         cells = self.present

@@ -1,16 +1,17 @@
 """Where the header is, and which column a name means."""
 
 import difflib
+import re
 import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from seuil.core.errors import InputError
 from seuil.tables.options import MAX_COLUMNS
 
 HEAD_ROWS = 100
-_TOTALS = {"total", "totals", "totaux", "grand total", "total général", "sum", "somme"}
+_NUMBER = re.compile(r"[+-]?(?:\d[\d ]*[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)? ?%?")
 
 
 def key(name: str) -> str:
@@ -18,23 +19,55 @@ def key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
-    """The first row that holds the most `wanted` names, else the first as wide as the data."""
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[list[str], int]:
+    """The header among a file's first rows, and the position of the row under it.
+
+    It is the first row that holds the most `wanted` names, else the first as wide as the data. If
+    that one is a row of data, the columns are "column 1", "column 2"...
+
+    >>> find_header([["Scores"], ["y", "s"], ["1", "0.5"]], [])
+    (['y', 's'], 2)
+    >>> find_header([["0", "0.25"], ["1", "0.5"]], [])
+    (['column 1', 'column 2'], 0)
+    """
     keys = {key(name) for name in wanted}
     reach = [next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0) for row in rows]
     usual = statistics.median_high([n for n in reach if n > 1] or [1])
     best, best_rank = 0, (0, False)
     for index, row in enumerate(rows):
-        rank = (len(keys.intersection(map(key, row))) if keys else 0, reach[index] >= usual)
+        matches = len(keys.intersection(map(key, row))) if keys else 0
+        rank = (matches, reach[index] >= usual or _lacks_row_names(rows[index : index + 2], usual))
         if rank > best_rank:
             best, best_rank = index, rank
         if rank == (len(keys), True):
             break
-    return best
+    header = list(rows[best])
+    numbered = [f"column {at + 1}" for at in range(len(header))]
+    filled = {name for name, cell in zip(numbered, header, strict=True) if cell.strip()}
+    if not best_rank[0] and (keys & filled or _is_data(header, rows[best + 1 : best + 11])):
+        return numbered, best
+    return header, best + 1
 
 
-def says_total(row: Iterable[str]) -> bool:
-    return any(key(cell).strip('": ') in _TOTALS for cell in row)
+def _lacks_row_names(pair: Sequence[Sequence[str]], width: int) -> bool:
+    """Whether a row and the next are a header as R writes it, one cell short, and its data."""
+    shaped = [len(row) for row in pair] == [width - 1, width] and width > 2
+    return shaped and [any(map(is_number, row)) for row in pair] == [False, True]
+
+
+def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row has numbers wherever those below it do, and they are not 0, 1, 2 or years."""
+    under = [[other[at] for other in below if len(other) > at] for at in range(len(row))]
+    pairs = zip(row, under, strict=True)
+    cells = [c for c, others in pairs if c and 2 * sum(map(is_number, others)) > len(others)]
+    counting = len(cells) > 2 and all(map(str.isdecimal, cells)) and cells[0][4:] == ""
+    if counting and all(cell == str(int(cells[0]) + at) for at, cell in enumerate(cells)):
+        return False
+    return bool(cells) and all(map(is_number, cells))
 
 
 def column_names(header: Sequence[str], file: str) -> dict[str, str]:

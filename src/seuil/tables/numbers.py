@@ -43,7 +43,7 @@ def plain_type(cells: Sequence[str], decimal: DecimalMark | None) -> type[pl.Dat
     fractions = [cell for cell in cells if not re.fullmatch(r"-?[0-9]+", cell)]
     if not fractions:
         return None if not cells else pl.Int8 if set(cells) <= {"-1", "0", "1"} else pl.Int64
-    if decimal == "comma" and all(re.match(TWO_WAYS, cell) for cell in fractions):
+    if decimal == "comma" and not any(re.search(_LONG_FRACTION, cell) for cell in fractions):
         return None
     plain = rf"-?[0-9]+{',' if decimal == 'comma' else '[.]'}?[0-9]*{_EXPONENT}"
     return pl.Float64 if all(re.fullmatch(plain, cell) for cell in fractions) else None

@@ -1,29 +1,32 @@
-"""CSV and its kin: the dialect, the header under a title, and rows that do not fit it."""
+"""CSV and its kin: the dialect, the header under a title, and the rows, which Polars parses."""
 
+import csv
 import io
 import re
+import statistics
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.tables import numbers as number_text
-from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, says_total
-from seuil.tables.io.local_file import Stored
-from seuil.tables.io.source import Dialect, Source, reading
-from seuil.tables.io.tidy import split_rows, tidy
-from seuil.tables.options import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_BYTES
+from seuil.tables.header import HEAD_ROWS, column_names, find_column, find_header, key, quoted
+from seuil.tables.io.csv_rows import RowChecker
+from seuil.tables.io.local_file import Stored, decode
+from seuil.tables.io.source import EDGE_ROWS, Dialect, Source, reading
+from seuil.tables.numbers import decimal_mark_of, plain_type
+from seuil.tables.options import MAX_COLUMNS, MAX_LINE_BYTES
 
-_SEPARATORS = ",;\t|"
 _ANNOUNCEMENT = re.compile(r'"?sep=([\t -~])"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
-_BLOCK_BYTES = 1 << 23
-_MAX_ROW_BYTES = 1 << 26
+_BATCH_BYTES = 1 << 23
+_SAMPLE_BYTES = 1 << 16
+#: A last cell that is shorter than all but this share of those above it has lost its end.
+_RARE = 0.005
 
 Types = dict[str, type[pl.DataType]]
-# Polars ignores surplus cells unless it is asked for them. Names are stripped, so these are free.
-_SURPLUS: Types = {f" surplus {number}": pl.Boolean for number in range(3)}
 
 
 class Delimited(Source):
@@ -37,159 +40,182 @@ class Delimited(Source):
         self.name = stored.name
         self._stored = stored
         head = _head(stored)
-        announced = _ANNOUNCEMENT.match(head)
-        body = head[announced.end() :] if announced else head
-        separator = announced[1] if announced else _separator(body, wanted)
-        lines = io.StringIO(body, newline="")
-        reader = split_rows(lines, separator)
-        rows, ends = [], []
-        for row in islice(reader, HEAD_ROWS):
+        announced = _ANNOUNCEMENT.match(head, pos=head.startswith("\ufeff"))
+        start = announced.end() if announced else int(head.startswith("\ufeff"))
+        separator = announced[1] if announced else _separator(head[start:])
+        lines = io.StringIO(head, newline="")
+        lines.seek(start)
+        rows, starts = [], [start]
+        for row in islice(_split(lines, separator), HEAD_ROWS):
             rows.append(row[: MAX_COLUMNS + 1])
-            ends.append(lines.tell())
-        if not any(cell.strip() for row in rows for cell in row):
+            starts.append(lines.tell())
+        if not any(map(_is_filled, rows)):
             raise InputError(f"{self.name} is empty. It needs a header and at least one row.")
-        at = find_header(rows, wanted)
-        above = head[: len(head) - len(body) + ends[at]]
-        newline = next((end for end in ("\r\n", "\r") if above.endswith(end)), "\n")
-        self._skipped_lines = above.rstrip("\r\n").count("\n") + 1
-        self._sample = rows[at + 1 :]
-        self.first_row = at + 2  # a spreadsheet hides the "sep=" line
-        self.header = column_names(rows[at], self.name)
-        self._fields = self.columns
-        self.decimal = number_text.decimal_mark_of(self._sample)
+        header, first = find_header(rows, wanted)
+        first = next((at for at in range(first, len(rows)) if _is_filled(rows[at])), len(rows))
+        self.first_row = first + 1  # a spreadsheet hides the "sep=" line
+        self._sample = list(filter(_is_filled, rows[first:]))
+        above = head[: starts[first]]
+        top = head[: starts[max(first, 1)]]
+        newline = next((end for end in ("\r\n", "\r") if top.endswith(end)), "\n")
+        self.decimal = decimal_mark_of(self._sample)
         self.dialect = Dialect(separator, self.decimal, encoding, newline, bool(announced))
-        # Polars would misread old Mac line ends, and quotes that follow a space, without a word.
-        if re.search(rf'\r(?!\n)|{re.escape(separator)} +"(?!["\r\n{re.escape(separator)}])', head):
-            self._tidy()
-        self._drop_empty_columns()
-        tail = stored.tail(4096).decode(errors="replace")
-        self._refuse_cut(tail.rpartition(newline[-1])[2])
-        last = tail.rstrip(f'\r\n "{separator}').rpartition(newline[-1])[2]
-        self.ends_in_total = says_total(last.split(separator))
+        self._skipped_bytes = len(above.encode(errors="surrogateescape"))
+        self._skipped_lines = len(re.findall(f".*?{newline[-1]}|.+", above.lstrip("\ufeff")))
+        named = len(header)
+        header = _widened(header, self._sample, separator, head[starts[first] :])
+        self.header = column_names(header, self.name)
+        self.fields = self.columns
+        self._read_tail()
+        self._drop_empty_columns(named if header[-1:] == [""] else len(header))
 
-    def _refuse_cut(self, unended: str) -> None:
-        """A download that stopped in mid-row would give a 9 for a 95."""
-        width, cells = len(self._fields), unended.count(self.dialect.separator) + 1
-        always_full = all(len(row) >= width for row in self._sample[:-1] if row)
-        if 1 < cells < width and len(unended) < 4000 and '"' not in unended and always_full:
+    def find(self, name: str) -> str:
+        try:
+            return find_column(name, self.columns, self.name)
+        except InputError as error:
+            if not any(key(name) in re.split(r" ?[,;|] ?| ", key(c)) for c in self.columns):
+                raise
             raise InputError(
-                f"{self.name} seems cut short: its last line has {cells} of {width} cells, and "
-                "no end. Get the file again or, if it is whole, end that line with a line break."
+                f"{error} If the cells are not separated by {self.dialect.separator!r}, name the "
+                'separator on a first line, as in "sep=;".'
+            ) from None
+
+    def _read_tail(self) -> None:
+        """Note the last rows, and refuse a download that stopped in its last cell."""
+        size = max(_SAMPLE_BYTES, 200 * len(self.fields))
+        tail = self._stored.tail(size).decode(errors="replace")
+        lines = tail.splitlines()[1:]
+        last = [self._cells_of(line) for line in lines[-3 * EDGE_ROWS :]]
+        self.edge_rows = [*self._sample[:1], *list(filter(_is_filled, last))[-EDGE_ROWS:]]
+        if tail.endswith(("\n", "\r", '"', "\x1a")) or not (last and _is_filled(last[-1])):
+            return
+        rows = (row for row in map(self._cells_of, lines[:-1]) if len(row) == len(last[-1]))
+        if _seems_cut(last[-1][-1], [row[-1] for row in rows]):
+            raise InputError(
+                f"{self.name} seems cut short: its last line has no end, and its last cell is only "
+                f"{quoted(last[-1][-1:])}. Get the file again or, if it is whole, end that line "
+                "with a line break."
             )
 
-    def _drop_empty_columns(self) -> None:
-        if unnamed := [name for name, cell in self.header.items() if not cell.strip()]:
-            filled = self.query(*((pl.col(name).str.strip_chars() != "").any() for name in unnamed))
-            for name in unnamed:
-                if not filled[name].item():
-                    del self.header[name]
+    def _cells_of(self, line: str) -> list[str]:
+        return next(_split([line], self.dialect.separator))
+
+    def _drop_empty_columns(self, named: int) -> None:
+        """Columns with no name must be empty if they lie past the `named` ones of the header."""
+        unnamed = [name for name, cell in self.header.items() if not cell.strip()]
+        for name in unnamed:
+            at = self.fields.index(name)
+            if at < named and any(_is_filled(row[at : at + 1]) for row in self._sample):
+                continue
+            filled = (pl.col(name).str.strip_chars() != "").fill_null(False)
+            row = self.query(pl.arg_where(filled).first()).item()
+            if row is None:
+                del self.header[name]
+            elif at >= named:
+                raise InputError(
+                    f"{self.locate(row)} has {at + 1} cells where the header has {named}. Name "
+                    f"every column, and put quotes around a cell that holds "
+                    f"{self.dialect.separator!r}."
+                )
 
     def about_rows(self) -> int:
         return self._stored.about_lines()
 
     def scan(self) -> pl.LazyFrame:
-        return self._parse(None, _SURPLUS)
-
-    def query(self, *expressions: pl.Expr) -> pl.DataFrame:
-        try:
-            return self.scan().select(expressions).collect(engine="streaming")
-        except pl.exceptions.PolarsError:
-            self._tidy()
-            return super().query(*expressions)
+        return self._parse(*self._checked, {})
 
     def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
         with reading(self.name):
-            try:
-                return self._read(None, columns, numbers)
-            except pl.exceptions.PolarsError:
-                self._tidy()
-                return self._read(None, columns, numbers)
+            types = self._plain_types(numbers)
+            if len(types) == len(self.fields):
+                # Rows that hold a number in every column, and no more, need no other check.
+                with suppress(pl.exceptions.PolarsError):
+                    cells = self._parse(self._stored.path, self._skipped_lines, types, exact=True)
+                    frame = cells.collect()
+                    if not any(column.has_nulls() for column in frame):
+                        return frame.select(columns)
+            return self._collect(*self._checked, columns, types)
 
     def batches(
         self, columns: Sequence[str], numbers: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        done = 0
+        """Polars would map the whole file, and keep it resident."""
+        types, batch = self._plain_types(numbers), bytearray()
         with reading(self.name):
-            try:
-                for block in self._blocks():
-                    yield (batch := self._read(block, columns, numbers))
-                    done += batch.height
-            except pl.exceptions.PolarsError:
-                self._tidy()
-                for block in self._blocks():
-                    batch = self._read(block, columns, numbers)
-                    yield batch.slice(done)
-                    done = max(0, done - batch.height)
+            for block in self._blocks(self._checker()):
+                batch += block
+                if len(batch) >= _BATCH_BYTES:
+                    yield self._collect(self._empty_row + batch, 0, columns, types).slice(1)
+                    batch.clear()
+            yield self._collect(self._empty_row + batch, 0, columns, types).slice(1)
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Whole rows, a few megabytes at a time. Polars would map the file and keep it resident."""
+    @property
+    def _empty_row(self) -> bytes:
+        """Polars counts the columns on the first line that it reads, which may be blank."""
+        return (self.dialect.separator * (len(self.fields) - 1) + self.dialect.newline).encode()
+
+    def _checker(self) -> RowChecker:
+        separator, end = self.dialect.separator.encode(), self.dialect.newline[-1].encode()
+        return RowChecker(self.name, separator, end, len(self.fields), self.first_row)
+
+    def _blocks(self, checker: RowChecker) -> Iterator[bytes]:
         with self._stored.path.open("rb") as file:
-            for _ in range(self._skipped_lines):
-                file.readline()
-            while block := file.read(_BLOCK_BYTES):
-                pieces, quotes, room = [block], block.count(b'"'), _MAX_ROW_BYTES
-                while (quotes % 2 or not pieces[-1].endswith(b"\n")) and (
-                    line := file.readline(_MAX_ROW_BYTES)
-                ):
-                    pieces.append(line)
-                    quotes += line.count(b'"')
-                    room -= len(line)
-                    if room < 0:
-                        raise pl.exceptions.ComputeError("a row does not end")
-                yield b"".join(pieces)
+            file.seek(self._skipped_bytes)
+            yield from checker.blocks(file)
 
-    def _parse(self, block: bytes | None, types: Types) -> pl.LazyFrame:
-        """The rows of `block`, or of the whole file: as text, apart from those given `types`."""
+    @cached_property
+    def _checked(self) -> tuple[Path, int]:
+        """A file whose rows are all sound, and the lines above them."""
+        for _ in self._blocks(checker := self._checker()):
+            pass
+        if not checker.requoted:
+            return self._stored.path, self._skipped_lines
+        self._copy = Stored.temporary(self.name, self._blocks(self._checker()))
+        return self._copy.path, 0
+
+    def _parse(
+        self, rows: Path | bytes, skipped: int, types: Types, *, exact: bool = False
+    ) -> pl.LazyFrame:
+        """Each cell as text, apart from the columns that are given `types`."""
         return pl.scan_csv(
-            block or self._stored.path,
+            rows,
             has_header=False,
-            skip_lines=0 if block else self._skipped_lines,
+            skip_lines=skipped,
             separator=self.dialect.separator,
-            schema=dict.fromkeys(self._fields, pl.String) | types,
+            eol_char=self.dialect.newline[-1],
+            schema=dict.fromkeys(self.fields, pl.String) | types,
             decimal_comma=pl.Float64 in types.values() and self.decimal == "comma",
-            missing_columns="insert",
+            truncate_ragged_lines=not exact,
             raise_if_empty=False,
             glob=False,
         )
 
-    def _read(
-        self, block: bytes | None, columns: Sequence[str], numbers: Collection[str]
+    def _collect(
+        self, rows: Path | bytes, skipped: int, columns: Sequence[str], types: Types
     ) -> pl.DataFrame:
-        if types := {name: dtype for name in numbers if (dtype := self._plain_type(name))}:
-            # When asked for every column, Polars sees surplus cells by itself.
-            quick = {} if len(columns) == len(self._fields) else _SURPLUS
+        if types:
             with suppress(pl.exceptions.PolarsError):  # a cell further down is not so plain
-                return _checked(self._parse(block, types | quick), [*columns, *quick])
-        return _checked(self._parse(block, _SURPLUS), [*columns, *_SURPLUS])
+                return self._parse(rows, skipped, types).select(columns).collect()
+        try:
+            return self._parse(rows, skipped, {}).select(columns).collect()
+        except pl.exceptions.PolarsError:
+            for _ in decode(self._stored, "utf-8"):  # the usual cause, which this names by line
+                pass
+            raise
 
-    def _plain_type(self, name: str) -> type[pl.DataType] | None:
-        at = self._fields.index(name)
-        cells = [row[at] for row in self._sample if len(row) > at and row[at]]
-        return number_text.plain_type(cells, self.decimal)
-
-    def _tidy(self) -> None:
-        if self._skipped_lines:
-            with reading(self.name):
-                self._stored = tidy(self._stored, self.dialect, self.first_row, len(self._fields))
-            self._skipped_lines = 0
-
-
-def _checked(cells: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
-    frame = cells.select(map(pl.col, columns)).collect()
-    if any(frame[name].count() for name in _SURPLUS if name in frame):
-        raise pl.exceptions.ComputeError("a row has more cells than the header")
-    longest = frame.select(pl.col(pl.String).str.len_bytes().max())
-    if any((length or 0) > MAX_CELL_CHARACTERS for row in longest.rows() for length in row):
-        # Bytes overstate characters, but they are counted at no cost.
-        longest = frame.select(pl.col(pl.String).str.len_chars().max())
-        if any((length or 0) > MAX_CELL_CHARACTERS for length in longest.row(0)):
-            raise pl.exceptions.ComputeError("a cell is too long")
-    return frame.drop(list(_SURPLUS), strict=False)
+    def _plain_types(self, names: Collection[str]) -> Types:
+        types = {}
+        for name in names:
+            at = self.fields.index(name)
+            cells = [row[at] for row in self._sample if len(row) > at and row[at]]
+            if dtype := plain_type(cells, self.decimal):
+                types[name] = dtype
+        return types
 
 
 def _head(stored: Stored) -> str:
     """The first whole lines: enough for a title, the header and some rows."""
-    for size in (1 << 16, MAX_LINE_BYTES):
+    for size in (_SAMPLE_BYTES, MAX_LINE_BYTES):
         head = stored.head(size)
         end = len(head) if len(head) < size else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
         if len(head) < size or len(head.splitlines()) > 20:
@@ -199,18 +225,46 @@ def _head(stored: Stored) -> str:
             f"The first line of {stored.name} is longer than the limit of "
             f"{MAX_LINE_BYTES // 10**6} MB. Check that it is a table, with one row a line."
         )
-    return head[:end].decode("utf-8-sig", errors="replace")
+    return head[:end].decode(errors="surrogateescape")
 
 
-def _separator(head: str, wanted: Collection[str]) -> str:
-    sample = head[: head.find("\n", 4000) + 1 or None][:50_000].replace("\0", "")
-    # Cells may hold any mark, but the one that parts them stands between the wanted names.
-    keys = [key(name) for name in wanted]
-    headers = [line for line in sample.splitlines() if all(name in key(line) for name in keys)]
-    marks = [mark for mark in _SEPARATORS if mark in ("".join(headers) or sample)]
-    if len(marks) < 2:
-        return marks[0] if marks else ","
+def _separator(head: str) -> str:
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=marks)
+    sample = head[: head.find("\n", 2000) + 1 or None][:50_000].replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=list(",;\t| "))
     return (dialect and dialect.delimiter) or ","
+
+
+def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:
+    """A few lines of any width, among which to look for the header or a total."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _is_filled(row: Sequence[str]) -> bool:
+    return any(cell.strip(" \t\x1a") for cell in row)
+
+
+def _widened(header: list[str], rows: list[list[str]], separator: str, text: str) -> list[str]:
+    """The header with a cell for each of a usual row's, as far as blank ones allow."""
+    width = statistics.mode(map(len, rows)) if rows else len(header)
+    if width <= len(header):
+        return header if _is_filled(header[width:]) else header[:width]
+    usual = [row for row in rows if len(row) == width]
+    # R gives no header to its row names. Between commas, bare ones look like a decimal comma.
+    row_names = width == len(header) + 1 and len({row[0] for row in usual}) == len(usual)
+    if row_names and any(row[-1] for row in usual) and (separator in " \t" or text[0] == '"'):
+        return ["", *header]
+    return header + [""] * (width - len(header))
+
+
+def _seems_cut(last: str, above: list[str]) -> bool:
+    """Whether a cell is shorter than its column's ever are, or is the start of a usual value."""
+    if len(above) < 20:
+        return False
+    if sum(len(cell) <= len(last) for cell in above) <= _RARE * len(above):
+        return True
+    levels = set(above)
+    starts_one = any(level.startswith(last) for level in levels)
+    return starts_one and last not in levels and 10 * len(levels) <= len(above)

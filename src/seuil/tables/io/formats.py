@@ -1,18 +1,23 @@
 """Recognise a file's format by its first bytes, since suffixes are often missing or wrong."""
 
+import codecs
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.tables.header import check_width
 from seuil.tables.io.delimited import Delimited
 from seuil.tables.io.local_file import Stored, as_utf8, detect_encoding, unpack
-from seuil.tables.io.source import Source, reading
-from seuil.tables.options import ReadOptions
+from seuil.tables.io.source import Source, in_batches, reading, too_deep
+from seuil.tables.options import MAX_COLUMNS, ReadOptions
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_KEY = r'[{,]\s*"[^"]*"\s*:'
 _JSON = re.compile(rb'(\xef\xbb\xbf)?((```|//).*\n)*\s*(\[\s*)?\{\s*"')
 
 
@@ -42,7 +47,71 @@ def _open(stored: Stored, wanted: Collection[str], options: ReadOptions) -> Sour
     encoding = options.encoding or detect_encoding(stored)
     text = as_utf8(stored, encoding)
     if _JSON.match(text.head(4096)):
-        from seuil.tables.io.records import Records
-
         return Records(text)
     return Delimited(text, encoding, wanted)
+
+
+class Records(Source):
+    """JSON Lines, or an array of objects. Types come from all, since the last may be odd."""
+
+    unit = "record"
+
+    def __init__(self, stored: Stored) -> None:
+        try:
+            cells = _scan(stored)
+        except pl.exceptions.PolarsError:
+            stored = Stored.temporary(stored.name, _strict_lines(stored))
+            cells = _scan(stored)
+        super().__init__(stored, cells)
+
+    def about_rows(self) -> int:
+        return self._stored.about_lines()
+
+    def batches(
+        self, columns: Sequence[str], numbers: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """Through a typed copy, since each slice of text would be read from its start."""
+        with reading(self.name):
+            copy = Stored.temporary(self.name, ())
+            self.scan().select(columns).sink_ipc(copy.path, compression="lz4")
+            yield from in_batches(pl.scan_ipc(copy.path, glob=False))
+
+
+def _scan(stored: Stored) -> pl.LazyFrame:
+    # Polars takes minutes to infer the types of records that each bring keys of their own.
+    whole: dict[str, Any] = {"separator": "\0", "quote_char": None, "infer_schema": False}
+    lines = pl.scan_csv(stored.path, has_header=False, glob=False, **whole).head(10 * MAX_COLUMNS)
+    keys = lines.select(pl.first().str.extract_all(_KEY).explode().n_unique())
+    check_width(keys.collect(engine="streaming").item(), stored.name)
+    with stored.path.open("rb") as file:  # Polars would take a path for a pattern
+        cells = pl.scan_ndjson(file, infer_schema_length=None)
+        cells.collect_schema()
+    return cells
+
+
+def _strict_lines(stored: Stored) -> Iterator[bytes]:
+    """One record a line, without the byte-order mark and the NaN that Polars refuses."""
+    constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+    is_array = stored.head(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    with stored.path.open("rb") as file:
+        for line, text in enumerate([file.read()] if is_array else file, start=1):
+            if not text.strip():
+                continue
+            try:
+                value: Any = json.loads(text, parse_constant=constants.get)
+            except RecursionError:
+                raise too_deep(f"{stored.name}, line {line}") from None
+            except ValueError as error:
+                line += getattr(error, "lineno", 1) - 1 if is_array else 0
+                raise _not_a_record(stored, line, getattr(error, "msg", "unreadable")) from error
+            for record in value if is_array else [value]:
+                if not isinstance(record, dict):
+                    raise _not_a_record(stored, line, "not an object")
+                yield json.dumps(record).encode() + b"\n"
+
+
+def _not_a_record(stored: Stored, line: int, cause: str) -> InputError:
+    return InputError(
+        f"{stored.name}, line {line}: this is not a JSON record ({cause}). "
+        'Write one whole object a line, such as {"label": 1, "score": 0.5}.'
+    )

@@ -9,16 +9,15 @@ import weakref
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from seuil.core.errors import InputError
-from seuil.tables.io.paths import STANDARD_INPUT, is_table
+from seuil.tables.io.paths import STANDARD_INPUT, is_table, warn_of_skipped
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
 
-_BLOCK, _SAMPLE = 1 << 18, 1 << 12
-_ASCII = bytes(range(1, 128))
+_BLOCK, _SAMPLE = 1 << 18, 1 << 24
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class Stored:
@@ -41,6 +40,12 @@ class Stored:
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
+
+    def sample(self) -> bytes:
+        """The first megabytes, up to the end of a character in any encoding."""
+        head = self.head(_SAMPLE)
+        ends = (end for end in range(_SAMPLE - 4, 0, -4) if head[end] < 128)
+        return head if len(head) < _SAMPLE else head[: next(ends, 0)]
 
     def tail(self, size: int) -> bytes:
         with self.path.open("rb") as file:
@@ -95,6 +100,8 @@ def _unzip(stored: Stored) -> list[Stored]:
         members = [member for member in archive.infolist() if is_table(Path(member.filename))]
         if not members:
             raise InputError(f"The archive {stored.name} holds no table. Unpack it to check.")
+        files = [Path(member.filename) for member in archive.infolist() if not member.is_dir()]
+        warn_of_skipped(files, stored.name)
         check_unpacked_size(sum(member.file_size for member in members), stored)
         tables = []
         for member in sorted(members, key=lambda member: member.filename):
@@ -125,21 +132,22 @@ def check_unpacked_size(size: int, packed: Stored) -> None:
 
 
 def detect_encoding(stored: Stored) -> str:
-    """The encoding, judged where the file first leaves ASCII, however far down that is."""
-    with stored.path.open("rb") as file:
-        block = next((b for b in _blocks(file) if not b.isascii() or b"\0" in b), None)
-        if block is None:
-            return "utf-8"
-        sample = (block + file.read(_SAMPLE))[: len(block) - len(block.lstrip(_ASCII)) + _SAMPLE]
-    import chardet
+    """The first of the usual encodings in which the start of the file is valid text."""
+    from charset_normalizer import from_bytes
 
-    found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
+    # These options turn off the statistics, which take a lone "°" for another character.
+    valid: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
+    found = from_bytes(
+        stored.sample(), cp_isolation=_ENCODINGS, preemptive_behaviour=False, **valid
+    )
+    best = found.best()
+    # "Ã©" is what Windows-1252 makes of the UTF-8 half of a file that mixes the two.
+    if best is None or "\0" in str(best)[:8] or (best == "cp1252" and "Ã©" in str(best)):
         raise InputError(
-            f"{stored.name} is not a table. "
-            "Save it as CSV, Parquet, Arrow, JSON Lines or an Excel workbook."
+            f"{stored.name} is not a table in one known encoding. Save it as CSV, Parquet, Arrow, "
+            "JSON Lines or an Excel workbook, or name its encoding with --encoding."
         )
-    return found["encoding"]
+    return "utf-8-sig" if best.bom and best == "utf_8" else best.encoding.replace("_", "-")
 
 
 def as_utf8(stored: Stored, encoding: str) -> Stored:

@@ -2,11 +2,13 @@
 
 import glob
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.core.types import PathName
+from seuil.tables.header import quoted
 
 STANDARD_INPUT = Path("-")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
@@ -26,15 +28,32 @@ def format_suffix(path: Path) -> str:
 
 
 def is_table(path: Path) -> bool:
-    """Whether a file found in a folder or an archive is data, not a note, a lock or a marker."""
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    """Whether a file found in a folder or an archive is data, to judge by its name."""
+    set_aside = any(part.startswith("_") for part in path.parts)
+    return format_suffix(path) in _TABLES and not set_aside and not _is_clutter(path)
+
+
+def _is_clutter(path: Path) -> bool:
+    """Notes, and the locks and markers that programs leave, such as Spark's "_SUCCESS"."""
+    marks = (".", "~$", "__MACOSX") if format_suffix(path) in _TABLES else (".", "~$", "_")
     note = path.stem.lower() in {"readme", "lisezmoi", "license", "licence"}
-    return format_suffix(path) in _TABLES and not hidden and not note
+    return note or any(part.startswith(marks) for part in path.parts)
 
 
-def expand(names: Iterable[PathName]) -> list[Path]:
+def warn_of_skipped(files: Iterable[Path], place: str) -> None:
+    """Say which files of a folder or an archive are not read."""
+    if skipped := sorted(str(f) for f in files if not is_table(f) and not _is_clutter(f)):
+        warnings.warn(
+            f"Not read from {quoted([place])}, as their names are not those of tables: "
+            f"{quoted(skipped)}. To read such a file, name it.",
+            SeuilWarning,
+            stacklevel=2,
+        )
+
+
+def expand(names: Iterable[PathName], *, warn: bool = False) -> list[Path]:
     """Every file that `names` stand for. One named twice would count twice, so it is refused."""
-    files = [file for name in names for file in _files(Path(name))]
+    files = [file for name in names for file in _files(Path(name), warn)]
     if not files:
         raise InputError("No file was given. Name at least one.")
     seen = set()
@@ -45,14 +64,17 @@ def expand(names: Iterable[PathName]) -> list[Path]:
     return files
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, warn: bool) -> list[Path]:
     if path == STANDARD_INPUT:
         return [path]
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$book.xlsx")
     if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises in a forbidden folder)
-        found = [f for f in path.rglob("*") if is_table(f.relative_to(path)) and f.is_file()]
+        entries = [f for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
+        found = [f for f in entries if is_table(f.relative_to(path))]
         if not found:
             raise InputError(f"The folder {path} holds no CSV, Parquet, Arrow, JSON or Excel file.")
+        if warn:
+            warn_of_skipped((entry.relative_to(path) for entry in entries), str(path))
         return sorted(found)
     if os.path.lexists(path):
         return [path]

@@ -1,20 +1,21 @@
 """The one reader behind every command."""
 
-import math
 import os
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
+from seuil.tables.cells import SPACES
 from seuil.tables.header import quoted
-from seuil.tables.io.chunk import Part, Reading
 from seuil.tables.io.formats import open_file
+from seuil.tables.io.local_file import Stored
 from seuil.tables.io.paths import expand
 from seuil.tables.io.source import Source
-from seuil.tables.io.table import Table
-from seuil.tables.missing import SPACES
+from seuil.tables.io.table import Chunk, Reading, Table
+from seuil.tables.io.totals import refuse_totals
 from seuil.tables.options import DEFAULTS, ReadOptions
 
 Sources = PathName | Source | Sequence[PathName | Source]
@@ -30,7 +31,7 @@ def open_sources(
     items = [sources] if isinstance(sources, str | os.PathLike | Source) else list(sources)
     opened = [item for item in items if isinstance(item, Source)]
     names = [item for item in items if not isinstance(item, Source)]
-    paths = expand(names) if names or not opened else []
+    paths = expand(names, warn=True) if names or not opened else []
     return opened + [source for path in paths for source in open_file(path, columns, options)]
 
 
@@ -48,14 +49,12 @@ def read_table(
     That is quicker for labels, scores and weights, but loses their spelling.
     """
     reading, plans = _plan(sources, [*columns, *numbers], others, options)
-    parts = []
+    chunks = []
     for source, names in zip(reading.sources, plans, strict=True):
         frame = source.read(list(names), [source.find(name) for name in numbers])
-        parts.append(_without_empty_rows(Part(reading, source, frame.rename(names))))
-    if not (filled := [part for part in parts if part.frame.height]):
+        chunks.append(_without_empty_rows(Chunk(reading, source, frame.rename(names))))
+    if not (filled := [chunk for chunk in chunks if chunk.frame.height]):
         raise no_rows(reading.sources[0])
-    for part in filled:
-        _refuse_totals(part)
     return Table(filled)
 
 
@@ -71,16 +70,26 @@ def read_batches(
     reading, plans = _plan(sources, [*columns, *numbers], others, options)
     empty = True
     for source, names in zip(reading.sources, plans, strict=True):
-        start = 0
-        for frame in source.batches(list(names), [source.find(name) for name in numbers]):
-            part = _without_empty_rows(Part(reading, source, frame.rename(names), start))
-            start += frame.height
-            if part.frame.height:
+        for chunk in map(_without_empty_rows, _chunks(reading, source, names, numbers)):
+            if chunk.frame.height:
                 empty = False
-                _refuse_totals(part)
-                yield Table([part])
+                yield Table([chunk])
     if empty:
         raise no_rows(reading.sources[0])
+
+
+def read_frame(frame: pl.DataFrame, name: str, options: ReadOptions = DEFAULTS) -> Table:
+    """A frame in memory, under the rules for files. Messages call it `name`."""
+    return read_table(Source(Stored(name, Path()), frame.lazy()), options=options)
+
+
+def _chunks(
+    reading: Reading, source: Source, names: dict[str, str], numbers: Collection[str] = ()
+) -> Iterator[Chunk]:
+    start = 0
+    for frame in source.batches(list(names), [source.find(name) for name in numbers]):
+        yield Chunk(reading, source, frame.rename(names), start)
+        start += frame.height
 
 
 def _plan(
@@ -104,43 +113,32 @@ def _plan(
                 "Give them the same header, or read them one at a time."
             )
         plans.append(plan)
-    return Reading(opened, options), plans
+    reading = Reading(opened, options)
+    for source in opened:
+        refuse_totals(source, _chunks(reading, source, {name: name for name in source.columns}))
+    return reading, plans
 
 
-def _without_empty_rows(part: Part) -> Part:
+def _without_empty_rows(chunk: Chunk) -> Chunk:
     """A row with nothing in any cell is spacing, not data, in the formats that people type."""
-    source, frame = part.source, part.frame
+    source, frame = chunk.source, chunk.frame
     if not source.has_spacing:
-        return part
+        return chunk
     empty = pl.repeat(True, 1, eager=True)
     for cells in sorted(frame.iter_columns(), key=lambda cells: cells.dtype == pl.String):
         if cells.dtype != pl.String and not cells.has_nulls():
-            return part
+            return chunk
         empty = empty & cells.to_frame().select(_is_empty(cells.name, cells.dtype)).to_series()
         if not empty.any():
-            return part
+            return chunk
     if frame.width < len(source.columns):
-        memory = part.reading.shown
+        memory = chunk.reading.shown
         if (source, "empty rows") not in memory:
             schema = source.scan().collect_schema()
             whole = pl.all_horizontal(_is_empty(name, schema[name]) for name in source.columns)
             memory[source, "empty rows"] = source.query(whole).to_series()
-        empty = memory[source, "empty rows"].slice(part.start, frame.height)
-    return part.filter(~empty)
-
-
-def _refuse_totals(part: Part) -> None:
-    """The word alone could be a company's name: the last row must also hold a column's sum."""
-    if part.start or not part.source.ends_in_total:
-        return
-    for name in part.frame.columns:
-        values = Table([part]).features(set(part.frame.columns) - {name}, strict=False).to_series()
-        if values.dtype.is_numeric() and len(values) > 3 and values[-1]:
-            above = values.head(-1).cast(pl.Float64)
-            if math.isclose(values[-1], above.sum(), rel_tol=1e-4) and above.abs().gt(0).sum() > 1:
-                raise InputError(
-                    f"{part.locate(len(values) - 1)} is a row of totals, not a case. Delete it."
-                )
+        empty = memory[source, "empty rows"].slice(chunk.start, frame.height)
+    return chunk.filter(~empty)
 
 
 def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:

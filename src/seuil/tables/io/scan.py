@@ -10,7 +10,7 @@ import polars as pl
 
 from seuil.tables.io.read import Sources, no_rows, open_sources, read_batches
 from seuil.tables.io.source import Source, reading
-from seuil.tables.io.table import missing_values, no_value
+from seuil.tables.io.table import count_positives, missing_values, no_value
 from seuil.tables.io.write import spool
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -22,6 +22,16 @@ class Scan:
 
     frame: pl.LazyFrame
     dropped: int
+    #: The labels of the dropped rows, in the type of the frame's first column.
+    dropped_labels: pl.LazyFrame
+
+    def dropped_positives(self, positive: str | None = None) -> int:
+        """How many dropped rows have the positive label, which `positive` may spell."""
+        if not self.dropped:
+            return 0
+        some = self.dropped_labels.collect(engine="streaming").to_series()
+        kept = self.frame.select(pl.nth(0).unique().head(1000)).collect(engine="streaming")
+        return count_positives(some, pl.concat([kept.to_series(), some]), positive)
 
 
 @contextmanager
@@ -60,16 +70,14 @@ def scan_table(
             for name in holes:
                 absent = frame[name].is_null()
                 gaps.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
-            complete = frame.drop_nulls(holes) if holes else frame
-            gaps.rows += frame.height - complete.height
-            if complete.height:
-                yield complete
+            gaps.rows += frame.height - frame.drop_nulls(holes).height if holes else 0
+            gaps.total += frame.height
+            yield frame
 
     with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
         with reading(opened[0].name):
             batches = spool(typed(), Path(folder))
-        gaps.check(drop_missing, rows_left=bool(batches))
-        yield Scan(pl.concat(_agreeing(batches, label, words), how="vertical_relaxed"), gaps.rows)
+        yield gaps.scan(_agreeing(batches, label, words), drop_missing)
 
 
 def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> list[pl.LazyFrame]:
@@ -77,7 +85,7 @@ def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> l
     texts = [run for run in runs if run.collect_schema()[label] == pl.String]
     if not (texts and words):
         return runs
-    distinct = pl.concat(run.select(label) for run in texts).unique()
+    distinct = pl.concat(run.select(label) for run in texts).unique().drop_nulls()
     classes = distinct.collect(engine="streaming").to_series()
     spelled = pl.col(label).replace_strict({t: as_label(w, classes) for t, w in words.items()})
     return [
@@ -90,7 +98,7 @@ class _Gaps:
     """The missing values met so far: how many in each column, and where the first was."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.rows = 0
+        self.rows = self.total = 0
         self._counts = dict.fromkeys(names, 0)
         self._firsts: dict[str, str] = {}
 
@@ -98,12 +106,22 @@ class _Gaps:
         self._counts[name] += count
         self._firsts.setdefault(name, first)
 
-    def check(self, drop: bool, *, rows_left: bool) -> None:
+    def scan(self, runs: Sequence[pl.LazyFrame], drop: bool) -> Scan:
+        """The rows of `runs` that lack no value. Any other is an error, unless `drop`."""
         for name, count in self._counts.items():
             if count and not drop:
                 raise missing_values(name, count, self._firsts[name])
-        if not rows_left:
+        if self.rows == self.total:
             raise no_value(max(self._counts, key=self._counts.__getitem__))
+        frame = pl.concat(runs, how="vertical_relaxed")
+        schema = frame.collect_schema()
+        incomplete = pl.any_horizontal(_absent(name, schema[name]) for name in self._counts)
+        labels = frame.filter(incomplete).select(pl.nth(0)).fill_nan(None)
+        return Scan(frame.filter(~incomplete) if self.rows else frame, self.rows, labels)
+
+
+def _absent(name: str, dtype: pl.DataType) -> pl.Expr:
+    return pl.col(name).is_nan().fill_null(True) if dtype.is_float() else pl.col(name).is_null()
 
 
 def _are_typed(sources: Sequence[Source], label: str, names: Sequence[str]) -> bool:
@@ -115,15 +133,10 @@ def _are_typed(sources: Sequence[Source], label: str, names: Sequence[str]) -> b
 
 
 def _scan_in_place(sources: Sequence[Source], names: Sequence[str], drop: bool) -> Scan:
-    gaps, frames, total = _Gaps(names), [], 0
+    gaps, frames = _Gaps(names), []
     for source in sources:
         frame = source.scan().select(pl.col(source.find(name)).alias(name) for name in names)
-        absent = {
-            name: pl.col(name).is_nan().fill_null(True)
-            if dtype.is_float()
-            else pl.col(name).is_null()
-            for name, dtype in frame.collect_schema().items()
-        }
+        absent = {name: _absent(name, dtype) for name, dtype in frame.collect_schema().items()}
         incomplete = pl.any_horizontal(absent.values())
         counting = frame.select(
             pl.len().alias(" rows"),
@@ -136,10 +149,9 @@ def _scan_in_place(sources: Sequence[Source], names: Sequence[str], drop: bool) 
                 if count:
                     first = frame.with_row_index(" row").filter(absent[name]).head(1)
                     gaps.add(name, count, source.locate(first.collect(engine="streaming")[0, 0]))
-        total += rows
+        gaps.total += rows
         gaps.rows += holes
-        frames.append(frame.filter(~incomplete) if holes else frame)
-    if not total:
+        frames.append(frame)
+    if not gaps.total:
         raise no_rows(sources[0])
-    gaps.check(drop, rows_left=total > gaps.rows)
-    return Scan(pl.concat(frames, how="vertical_relaxed"), gaps.rows)
+    return gaps.scan(frames, drop)

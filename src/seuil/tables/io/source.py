@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,10 @@ from seuil.tables.options import MAX_NESTING, DecimalMark
 
 # A batch holds about this many cells, whatever the width of the file.
 _BATCH_CELLS = 1_000_000
+# Batches are read several at a time, since Parquet decodes whole pages.
+_BATCHES_A_READ = 8
+# Totals may stand above notes, within this many rows of the end.
+EDGE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Source:
     first_row = 1
     # Whether a row with no value at all is a blank line rather than a case.
     has_spacing = False
-    ends_in_total = False
+    # The first and the last rows, as text, in the formats where people add totals.
+    edge_rows: Sequence[Sequence[str]] = ()
 
     def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
         self.name = stored.name
@@ -52,6 +58,8 @@ class Source:
         schema = cells.collect_schema()
         # Each column's name, and its header as the file spells it.
         self.header = column_names(schema.names(), self.name)
+        # The names of all the cells of a row, those of empty columns included.
+        self.fields = self.columns
         self._cells = cells.rename(dict(zip(schema, self.columns, strict=True)))
         for name, dtype in zip(self.columns, schema.values(), strict=True):
             if _depth(dtype) > MAX_NESTING:
@@ -112,7 +120,11 @@ def too_deep(place: str) -> InputError:
 
 def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     rows = max(100, _BATCH_CELLS // len(cells.collect_schema()))
-    yield from cells.collect_batches(chunk_size=rows, engine="streaming", lazy=True)
+    for start in count(0, size := rows * _BATCHES_A_READ):
+        window = cells.slice(start, size).collect(engine="streaming")
+        yield from window.iter_slices(rows)
+        if window.height < size:
+            return
 
 
 @contextmanager

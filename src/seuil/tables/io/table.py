@@ -1,81 +1,140 @@
 """Rows read from files: their cells untouched, typed views of them, and where each came from."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
 from seuil.tables import kinds, labels
-from seuil.tables.cells import Cells
+from seuil.tables.cells import SPACES, Cells, Evidence
 from seuil.tables.columns import as_text, is_plain, join
 from seuil.tables.header import find_column
-from seuil.tables.io.chunk import FileCells, Part
-from seuil.tables.io.source import Dialect
+from seuil.tables.io.source import Dialect, Source
+from seuil.tables.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The files read together, and what has been settled about them so that all rows agree."""
+
+    sources: Sequence[Source]
+    options: ReadOptions
+    shown: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    spellings: dict[str, dict[str, str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`frame` holds the rows of `source` from `start` on, or only those at `start + kept`."""
+
+    reading: Reading
+    source: Source
+    frame: pl.DataFrame
+    start: int = 0
+    kept: pl.Series | None = None
+
+    def locate(self, row: int) -> str:
+        return self.source.locate(self.start + (row if self.kept is None else self.kept[row]))
+
+    def filter(self, keep: pl.Series) -> "Chunk":
+        kept = keep.arg_true() if self.kept is None else self.kept.filter(keep)
+        return replace(self, frame=self.frame.filter(keep), kept=kept)
+
+
+class FileCells(Cells):
+    """A column of a chunk. The rest of its file, or the other files, may settle its notation."""
+
+    def __init__(self, chunk: Chunk, name: str) -> None:
+        super().__init__(chunk.frame.get_column(name), chunk.reading.options)
+        self._chunk = chunk
+        self.decimal_nearby = chunk.source.decimal
+        if (dialect := chunk.source.dialect) and dialect.separator == ";":
+            self.decimal_implied = "comma"
+
+    def locate(self, row: int) -> str:
+        return self._chunk.locate(row)
+
+    def advice(self, options: str, kind: str) -> str:
+        return f"Pass {options}"
+
+    def shown(self, text: pl.Series, evidence: Evidence, *, other_files: bool = False) -> Any:
+        """The first answer of `evidence`: on earlier rows, on these, then on whole files."""
+        reading, own, name = self._chunk.reading, self._chunk.source, self.raw.name
+        shown, mine = reading.shown, (own, name, evidence)
+        if shown.get(mine) is None and (answer := super().shown(text, evidence)):
+            shown[mine] = answer
+        for source in [own, *reading.sources] if other_files else [own]:
+            if shown.get(mine) is None:
+                theirs = (source, name, evidence)
+                if theirs not in shown:
+                    cells = pl.col(source.find(name)).cast(pl.String).str.strip_chars(SPACES)
+                    shown[theirs] = source.query(evidence(cells)).item()
+                shown[mine] = shown[theirs]
+        return shown.get(mine)
 
 
 class Table:
     """Every method takes a name in any letter case, and gives null for a missing value."""
 
-    def __init__(self, parts: Sequence[Part], dropped: Sequence[Part] = ()) -> None:
-        self._parts = parts
+    def __init__(self, chunks: Sequence[Chunk], dropped: Sequence[Chunk] = ()) -> None:
+        self._chunks = chunks
         self._dropped = dropped
-        self.dropped = sum(part.frame.height for part in dropped)
-        self.columns: list[str] = parts[0].frame.columns
-        self.dialect: Dialect | None = parts[0].source.dialect
-        self.header = parts[0].source.header
+        self.dropped = sum(chunk.frame.height for chunk in dropped)
+        self.columns: list[str] = chunks[0].frame.columns
+        self.dialect: Dialect | None = chunks[0].source.dialect
+        self.header = chunks[0].source.header
 
     def __len__(self) -> int:
-        return sum(part.frame.height for part in self._parts)
+        return sum(chunk.frame.height for chunk in self._chunks)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         """The cells as the files hold them. Those of a CSV file are text, "NA" included."""
-        if len(self._parts) == 1:
-            return self._parts[0].frame
+        if len(self._chunks) == 1:
+            return self._chunks[0].frame
         return pl.DataFrame(
-            [join([part.frame[name] for part in self._parts]) for name in self.columns]
+            [join([chunk.frame[name] for chunk in self._chunks]) for name in self.columns]
         )
 
     def find(self, name: str) -> str:
         """The column's name as the first file spells it."""
-        return find_column(name, self.columns, self._parts[0].source.name)
+        return find_column(name, self.columns, self._chunks[0].source.name)
 
     def locate(self, row: int) -> str:
         """The file of a row, and the line number that a spreadsheet shows for it."""
-        for part in self._parts:
-            if row < part.frame.height:
-                return part.locate(row)
-            row -= part.frame.height
+        for chunk in self._chunks:
+            if row < chunk.frame.height:
+                return chunk.locate(row)
+            row -= chunk.frame.height
         raise IndexError(row)
 
     def filter(self, keep: pl.Series) -> "Table":
         """The rows where `keep` is true. The others add to `dropped`."""
         kept, dropped, start = [], list(self._dropped), 0
-        for part in self._parts:
-            own = keep.slice(start, part.frame.height)
-            kept.append(part.filter(own))
-            dropped.append(part.filter(~own))
-            start += part.frame.height
+        for chunk in self._chunks:
+            own = keep.slice(start, chunk.frame.height)
+            kept.append(chunk.filter(own))
+            dropped.append(chunk.filter(~own))
+            start += chunk.frame.height
         return Table(kept, dropped)
 
     def dropped_positives(self, label: str, positive: str | None = None) -> int:
         """How many dropped rows have the positive label, which `positive` may spell."""
         if not self.dropped:
             return 0
-        everyone = Table([*self._parts, *self._dropped])
+        everyone = Table([*self._chunks, *self._dropped])
         classes = everyone.labels(label).set(everyone.missing(label), None)
-        values = classes.drop_nulls().unique().to_list()
-        origin = Origin(label=f'Column "{label}"', positive_option="--positive {}")
-        verdicts = positive_values(values, labels.as_label(positive, classes), origin)
-        wanted = [value for value, verdict in zip(values, verdicts, strict=True) if verdict]
-        return int(classes.tail(self.dropped).is_in(wanted).sum())
+        return count_positives(classes.tail(self.dropped), classes, positive)
 
     def cells(self, name: str) -> list[Cells]:
         """A column in each file, as `kinds.infer` and `kinds.read_as` take it."""
         name = self.find(name)
-        return [FileCells(part, name) for part in self._parts]
+        return [FileCells(chunk, name) for chunk in self._chunks]
 
     def missing(self, name: str) -> pl.Series:
         """Where a column is blank, or holds a marker such as "NA" that is no category of it."""
@@ -128,7 +187,7 @@ class Table:
             if (truths := labels.parse_truths(text)) is not None:
                 return truths
             if not text.unique().str.contains(r"^[-+−]?\d+(?:[.,]\d+)?$").all():
-                spellings = self._parts[0].reading.spellings.setdefault(text.name, {})
+                spellings = self._chunks[0].reading.spellings.setdefault(text.name, {})
                 return labels.one_spelling(self.text(name), spellings)
         values = self.numbers(name)
         whole = values.cast(pl.Int64, strict=False) if values.dtype.is_float() else values
@@ -137,8 +196,16 @@ class Table:
     def features(self, exclude: Collection[str] = (), *, strict: bool = True) -> pl.DataFrame:
         """The other columns, as `kinds.infer` reads them. Those of lists or bytes are left out."""
         excluded = {self.find(name) for name in exclude}
-        kept = [c.name for c in self._parts[0].frame if is_plain(c) and c.name not in excluded]
+        kept = [c.name for c in self._chunks[0].frame if is_plain(c) and c.name not in excluded]
         return pl.DataFrame([kinds.infer(self.cells(name), strict=strict).values for name in kept])
+
+
+def count_positives(some: pl.Series, classes: pl.Series, positive: str | None) -> int:
+    """How many of `some` labels are positive, given the `classes` that their column holds."""
+    values = classes.drop_nulls().unique().to_list()
+    origin = Origin(label=f'Column "{classes.name}"', positive_option="--positive {}")
+    verdicts = positive_values(values, labels.as_label(positive, classes), origin)
+    return int(some.is_in(list(compress(values, verdicts))).sum())
 
 
 def missing_values(name: str, count: int, first: str) -> InputError:

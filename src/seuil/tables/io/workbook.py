@@ -1,24 +1,33 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 import re
+import warnings
+import zipfile
 import zlib
-from collections.abc import Collection
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from collections.abc import Collection, Iterable, Iterator
+from typing import IO
+from xml.etree.ElementTree import ParseError, iterparse
 
 import fastexcel
 import polars as pl
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables import dates, numbers
-from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted, says_total
-from seuil.tables.io.local_file import Stored
-from seuil.tables.io.source import Source
-from seuil.tables.io.workbook_limits import check_extent
+from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
+from seuil.tables.io.local_file import Stored, check_unpacked_size
+from seuil.tables.io.source import EDGE_ROWS, Source
+from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
-_DAMAGE = (fastexcel.FastExcelError, BadZipFile, ParseError, zlib.error)
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
+_LAST_FILLED_CELL = re.compile(rb'(?s).*c r="[A-Z]+(\d+)"[^>/]*>')
+_FAR_COLUMN = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+#: The columns and the lines that a sheet's values have reached so far.
+Extent = tuple[int, int]
 
 
 class Sheet(Source):
@@ -27,15 +36,15 @@ class Sheet(Source):
 
     def __init__(self, stored: Stored, wanted: Collection[str], sheet: str | None) -> None:
         try:
-            check_extent(stored)
+            _check_extent(stored)
             book = fastexcel.read_excel(stored.path.read_bytes())
             title, text = _choose(book, stored.name, wanted, sheet)
             exact = _load(book, title, "float").to_polars()
             head = _head(text)
-            at = find_header(head, wanted)
-            self.decimal = numbers.decimal_mark_of(head[at + 1 :])
-            if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[at + 1 :] for cell in row):
-                exact = _without_text(book, title, at, exact)
+            titles, first = find_header(head, wanted)
+            self.decimal = numbers.decimal_mark_of(head[first:])
+            if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[first:] for cell in row):
+                exact = _without_text(book, title, first, exact)
         except BaseException as error:
             # fastexcel panics on some damaged files, with an exception that cannot be imported.
             if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
@@ -44,17 +53,18 @@ class Sheet(Source):
                 f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
                 "Save it again from the spreadsheet, without one."
             ) from error
-        self.first_row = at + 2
-        self.ends_in_total = says_total(text.tail(1).fill_null("").row(0))
+        self.first_row = first + 1
+        self.edge_rows = [*head[first : first + 1], *_head(text.tail(EDGE_ROWS))]
         name = f'{stored.name} (sheet "{title}")' if len(book.sheet_names) > 1 else stored.name
-        header = column_names(head[at], name)
+        header = column_names(titles, name)
         cells = [
-            _typed(spelled.slice(at + 1), values.slice(at + 1)).alias(column)
+            _typed(spelled.slice(first), values.slice(first)).alias(column)
             for column, spelled, values in zip(header, text, exact, strict=True)
-            if header[column].strip() or (spelled.slice(at + 1).str.strip_chars() != "").any()
+            if header[column].strip() or (spelled.slice(first).str.strip_chars() != "").any()
         ]
         super().__init__(Stored(name, stored.path), pl.LazyFrame(cells))
         self.header = {column: header[column] for column in self.columns}
+        self.fields = list(header)
 
 
 def _load(book: fastexcel.ExcelReader, title: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
@@ -79,11 +89,12 @@ def _choose(
         titles = [title]
     keys = {key(name) for name in wanted}
     best: dict[str, pl.DataFrame] = {}
-    most = (False, 0)
+    most, filled = (False, 0), []
     for title in titles:
         loaded = _load(book, title, "string")
         if not loaded.width:
             continue
+        filled.append(title)
         text = loaded.to_polars()
         matches = max(len(keys.intersection(map(key, row))) for row in _head(text))
         rank = (loaded.visible == "visible", matches)
@@ -97,14 +108,21 @@ def _choose(
         raise InputError(
             f"{file} has tables on sheets {quoted(list(best))}. Pick one with --sheet."
         )
+    if skipped := [title for title in filled if title not in best]:
+        warnings.warn(
+            f"Only sheet {quoted(list(best))} of {quoted([file])} was read, and not "
+            f"{quoted(skipped)}. Pass --sheet to choose one.",
+            SeuilWarning,
+            stacklevel=2,
+        )
     return best.popitem()
 
 
 def _without_text(
-    book: fastexcel.ExcelReader, title: str, header: int, exact: pl.DataFrame
+    book: fastexcel.ExcelReader, title: str, first: int, exact: pl.DataFrame
 ) -> pl.DataFrame:
     """Where numbers are typed as text, "1.234" may be a thousand: leave such columns as text."""
-    sheet = book.load_sheet(title, header_row=None, skip_rows=header + 1, schema_sample_rows=None)
+    sheet = book.load_sheet(title, header_row=None, skip_rows=first, schema_sample_rows=None)
     texts = [exact.columns[c.index] for c in sheet.selected_columns if c.dtype == "string"]
     two_ways = pl.col(texts).cast(pl.String).str.contains(r"^-?[1-9]\d{0,2}\.\d{1,3}$")
     return exact.with_columns(pl.when(~two_ways).then(pl.col(texts)))
@@ -129,3 +147,74 @@ def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
     spelled = exact.cast(pl.String)
     spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.TWO_WAYS), spelled)
     return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
+
+
+def _check_extent(stored: Stored) -> None:
+    """Refuse a workbook that is past a limit, or that cannot be measured.
+
+    A sheet is held in memory as a full grid, so one stray far-off cell can exhaust it. The range
+    that a sheet declares is no guide: it counts cells that only have a format.
+    """
+    if not zipfile.is_zipfile(stored.path):
+        return  # an .xls sheet has 256 columns and 65,536 lines at most
+    with zipfile.ZipFile(stored.path) as archive:
+        if "xl/workbook.bin" in archive.namelist():
+            raise InputError(
+                f"{stored.name} is a binary workbook (.xlsb), which cannot be read. "
+                "Save it as .xlsx or CSV."
+            )
+        size = sum(member.file_size for member in archive.infolist())
+        check_unpacked_size(size, stored)
+        if size > MAX_WORKBOOK_BYTES:
+            raise InputError(
+                f"{stored.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
+                f"{MAX_WORKBOOK_BYTES // 10**9} GB. Save the sheet as CSV."
+            )
+        for member in archive.namelist():
+            if re.fullmatch(r"content\.xml|xl/worksheets/.*\.xml", member):
+                measure = _open_document if member == "content.xml" else _excel
+                with archive.open(member) as sheet:
+                    _check_cells(measure(sheet), archive.getinfo(member).file_size, stored.name)
+
+
+def _check_cells(extents: Iterable[Extent], size: int, file: str) -> None:
+    most = min(max(size, FREE_WORKBOOK_CELLS), MAX_WORKBOOK_CELLS)
+    for columns, lines in extents:
+        if columns * lines > most:
+            raise InputError(
+                f"A sheet of {file} spans up to {columns:,} columns and {lines:,} lines, past the "
+                f"limit of {most:,} cells for its size. Delete stray cells, or save it as CSV."
+            )
+
+
+def _excel(sheet: IO[bytes]) -> Iterator[Extent]:
+    """Columns count as 26 while the values end by Z, which spares reading their letters."""
+    columns = 26
+    block = sheet.read(1 << 20)
+    while block:
+        columns = max([columns, *map(_column_number, set(_FAR_COLUMN.findall(block)))])
+        if line := _LAST_FILLED_CELL.match(block):
+            yield columns, int(line[1])
+        more = sheet.read(1 << 20)
+        block = more and block[-200:] + more
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _open_document(sheets: IO[bytes]) -> Iterator[Extent]:
+    columns = lines = 0
+    for _, element in iterparse(sheets):
+        if element.tag == f"{_TABLE}table":
+            columns = lines = 0
+        elif element.tag == f"{_TABLE}table-row":
+            lines += int(element.get(f"{_TABLE}number-rows-repeated", 1))
+            column = reach = 0
+            for cell in element:
+                column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+                reach = column if _VALUE_TYPE in cell.attrib else reach
+            if reach:
+                columns = max(columns, reach)
+                yield columns, lines
+            element.clear()

@@ -13,7 +13,7 @@ import polars as pl
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
-from seuil.tables.io.chunk import as_text
+from seuil.tables.columns import as_text
 from seuil.tables.io.paths import COMPRESSED, format_suffix
 from seuil.tables.io.source import Dialect
 

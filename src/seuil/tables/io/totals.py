@@ -1,0 +1,65 @@
+"""Rows of totals, which a spreadsheet adds to a table and which are no cases."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.core.types import Array, Floats
+from seuil.tables.columns import as_text
+from seuil.tables.io.source import Source
+from seuil.tables.io.table import Chunk, FileCells
+
+_WORD = r"(?i)\b(?:(?:sub|sous)?tota(?:l|ls|ux)|sum|somme)\b"
+#: Over fewer rows than this, one column may equal its sum by chance.
+_ENOUGH_TERMS = 5
+
+
+def refuse_totals(source: Source, chunks: Iterable[Chunk]) -> None:
+    """Refuse a file with a row of totals. Its `chunks` are read only if it starts or ends so.
+
+    The word alone could be a company's name: the row must also hold the sum of the rows above it
+    or, as the first row, of those below.
+    """
+    places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
+    worded = [name for at, name in enumerate(source.fields) if at in places]
+    if not (worded := [name for name in worded if name in source.header]):
+        return
+    sums: Array = np.zeros((2, len(source.columns)))
+    top: tuple[Floats, str] | None = None
+    for chunk in chunks:
+        said = pl.DataFrame([as_text(chunk.frame[name]).str.contains(_WORD) for name in worded])
+        named = said.max_horizontal().fill_null(False).to_numpy()
+        values = np.column_stack(list(_numbers(chunk)))
+        terms = np.where(named[:, np.newaxis] | ~np.isfinite(values), 0, values)
+        running = sums + np.stack([terms, terms != 0], axis=1).cumsum(axis=0)
+        rows = np.flatnonzero(named)
+        if (found := rows[_are_sums(values[rows], running[rows])]).size:
+            raise _error(chunk.locate(int(found[0])))
+        if not chunk.start and named[:1].any():
+            top = values[:1], chunk.locate(0)
+        sums = running[-1] if len(running) else sums
+    if top and _are_sums(top[0], sums[np.newaxis]).any():
+        raise _error(top[1])
+
+
+def _numbers(chunk: Chunk) -> Iterator[Floats]:
+    for name in chunk.frame.columns:
+        try:
+            yield FileCells(chunk, name).numbers().cast(pl.Float64).to_numpy()
+        except InputError:  # its cells read two ways, which matters only if it is used
+            yield np.full(chunk.frame.height, np.nan)
+
+
+def _are_sums(values: Floats, running: Floats) -> Array:
+    """For each row, whether it holds the sums, given with their numbers of terms, in `running`."""
+    sums, terms = running[:, 0], running[:, 1]
+    equal = np.isclose(values, sums, rtol=1e-4, atol=0) & (terms > 1)
+    most = 2 * equal.sum(axis=1) > np.isfinite(values).sum(axis=1)
+    return np.asarray(most | (equal & (terms >= _ENOUGH_TERMS)).any(axis=1))
+
+
+def _error(place: str) -> InputError:
+    return InputError(f"{place} is a row of totals, not a case. Delete it, and any like it.")
