@@ -14,8 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import seuil
 from seuil.learning.balancing.methods import METHODS, Balancing, drawn_weights
-from seuil.learning.balancing.neighbours import intruded, nearest
-from seuil.learning.balancing.space import Space
+from seuil.learning.balancing.space import Space, has_other_neighbour, nearest
 
 SAMPLERS = [
     over_sampling.SMOTE(),
@@ -45,16 +44,16 @@ def draw(X, y, balance, ratio=1.0):
 
 
 @given(st.integers(0, 999), st.integers(2, 400), st.integers(1, 10), st.sampled_from([64, 999]))
-def test_neighbours_are_those_of_a_full_search(seed, count, k, sheet):
+def test_neighbours_are_those_of_a_full_search(seed, count, k, chunk):
     rng = np.random.default_rng(seed)
     points, others = (rng.normal(size=(rows, 3)).astype(np.float32) for rows in (count, 20))
     own = cdist(points, points, "sqeuclidean") + np.diag([np.inf] * count)
-    with patch("seuil.learning.balancing.neighbours._SHEET", sheet):
+    with patch("seuil.learning.balancing.space._CHUNK", chunk):
         found, distances = nearest(points, points, k, np.arange(count))
     assert np.allclose(distances, np.sort(own)[:, : min(k, count - 1)], atol=1e-4)
     assert np.allclose(np.take_along_axis(own, found, 1), distances, atol=1e-4)
     reach = cdist(points, others, "sqeuclidean").min(axis=1, keepdims=True)
-    assert np.array_equal(intruded(points, others, k), (own < reach).sum(axis=1) < k)
+    assert np.array_equal(has_other_neighbour(points, others, k), (own < reach).sum(axis=1) < k)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, ShuffleSplit
+from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -103,6 +103,7 @@ def test_the_threshold_rows_shape_nothing_of_the_default_model(simulate):
     assert np.array_equal(one.held_out_._source.rows("A test").scores, one.score_samples(X[350:]))
 
 
+@pytest.mark.filterwarnings("ignore:The goal is not met")
 def test_a_precision_floor_holds_for_the_kept_model(simulate):
     new, _, chance = simulate(5000, seed=1000, base=-2)
     tree = DecisionTreeClassifier(min_samples_leaf=8)
@@ -115,9 +116,10 @@ def test_a_precision_floor_holds_for_the_kept_model(simulate):
     assert np.count_nonzero(np.array(precisions) < 0.5) <= 6
 
 
-def test_an_unmet_goal_still_gives_scores(simulate):
+def test_an_unmet_goal_warns_and_still_gives_scores(simulate):
     X, y, _ = simulate(300)
-    model = ThresholdClassifier(GaussianNB(), "precision=0.99").fit(X, y)
+    with pytest.warns(seuil.SeuilWarning, match="not met.*No threshold can promise"):
+        model = ThresholdClassifier(GaussianNB(), "precision=0.99").fit(X, y)
     assert model.threshold_ is None
     assert model.predict_proba(X).shape == (300, 2)
     with pytest.raises(InputError, match="no threshold"):
@@ -259,11 +261,10 @@ HALF = np.arange(20) % 2
         ({}, {"y": HALF[:5]}, "X has 20 rows and y has 5"),
         ({}, {"y": HALF + 1}, "positive class is unclear"),
         ({}, {"time": np.zeros(20)}, "train on the past"),
-        ({}, {"time": ["01/02/2024"] * 20}, "order is unclear"),
+        ({}, {"time": ["01/02/2024"] * 20}, "reads in several ways"),
         ({}, {"time": [None, *range(19)]}, "time has 1 missing value, at row 0"),
         ({}, {"X": pd.DataFrame(ROWS), "y": pd.Series(HALF)[::-1]}, "indexes of X and y differ"),
         ({"cv": KFold(2)}, {"time": np.arange(20)}, "no earlier"),
-        ({"cv": ShuffleSplit(20, random_state=0)}, {}, "more than once"),
         ({"cv": [(range(9), range(9, 20))]}, {"groups": np.arange(20) // 2}, "group on both sides"),
         ({"cv": [(range(10), range(10, 21))]}, {}, "rows that X lacks"),
         ({"cv": (range(10), range(10, 20))}, {}, "is a pair"),
@@ -272,7 +273,7 @@ HALF = np.arange(20) % 2
         ({"estimator": LinearRegression()}, {}, "no classifier"),
         ({"estimator": GaussianNB().fit(ROWS, HALF + 5), "cv": "prefit"}, {}, "classes .5, 6."),
         ({"balance": SMOTE}, {}, "not its class"),
-        ({"balance": SMOTE(sampling_strategy={0: 50})}, {}, "as a ratio"),
+        ({"balance": SMOTE(sampling_strategy={7: 50})}, {}, "SMOTE failed"),
         ({"balance": "atuo"}, {}, 'Did you mean "auto"'),
         ({"cv": 1}, {}, "number of folds from 2"),
         ({"cv": "prefit"}, {}, "already fitted"),
@@ -283,7 +284,7 @@ HALF = np.arange(20) % 2
             {"y": np.arange(20) < 7},
             "takes no sample_weight",
         ),
-        ({"goal": seuil.MinCost(1, [1, 2])}, {}, "has 2 rows and X has 20"),
+        ({"goal": seuil.MinCost(1, [1, 2])}, {}, "has 2 rows, and the data have 20"),
     ],
 )
 def test_bad_input_gets_a_clear_message(settings, arguments, message):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import field
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,14 @@ from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.paired import Difference, holm
 from seuil.inference.resampling import generator
-from seuil.learning import plan
 from seuil.learning.balancing.methods import METHODS, Balancing
-from seuil.learning.examples import Examples, check_examples
-from seuil.learning.learner import Learner, Progress, silent
-from seuil.learning.splits import Split
+from seuil.learning.examples import Examples
+from seuil.learning.learner import Learner, Progress, evaluation_of, silent
+from seuil.learning.splits import Split, enough_splits, splits_of
+from seuil.learning.wrapped import check_training, learner_of
 
 #: The chance, over all the methods together, of calling one better or worse when none is.
-_RISK = 0.05
+_ALPHA = 0.05
 _RESAMPLES = 300
 #: The time of these methods grows with the square of the rows. Past this many, they must be named.
 _SLOW_METHODS, _MOST_ROWS_FOR_SLOW = ("smote-enn", "smote-tomek"), 100_000
@@ -35,7 +35,18 @@ _SLOW_METHODS, _MOST_ROWS_FOR_SLOW = ("smote-enn", "smote-tomek"), 100_000
 
 @record
 class Method(Result):
-    """One balancing method on held-out rows. Its differences are against no balancing."""
+    """One balancing method on held-out rows. Its differences are against no balancing.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> found = seuil.compare_balancing(X, y, GaussianNB(), methods="under")
+    >>> found["under"].standing
+    'same'
+    """
 
     name: str
     average_precision: float
@@ -54,7 +65,18 @@ class Method(Result):
 
 @record
 class BalancingComparison(Result):
-    """Every method on the same folds. `best` is "none" unless one is clearly better."""
+    """Every method on the same folds. `best` is "none" unless one is clearly better.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> found = seuil.compare_balancing(X, y, GaussianNB(), methods="under")
+    >>> list(found.methods)
+    ['none', 'under']
+    """
 
     _topic = "balancing"
     goal: Goal
@@ -72,7 +94,6 @@ class BalancingComparison(Result):
         return str(present("describe", self))
 
     def frame(self) -> pl.DataFrame:
-        """A row for each method."""
         return pl.DataFrame([_row(method) for method in self.methods.values()])
 
     def __repr__(self) -> str:
@@ -117,20 +138,53 @@ def compare_balancing(
     sample_weight: ArrayLike = None,
     groups: ArrayLike = None,
     time: ArrayLike = None,
+    params: Mapping[str, Any] | None = None,
     rng: Seed = None,
 ) -> BalancingComparison:
     """Try each balancing method inside the same training folds, against no balancing.
 
-    `methods` are values of `ThresholdClassifier`'s `balance`; by default, every named one. With no
-    `estimator`, the default model's boosted trees stand for it.
+    Parameters
+    ----------
+    X, y
+        As for `ThresholdClassifier.fit`.
+    estimator : classifier, optional
+        By default, the default model's boosted trees stand for it.
+    goal : Goal or str, default="f1"
+        What each method is judged on, at its own threshold.
+    methods : list, optional
+        Values of `ThresholdClassifier`'s `balance`; by default, every named one.
+    ratio, cv, pos_label, rng : optional
+        As for `ThresholdClassifier`. On a large table, only as many folds are trained as hold out
+        40,000 rows and 1,000 of each class.
+    sample_weight, groups, time : array-like, optional
+        As for `ThresholdClassifier.fit`.
+    params : dict, optional
+        For the estimator's `fit`.
+
+    Returns
+    -------
+    BalancingComparison
+        With its `verdict`, `best`, `frame()` and `plot()`.
+
+    References
+    ----------
+    Holm (1979), A simple sequentially rejective multiple test procedure, Scandinavian Journal of
+    Statistics 6(2).
+
+    Examples
+    --------
+    >>> import seuil
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(300, weights=[0.8], random_state=0)
+    >>> seuil.compare_balancing(X, y, GaussianNB(), methods=["weights", "smote"]).best
+    'none'
     """
-    examples = check_examples(
-        X, y, pos_label=pos_label, sample_weight=sample_weight, groups=groups, time=time
-    )
     goal, random = as_goal(goal), generator(rng)
-    plan.check_costs(goal, examples)
-    splits = plan.splits_of(examples, cv, random)
-    learner = plan.learner_of(estimator, cv)
+    metadata = {"sample_weight": sample_weight, "groups": groups, "time": time, **(params or {})}
+    examples, params, cv = check_training(estimator, cv, X, y, goal, pos_label, metadata)
+    learner = learner_of(estimator, cv, params)
+    splits = splits_of(examples, cv, random)
     if isinstance(methods, str) or hasattr(methods, "fit_resample"):
         methods = [methods]
     return compare_on(examples, splits, learner, goal, ratio, random, methods)
@@ -148,11 +202,13 @@ def compare_on(
 ) -> BalancingComparison:
     """The comparison, on checked rows and given splits."""
     wanted: dict[str, Balancing] = {"none": Balancing()}
-    for balancing in (Balancing.of(method, ratio) for method in methods or METHODS):
+    for balancing in (
+        Balancing.of(method, ratio, examples.classes) for method in methods or METHODS
+    ):
         twin = balancing.name in wanted and balancing.steps != wanted[balancing.name].steps
         wanted[f"{balancing.name} {len(wanted)}" if twin else balancing.name] = balancing
     seed = int(rng.integers(2**31))
-    run = learner.trials(examples, splits, seed)
+    run = learner.trials(examples, enough_splits(splits, examples), seed)
     evaluations: dict[str, Evaluation] = {}
     halves, skipped = {}, {}
     for number, (name, balancing) in enumerate(wanted.items()):
@@ -161,15 +217,15 @@ def compare_on(
             skipped[name] = f"It is too slow above {_MOST_ROWS_FOR_SLOW:,} rows. Name it to run it."
             continue
         try:
-            held, scores, uncorrected = run(balancing)
+            validation, scores, uncorrected = run(balancing)
         except InputError as error:
             if methods or name == "none":
                 raise
             skipped[name] = str(error)
             continue
-        evaluations[name] = plan.evaluation_of(examples, held, scores, goal)
-        halves[name] = Ranking.of(examples.scored(held, uncorrected)).at(0.5)
-    goal = plan.goal_on(goal, examples, held)
+        evaluations[name] = evaluation_of(examples, validation, scores, goal)
+        halves[name] = Ranking.of(examples.scored(validation, uncorrected)).at(0.5)
+    goal = examples.goal(goal, validation)
     found = _judge(evaluations, halves, goal, seed)
     better = [method for method in found.values() if method.standing == "better"]
     best = max(better, key=lambda method: abs(method.gain.estimate), default=found["none"])  # type: ignore[union-attr]
@@ -181,28 +237,18 @@ def _judge(
     evaluations: dict[str, Evaluation], halves: dict[str, OperatingPoint], goal: Goal, seed: int
 ) -> dict[str, Method]:
     """A method is better if it serves the goal clearly better, and ranks no worse."""
-    plain = evaluations["none"]
-    pairs = {
-        name: Comparison({"none": plain, name: one})
-        for name, one in evaluations.items()
-        if one is not plain
-    }
-    gains = {
-        name: pair.differences(goal, n_resamples=_RESAMPLES, rng=seed)[0]
-        for name, pair in pairs.items()
-    }
-    p_values = dict(
-        zip(gains, holm(np.array([gain.p_value for gain in gains.values()])), strict=True)
-    )
+    gains = _gains(evaluations, goal, seed)
     found = {}
     for name, evaluation in evaluations.items():
         expected = evaluation.choose(goal, rng=seed).expected
         gain = gains.get(name)
-        in_area = pairs[name].differences()[0] if gain else None
-        standing = "same"
-        if gain and in_area and p_values[name] < _RISK:
-            helps = (gain.estimate > 0) == goal.greater_is_better
-            standing = "worse" if not helps else "better" if in_area.estimate >= 0 else "same"
+        in_area, standing = None, "same"
+        if gain is not None:
+            in_area = Comparison({"none": evaluations["none"], name: evaluation}).differences()[0]
+            if gain.better == "none":
+                standing = "worse"
+            elif gain.better and in_area.estimate >= 0:
+                standing = "better"
         found[name] = Method(
             name,
             evaluation.average_precision,
@@ -213,5 +259,22 @@ def _judge(
             gain,
             in_area,
             standing,
+        )
+    return found
+
+
+def _gains(evaluations: dict[str, Evaluation], goal: Goal, seed: int) -> dict[str, Difference]:
+    """Each method against no balancing, with Holm's correction for those tests alone."""
+    if len(evaluations) == 1:
+        return {}
+    # One comparison resamples each method once, where pairs would resample "none" each time.
+    pairs = Comparison(evaluations).differences(goal, n_resamples=_RESAMPLES, rng=seed)
+    gains = [gain for gain in pairs if gain.second == "none"]
+    p_values = holm(np.array([gain.unadjusted_p_value for gain in gains])).tolist()
+    found = {}
+    for gain, p_value in zip(gains, p_values, strict=True):
+        winner = gain.first if (gain.estimate > 0) == goal.greater_is_better else "none"
+        found[gain.first] = replace(
+            gain, p_value=p_value, better=winner if p_value < _ALPHA else None
         )
     return found

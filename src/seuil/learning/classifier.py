@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.core.rows import check_rows
+from seuil.core.threads import limit_threads
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Floats, PathName, Seed
 from seuil.decision.base import Goal
-from seuil.decision.goals import FBeta, Top
 from seuil.decision.parsing import as_goal
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
-from seuil.learning import frames, plan
+from seuil.learning import estimators
 from seuil.learning.balancing.methods import Balancing, check_balance
 from seuil.learning.balancing_comparison import BalancingComparison, compare_on
 from seuil.learning.ensemble.blend import Blend
-from seuil.learning.examples import Examples, check_examples
+from seuil.learning.examples import Examples, indexable
 from seuil.learning.expected_fbeta import expected_fbeta_choice
-from seuil.learning.learner import Fitted, Model, Progress, silent
+from seuil.learning.layout import Layout
+from seuil.learning.learner import Fitted, Model, Progress, evaluation_of, silent
 from seuil.learning.model_file import Stored, read_model, write_model
-from seuil.learning.splits import folds
-from seuil.learning.wrapped import Wrapped
+from seuil.learning.splits import floor_split, fold_count, folds, hold_out, is_count, splits_of
+from seuil.learning.wrapped import Wrapped, check_training, learner_of, score_fitted
+
+#: Rows that are enough for a comparison of balancing methods that only informs a page.
+_COMPARED_ROWS = 20_000
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,42 +47,60 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    estimator
+    estimator : classifier, optional
         Any classifier with `predict_proba` or `decision_function`. By default, a blend built on
         LightGBM, which takes text, dates and missing values as they are.
-    goal
-        What the threshold is chosen for: a goal, or its text, such as "precision=0.7".
-    balance
+    goal : Goal or str, default="f1"
+        What the threshold is chosen for, such as "precision=0.7".
+    balance : str, sampler or list, default="none"
         "none", "weights", "under", "tomek", "enn", "nearmiss", "over", "smote", "borderline",
         "adasyn", "smote-enn", "smote-tomek", several joined by "+", an imbalanced-learn sampler,
         or a list of these. "auto" tries each, and balances only if one is clearly better.
-    cv
-        A number of folds, a splitter, a list of splits, or "prefit" for a fitted estimator, whose
-        threshold is then chosen on all the rows given to `fit`.
-    pos_label
+    cv : int, float, splitter, list of splits or "prefit", default=5
+        A number of folds, or a share of the rows to hold out. With "prefit" the estimator is
+        already fitted, and the threshold is chosen on all the rows given to `fit`.
+    pos_label : optional
         The positive class, where the labels do not tell.
-    ratio
+    ratio : float, default=1.0
         Rare rows for each common one, after balancing.
-    rng
+    rng : int or numpy.random.Generator, optional
         A seed. The same input and seed give the same model.
+    n_jobs : int, optional
+        The number of threads; by default, the machine's cores or `OMP_NUM_THREADS`. An
+        estimator's own setting comes first.
 
     Attributes
     ----------
-    threshold_
+    threshold_ : float or None
         `None` when the goal cannot be met: `predict_proba` still works, and `predict` raises.
-    choice_
+    choice_ : Choice
         The threshold with what to expect of it on new rows.
-    estimator_
+    estimator_ : object
         The model that is kept.
-    balance_, balancing_
-        The balancing that was used and, with "auto", the comparison behind it.
-    held_out_
-        The `Evaluation` of the rows that set the threshold. A model file does not keep it.
-    measured_
+    balance_ : str
+        The balancing that was used.
+    balancing_ : BalancingComparison or None
+        With "auto", the comparison behind it.
+    held_out_ : Evaluation
+        The rows that set the threshold. A model file does not keep it.
+    measured_ : dict
         Figures from held-out rows, as plain numbers.
-    notes_
+    notes_ : dict
         What was passed to `save`, once the model is loaded.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(500, weights=[0.8], random_state=0)
+    >>> model = seuil.ThresholdClassifier(GaussianNB(), goal="recall=0.7").fit(X, y)
+    >>> model.choice_.met
+    True
     """
+
+    # Leaving these behind in silence would let a group, or the future, leak into training.
+    __metadata_request__fit: ClassVar = dict.fromkeys(estimators.OWN_METADATA, True)
 
     def __init__(
         self,
@@ -90,6 +112,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         ratio: float = 1.0,
         rng: Seed = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.goal = goal
@@ -98,6 +121,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.pos_label = pos_label
         self.ratio = ratio
         self.rng = rng
+        self.n_jobs = n_jobs
 
     def fit(
         self,
@@ -106,90 +130,163 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike = None,
         groups: ArrayLike = None,
         time: ArrayLike = None,
+        **params: Any,
     ) -> Self:
-        """Train, and choose the threshold. Splits keep `groups` whole, and follow `time`."""
-        examples = check_examples(
-            X, y, pos_label=self.pos_label, sample_weight=sample_weight, groups=groups, time=time
+        """Train the model, and choose its threshold.
+
+        Parameters
+        ----------
+        X : table
+            A frame, an array, a list of dicts, or whatever the estimator reads.
+        y : array-like
+            The labels.
+        sample_weight : array-like, optional
+            How much each row matters. Weights that depend on the class alone and favour the rare
+            one are balancing: they train the model, and the threshold uses the rows as they are.
+        groups : array-like, optional
+            Splits keep each group whole. A blank is a group of its own.
+        time : array-like, optional
+            Every split then trains on the past.
+        **params
+            For the estimator's `fit`. Those with a value for each row follow their rows.
+
+        Returns
+        -------
+        ThresholdClassifier
+            Itself.
+
+        Warns
+        -----
+        SeuilWarning
+            If the goal is not met, or the scores look too good to be true.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> from sklearn.datasets import make_classification
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = make_classification(200, weights=[0.8], random_state=0)
+        >>> shop = [row // 4 for row in range(200)]
+        >>> seuil.ThresholdClassifier(GaussianNB()).fit(X, y, groups=shop).held_out_.rows
+        200
+        """
+        metadata = {"sample_weight": sample_weight, "groups": groups, "time": time, **params}
+        examples, params, cv = check_training(
+            self.estimator, self.cv, X, y, as_goal(self.goal), self.pos_label, metadata
         )
         if len(getattr(y, "shape", ())) > 1:
             message = "A column-vector y was passed when a 1d array was expected. It is flattened."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        plan.check_costs(as_goal(self.goal), examples)
-        return self.fit_examples(examples)
-
-    def fit_examples(self, examples: Examples, progress: Progress = silent) -> Self:
-        """`fit`, on rows that are already checked."""
-        goal, rng = as_goal(self.goal), generator(self.rng)
-        comparison = None
-        if (isinstance(self.cv, str) and self.cv == "prefit") or isinstance(
-            self.estimator, FrozenEstimator
+        if self.n_jobs is not None and not (
+            isinstance(self.n_jobs, int | np.integer) and self.n_jobs
         ):
-            balancing, fitted = Balancing(), self._score_prefit(examples)
+            raise InputError(f"n_jobs is a number of threads, or -1 for all, not {self.n_jobs!r}.")
+        with limit_threads(self.n_jobs), estimators.native_threads(None, self.n_jobs):
+            self._fit_examples(examples, silent, params, cv)
+        for message in self._doubts(examples):
+            warnings.warn(message, SeuilWarning, stacklevel=2)
+        return self
+
+    def _fit_examples(
+        self,
+        examples: Examples,
+        progress: Progress = silent,
+        params: Mapping[str, Any] | None = None,
+        cv: Any = None,
+    ) -> Self:
+        """`fit` on rows that are already checked, with no warning."""
+        goal, rng, cv = as_goal(self.goal), generator(self.rng), self.cv if cv is None else cv
+        self.balancing_: BalancingComparison | None = None
+        if estimators.is_prefit(self.estimator, cv):
+            if self.balance not in ("none", None):
+                raise InputError(
+                    'A fitted estimator cannot be balanced any more. Use balance="none".'
+                )
+            balance, fitted = "none", score_fitted(self.estimator, examples)
         else:
-            balancing, comparison, fitted = self._train(examples, goal, rng, progress)
-        model, held, scores = fitted
-        evaluation = plan.evaluation_of(examples, held, scores, goal)
+            balance, fitted = self._train(examples, goal, cv, params or {}, rng, progress)
+        model, validation, scores = fitted
+        evaluation = evaluation_of(examples, validation, scores, goal)
         measured = {
             "rows": len(examples),
             "positives": int(examples.positive.sum()),
             "held_out": figures_of(evaluation),
         }
         seed = int(rng.integers(2**31))
-        if isinstance(model, Blend) and type(goal) is FBeta and not goal.floors:
-            choice = expected_fbeta_choice(evaluation, goal, seed)
+        if isinstance(model, Blend) and goal._plain_beta is not None:
+            choice = expected_fbeta_choice(evaluation, goal, seed)  # type: ignore[arg-type]
         else:
-            choice = evaluation.choose(plan.goal_on(goal, examples, held), rng=seed)
-            if isinstance(goal, Top):  # the budget as it was asked for, not these rows' part of it
+            choice = evaluation.choose(examples.goal(goal, validation), rng=seed)
+            if goal._is_budget:  # as it was asked for, and not these rows' part of it
                 choice = replace(choice, goal=goal)
-        threshold, balance = choice.threshold, balancing.name
-        self._keep(Stored(model, examples.classes, threshold, choice, balance, measured, {}))
-        self.balancing_: BalancingComparison | None = comparison
+        self._keep(Stored(model, examples.classes, choice.threshold, choice, balance, measured, {}))
         self.held_out_ = evaluation
+        self._layout = Layout.of(examples.X)
         if len(examples.X.shape) == 2:
-            self._name_features(frames.column_names(examples.X), examples.X.shape[1])
+            self._name_features(self._layout and list(self._layout.kinds), examples.X.shape[1])
         return self
 
-    def _train(
-        self, examples: Examples, goal: Goal, rng: np.random.Generator, progress: Progress
-    ) -> tuple[Balancing, BalancingComparison | None, Fitted]:
-        balancing = check_balance(self.balance, self.ratio)
-        learner = plan.learner_of(self.estimator, self.cv, progress)
-        layout = plan.make_plan(examples, goal, self.cv, rng)
-        # With a stream of its own, a comparison that changes nothing leaves the model as it was.
-        aside, comparison = np.random.default_rng(rng.integers(2**31)), None
-        if balancing is None:
-            seen, splits = examples, layout.splits
-            if layout.apart:
-                seen = examples.take(splits[0].train)
-                splits = folds(seen, plan.fold_count(self.cv), aside)
-            comparison = compare_on(
-                seen, splits, learner, goal, self.ratio, aside, progress=progress
-            )
-            balancing = Balancing.of(comparison.best, self.ratio)
-        if layout.apart:
-            fitted = learner.fit_apart(examples, layout.splits[0], balancing, rng)
-        else:
-            fitted = learner.cross_fit(examples, layout.splits, balancing, rng)
-        return balancing, comparison, fitted
+    fit_examples = _fit_examples
 
-    def _score_prefit(self, examples: Examples) -> Fitted:
-        if not hasattr(self.estimator, "classes_"):
-            raise InputError(
-                'cv="prefit" needs an estimator that is already fitted. Fit it on other rows, '
-                "and wrap it in sklearn.frozen.FrozenEstimator if it will be cloned."
+    def _train(
+        self,
+        examples: Examples,
+        goal: Goal,
+        cv: Any,
+        params: Mapping[str, Any],
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> tuple[str, Fitted]:
+        balancing = check_balance(self.balance, self.ratio, examples.classes)
+        learner = learner_of(self.estimator, cv, params, progress)
+        splits = [floor_split(examples, cv, rng)] if goal.promises else splits_of(examples, cv, rng)
+        one_split = goal.promises or (len(splits) == 1 and not is_count(cv))
+        # With a stream of its own, a comparison that changes nothing leaves the model as it was.
+        aside = np.random.default_rng(rng.integers(2**31))
+        if balancing is None:
+            seen = examples.take(splits[0].train) if one_split else examples
+            inner = folds(seen, fold_count(cv), aside) if one_split else splits
+            self.balancing_ = compare_on(
+                seen, inner, learner, goal, self.ratio, aside, progress=progress
             )
-        if self.balance not in ("none", None):
-            raise InputError('A fitted estimator cannot be balanced any more. Use balance="none".')
-        known, labels = np.asarray(self.estimator.classes_).tolist(), examples.classes.tolist()
-        if labels[1] not in known:
-            raise InputError(
-                f"The estimator was fitted on the classes {known}, and y holds {labels}. "
-                "Pass the labels as it learned them."
-            )
-        model = Wrapped(self.estimator, examples.classes[1])
-        return model.calibrated(
-            examples, np.arange(len(examples)), model.raw(examples.X), balanced=False
-        )
+            balancing = Balancing.of(self.balancing_.best, self.ratio)
+        name = "weights" if examples.class_weighted and not balancing.steps else balancing.name
+        if one_split:
+            fit = getattr(learner, "fit_apart", None) or learner.fit_hold_out
+            return name, fit(examples, splits[0], balancing, rng)
+        return name, learner.cross_fit(examples, splits, balancing, rng)
+
+    def _doubts(self, examples: Examples) -> list[str]:
+        """What `fit` warns of."""
+        doubts = []
+        if estimators.is_prefit(self.estimator, self.cv) and self.held_out_.roc_auc > 0.99:
+            doubts += [
+                f"The scores look too good to be true: ROC AUC is {self.held_out_.roc_auc:.3f}. If "
+                "the estimator was trained on these rows, its threshold will not hold on new ones. "
+                "Give fit rows that it has not seen."
+                for finding in self.held_out_.findings
+                if finding.code == "too-good"
+            ]
+        if not self.choice_:
+            doubts.append(f"The goal is not met, so predict will raise. {self.choice_.message}")
+        return doubts
+
+    def _compare_balancing(
+        self, examples: Examples, progress: Progress = silent
+    ) -> BalancingComparison | None:
+        """The comparison behind "auto", or a quick one on some of these rows; `None` if too few."""
+        if self.balancing_ is not None:
+            return self.balancing_
+        rng = generator(self.rng)
+        try:
+            if len(examples) > 2 * _COMPARED_ROWS:
+                share = _COMPARED_ROWS / len(examples)
+                examples = examples.take(hold_out(examples, share, rng).validation)
+            splits = folds(examples, 3, rng)
+        except InputError:
+            return None
+        learner, goal = learner_of(self.estimator, self.cv, {}), as_goal(self.goal)
+        return compare_on(examples, splits, learner, goal, self.ratio, rng, progress=progress)
 
     def _keep(self, stored: Stored) -> None:
         self._model: Model = stored.model
@@ -212,31 +309,125 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
 
     def score_samples(self, X: Any) -> Floats:
-        """The probability of the positive class, which is what `threshold_` applies to."""
-        check_is_fitted(self)
-        X = frames.indexable(X)
-        if isinstance(self._model, Wrapped) and hasattr(self, "feature_names_in_"):
-            X = frames.select(X, self.feature_names_in_.tolist())
-        return self._model.scores(X)
+        """Give the probability of the positive class, which is what `threshold_` applies to.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            Columns go by name where they have one. A dict of plain values is one row.
+
+        Returns
+        -------
+        ndarray
+            One probability a row, at the true prevalence whatever the balancing.
+
+        Warns
+        -----
+        SeuilWarning
+            If a column is far from what the default model was trained on.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = {"age": range(40)}, [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5
+        >>> model = seuil.ThresholdClassifier(GaussianNB()).fit(X, y)
+        >>> model.score_samples({"age": 35}).round(1)
+        array([0.8])
+        """
+        if not hasattr(self, "_model"):
+            check_is_fitted(self, "_model")
+        with limit_threads(self.n_jobs):
+            if isinstance(self._model, Wrapped):
+                X = self._layout.arranged(X) if self._layout else indexable(X, dicts=True)
+                with estimators.native_threads(self.estimator_, self.n_jobs):
+                    return self._model.scores(X)
+            return self._model.scores(indexable(X))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each of `classes_`, at the true prevalence whatever the balancing."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            As for `score_samples`.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = {"age": range(40)}, [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5
+        >>> seuil.ThresholdClassifier(GaussianNB()).fit(X, y).predict_proba(X).shape
+        (40, 2)
+        """
         scores = self.score_samples(X)
         both = np.column_stack([1 - scores, scores])
         return both if self.classes_[1] == self._classes[1] else both[:, ::-1]
 
     def predict(self, X: Any) -> Array:
-        """The positive class where its probability reaches `threshold_`, else the other."""
-        check_is_fitted(self)
+        """Give the positive class where its probability reaches `threshold_`, else the other.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            As for `score_samples`.
+
+        Returns
+        -------
+        ndarray
+            One label a row.
+
+        Raises
+        ------
+        InputError
+            If the goal is not met.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = {"age": range(40)}, [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5
+        >>> seuil.ThresholdClassifier(GaussianNB()).fit(X, y).predict([{"age": -20}, {"age": 35}])
+        array([0, 1])
+        """
+        scores = self.score_samples(X)
         if self.threshold_ is None:
             raise InputError(
                 f"This model has no threshold. {self.choice_.message} "
                 "predict_proba still gives its scores."
             )
-        return self._classes[flag(self.score_samples(X), self.threshold_).astype(np.intp)]
+        return self._classes[flag(scores, self.threshold_).astype(np.intp)]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike = None) -> float:
-        """The accuracy of `predict`, as scikit-learn expects. To tune, use `seuil.scorer`."""
+        """Give the accuracy of `predict`, as scikit-learn expects. To tune, use `seuil.scorer`.
+
+        Parameters
+        ----------
+        X : table
+            As for `score_samples`.
+        y : array-like
+            The labels.
+        sample_weight : array-like, optional
+            How much each row matters.
+
+        Returns
+        -------
+        float
+            The share of rows that get their own label.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = {"age": range(40)}, [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5
+        >>> seuil.ThresholdClassifier(GaussianNB()).fit(X, y).score(X, y) > 0.5
+        True
+        """
         flags = self.predict(X) == self._classes[1]
         rows = check_rows(
             y, flags, pos_label=self._classes[1:].tolist()[0], sample_weight=sample_weight
@@ -244,22 +435,66 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return float(np.average(rows.positive == flags, weights=rows.sample_weight))
 
     def save(self, path: PathName, *, notes: Mapping[str, Any] | None = None) -> None:
-        """Write one file that `seuil.load` and `seuil predict` read. `notes` is any plain JSON."""
+        """Write the default model as one file, which `seuil.load` and `seuil predict` read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file is written whole, or left as it was.
+        notes : dict, optional
+            Any plain JSON, read back as `notes_`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> X, y = {"age": [18, 25, 31, 40, 57] * 20}, [0, 0, 0, 1, 1] * 10 + [0, 1, 0, 0, 1] * 10
+        >>> seuil.ThresholdClassifier(cv=2).fit(X, y).save("churn.seuil")
+        """
         check_is_fitted(self)
         if not isinstance(self._model, Blend):
             raise InputError(
-                f"Only the default model can be saved: {type(self.estimator_).__name__} would "
-                "need pickle, which runs code when it is opened. To accept that, use joblib.dump."
+                f"Only the default model can be saved here. For {type(self.estimator_).__name__}, "
+                "use skops.io.dump, or joblib.dump, whose files run code when they are opened."
             )
+        parameters = {}
+        for name, value in self.get_params(deep=False).items():
+            with suppress(TypeError):  # a goal object is in the choice; code is never stored
+                parameters[name] = estimators.parameter_to_json(value)
         decision = self.threshold_, self.choice_, self.balance_, self.measured_
         kept = self.notes_ if notes is None else dict(notes)
         write_model(Stored(self._model, self._classes, *decision, kept), path)
 
+    def get_metadata_routing(self) -> Any:
+        """Say where `fit` sends metadata: to the splits, the estimator and the splitter.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+            What scikit-learn's searches and pipelines read.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.ThresholdClassifier().get_metadata_routing().consumes("fit", ["groups", "other"])
+        {'groups'}
+        """
+        return estimators.router(self.estimator, self.cv, self)
+
+    def __sklearn_clone__(self) -> Self:
+        shell = copy.copy(self)
+        shell.estimator = None
+        twin: Self = BaseEstimator.__sklearn_clone__(shell)
+        twin.estimator = estimators.unfitted_copy(self.estimator)
+        return twin
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            tags.input_tags = get_tags(self.estimator).input_tags
+        if (inner := estimators.tags_of(self.estimator)) is not None:
+            tags.input_tags = inner.input_tags
         else:
             tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
@@ -276,10 +511,31 @@ def _sortable(label: Any) -> tuple[bool, Any]:
 
 
 def load(path: PathName) -> ThresholdClassifier:
-    """Open a model file. It is data alone: opening it runs no code."""
+    """Open a model file. It is data alone: opening it runs no code.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file from `ThresholdClassifier.save` or `seuil train`, of any release so far.
+
+    Returns
+    -------
+    ThresholdClassifier
+        Fitted, with the parameters that it was saved with.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> X, y = {"age": [18, 25, 31, 40, 57] * 20}, [0, 0, 0, 1, 1] * 10 + [0, 1, 0, 0, 1] * 10
+    >>> seuil.ThresholdClassifier(cv=2).fit(X, y).save("churn.seuil")
+    >>> seuil.load("churn.seuil").predict({"age": 57})
+    array([1])
+    """
     stored = read_model(path)
     assert isinstance(stored.model, Blend)
-    classifier = ThresholdClassifier(goal=stored.choice.goal, pos_label=stored.classes.tolist()[1])
+    classifier = ThresholdClassifier(
+        None, stored.choice.goal, stored.balance, pos_label=stored.classes.tolist()[1]
+    )
     classifier._keep(stored)
     classifier.balancing_ = None
     encoding = stored.model.encoding

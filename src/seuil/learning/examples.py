@@ -1,28 +1,22 @@
-"""The rows to learn from, checked once."""
+"""The rows to learn from, checked once. `X` stays in its own library, for the user's estimator."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
+from scipy import sparse
 
-from seuil.core.arrays import (
-    as_array,
-    check_aligned,
-    factorize,
-    library,
-    one_dimension,
-    refuse_missing,
-)
+from seuil.core.arrays import as_array, check_aligned, factorize, has_index, library, refuse_missing
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels
-from seuil.core.rows import Rows, check_weights
+from seuil.core.rows import Rows, check_weights, name_of
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
-from seuil.learning import frames
-from seuil.learning.encoding import iso_times
-from seuil.tables.missing import clean
+from seuil.decision.base import Goal
+from seuil.tables.columns import as_table
+from seuil.tables.kinds import read_times
 
 ARGUMENTS = Origin(label="y")
 
@@ -40,26 +34,59 @@ class Examples:
     #: The rows of that table, and those of them that have some weight. `take` changes neither.
     given: int
     present: int
+    #: What training uses. Whatever judges a model uses `validation_weights`.
     weights: Floats | None = None
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
     #: Each row's rank among the distinct times.
     time: Ints | None = None
+    weight_name: str = ""
+    #: Whether `weights` only balance the classes.
+    class_weighted: bool = False
 
     def __len__(self) -> int:
         return len(self.positive)
+
+    @property
+    def validation_weights(self) -> Floats | None:
+        """The weights of thresholds, probabilities and figures, which class weights never are."""
+        return None if self.class_weighted else self.weights
 
     def take(self, rows: Ints) -> Examples:
         """The examples at these positions."""
         names = ("positive", "positions", "weights", "groups", "time")
         columns = {name: v[rows] for name in names if (v := getattr(self, name)) is not None}
-        return replace(self, X=None if self.X is None else frames.take(self.X, rows), **columns)
+        return replace(self, X=take_rows(self.X, rows), **columns)
+
+    def labels(self, rows: Ints) -> tuple[Bools, Floats | None]:
+        """The classes of some rows, and their validation weights."""
+        weights = self.validation_weights
+        return self.positive[rows], None if weights is None else weights[rows]
 
     def scored(self, rows: Ints, scores: Array) -> Rows:
         """Some of the examples with their scores, ready to be ranked."""
-        part = replace(self, X=None).take(rows)
-        groups = None if part.groups is None else factorize(pl.Series(part.groups), "groups")[0]
-        return Rows(part.positive, scores, sample_weight=part.weights, groups=groups)
+        positive, weights = self.labels(rows)
+        groups = None if self.groups is None else factorize(self.groups[rows], "groups")[0]
+        classes = dict(zip(self.classes.tolist(), (False, True), strict=True))
+        return Rows(
+            positive, scores, weights, groups=groups, classes=classes, weight_name=self.weight_name
+        )
+
+    def thinned(self, most: int, rng: np.random.Generator) -> Examples:
+        """At most `most` rows of each class to judge on, which weigh what the whole class did."""
+        sides = [np.flatnonzero(side) for side in (self.positive, ~self.positive)]
+        if max(map(len, sides)) <= most:
+            return self
+        rows = np.concatenate([rng.permutation(side)[:most] for side in sides])
+        positive, weights = self.labels(rows)
+        factors = np.where(positive, *(max(len(side) / most, 1) for side in sides))
+        weights = factors if weights is None else factors * weights
+        return replace(self.take(rows), weights=weights, class_weighted=False)
+
+    def goal(self, goal: Goal, rows: Ints | None = None) -> Goal:
+        """A goal that was stated for the whole table, as it applies to these rows, or to all."""
+        positions = self.positions if rows is None else self.positions[rows]
+        return goal._on_rows(positions, len(positions) / self.present)
 
 
 def check_examples(
@@ -75,26 +102,26 @@ def check_examples(
     """Apply the input rules, or raise `InputError`. Rows of weight 0 are absent."""
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
-    X = frames.indexable(X)
+    X = indexable(X)
     y = y if hasattr(y, "__len__") else as_array(y, origin.label)
-    rows = X if library(X) == "pandas" else range(X.shape[0])
     columns = {origin.label: y, origin.weight: sample_weight, origin.groups: groups, "time": time}
     for name, column in columns.items():
         if isinstance(column, str):
             raise InputError(f'{name} is the name "{column}". Pass the column itself.')
-    check_aligned({"X": rows, **columns})
+    check_aligned({"X": X if has_index(X) else range(X.shape[0]), **columns})
     if not X.shape[0]:
         raise InputError("X is empty: there are no rows to learn from.")
     if not all(X.shape):
         raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     positive = _positive(y, pos_label, origin)
     weights = None if sample_weight is None else check_weights(sample_weight, origin.weight, origin)
-    present = positive if weights is None else positive[weights > 0]
-    if present.all() or not present.any():
+    present = np.arange(len(positive)) if weights is None else np.flatnonzero(weights)
+    if np.count_nonzero(positive[present]) in (0, len(present)):
         raise InputError(
             f"{origin.label} holds one class alone: every row is "
-            f"{'positive' if present.any() else 'negative'}. Training needs rows of both."
+            f"{'positive' if positive[present[0]] else 'negative'}. Training needs rows of both."
         )
+    balanced = weights is not None and _balance_classes(weights[present], positive[present])
     examples = Examples(
         X,
         positive,
@@ -103,10 +130,12 @@ def check_examples(
         len(positive),
         len(present),
         weights,
-        None if groups is None else factorize(groups, origin.groups, origin.locate)[0],
+        None if groups is None else group_codes(groups, origin.groups)[0],
         None if time is None else _ranks(time, origin),
+        "" if weights is None or balanced else name_of(sample_weight, origin.weight),
+        balanced,
     )
-    return examples if len(present) == len(positive) else examples.take(np.flatnonzero(weights))  # type: ignore[arg-type]
+    return examples if len(present) == len(positive) else examples.take(present)
 
 
 def _positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
@@ -122,19 +151,71 @@ def _positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
         ) from None
 
 
+def _balance_classes(weights: Floats, positive: Bools) -> bool:
+    """Whether the weights depend on the class alone, and favour the rare one."""
+    positives, negatives = weights[positive], weights[~positive]
+    if any(np.ptp(side) > 1e-6 * side[0] for side in (positives, negatives)):
+        return False
+    if positives[0] > negatives[0] * (1 + 1e-6):
+        return len(positives) < len(negatives)
+    # Negatives that end far above parity are no rare class: they were sampled, and are restored.
+    near_parity = negatives.sum() <= 2 * positives.sum()
+    favoured = negatives[0] > positives[0] * (1 + 1e-6)
+    return bool(favoured and len(negatives) < len(positives) and near_parity)
+
+
+def group_codes(groups: ArrayLike, name: str = "groups") -> tuple[Ints, bool]:
+    """A code from 0 for each row's group, and whether any is blank: each blank is its own group."""
+    codes, values = factorize(groups, name, keep_missing=True)
+    blank = np.array([v is None or (isinstance(v, str) and not v.strip()) for v in values])[codes]
+    if blank.any():
+        codes = factorize(np.where(blank, len(values) + blank.cumsum(), codes), name)[0]
+    return codes.astype(np.intp, copy=False), bool(blank.any())
+
+
 def _ranks(time: ArrayLike, origin: Origin) -> Ints:
-    if library(time) != "polars":
-        time = frames.column(one_dimension(as_array(time, "time"), "time")[:, np.newaxis], 0)
-    if (missing := clean(time).is_null()).any():
-        refuse_missing(missing.to_numpy(), "time", origin.locate)
-    if not (time.dtype.is_numeric() or time.dtype.is_temporal()):
-        text = time.cast(pl.String)
-        # "2024-03" and "2024Q1" sort as text; "01/03/2024" does not.
-        periods = text.str.contains(r"^\d{4}(?:-\d\d|-?[QW]\d\d?)?$").all()
-        time = text if periods and text.str.len_bytes().n_unique() == 1 else iso_times(text)
-        if time is None:
-            raise InputError(
-                f'time holds text such as "{text[0]}", whose order is unclear. '
-                "Convert it to dates or numbers."
-            )
-    return time.rank("dense").to_numpy().astype(np.intp)  # type: ignore[no-any-return]
+    times = read_times(time)
+    if times.has_nulls():
+        refuse_missing(times.is_null().to_numpy(), "time", origin.locate)
+    return times.rank("dense").to_numpy().astype(np.intp)
+
+
+def is_records(X: Any) -> bool:
+    """Whether `X` is a dict, of one row or of columns, or a list of dicts."""
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return isinstance(first, Mapping) and not sparse.issparse(first)
+
+
+def indexable(X: Any, *, dicts: bool = False) -> Any:
+    """`X` in a form whose rows can be counted and picked. With `dicts`, rows may stay dicts."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if dicts and is_records(X):
+        return np.array([X] if isinstance(X, Mapping) else X)
+    if is_records(X) or hasattr(type(X), "collect"):
+        return as_table(X)
+    if library(X) in ("pandas", "polars", "pyarrow") or has_index(X):
+        return X
+    try:
+        array = np.asarray(X)
+        if array.dtype.kind == "U" and isinstance(X, list | tuple):
+            array = np.asarray(X, dtype=object)  # or numbers beside texts would become texts
+    except ValueError as error:
+        raise InputError("The rows of X have unequal lengths. Pass a table.") from error
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: X holds complex numbers. Pass real ones.")
+    if not array.ndim:
+        raise InputError(f"X must be a DataFrame or an array, not a {type(X).__name__}.")
+    return array
+
+
+def take_rows(X: Any, rows: Ints) -> Any:
+    """The rows at these positions."""
+    if isinstance(X, np.ndarray):
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+    return X.take(rows) if hasattr(type(X), "take") else X[rows]
+
+
+def is_table(X: Any) -> bool:
+    """Whether `X` has rows and columns that are all stored, unlike texts or a sparse matrix."""
+    return len(X.shape) == 2 and not sparse.issparse(X)

@@ -1,34 +1,113 @@
-"""Splits into rows to train on and rows to judge on."""
+"""Splits into training rows and validation rows. Groups and duplicate rows stay whole."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import PredefinedSplit
 
+from seuil.core.arrays import factorize
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats, Ints
-from seuil.learning.duplicates import units
-from seuil.learning.examples import Examples
+from seuil.learning.examples import Examples, is_table
+from seuil.tables.columns import as_series, as_table, is_plain
+
+DEFAULT_FOLDS = 5
+#: The rows that prove a floor aim at this many of the rarer class, within these shares of all.
+_FLOOR_ROWS, _FLOOR_SHARES = 1000, (0.2, 0.4)
+#: Once this many rows are held out, with this many of each class, more folds add only time.
+_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 40_000, 1_000
+#: Duplicates that chain groups into one block of more than this share of the rows are let apart.
+_LARGEST_BLOCK = 1 / 3
+#: A row that makes up this share of a table, and this many rows, is a common case and no duplicate.
+_COMMON_SHARE, _COMMON_ROWS = 0.1, 100
 
 
 class Split(NamedTuple):
     """Positions of rows. No row is on both sides."""
 
     train: Ints
-    held: Ints
+    validation: Ints
+
+    @property
+    def held(self) -> Ints:
+        """The same as `validation`."""
+        return self.validation
+
+
+def splits_of(examples: Examples, cv: Any, rng: np.random.Generator) -> list[Split]:
+    """The splits that `cv` asks for. No row is held out twice."""
+    if is_count(cv):
+        return folds(examples, fold_count(cv), rng)
+    if _is_share(cv):
+        return [hold_out(examples, float(cv), rng)]
+    return _given_splits(cv, examples)
+
+
+def floor_split(examples: Examples, cv: Any, rng: np.random.Generator) -> Split:
+    """The one split of a promised floor, which must be proven on the kept model's own scores.
+
+    A model refitted on all the rows, or a mean of fold models, spreads its scores differently from
+    each fold's model. A splitter's last folds are merged, until they hold enough rows out.
+    """
+    rare = min(examples.positive.sum(), (~examples.positive).sum())
+    share = float(np.clip(_FLOOR_ROWS / rare, *_FLOOR_SHARES))
+    if is_count(cv):
+        return hold_out(examples, share, rng)
+    *earlier, (train, validation) = splits_of(examples, cv, rng)
+    for split in reversed(earlier):
+        enough = len(validation) + len(split.validation) / 2 > share * len(examples)
+        fewer = np.intersect1d(train, split.train)
+        if (enough and _has_both(examples.positive[validation])) or not _has_both(
+            examples.positive[fewer]
+        ):
+            break
+        train, validation = fewer, np.union1d(validation, split.validation)
+    return Split(train, validation)
+
+
+def is_count(cv: Any) -> bool:
+    """Whether `cv` is a number of folds, or leaves it to the default."""
+    return cv is None or (isinstance(cv, Integral) and int(cv) >= 2)
+
+
+def _is_share(cv: Any) -> bool:
+    return isinstance(cv, Real) and 0 < float(cv) < 1
+
+
+def fold_count(cv: Any) -> int:
+    """The number of folds to make inside a training part."""
+    return int(cv) if cv is not None and is_count(cv) else DEFAULT_FOLDS
+
+
+def enough_splits(splits: Sequence[Split], examples: Examples) -> Sequence[Split]:
+    """The last splits, as few as hold enough rows out."""
+    rows = positives = 0
+    for count, (_, validation) in enumerate(reversed(splits), 1):
+        rows += len(validation)
+        positives += int(examples.positive[validation].sum())
+        if rows >= _ENOUGH_ROWS and min(positives, rows - positives) >= _ENOUGH_OF_A_CLASS:
+            return splits[-count:]
+    return splits
 
 
 def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
     """Stratified folds of whole units; with a time, the later half in `count` forward steps."""
     if examples.time is not None:
         return _forward(examples, np.linspace(0.5, 1, count, endpoint=False), rng)
-    unit = units(examples)
+    unit = _units(examples)
     sides = unit[examples.positive], unit[~examples.positive]
-    if examples.groups is None and min(map(len, sides)) >= count:  # copies may allow fewer folds
+    if (
+        examples.groups is None and min(map(len, sides)) >= count
+    ):  # duplicates may allow fewer folds
         distinct = min(int(np.count_nonzero(np.bincount(side))) for side in sides)
         count = min(count, max(2, distinct))
-    parts = _deal(examples, unit, np.full(count, 1 / count), rng)
+    parts = _stratify(examples, unit, np.full(count, 1 / count), rng)
     return [Split(np.flatnonzero(parts != k), np.flatnonzero(parts == k)) for k in range(count)]
 
 
@@ -36,25 +115,25 @@ def hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Spli
     """One split that holds out about `share` of the positives: the latest, with a time."""
     if examples.time is not None:
         return _forward(examples, np.array([1 - share]), rng)[0]
-    parts = _deal(examples, units(examples), np.array([1 - share, share]), rng)
+    parts = _stratify(examples, _units(examples), np.array([1 - share, share]), rng)
     return Split(np.flatnonzero(parts == 0), np.flatnonzero(parts == 1))
 
 
-def _deal(examples: Examples, unit: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
-    """Each row's part. Units with a positive are dealt by their positives, others by their rows."""
+def _stratify(examples: Examples, unit: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Each row's part. Units with a positive are shared out by positives, others by rows."""
     positive = examples.positive
     positives, negatives = (np.bincount(unit, side) for side in (positive, ~positive))
     _check_enough(positives, "positive", len(shares), examples)
     _check_enough(negatives, "negative", len(shares), examples)
     parts = np.empty(len(positives), dtype=np.intp)
     mixed = positives > 0
-    parts[mixed] = _fill(positives[mixed], shares * positives.sum(), rng)
+    parts[mixed] = _assign(positives[mixed], shares * positives.sum(), rng)
     placed = np.bincount(parts[mixed], negatives[mixed], len(shares))
-    parts[~mixed] = _fill(negatives[~mixed], shares * negatives.sum() - placed, rng)
+    parts[~mixed] = _assign(negatives[~mixed], shares * negatives.sum() - placed, rng)
     return parts[unit]
 
 
-def _fill(sizes: Array, room: Floats, rng: np.random.Generator) -> Ints:
+def _assign(sizes: Array, room: Floats, rng: np.random.Generator) -> Ints:
     """The part of each unit: large ones go where there is most room, and small ones fill up."""
     parts = np.empty(len(sizes), dtype=np.intp)
     order = rng.permutation(len(sizes))
@@ -97,12 +176,14 @@ def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> li
     )
     splits = []
     for start, end in zip(cuts, [*cuts[1:], time.max() + 1], strict=True):
-        held, train = (time >= start) & (time < end), time < start
+        validation, train = (time >= start) & (time < end), time < start
         if examples.groups is not None:
-            train, held = _groups_apart(examples.groups, train, held, rng)
-        if _has_both(positive[train]) and held.any():
-            splits.append(Split(np.flatnonzero(train), np.flatnonzero(held)))
-    if not splits or not _has_both(positive[np.concatenate([held for _, held in splits])]):
+            train, validation = _new_groups(examples.groups, train, validation, rng)
+        if _has_both(positive[train]) and validation.any():
+            splits.append(Split(np.flatnonzero(train), np.flatnonzero(validation)))
+    if not splits or not _has_both(
+        positive[np.concatenate([validation for _, validation in splits])]
+    ):
         times = np.count_nonzero(np.bincount(time[positive]))
         cure = "Gather a longer history, use finer times, or split without a time."
         if examples.groups is not None:
@@ -115,7 +196,7 @@ def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> li
     return splits
 
 
-def _groups_apart(
+def _new_groups(
     groups: Ints, past: Bools, later: Bools, rng: np.random.Generator
 ) -> tuple[Bools, Bools]:
     """Judge the groups that the past lacks. If they are few, a third of all groups leave it.
@@ -132,7 +213,7 @@ def _has_both(positive: Array) -> bool:
     return bool(positive.any() and not positive.all())
 
 
-def given_splits(cv: Any, examples: Examples) -> list[Split]:
+def _given_splits(cv: Any, examples: Examples) -> list[Split]:
     """The splits of a scikit-learn splitter, or of a list of (train, held-out) positions."""
     if isinstance(cv, PredefinedSplit):  # it names positions, rows of weight 0 included
         cv = cv.split()
@@ -144,16 +225,19 @@ def given_splits(cv: Any, examples: Examples) -> list[Split]:
         splits = [Split(*pair) for pair in cv.split(examples.X, examples.positive, *groups)]
     if not splits:
         raise InputError(
-            f'cv is a number of folds from 2, "prefit", a splitter or a list of splits, not {cv!r}.'
+            'cv is a number of folds from 2, a share to hold out, "prefit", a splitter or a list '
+            f"of splits, not {cv!r}."
         )
-    all_held = np.concatenate([held for _, held in splits])
-    if np.bincount(all_held).max(initial=0) > 1:
-        raise InputError("cv holds some rows out more than once. Use folds that do not overlap.")
-    for split in splits:
-        _check_split(split, examples)
-    if not _has_both(examples.positive[all_held]):
+    # A row that is held out again keeps one score: a mean of several would flatter the model.
+    held_out, kept = np.zeros(len(examples), dtype=bool), []
+    for train, validation in reversed(splits):
+        _check_split(Split(train, validation), examples)
+        if len(new := validation[~held_out[validation]]):
+            kept.append(Split(train, new))
+            held_out[new] = True
+    if not _has_both(examples.positive[held_out]):
         raise InputError("cv holds out one class alone. A threshold needs rows of both.")
-    return splits
+    return kept[::-1]
 
 
 def _given_split(pair: Any, examples: Examples) -> Split:
@@ -172,18 +256,79 @@ def _given_split(pair: Any, examples: Examples) -> Split:
 
 
 def _check_split(split: Split, examples: Examples) -> None:
-    (train, held), groups, time = split, examples.groups, examples.time
-    if np.isin(train, held).any():
+    (train, validation), groups, time = split, examples.groups, examples.time
+    if np.isin(train, validation).any():
         raise InputError("A split of cv trains on rows that it holds out. Keep them apart.")
-    if not _has_both(examples.positive[train]) or not len(held):
+    if not _has_both(examples.positive[train]) or not len(validation):
         raise InputError("A split of cv trains on one class alone, or holds no row out.")
-    if groups is not None and np.isin(groups[train], groups[held]).any():
+    if groups is not None and np.isin(groups[train], groups[validation]).any():
         raise InputError(
             "A split of cv has rows of one group on both sides. With groups, pass a number of "
             "folds, or a splitter that keeps them whole, such as StratifiedGroupKFold."
         )
-    if time is not None and time[train].max() >= time[held].min():
+    if time is not None and time[train].max() >= time[validation].min():
         raise InputError(
             "A split of cv trains on rows that are no earlier than those it holds out. "
             "With a time, pass a number of folds, or splits from past to future."
         )
+
+
+def _units(examples: Examples) -> Ints:
+    """For each row, a code from 0 that it shares with the rows that it must stay with."""
+    duplicates, groups = find_duplicates(examples.X), examples.groups
+    if groups is None:
+        return np.arange(len(examples)) if duplicates is None else duplicates
+    if duplicates is not None:
+        rows = len(examples)
+        size = rows + groups.max() + 1
+        links = sparse.coo_array((np.ones(rows), (duplicates, rows + groups)), (size, size))
+        blocks = connected_components(links, directed=False)[1][duplicates]
+        if np.bincount(blocks).max() <= _LARGEST_BLOCK * rows:
+            return _codes(blocks)
+    return _codes(groups)
+
+
+def find_duplicates(X: Any) -> Ints | None:
+    """A code from 0 for each distinct row; `None` if no row is a duplicate of another.
+
+    Rows are no duplicates when the columns allow so few combinations that they have to repeat. New
+    rows will repeat them too, and folds that hid each combination would hide all there is to learn.
+    That rule is seuil's own heuristic.
+    """
+    rows = X.shape[0]
+    hashes, columns = np.zeros(rows, dtype=np.uint64), []
+    for cells in _columns(X):
+        columns.append(cells)
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + cells.hash().to_numpy()
+        # One or two measured columns usually tell every row apart, which spares reading the others.
+        if len(columns) <= 2 and pl.Series(hashes).n_unique() == rows:
+            return None
+    if (distinct := pl.Series(hashes).n_unique()) == rows:
+        return None
+    if is_table(X):
+        levels = [cells.n_unique() for cells in columns]
+        many_repeats, combined = rows >= 10 * distinct, max(levels, default=0) <= distinct / 2
+        grid_is_filled = math.prod(levels) <= 2 * distinct
+        if grid_is_filled + many_repeats + combined >= 2:
+            return None
+    codes = _codes(hashes)
+    # Kept whole, such a block would fill one fold, and leave the others unlike the table.
+    common = np.bincount(codes)[codes] > max(_COMMON_SHARE * rows, _COMMON_ROWS)
+    return _codes(np.where(common, rows + np.arange(rows), codes)) if common.any() else codes
+
+
+def _columns(X: Any) -> Iterable[pl.Series]:
+    """Columns that are equal on two rows just when the rows are."""
+    if sparse.issparse(X):
+        return [pl.Series(X @ np.random.default_rng(0).random(X.shape[1]))]
+    if isinstance(X, np.ndarray):
+        columns = (as_series(cells, "") for cells in X.reshape(len(X), -1).T)
+    else:
+        # Polars reads a name such as "^a$" as a pattern.
+        columns = (cells.alias("") for cells in as_table(X))
+    return filter(is_plain, columns)
+
+
+def _codes(values: Array) -> Ints:
+    """Codes in order of first appearance, so that folds do not depend on the hash function."""
+    return factorize(values, "X")[0].astype(np.intp, copy=False)

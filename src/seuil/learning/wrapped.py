@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-import sklearn
 from scipy.special import expit
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.metadata_routing import process_routing
 
+from seuil.core.arrays import library
 from seuil.core.errors import InputError
-from seuil.core.types import Floats, Ints
+from seuil.core.rows import check_amounts
+from seuil.core.types import Array, ArrayLike, Floats, Ints
+from seuil.decision.base import Goal
 from seuil.evaluation.scoring import positive_scores
-from seuil.learning import frames
+from seuil.learning import estimators
 from seuil.learning.balancing.methods import Balancing, drawn_weights
+from seuil.learning.balancing.samplers import Draw
 from seuil.learning.balancing.space import Space
-from seuil.learning.encoding import Encoding
+from seuil.learning.ensemble.default import DefaultLearner
 from seuil.learning.ensemble.stacking import stack
-from seuil.learning.examples import Examples
-from seuil.learning.learner import Fitted, Trial
-from seuil.learning.seeding import seeded_clone
-from seuil.learning.splits import Split
+from seuil.learning.examples import (
+    Examples,
+    check_examples,
+    group_codes,
+    indexable,
+    is_records,
+    is_table,
+    take_rows,
+)
+from seuil.learning.forks import refuse_after_fork
+from seuil.learning.layout import drawn_rows
+from seuil.learning.learner import Fitted, Learner, Progress, Trial, silent
+from seuil.learning.splits import Split, fold_count, hold_out
 
 #: Keeps the odds of a forest's 0 and 1 finite, and the order of all others as it was.
 _MARGIN = 1e-3
+#: The share of a training fold that early stopping watches.
+_STOPPING_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +48,10 @@ class Wrapped:
     """A fitted estimator, with what turns its scores into true probabilities if they are not."""
 
     estimator: Any
+    #: The positive class, as the estimator knows it.
     pos_label: Any
+    #: Whether its scores are margins, and no probabilities.
+    margins: bool = False
     #: The intercept and slope that apply to its log-odds.
     correction: tuple[float, float] | None = None
 
@@ -44,35 +61,122 @@ class Wrapped:
 
     def raw(self, X: Any) -> Floats:
         """The estimator's own probabilities, or its margins."""
-        return np.asarray(positive_scores(self.estimator, X, self.pos_label), dtype=np.float64)
+        raw = np.asarray(positive_scores(self.estimator, X, self.pos_label), dtype=np.float64)
+        if raw.shape != X.shape[:1] or np.isnan(raw).any():
+            raise InputError(
+                f"{type(self.estimator).__name__} does not give one score for each row, or gives "
+                "NaN. Check that it converged, and that it is a binary classifier."
+            )
+        return raw
 
     def corrected(self, raw: Floats) -> Floats:
         """`raw` scores as probabilities."""
         if self.correction is None:
-            return raw
+            return raw.clip(0, 1)
         return expit(self.correction[0] + self.correction[1] * self._logits(raw))  # type: ignore[no-any-return]
 
-    def calibrated(self, examples: Examples, held: Ints, raw: Floats, *, balanced: bool) -> Fitted:
-        """Fit the correction on held-out scores. It keeps their order, so a floor is untouched."""
-        model = self
-        if balanced or not hasattr(self.estimator, "predict_proba"):
-            rows = examples.scored(held, raw)
-            logits = self._logits(raw)[:, np.newaxis]
-            intercept, (slope,) = stack(logits, rows.positive, rows.sample_weight, 0.1)
-            model = replace(self, correction=(intercept, float(slope)))
-        return Fitted(model, held, model.corrected(raw))
+    def calibrated(self, examples: Examples, rows: Ints, raw: Floats, *, balanced: bool) -> Fitted:
+        """Platt scaling on validation rows. It keeps their order, so a floor is untouched."""
+        in_range = np.abs(raw - 0.5).max() <= 0.5 + 1e-6
+        model = replace(self, margins=not (in_range and hasattr(self.estimator, "predict_proba")))
+        if balanced or examples.class_weighted or model.margins:
+            logits = model._logits(raw)
+            # The penalty draws the slope to 1, which suits log-odds, but not margins of any unit.
+            scale = float(logits.std() or 1) if model.margins else 1
+            intercept, (slope,) = stack(logits[:, np.newaxis] / scale, *examples.labels(rows), 0.1)
+            model = replace(model, correction=(float(intercept), float(slope / scale)))
+        return Fitted(model, rows, model.corrected(raw))
 
     def _logits(self, raw: Floats) -> Floats:
-        if not hasattr(self.estimator, "predict_proba"):
-            return raw
+        if self.margins:
+            return np.nan_to_num(raw, posinf=1e3, neginf=-1e3)
+        raw = raw.clip(0, 1)
         return np.log((raw + _MARGIN) / (1 - raw + _MARGIN))
 
 
-@dataclass(frozen=True)
+def score_fitted(estimator: Any, examples: Examples) -> Fitted:
+    """Use an estimator as it is, with all the rows for validation."""
+    if estimator is not None:
+        estimators.check_classifier(estimator)
+    known, labels = np.ravel(getattr(estimator, "classes_", ())).tolist(), examples.classes.tolist()
+    if len(known) < 2:
+        raise InputError(
+            'cv="prefit" needs an estimator that is already fitted. Fit it on other rows, '
+            "and wrap it in sklearn.frozen.FrozenEstimator if it will be cloned."
+        )
+    if labels[1] in known or known == [0, 1]:
+        model = Wrapped(estimator, labels[1] if labels[1] in known else 1)
+        raw, positive = model.raw(examples.X), examples.positive
+        # Where the user recoded the labels, the scores tell whether 1 stood for the positives.
+        if labels[1] in known or np.median(raw[positive]) > np.median(raw[~positive]):
+            return model.calibrated(examples, np.arange(len(examples)), raw, balanced=False)
+    raise InputError(
+        f"The estimator was fitted on the classes {known}, and y holds {labels}. "
+        "Pass the labels as it learned them."
+    )
+
+
+def check_training(
+    estimator: Any,
+    cv: Any,
+    X: Any,
+    y: ArrayLike,
+    goal: Goal,
+    pos_label: Any,
+    metadata: Mapping[str, Any],
+) -> tuple[Examples, dict[str, Any], Any]:
+    """The checked rows; the arguments of the estimator's `fit`; and `cv`, given its own."""
+    refuse_after_fork()
+    if is_records(X):
+        X = indexable(X, dicts=estimators.reads_dicts(estimator))
+    own = {name: metadata[name] for name in estimators.OWN_METADATA}
+    examples = check_examples(X, y, pos_label=pos_label, **own)
+    goal._check_length(examples.given)
+    params = {name: value for name, value in metadata.items() if value is not None}
+    if estimator is not None and "groups" in params:
+        codes, has_blanks = group_codes(params["groups"])
+        params["groups"] = codes if has_blanks else params["groups"]
+    if estimators.routing_enabled() and params:
+        routed = process_routing(estimators.router(estimator, cv), "fit", **params)
+        if any(value is not params.get("groups") for value in routed.splitter.split.values()):
+            cv = list(cv.split(X, y, **routed.splitter.split))
+        return examples, dict(routed.estimator.fit), cv
+    weights, groups, _ = (params.pop(name, None) for name in estimators.OWN_METADATA)
+    if estimator is None or estimators.is_prefit(estimator, cv):
+        if params:
+            raise InputError(
+                f'fit got the argument "{next(iter(params))}", and there is no estimator to train '
+                "with it. Its own arguments are sample_weight, groups and time."
+            )
+        return examples, params, cv
+    estimators.check_trainable(estimator)
+    if weights is not None:
+        params[estimators.weight_argument(estimator)] = check_amounts(weights, "sample_weight")
+    if groups is not None:
+        params |= dict.fromkeys(estimators.group_arguments(estimator), groups)
+    return examples, params, cv
+
+
+def learner_of(
+    estimator: Any, cv: Any, params: Mapping[str, Any], progress: Progress = silent
+) -> Learner:
+    """What trains this estimator, or the default model."""
+    if estimator is None:
+        return DefaultLearner(fold_count(cv), progress)
+    estimators.check_trainable(estimator)
+    return WrappedLearner(estimator, params, estimators.needs_validation_rows(estimator, params))
+
+
+@dataclass
 class WrappedLearner:
     """Trains copies of a scikit-learn classifier."""
 
     estimator: Any
+    #: The arguments of its `fit`. Those with a value for each row of the table follow their rows.
+    params: Mapping[str, Any]
+    stops_early: bool
+    #: Set once the estimator has refused the user's labels: it then gets 0 and 1.
+    recodes: bool = field(default=False, init=False)
 
     def cross_fit(
         self,
@@ -82,16 +186,16 @@ class WrappedLearner:
         rng: np.random.Generator,
     ) -> Fitted:
         """The kept model is trained anew on all the rows."""
-        _, held, raw = self._held_out(examples, splits, balancing, rng)
-        model = self._fit(examples, balancing, rng)
-        return model.calibrated(examples, held, raw, balanced=bool(balancing.steps))
+        _, rows, raw = self._validate(examples, splits, balancing, rng)
+        model = self._fit(examples, np.arange(len(examples)), balancing, rng)
+        return model.calibrated(examples, rows, raw, balanced=bool(balancing.steps))
 
-    def fit_apart(
+    def fit_hold_out(
         self, examples: Examples, split: Split, balancing: Balancing, rng: np.random.Generator
     ) -> Fitted:
         """The kept model is the one of the training rows."""
-        model, held, raw = self._held_out(examples, [split], balancing, rng)
-        return model.calibrated(examples, held, raw, balanced=bool(balancing.steps))
+        model, rows, raw = self._validate(examples, [split], balancing, rng)
+        return model.calibrated(examples, rows, raw, balanced=bool(balancing.steps))
 
     def trials(
         self, examples: Examples, splits: Sequence[Split], seed: int
@@ -99,17 +203,16 @@ class WrappedLearner:
         """Each trial trains one copy a split."""
 
         def trial(balancing: Balancing) -> Trial:
-            model, held, raw = self._held_out(
+            model, rows, raw = self._validate(
                 examples, splits, balancing, np.random.default_rng(seed)
             )
-            scores = model.calibrated(examples, held, raw, balanced=bool(balancing.steps)).scores
-            return Trial(
-                held, scores, raw if hasattr(model.estimator, "predict_proba") else expit(raw)
-            )
+            fitted = model.calibrated(examples, rows, raw, balanced=bool(balancing.steps))
+            assert isinstance(fitted.model, Wrapped)
+            return Trial(rows, fitted.scores, expit(raw) if fitted.model.margins else raw)
 
         return trial
 
-    def _held_out(
+    def _validate(
         self,
         examples: Examples,
         splits: Sequence[Split],
@@ -117,64 +220,86 @@ class WrappedLearner:
         rng: np.random.Generator,
     ) -> tuple[Wrapped, Ints, Floats]:
         raw = []
-        for train, held in splits:
-            model = self._fit(examples.take(train), balancing, rng)
-            raw.append(model.raw(frames.take(examples.X, held)))
-        return model, np.concatenate([split.held for split in splits]), np.concatenate(raw)
+        for train, validation in splits:
+            model = self._fit(examples, train, balancing, rng)
+            raw.append(model.raw(take_rows(examples.X, validation)))
+        return model, np.concatenate([split.validation for split in splits]), np.concatenate(raw)
 
-    def _fit(self, train: Examples, balancing: Balancing, rng: np.random.Generator) -> Wrapped:
-        X, positive, weights = train.X, train.positive, train.weights
-        own = np.random.default_rng(rng.integers(2**31))
-        estimator = seeded_clone(self.estimator, own)
-        if balancing.steps:
-            space = cache(lambda: _TableSpace.of(train.X))
-            draw = balancing.draw(positive, space, own)
-            X, positive = frames.take(X, draw.rows), draw.positive
-            weights = drawn_weights(draw, weights)
-            if draw.shifts is not None:
-                X = frames.moved(X, space().places[space().movable].tolist(), draw.shifts)
-        options = {} if weights is None else {_weight_argument(estimator): weights}
-        estimator.fit(X, train.classes[positive.astype(np.intp)], **options)
-        if not hasattr(estimator, "classes_"):
-            raise InputError(
-                f"{type(estimator).__name__} is no classifier. Pass one, such as "
-                "LogisticRegression(), or a Pipeline that ends in one."
+    def _fit(
+        self, examples: Examples, rows: Ints, balancing: Balancing, rng: np.random.Generator
+    ) -> Wrapped:
+        rng, watched = np.random.default_rng(rng.integers(2**31)), None
+        copy = estimators.seeded_copy(self.estimator, rng)
+        if self.stops_early:  # before balancing, so that no watched row has a copy in training
+            inner = hold_out(examples.take(rows), _STOPPING_SHARE, rng)
+            rows, watched = rows[inner.train], examples.take(rows[inner.validation])
+        X = examples.X
+        # Only the methods that need neighbours read the features.
+        space = cache(lambda: Space.of(take_rows(X, rows)))
+        others = None if is_table(X) or not balancing.steps else take_rows(X, rows)
+        draw = balancing.draw(examples.positive[rows], space, rng, others)
+        params = self._params_of(examples.positions[rows[draw.rows]], examples.given)
+        if draw.positive_weight != 1:
+            name = estimators.weight_argument(copy)
+            own = params.get(name)
+            in_place = replace(draw, rows=np.arange(len(draw.rows)))
+            params[name] = drawn_weights(in_place, None if own is None else np.asarray(own))
+            estimators.request(copy, ["sample_weight"])
+        drawn = drawn_rows(X, rows, draw)
+
+        def fit(copy: Any, labels: Array) -> Wrapped:
+            y, extra = labels[draw.positive.astype(np.intp)], {}
+            if watched is not None:
+                truth = labels[watched.positive.astype(np.intp)]
+                weights = _matching_weights(watched, draw, balanced=bool(balancing.steps))
+                extra = estimators.validation_arguments(
+                    copy, (drawn, y), (watched.X, truth, weights), params
+                )
+            given = _recoded(params, examples.classes[1]) if self.recodes else params
+            with estimators.native_threads(copy, None):
+                copy.fit(drawn, y, **extra | given)
+            if not hasattr(copy, "classes_"):
+                raise estimators.no_classifier(copy)
+            return Wrapped(copy, labels.tolist()[1])
+
+        while True:
+            try:
+                return fit(copy, np.arange(2) if self.recodes else examples.classes)
+            except InputError:
+                raise
+            except (ValueError, RuntimeError) as error:
+                if self.recodes or examples.classes.tolist() in ([0, 1], [1, 0]):
+                    estimators.explain_failure(self.estimator, self.params, error)
+                    raise
+            # The user's labels come first, since settings such as `class_weight` may name them.
+            self.recodes, copy = True, estimators.unfitted_copy(copy)
+
+    def _params_of(self, positions: Ints, given: int) -> dict[str, Any]:
+        def taken(value: Any) -> Any:
+            if isinstance(value, list | tuple | range) and len(value) == given:
+                value = np.asarray(value)
+            by_row = tuple(getattr(value, "shape", ()))[:1] == (given,) or (
+                library(value) == "pyarrow" and len(value) == given
             )
-        return Wrapped(estimator, train.classes[1])
+            return take_rows(value, positions) if by_row else value
+
+        return {name: taken(value) for name, value in self.params.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class _TableSpace(Space):
-    #: The position, in the user's table, of the column behind each feature.
-    places: Ints
-
-    @classmethod
-    def of(cls, X: Any) -> _TableSpace:
-        if not frames.is_table(X):
-            raise InputError(
-                "Balancing by neighbours needs a dense table, and X is sparse or not a table. "
-                'Use balance="weights", "under" or "over".'
-            )
-        encoding = Encoding.learn(X)
-        places = np.array([encoding.names.index(column.name) for column in encoding.sources])
-        # The estimator expects durations, and numbers written as text, to stay what they are.
-        typed = [frames.column(X, int(place)).dtype.is_numeric() for place in places]
-        return cls(encoding.encode(X), encoding.categorical, encoding.numeric & typed, places)
+def _recoded(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
+    """The same arguments, with 0 and 1 for the labels of the user's own validation rows."""
+    return {
+        name: [(X, 1 * (np.asarray(y) == pos_label)) for X, y in value]
+        if name.endswith("eval_set") and "weight" not in name
+        else value
+        for name, value in params.items()
+    }
 
 
-def _weight_argument(estimator: Any) -> str:
-    """The name under which `fit` takes weights: a pipeline hands them to its last step."""
-    if sklearn.get_config()["enable_metadata_routing"]:
-        return "sample_weight"
-    if hasattr(estimator, "steps"):
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search
-        return _weight_argument(estimator.estimator)
-    voters = [voter for _, voter in getattr(estimator, "estimators", ()) if voter != "drop"]
-    if not all(has_fit_parameter(part, "sample_weight") for part in voters or [estimator]):
-        raise InputError(
-            f"{type(estimator).__name__} takes no sample_weight, so it can use neither your "
-            'weights nor class weights. Use another estimator, or balance="over" or "under".'
-        )
-    return "sample_weight"
+def _matching_weights(watched: Examples, draw: Draw, *, balanced: bool) -> Floats | None:
+    """Weights that give the rows of early stopping the class shares that training has."""
+    if not balanced:
+        return watched.weights
+    trained, own = (side.sum() / (~side).sum() for side in (draw.positive, watched.positive))
+    factors = np.where(watched.positive, draw.positive_weight * trained / own, 1)
+    return factors if watched.weights is None else factors * watched.weights

@@ -44,9 +44,11 @@ class Balancing:
     #: Functions of `samplers`, or sampler objects.
     steps: tuple[Any, ...] = ()
     ratio: float = 1.0
+    #: The negative and the positive label, by which a sampler's settings may name the classes.
+    classes: Any = (0, 1)
 
     @classmethod
-    def of(cls, balance: Any, ratio: float = 1.0) -> Balancing:
+    def of(cls, balance: Any, ratio: float = 1.0, classes: Any = (0, 1)) -> Balancing:
         """From a name, names joined by "+", a sampler, or a list of these."""
         if not (hasattr(ratio, "__float__") and 0 < ratio <= 1):
             raise InputError(
@@ -56,7 +58,8 @@ class Balancing:
         names, steps = [], []
         for part in balance if isinstance(balance, list | tuple) else [balance or "none"]:
             if hasattr(part, "fit_resample"):
-                _check_sampler(part)
+                if isinstance(part, type):
+                    raise InputError(f"Pass a sampler, {part.__name__}(), and not its class.")
                 names.append(type(part).__name__)
                 steps.append(part)
                 continue
@@ -65,19 +68,26 @@ class Balancing:
                 steps.extend(_steps(name.strip()))
         # Class weights come last, so as to close the gap that resampling leaves.
         steps.sort(key=lambda step: step is samplers.weights)
-        return cls("+".join(names), tuple(steps), float(ratio))
+        return cls("+".join(names), tuple(steps), float(ratio), classes)
 
     def draw(
-        self, positive: Bools, load_space: Callable[[], Space], rng: np.random.Generator
+        self,
+        positive: Bools,
+        load_space: Callable[[], Space],
+        rng: np.random.Generator,
+        X: Any = None,
     ) -> Draw:
-        """Balance one training fold. Steps that aim at the ratio share the way to it equally."""
-        draw = Draw(cache(load_space), np.arange(len(positive)), positive)
+        """Balance one training fold. Steps that aim at the ratio share the way to it equally.
+
+        `X` is for rows that form no dense table, and so have no `Space`.
+        """
+        draw = Draw(cache(load_space), np.arange(len(positive)), positive, X=X)
         aiming = [
             step not in _CLEANERS and not hasattr(step, "fit_resample") for step in self.steps
         ]
         for number, step in enumerate(self.steps):
             if hasattr(step, "fit_resample"):
-                draw = samplers.with_sampler(step, draw, rng)
+                draw = samplers.with_sampler(step, draw, np.asarray(self.classes), rng)
                 continue
             now = len(draw.sides[0]) / len(draw.sides[1])
             draw = step(draw, now * (self.ratio / now) ** (1 / max(sum(aiming[number:]), 1)), rng)
@@ -99,28 +109,18 @@ def _steps(name: str) -> tuple[Any, ...]:
     return METHODS[name]
 
 
-def _check_sampler(sampler: Any) -> None:
-    if isinstance(sampler, type):
-        raise InputError(f"Pass a sampler, {sampler.__name__}(), and not its class.")
-    if isinstance(getattr(sampler, "sampling_strategy", None), dict | list):
-        raise InputError(
-            f"{type(sampler).__name__} runs on folds of several sizes, and sees no label. Give "
-            'its sampling_strategy as a ratio or a word, such as 0.5 or "majority".'
-        )
-
-
-def check_balance(balance: Any, ratio: float) -> Balancing | None:
+def check_balance(balance: Any, ratio: float, classes: Any = (0, 1)) -> Balancing | None:
     """What `balance` asks for; `None` for "auto"."""
     auto = isinstance(balance, str) and balance.strip().lower() == AUTO
-    balancing = Balancing.of("none" if auto else balance, ratio)
+    balancing = Balancing.of("none" if auto else balance, ratio, classes)
     return None if auto else balancing
 
 
 def drawn_weights(draw: Draw, weights: Floats | None) -> Floats | None:
     """The user's weights on the drawn rows, times the class weights, which keep their sum."""
     kept = None if weights is None else weights[draw.rows]
-    if draw.boost == 1:
+    if draw.positive_weight == 1:
         return kept
     kept = np.ones(len(draw.rows)) if kept is None else kept
-    boosted: Floats = np.where(draw.positive, draw.boost, 1) * kept
-    return boosted * (kept.sum() / boosted.sum())  # type: ignore[no-any-return]
+    weighted: Floats = np.where(draw.positive, draw.positive_weight, 1) * kept
+    return weighted * (kept.sum() / weighted.sum())  # type: ignore[no-any-return]

@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
 
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Bools, Floats, Ints
-from seuil.learning.balancing.neighbours import intruded, nearest
-from seuil.learning.balancing.space import Space
-from seuil.learning.seeding import seeded_clone
+from seuil.learning.balancing.space import Space, has_other_neighbour, nearest
+from seuil.learning.estimators import seeded_copy
+from seuil.learning.examples import take_rows
 
 _PARTNERS, _BORDER_NEIGHBOURS, _EDITING_NEIGHBOURS = 5, 10, 3
 #: Over-sampling stops here, which keeps a very rare class from doubling a large table's memory.
@@ -35,7 +36,9 @@ class Draw:
     #: How far the last rows, which are synthetic, lie from their real rows along `space.movable`.
     shifts: Floats | None = None
     #: What multiplies the weight of each positive.
-    boost: float = 1.0
+    positive_weight: float = 1.0
+    #: The rows themselves, where they form no dense table: texts, or a sparse matrix.
+    X: Any = None
 
     @cached_property
     def sides(self) -> tuple[Ints, Ints]:
@@ -82,7 +85,10 @@ class Draw:
                 earlier[len(index) - len(shifts) :] += shifts
             moved = earlier.any(axis=1)
             shifts = earlier[moved.argmax() :] if moved.any() else None
-        return replace(self, rows=self.rows[index], positive=self.positive[index], shifts=shifts)
+        X = None if self.X is None else take_rows(self.X, index)
+        return replace(
+            self, rows=self.rows[index], positive=self.positive[index], shifts=shifts, X=X
+        )
 
     def without(self, index: Ints) -> Draw:
         """All but the rows at `index`, unless that would leave one class alone."""
@@ -104,7 +110,7 @@ def weights(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """Class weights."""
     rare, common = draw.sides
     factor = max(ratio * len(common) / len(rare), 1)
-    return replace(draw, boost=factor if draw.positive[rare[0]] else 1 / factor)
+    return replace(draw, positive_weight=factor if draw.positive[rare[0]] else 1 / factor)
 
 
 def under(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
@@ -133,7 +139,7 @@ def tomek(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """
     points, rare = draw.points(), draw.sides[0]
     if draw.shifts is not None:
-        rare = _exposed(points, *draw.sides, 1)
+        rare = _on_border(points, *draw.sides, 1)
     if not len(rare):
         return draw
     partners = nearest(points[rare], points, 1, rare)[0][:, 0]
@@ -153,11 +159,13 @@ def enn(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """
     points, (rare, common) = draw.points(), draw.sides
     pairs = [(common, rare)] if draw.shifts is None else [(common, rare), (rare, common)]
-    return draw.without(np.concatenate([_exposed(points, *p, _EDITING_NEIGHBOURS) for p in pairs]))
+    return draw.without(
+        np.concatenate([_on_border(points, *p, _EDITING_NEIGHBOURS) for p in pairs])
+    )
 
 
-def _exposed(points: Array, own: Ints, other: Ints, k: int) -> Ints:
-    return own[intruded(points[own], points[other], k)]
+def _on_border(points: Array, own: Ints, other: Ints, k: int) -> Ints:
+    return own[has_other_neighbour(points[own], points[other], k)]
 
 
 def smote(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
@@ -199,37 +207,60 @@ def _synthesise(draw: Draw, chances: Floats, ratio: float, rng: np.random.Genera
     shifts = gaps.reshape(neighbours.size, len(space.movable)).take(pair, axis=0)
     shifts *= (step - from_second)[:, np.newaxis]
     parents = np.where(from_second, neighbours.take(pair), first)
-    if space.whole.any():  # rounding at random keeps the mean, where truncating would lower it
-        shifts[:, space.whole] = np.floor(shifts[:, space.whole] + rng.random((count, 1)))
-    return draw.pick(np.append(np.arange(len(draw.rows)), rare[parents]), shifts)
+    index = np.append(np.arange(len(draw.rows)), rare[parents])
+    return draw.pick(index, _keep_whole(shifts, space, rng))
 
 
-def with_sampler(sampler: Any, draw: Draw, rng: np.random.Generator) -> Draw:
-    """Run an imbalanced-learn sampler on scaled columns, and trace its rows back to real ones."""
-    space, sampler = draw.load_space(), seeded_clone(sampler, rng)
-    if hasattr(sampler, "categorical_features"):
-        fixed = np.setdiff1d(np.arange(len(space.numeric)), space.movable)
-        sampler.set_params(categorical_features=fixed.tolist())
-    points = draw.points(one_a_column=True)
+def _keep_whole(shifts: Array, space: Space, rng: np.random.Generator) -> Array:
+    """Whole numbers stay whole. Rounding at random keeps their mean, which truncating lowers."""
+    if space.whole.any():
+        shifts[:, space.whole] = np.floor(shifts[:, space.whole] + rng.random((len(shifts), 1)))
+    return shifts
+
+
+def with_sampler(sampler: Any, draw: Draw, classes: Array, rng: np.random.Generator) -> Draw:
+    """Run an imbalanced-learn sampler, and trace its rows back to real ones.
+
+    It sees a table in scaled columns, and any other input as it is.
+    """
+    sampler = seeded_copy(sampler, rng)
+    if draw.X is not None:
+        flat = draw.X if len(draw.X.shape) == 2 else np.reshape(draw.X, (len(draw.rows), -1))
+        made, sources = _resample(sampler, flat, draw, classes)
+        return replace(draw.pick(sources), X=made.reshape((-1, *draw.X.shape[1:])))
+    space, points = draw.load_space(), draw.points(one_a_column=True)
+    fixed = np.zeros(len(space.numeric), dtype=bool)
+    if (declared := getattr(sampler, "categorical_features", None)) is not None:
+        # The user's choice, restated for the features, with the columns that hold no numbers.
+        fixed = (
+            ~space.numeric
+            if isinstance(declared, str)
+            else ~space.numeric | space.features_of(declared)
+        )
+        sampler.set_params(categorical_features=np.flatnonzero(fixed).tolist())
+    made, sources = _resample(sampler, points, draw, classes)
+    shifts = ((made - points[sources]) * space.scales[1] * ~fixed)[:, space.movable]
+    return draw.pick(sources, _keep_whole(shifts, space, rng) if shifts.any() else None)
+
+
+def _resample(sampler: Any, X: Any, draw: Draw, classes: Array) -> tuple[Any, Ints]:
+    """The sampler's rows and, for each, the nearest row of its class among those of `X`."""
+    labels = np.array(classes.tolist())
     try:
-        made, labels = sampler.fit_resample(points, draw.positive.astype(np.intp))
-    except (ValueError, RuntimeError) as error:
+        made, y = sampler.fit_resample(X, labels[draw.positive.astype(np.intp)])
+    except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"{type(sampler).__name__} failed on a training fold with {len(draw.sides[0]):,} rows "
             f'of the rare class: {error} Try balance="smote" or "weights", which suit any table.'
         ) from error
-    if hasattr(sampler, "sample_indices_") and np.array_equal(
-        made, points[sampler.sample_indices_]
-    ):
-        return draw.pick(np.asarray(sampler.sample_indices_))
-    made, labels = np.asarray(made, dtype=np.float32), np.asarray(labels, dtype=bool)
-    known = {row.tobytes(): at for at, row in enumerate(np.column_stack([points, draw.positive]))}
-    keys = np.column_stack([made, labels])
-    sources = np.array([known.get(row.tobytes(), -1) for row in keys], dtype=np.intp)
-    if np.array_equal(made[: len(points)], points):  # twins each keep their own weight
-        sources[: len(points)] = np.arange(len(points))
+    positive = np.asarray(y) == labels[1]
+    picked = np.asarray(getattr(sampler, "sample_indices_", ()), dtype=np.intp)
+    if len(picked) == len(positive) and np.array_equal(draw.positive[picked], positive):
+        return made, picked
+    sources, rows = np.full(len(positive), -1), X.shape[0]
+    if len(positive) >= rows and not (made[:rows] != X).sum():  # twins each keep their own weight
+        sources[:rows] = np.arange(rows)
     for side in draw.sides:
-        if (new := (sources < 0) & (labels == draw.positive[side[0]])).any():
-            sources[new] = side[nearest(made[new], points[side], 1)[0][:, 0]]
-    shifts = (made - points[sources])[:, space.movable] * space.scales[1][space.movable]
-    return draw.pick(sources, shifts)
+        if len(new := np.flatnonzero((sources < 0) & (positive == draw.positive[side[0]]))):
+            sources[new] = side[pairwise_distances_argmin(made[new], X[side])]
+    return made, sources

@@ -3,9 +3,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from seuil import InputError
-from seuil.learning.duplicates import find_copies
 from seuil.learning.examples import check_examples
-from seuil.learning.splits import folds, hold_out
+from seuil.learning.splits import find_duplicates, folds, hold_out
 
 
 def examples_of(seed, rows, **columns):
@@ -56,10 +55,10 @@ def test_copies_in_different_groups_stay_together():
 
 def test_rows_that_have_to_repeat_are_no_copies():
     rng = np.random.default_rng(0)
-    assert find_copies(rng.integers(3, size=(500, 3))) is None
-    assert find_copies(np.eye(9)[rng.integers(9, size=500)]) is None
+    assert find_duplicates(rng.integers(3, size=(500, 3))) is None
+    assert find_duplicates(np.eye(9)[rng.integers(9, size=500)]) is None
     for width, repeats in ((1, 3), (3, 2), (3, 20)):
-        assert find_copies(np.tile(rng.normal(size=(50, width)), (repeats, 1))).max() == 49
+        assert find_duplicates(np.tile(rng.normal(size=(50, width)), (repeats, 1))).max() == 49
 
 
 def test_with_groups_and_a_time_the_whole_past_is_learned_and_new_groups_are_judged():
