@@ -4,15 +4,18 @@ import csv
 import io
 import re
 import statistics
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from operator import call
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.threads import thread_map
 from seuil.tables.header import HEAD_ROWS, column_names, find_column, find_header, key, quoted
 from seuil.tables.io.csv_rows import RowChecker
 from seuil.tables.io.local_file import Stored, decode
@@ -125,15 +128,24 @@ class Delimited(Source):
         return self._parse(*self._checked, {})
 
     def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
+        """The file is parsed as it is while its rows are checked, since nearly all are sound."""
+        types, path = self._plain_types(numbers), self._stored.path
+        numeric = len(types) == len(self.fields)
+
+        def parsed() -> pl.DataFrame | None:
+            with suppress(pl.exceptions.PolarsError):
+                cells = self._parse(path, self._skipped_lines, types, exact=numeric)
+                return cells.select(columns).collect()
+            return None
+
         with reading(self.name):
-            types = self._plain_types(numbers)
-            if len(types) == len(self.fields):
-                # Rows that hold a number in every column, and no more, need no other check.
-                with suppress(pl.exceptions.PolarsError):
-                    cells = self._parse(self._stored.path, self._skipped_lines, types, exact=True)
-                    frame = cells.collect()
-                    if not any(column.has_nulls() for column in frame):
-                        return frame.select(columns)
+            # Rows that hold a number in every column, and no more, need no other check.
+            jobs: list[Callable[[], Any]] = [parsed] if numeric else [parsed, lambda: self._checked]
+            frame = thread_map(call, jobs, self.about_rows())[0]
+            if frame is None:
+                return self._collect(*self._checked, columns, {})
+            if (numeric and not any(c.has_nulls() for c in frame)) or self._checked[0] == path:
+                return frame
             return self._collect(*self._checked, columns, types)
 
     def batches(

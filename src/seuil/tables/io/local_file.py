@@ -15,7 +15,7 @@ from seuil.core.errors import InputError
 from seuil.tables.io.paths import STANDARD_INPUT, is_table, warn_of_skipped
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
 
-_BLOCK, _SAMPLE = 1 << 18, 1 << 24
+_BLOCK, _SAMPLE = 1 << 18, 1 << 23
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
