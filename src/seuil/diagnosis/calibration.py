@@ -1,28 +1,49 @@
-"""The CORP reliability curve and Brier decomposition (Dimitriadis, Gneiting and Jordan, 2021)."""
+"""Whether scores can be read as probabilities: the CORP curve, the Brier score's parts, slopes."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 from seuil.core import losses
+from seuil.core.arrays import as_array, numbers
+from seuil.core.confusion import ratio
+from seuil.core.errors import InputError, check_confidence, check_name
+from seuil.core.labels import ARGUMENTS
 from seuil.core.ranking import Ranking
-from seuil.core.ranking.class_scores import ClassScores
-from seuil.core.ranking.lookup import Lookup, locate
-from seuil.core.result import Described, Result, record
-from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, Floats, Ints, Seed
-from seuil.diagnosis.isotonic import fit_each, pool
+from seuil.core.result import Described, Result, present, record
+from seuil.core.types import Array, ArrayLike, Floats, Ints, Seed
+from seuil.diagnosis.bins import bin_of, sums_by_bin
+from seuil.diagnosis.recalibration import (
+    Binned,
+    CalibrationMap,
+    Outcomes,
+    isotonic,
+    isotonic_shares,
+    likelihood,
+    log_odds,
+    logistic,
+)
+from seuil.inference.contingency import Trials
+from seuil.inference.design_effect import measured_effect, t_inflation
+from seuil.inference.intervals import Interval
+from seuil.inference.proportions import WeightedCount
+from seuil.inference.resampling import generator
+from seuil.inference.variance import variance_of_entries
 
 if TYPE_CHECKING:
+    import altair as alt
     import polars as pl
 
 BAND_LEVEL = 0.9
 _BAND_BINS, _BAND_RESAMPLES = 400, 200
+#: The figures that have an interval.
+FIGURES = ("slope", "intercept", "observed_over_expected")
 
 
 @record
@@ -50,22 +71,44 @@ class Band(Result):
 
 @record
 class Calibration(Described):
-    """`brier = miscalibration - discrimination + uncertainty`. All are NaN outside [0, 1]."""
+    """How far the scores can be read as probabilities, and a map to better ones.
+
+    Every figure is NaN if a score lies outside [0, 1]; `apply` takes any scores.
+
+    Attributes
+    ----------
+    brier : float
+        Equal to `miscalibration - discrimination + uncertainty`.
+    miscalibration : float
+        What isotonic recalibration would take off the Brier score of these rows.
+    discrimination : float
+        What the recalibrated scores gain over always answering with the prevalence.
+    uncertainty : float
+        The Brier score of always answering with the prevalence.
+
+    References
+    ----------
+    Dimitriadis, Gneiting and Jordan (2021), Stable reliability diagrams for probabilistic
+    classifiers, PNAS 118(8). Cox (1958), Two further applications of a model for binary
+    regression, Biometrika 45(3/4).
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [0.25] * 4).calibration().observed_over_expected
+    2.0
+    """
 
     _topic = "findings"
     brier: float
-    #: What recalibrating the scores would take off the Brier score.
     miscalibration: float
-    #: What the recalibrated scores gain over always answering with the prevalence.
     discrimination: float
-    #: The Brier score of always answering with the prevalence.
     uncertainty: float
     _ranking: Ranking = field(repr=False)
     _rng: Seed = field(repr=False)
 
     @classmethod
-    def of(cls, ranking: Ranking, rng: Seed = None) -> Calibration:
-        """The decomposition for a ranking."""
+    def _of(cls, ranking: Ranking, rng: Seed = None) -> Calibration:
         brier = losses.mean_loss(losses.brier, ranking)
         if math.isnan(brier):
             return cls(brier, brier, brier, brier, ranking, rng)
@@ -76,87 +119,232 @@ class Calibration(Described):
         parts = max(brier - best, 0.0), max(uncertainty - best, 0.0)
         return cls(brier, *parts, uncertainty, ranking, rng)
 
+    of = _of
+
     @property
     def undefined(self) -> dict[str, str]:
         """For each figure that is NaN, the code of the reason."""
-        return dict.fromkeys(self._fields(), "not-probabilities") if math.isnan(self.brier) else {}
+        if math.isnan(self.brier):
+            return dict.fromkeys([*super()._fields(), *FIGURES], "not-probabilities")
+        positives, negatives = (class_.scores for class_ in self._ranking.classes)
+        zeros = not positives.any() and not negatives.any()
+        found = {"observed_over_expected": "zero-scores"} if zeros else {}
+        if not len(positives) or not len(negatives):
+            absent = "no-negatives" if len(positives) else "no-positives"
+            return found | {"slope": absent, "intercept": absent}
+        overlap = positives.min() < negatives.max() and negatives.min() < positives.max()
+        return found if overlap else found | {"slope": "no-overlap"}
+
+    @property
+    def slope(self) -> float:
+        """That of the labels' logistic regression on the log-odds: under 1, scores are too bold."""
+        return float(self._line[1])
+
+    @cached_property
+    def intercept(self) -> float:
+        """That regression's intercept with the slope held at 1: under 0, scores are too high."""
+        if "intercept" in self.undefined:
+            return math.nan
+        bins = self._bins
+        x = log_odds(bins.scores)
+        binned = Outcomes(True, x, bins.hits), Outcomes(False, x, bins.totals - bins.hits)
+        start = logistic(binned, [0, 1], slope=False).tolist()
+        return float(logistic(self._outcomes, start, slope=False)[0])
+
+    @cached_property
+    def observed_over_expected(self) -> float:
+        """The positives over the sum of the scores: under 1, scores are too high."""
+        if math.isnan(self.brier):
+            return math.nan
+        return float(ratio(self._ranking.positives.total(), self._expected))
+
+    @cached_property
+    def _expected(self) -> float:
+        terms = (c.scores if c.weights is None else c.scores * c.weights for c in self._ranking.classes)
+        return sum(float(each.sum(dtype=np.float64)) for each in terms)
+
+    @cached_property
+    def _bins(self) -> Binned:
+        return Binned.of(self._ranking)
+
+    @cached_property
+    def _outcomes(self) -> list[Outcomes]:
+        classes = zip((True, False), self._ranking.classes, strict=True)
+        return [Outcomes(positive, log_odds(c.scores), c.weights) for positive, c in classes]
+
+    @cached_property
+    def _line(self) -> Floats:
+        if "slope" in self.undefined:
+            return np.full(2, np.nan)
+        return logistic(self._outcomes, self._bins.platt(log_odds(self._bins.scores))[0].tolist())
+
+    @cached_property
+    def _map(self) -> CalibrationMap:
+        if not all(map(len, self._ranking.classes)):
+            raise InputError("Recalibrating needs rows of both classes. Check the labels.")
+        return CalibrationMap.of(self._bins)
+
+    def apply(self, y_score: ArrayLike) -> Floats:
+        """Map this model's scores to probabilities, keeping their order.
+
+        The map is seuil's own blend of Platt's sigmoid, one step and isotonic regression, each
+        weighted by how well it fits. With `sample_weight`, it gives shares of that weight.
+
+        Parameters
+        ----------
+        y_score : array-like
+            One score a row, on the scale of those that were evaluated. Margins will do.
+
+        Returns
+        -------
+        numpy.ndarray
+            Judge them on other rows than those that made the map.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> y, margins = [0, 0, 0, 1] * 50 + [0, 1] * 100, [-2] * 200 + [3] * 200
+        >>> calibration = seuil.evaluate(y, margins).calibration()
+        >>> calibration.apply([-2, 3]).round(2).tolist()
+        [0.25, 0.5]
+        """
+        scores = numbers(as_array(y_score, "y_score"), "y_score", ARGUMENTS.locate)
+        return self._map(scores.astype(np.float64, copy=False))
+
+    def interval(self, metric: str, *, confidence_level: float = 0.95) -> Interval:
+        """Give a figure with its confidence interval, which allows for weights and groups.
+
+        Parameters
+        ----------
+        metric : {"slope", "intercept", "observed_over_expected"}
+            The figure.
+        confidence_level : float, default=0.95
+            How often the interval holds the population's value.
+
+        Returns
+        -------
+        Interval
+            Wald's for the first two, on the larger of the model's variance and the sandwich one.
+            For the ratio, Fay and Feuer's gamma interval.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> calibration = seuil.evaluate([0, 1] * 50, [0.25] * 100).calibration()
+        >>> calibration.interval("observed_over_expected").low > 1
+        True
+        """
+        check_name(metric, FIGURES, "metric")
+        check_confidence(confidence_level)
+        estimate, alpha = getattr(self, metric), (1 - confidence_level) / 2
+        if not math.isfinite(estimate):
+            return Interval(metric, estimate, math.nan, math.nan, confidence_level, "undefined")
+        if metric == "observed_over_expected":
+            (low, high), method = self._gamma_bounds(alpha), "gamma"
+        else:
+            margin = self._wald_margin(metric == "slope", alpha)
+            low, high, method = estimate - margin, estimate + margin, "sandwich"
+        method = f"cluster {method}" if self._ranking.grouped else method
+        return Interval(metric, estimate, low, high, confidence_level, method)
+
+    def _wald_margin(self, slope: bool, alpha: float) -> float:
+        a, b = self._line if slope else (self.intercept, 1.0)
+        hessian = likelihood(self._outcomes, a, b)[2]
+        row = np.linalg.pinv(hessian)[1] if slope else np.array([ratio(1.0, hessian[0, 0]), 0])
+        influences, model_based, heaviest = [], 0.0, 0.0
+        for (positive, x, _), class_ in zip(self._outcomes, self._ranking.classes, strict=True):
+            p, leverage = special.expit(a + b * x), row[0] + row[1] * x
+            influences.append(leverage * (positive - p))
+            terms, squared = leverage**2 * p * (1 - p), class_.measure("squared_weights")
+            model_based += float((terms if squared is None else terms * squared).sum())
+            if self._ranking.weighted:  # a sample often lacks its heaviest rows
+                typical = float(np.average(influences[-1] ** 2, weights=class_.weights))
+                heaviest = max(heaviest, typical * class_.largest_weight**2)
+        sandwich = variance_of_entries(self._ranking, influences)
+        variance = max(sandwich.value * t_inflation(sandwich.df, alpha), model_based) + heaviest
+        return float(-special.ndtri(alpha) * math.sqrt(variance))
+
+    def _gamma_bounds(self, alpha: float) -> tuple[float, float]:
+        ranking, estimate = self._ranking, self.observed_over_expected
+        positives, negatives = (c.scores.astype(np.float64, copy=False) for c in ranking.classes)
+        found = variance_of_entries(ranking, [1 - estimate * positives, -estimate * negatives])
+        variance = found.value * t_inflation(found.df, alpha)
+        if variance == math.inf:
+            return 0.0, math.inf
+        count = WeightedCount(ranking.positives.total(), variance, ranking.largest_weights[0])
+        low, high = (
+            np.nan_to_num(scale * special.gammaincinv(shape, level)) / self._expected
+            for (shape, scale), level in ((count.gamma(), alpha), (count.gamma(1), 1 - alpha))
+        )
+        return float(low), float(high)
 
     @cached_property
     def curve(self) -> Curve:
         """The reliability curve; empty when the scores are not probabilities."""
-        if self.undefined:
+        if math.isnan(self.brier):
             return Curve(*np.empty((5, 0)))
         cuts, hits, totals = _fit(self._ranking)
         low, high, sums = np.ones(len(hits)), np.zeros(len(hits)), np.zeros(len(hits))
-        for side in self._ranking.classes:
-            step, scores = bin_of(cuts, side.scores), side.scores.astype(np.float64, copy=False)
+        for class_ in self._ranking.classes:
+            step, scores = bin_of(cuts, class_.scores), class_.scores.astype(np.float64, copy=False)
             np.minimum.at(low, step, scores)
             np.maximum.at(high, step, scores)
-            sums += np.bincount(
-                step, scores if side.weights is None else scores * side.weights, len(hits)
-            )
-        return Curve(
-            low, high, (sums / totals).clip(low, high), hits / totals, totals / sum(totals)
-        )
+            weighted = scores if class_.weights is None else scores * class_.weights
+            sums += np.bincount(step, weighted, len(hits))
+        means = (sums / totals).clip(low, high)
+        return Curve(low, high, means, hits / totals, totals / sum(totals))
 
     @cached_property
     def band(self) -> Band:
         """The consistency band: outcomes are drawn as the scores say, and the curve fitted anew."""
-        if self.undefined:
+        if math.isnan(self.brier):
             return Band(*np.empty((3, 0)))
-        from seuil.inference.resampling import generator
-
         score, weights, rows = _fine_bins(self._ranking)
         drawn = generator(self._rng).binomial(rows, score, (_BAND_RESAMPLES, len(rows))) / rows
+        fits = [isotonic_shares(shares * weights, weights) for shares in drawn]
         tail = (1 - BAND_LEVEL) / 2
-        # Lifted sums lose the digits of a bin that weighs next to nothing.
-        fits = fit_each(drawn, np.maximum(weights / weights.max(), 1e-9))
         return Band(score, *np.quantile(fits, [tail, 1 - tail], axis=0))
 
     def frame(self) -> pl.DataFrame:
-        """A row for each step of the curve."""
         return self.curve.frame()
+
+    def plot(self, *, ax: Any = None, lang: str = "en") -> alt.TopLevelMixin:
+        """Draw the reliability curve over its consistency band.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Draw on these axes, and return them.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart, unless `ax` is given.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> chart = seuil.evaluate([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]).calibration().plot()
+        """
+        return present("plot", self, ax=ax, lang=lang)  # type: ignore[no-any-return]
+
+    def _fields(self) -> dict[str, Any]:
+        return super()._fields() | {name: getattr(self, name) for name in FIGURES}
+
+    def _values(self) -> dict[str, Any]:
+        intervals = {name: self.interval(name) for name in FIGURES}
+        return super()._values() | {"intervals": intervals, "undefined": self.undefined}
 
     def __repr__(self) -> str:
         return self._describe(self._fields(), self.undefined)
 
 
-def bin_of(cuts: Array, values: Array) -> Ints:
-    """How many of the ascending, distinct `cuts` each value reaches."""
-    cells = locate(cuts, values)
-    cells += 1
-    cells >>= 1
-    return cells
-
-
-def recalibrated(ranking: Ranking, scores: Array) -> Floats:
+def isotonic_at(ranking: Ranking, scores: Array) -> Floats:
     """The isotonic fit at some of the ranking's scores, which need not be probabilities."""
     cuts, hits, totals = _fit(ranking)
     return (hits / totals).take(bin_of(cuts, scores))
-
-
-def sums_by_bin(side: ClassScores, cuts: Floats) -> Floats:
-    """Between `cuts`: the weight, the squared weight, the weighted scores, and the rows."""
-    lookup, squared_weights, rows = (
-        Lookup(cuts, len(side)),
-        side.measure("squared_weights"),
-        side.measure("rows"),
-    )
-
-    def add_up(block: slice) -> Floats:
-        scores = side.scores[block].astype(np.float64, copy=False)
-        bins = (lookup.cells(scores) + 1) >> 1
-
-        def summed(amounts: Floats | None) -> Array:
-            return np.bincount(bins, None if amounts is None else amounts[block], len(cuts) + 1)
-
-        weights = summed(side.weights)
-        if side.weights is None:
-            return np.array([weights, weights, np.bincount(bins, scores, len(weights)), weights])
-        promised = np.bincount(bins, scores * side.weights[block], len(weights))
-        return np.array([weights, summed(squared_weights), promised, summed(rows)])
-
-    return sum(thread_map(add_up, blocks(len(side)), len(side)), np.zeros((4, len(cuts) + 1)))
 
 
 def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
@@ -164,45 +352,34 @@ def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
 
     It can rise only at a positive's score, so the negatives need no order.
     """
-    steps = ranking.cumulative_counts()
-    hits = np.append(0.0, steps.tp - steps.tp_above)
-    totals = hits - np.diff(steps.fp, prepend=steps.negatives, append=0)
+    counts = ranking.cumulative_counts()
+    hits = np.append(0.0, counts.tp - counts.tp_above)
+    totals = hits - np.diff(counts.fp, prepend=counts.negatives, append=0)
     # Nothing may lie below the lowest positive, and a tiny weight may vanish from a long sum.
-    present = np.flatnonzero(totals > 0)
-    starts, hits, totals = pool(hits[present], totals[present])
-    return ranking.thresholds[present[starts[1:]] - 1], hits, totals
+    filled = np.flatnonzero(totals > 0)
+    starts, hits, totals = isotonic(hits[filled], totals[filled])
+    return ranking.thresholds[filled[starts[1:]] - 1], hits, totals
 
 
 def _fine_bins(ranking: Ranking) -> tuple[Floats, Floats, Ints]:
     """The mean score, the weight and the effective rows of bins far narrower than a step."""
-    sides = [side for side in ranking.classes if len(side)]
-    ends = min(s.scores.min() for s in sides), max(s.scores.max() for s in sides)
-    # On this scale the noise of a share is the same everywhere.
+    classes = [class_ for class_ in ranking.classes if len(class_)]
+    ends = min(c.scores.min() for c in classes), max(c.scores.max() for c in classes)
+    # On this scale the variance of a proportion is the same everywhere.
     first, last = (math.asin(math.sqrt(end)) for end in ends)
     angles = np.linspace(first, last, _BAND_BINS + 1)
     cuts = np.unique(np.sin(angles[1:-1]) ** 2)
-    sums = np.sum([sums_by_bin(side, cuts) for side in sides], axis=0)
+    sums = np.sum([sums_by_bin(class_, cuts) for class_ in classes], axis=0)
     weights, squared_weights, expected, _ = sums[:, sums[1] > 0]
-    rows = np.rint(weights**2 / squared_weights / _group_effect(ranking)).clip(1).astype(np.intp)
+    rows = np.rint(weights**2 / squared_weights / _design_effect(ranking)).clip(1).astype(np.intp)
     return (expected / weights).clip(0, 1), weights, rows
 
 
-def _group_effect(ranking: Ranking) -> float:
-    """How much more the outcomes stray from the fit, group by group, than independent ones."""
+def _design_effect(ranking: Ranking) -> float:
+    """That of the sum of the residuals from the isotonic fit."""
     if not ranking.grouped:
         return 1.0
-    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.classes if s.groups is not None)
-    by_group, independent = np.zeros(count), 0.0
-    for outcome, side in zip((1, 0), ranking.classes, strict=True):
-        assert side.groups is not None
-        gaps, squared_weights = (
-            outcome - recalibrated(ranking, side.scores),
-            side.measure("squared_weights"),
-        )
-        by_group += np.bincount(
-            side.groups, gaps if side.weights is None else gaps * side.weights, count
-        )
-        independent += float(
-            (gaps**2 if squared_weights is None else gaps**2 * squared_weights).sum()
-        )
-    return max(float(by_group @ by_group) / independent, 1.0) if independent else 1.0
+    trials = Trials.of_classes(ranking)
+    scores = np.concatenate([class_.scores for class_ in ranking.classes])
+    terms = trials.group_terms(trials.hit - isotonic_at(ranking, scores))
+    return float(measured_effect(*terms, (1 - BAND_LEVEL) / 2))

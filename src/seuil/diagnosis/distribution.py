@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.losses import are_probabilities
+from seuil.core.confusion import OperatingPoint
+from seuil.core.threads import BLOCK, blocks, thread_map
+from seuil.diagnosis.bins import round_edges
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays, Described
+from seuil.core.result import Arrays, Described, record
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag, one_threshold
-from seuil.core.types import Floats
+from seuil.core.types import Array, Floats
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,39 +31,66 @@ _NEAR_ODDS = 1.25
 _NEAR_RANGE = 0.05
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@record
 class Distribution(Described, Arrays):
-    """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond."""
+    """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond.
 
+    Attributes
+    ----------
+    threshold : float
+        What parts the outcomes.
+    edges : numpy.ndarray
+        Bin `i` holds the scores from `edges[i]` up to, but without, `edges[i + 1]`; the last, with.
+    tp, fp, fn, tn : numpy.ndarray
+        Each bin's rows of that outcome or, with `sample_weight`, their weight.
+    near : tuple of float
+        The lowest and highest score that count as near the threshold.
+    near_share, near_rows : float, int
+        The share of all rows, or of their weight, that have such a score; and those rows.
+    weight_name : str
+        What the figures are sums of; empty if that is rows.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1, 0, 1], [0.1, 0.45, 0.55, 0.9]).distribution(0.5).near_share
+    0.5
+    """
+
+    _topic = "findings"
     threshold: float
-    #: Bin `i` holds the scores from `edges[i]` up to, but without, `edges[i + 1]`; the last, with.
     edges: Floats
     tp: Floats
     fp: Floats
     fn: Floats
     tn: Floats
-    #: The scores that count as near the threshold, and the share of all rows that have one.
     near: tuple[float, float]
     near_share: float
+    near_rows: int
+    weight_name: str
     _rows: Callable[[str], Rows] = field(repr=False)
 
     @classmethod
-    def of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
-        """The distribution for a ranking. `rows` serve to look mistakes up."""
-        threshold = one_threshold(threshold)
-        edges, point = histogram_edges(ranking), ranking.at(threshold)
-        reaching = ranking.at(np.concatenate([[-np.inf], edges[1:-1]]))
-        tp, fp = (
-            -np.diff(np.minimum(counts, flagged), append=0)
-            for counts, flagged in ((reaching.tp, point.tp), (reaching.fp, point.fp))
-        )
-        fn, tn = (
-            -np.diff(np.maximum(counts - flagged, 0), append=0)
-            for counts, flagged in ((reaching.tp, point.tp), (reaching.fp, point.fp))
-        )
-        near = near_range(ranking, threshold)
-        share = float(mass_between(ranking, *near) / point.total)
-        return cls(threshold, edges, tp, fp, fn, tn, near, share, rows)
+    def _of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
+        """`rows` serve to look mistakes up."""
+        threshold, ends = one_threshold(threshold), score_range(ranking)
+        near = near_range(ranking, threshold, ends)
+
+        def count(edges: Floats) -> OperatingPoint:
+            """All that is needed, in one pass."""
+            return ranking.at([threshold, *_bounds(near), -math.inf, *edges[1:-1].tolist()])
+
+        edges, points = _binned(ends, count)
+        point, reaching = points[0], points[3:]
+        pairs = (reaching.tp, point.tp), (reaching.fp, point.fp)
+        tp, fp = (-np.diff(np.minimum(counts, flagged), append=0) for counts, flagged in pairs)
+        fn, tn = (-np.diff(np.maximum(counts - flagged, 0), append=0) for counts, flagged in pairs)
+        weight = _between(points[1:3], near)
+        near_rows = rows_between(ranking, near) if ranking.weighted else weight
+        figures = near, float(weight / point.total), round(near_rows), ranking.weight_name
+        return cls(threshold, edges, tp, fp, fn, tn, *figures, rows)
+
+    of = _of
 
     @property
     def positives(self) -> Floats:
@@ -74,9 +103,23 @@ class Distribution(Described, Arrays):
         return self.fp + self.tn
 
     def mistakes(self, k: int = 10) -> pl.DataFrame:
-        """The `k` false alarms with the highest scores, then the `k` misses with the lowest.
+        """List the most confident mistakes of each kind.
 
-        `row` is the position in the input, from 0.
+        Parameters
+        ----------
+        k : int, default=10
+            How many false alarms with the highest scores, then misses with the lowest.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row`, the position in the input from 0; `error`, "fp" or "fn"; and `score`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0], [0.2, 0.7, 0.9]).distribution(0.5).mistakes().rows()
+        [(2, 'fp', 0.9)]
         """
         import polars as pl
 
@@ -97,7 +140,6 @@ class Distribution(Described, Arrays):
         return pl.concat(parts)
 
     def frame(self) -> pl.DataFrame:
-        """A row for each bin."""
         import polars as pl
 
         cells = {name: getattr(self, name) for name in ("tp", "fp", "fn", "tn")}
@@ -107,70 +149,96 @@ class Distribution(Described, Arrays):
         return {"threshold": self.threshold, "bins": len(self.tp), "near_share": self.near_share}
 
 
-def round_edges(low: float, high: float, most: int) -> Floats:
-    """Evenly spaced round numbers that span `low` to `high` in about `most` steps or fewer."""
-    least = high / most - low / most
-    if not 1e-300 < least < 1e300 or least < 1e-13 * max(abs(low), abs(high)):
-        return np.array([low, high])
-    power = math.floor(math.log10(least))
-    step = next(step for step in (1, 2, 5, 10) if step * 10.0**power >= least * (1 - 1e-9))
-    first, last = math.floor(low / step / 10.0**power), math.ceil(high / step / 10.0**power)
-    # Reading each from its digits gives the very number that a file holds, such as 0.3.
-    edges = np.array([float(f"{n * step}e{power}") for n in range(first - 1, last + 2)])
-    return edges[edges.searchsorted(low, "right") - 1 : edges.searchsorted(high) + 1]
+class ScoreRange(NamedTuple):
+    """The lowest and the highest score, and the same among the finite ones."""
+
+    low: float
+    high: float
+    finite: tuple[float, float]
+
+    @property
+    def probabilities(self) -> bool:
+        return self.low >= 0 and self.high <= 1
+
+
+def score_range(ranking: Ranking) -> ScoreRange:
+    """Where the scores lie, from one pass over each block while it is in the cache."""
+
+    def ends(scores: Array) -> list[float]:
+        found = [float(scores.min()), float(scores.max())]
+        if all(map(math.isfinite, found)):
+            return found * 2
+        finite = scores[np.isfinite(scores)]
+        return [*found, finite.min(initial=np.inf), finite.max(initial=-np.inf)]
+
+    parts = [c.scores[block] for c in ranking.classes for block in blocks(len(c), 2 * BLOCK)]
+    found = np.array(thread_map(ends, parts, sum(map(len, parts)) // 8))
+    (low, first), (high, last) = found[:, ::2].min(axis=0).tolist(), found[:, 1::2].max(axis=0).tolist()
+    return ScoreRange(low, high, (first, last) if first <= last else (0.0, 1.0))
 
 
 def histogram_edges(ranking: Ranking) -> Floats:
-    """Even, round edges that span the finite scores, or their bulk if they have far tails."""
-    ends = []
-    for side in ranking.classes:
-        scores = side.scores
-        if len(scores) and not np.isfinite([scores.min(), scores.max()]).all():
-            scores = scores[np.isfinite(scores)]
-        ends += [float(scores.min()), float(scores.max())] if len(scores) else []
-    low, high = min(ends, default=0.0), max(ends, default=1.0)
+    return _binned(score_range(ranking), lambda e: ranking.at([0, 0, 0, 0, *e[1:-1]]))[0]
+
+
+def _binned(
+    ends: ScoreRange, count: Callable[[Floats], OperatingPoint]
+) -> tuple[Floats, OperatingPoint]:
+    """Even, round edges that span the finite scores, or their bulk if they have far tails.
+
+    `count` gives points that end with those of the inner edges; they are returned too.
+    """
+    low, high = ends.finite
     if low == high:
         margin = max(1.0, abs(low) / 1e6)
         low, high = (0.0, 1.0) if 0 <= low <= 1 else (low - margin, high + margin)
     edges = round_edges(low, high, _BINS)
-    return edges if are_probabilities(ranking) else _zoomed(ranking, edges)
-
-
-def _zoomed(ranking: Ranking, whole: Floats) -> Floats:
-    """Edges around the bulk of each class, if far tails would squeeze it into a few bins."""
-    edges = whole
-    for _ in range(_ZOOMS):
+    _, points = whole = edges, count(edges)
+    for _ in range(0 if ends.probabilities else _ZOOMS):
         if len(edges) < 3:
             break
-        point = ranking.at(edges[1:-1])
-        shares = np.array([share for share in (point.recall, point.fpr) if not np.isnan(share[0])])
-        first = np.count_nonzero(shares.min(axis=0) >= 1 - _TAIL)
-        last = np.count_nonzero(shares.max(axis=0) > _TAIL) + 1
+        inner = points[2 - len(edges) :]
+        tails = np.array([tail for tail in (inner.recall, inner.fpr) if not np.isnan(tail[0])])
+        first = np.count_nonzero(tails.min(axis=0) >= 1 - _TAIL)
+        last = np.count_nonzero(tails.max(axis=0) > _TAIL) + 1
         if 5 * (last - first) >= len(edges):
-            return edges
+            return edges, points
         edges = round_edges(edges[first], edges[last], _BINS)
-    return whole  # the bulk is one tied score
+        points = count(edges)
+    return whole  # these are probabilities, or their bulk is one tied score
 
 
-def near_range(ranking: Ranking, threshold: float) -> tuple[float, float]:
-    """The lowest and the highest score that a small change would carry across the threshold."""
-    if 0 <= threshold <= 1 and are_probabilities(ranking):
+def near_range(ranking: Ranking, threshold: float, ends: ScoreRange) -> tuple[float, float]:
+    """The lowest and the highest score that a small change would carry across the threshold.
+
+    This is seuil's own heuristic.
+    """
+    if 0 <= threshold <= 1 and ends.probabilities:
         low, high = (
             threshold * factor / (threshold * factor + 1 - threshold)
             for factor in (1 / _NEAR_ODDS, _NEAR_ODDS)
         )
         return low, high
-    steps, margin = ranking.cumulative_counts(), 0.0
-    if len(steps.tp):
-        middle = (-steps.tp_above).searchsorted(-steps.positives * np.array([0.9, 0.1]))
+    margin = 0.0
+    if len(ranking.positives):
+        above, _, total = ranking.positives.tail_sums(ranking.thresholds)
+        middle = (-above).searchsorted(-total * np.array([0.9, 0.1]))
         first, last = ranking.thresholds[middle].tolist()
         margin = _NEAR_RANGE * (last - first) if math.isfinite(last - first) else 0.0
-    if threshold > 0 and all(side.scores.min() >= 0 for side in ranking.classes if len(side)):
+    if threshold > 0 and ends.low >= 0:
         margin = min(margin, threshold * (1 - 1 / _NEAR_ODDS))  # odds and amounts have long tails
     return threshold - margin, threshold + margin
 
 
-def mass_between(ranking: Ranking, low: float, high: float) -> float:
-    """The weight of the rows that score from `low` to `high`, both included."""
-    reaching, beyond = ranking.at([low, math.nextafter(high, math.inf)]).flagged
-    return float(reaching - beyond if high < math.inf else reaching)
+def rows_between(ranking: Ranking, ends: tuple[float, float]) -> float:
+    """The rows that score from one end to the other, both included."""
+    return _between(ranking.at(_bounds(ends), "rows"), ends)
+
+
+def _bounds(ends: tuple[float, float]) -> list[float]:
+    return [ends[0], math.nextafter(ends[1], math.inf)]
+
+
+def _between(at_bounds: OperatingPoint, ends: tuple[float, float]) -> float:
+    reaching, beyond = at_bounds.flagged
+    return float(reaching - beyond if ends[1] < math.inf else reaching)

@@ -1,33 +1,34 @@
 """What is worth knowing about a model's scores, each with a stable code.
 
-A check reports only what chance cannot explain and what is large enough to matter.
+A check reports only what chance cannot explain and what is large enough to matter. The limits are
+seuil's own heuristics.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seuil.core.areas import AREAS, measure_area
 from seuil.core.confusion import OperatingPoint
-from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, record
-from seuil.core.types import Floats, Seed
+from seuil.core.types import Seed
 from seuil.decision.choice import choose
 from seuil.decision.goals import FBeta
 from seuil.decision.search import Search
-from seuil.diagnosis.distribution import mass_between, near_range
-from seuil.diagnosis.misfit import worst_misfit
+from seuil.diagnosis.calibration import Calibration
+from seuil.diagnosis.distribution import ScoreRange, near_range, rows_between, score_range
+from seuil.diagnosis.miscalibration import CUTS, worst_range
 from seuil.inference.intervals import Interval, interval
 
 if TYPE_CHECKING:
-    from seuil.diagnosis.backtest import Backtest
-    from seuil.diagnosis.slices.analysis import ErrorAnalysis
+    from seuil.diagnosis.slices.analysis import ErrorAnalysis, Slice
 
 #: Every code, most important first.
 CODES = (
@@ -39,6 +40,7 @@ CODES = (
     "weak-segment",
     "hard-predictions",
     "no-signal",
+    "episode",
     "drift",
     "few-positives",
     "few-negatives",
@@ -50,22 +52,38 @@ CODES = (
     "summarised",
     "summarised-exactly",
 )
+#: Where the checks read the ranking, beside the threshold in use: an engine's must be exact there.
+THRESHOLDS: tuple[float, ...] = tuple(CUTS.tolist())
 #: With fewer rows of a class, its rate is known to no better than ten points either way.
-_FEW = 100
+FEW_ROWS = 100
 _SLICES_SHOWN = 3
 
 
 @record
 class Finding(Described):
-    """One thing worth knowing. `values` are the figures that its sentence quotes."""
+    """One thing worth knowing that the headline figures hide.
+
+    Attributes
+    ----------
+    code : str
+        What kind of thing it is. Codes are stable, while `message` may be reworded.
+    values : dict
+        The figures that its sentence quotes. With `weight_name`, shares are of that weight.
+    model : str or None
+        The model's name, if it has one and the finding is not about the rows alone.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 1] * 200, [0.3] * 400).findings[0].code
+    'constant-scores'
+    """
 
     _topic = "findings"
     code: str
     values: dict[str, Any]
-    #: The model's name; `None` when the finding is about the rows, whatever the model.
     model: str | None = None
-    #: The slice or the floor that it speaks of, if any.
-    subject: Any = field(default=None, repr=False)
+    _slice: Slice | None = field(default=None, repr=False)
 
     def _fields(self) -> dict[str, Any]:
         return {"code": self.code, "model": self.model, "message": self.message}
@@ -77,190 +95,209 @@ class Context:
 
     name: str | None
     ranking: Ranking
-    #: Those of "roc_auc" and "average_precision".
-    intervals: Mapping[str, Interval]
-    point: OperatingPoint | None
+    #: Those of the areas' intervals that are at hand. The others are worked out if needed.
+    intervals: Mapping[str, Interval] = field(default_factory=dict)
+    point: OperatingPoint | None = None
     errors: ErrorAnalysis | None = None
-    backtest: Backtest | None = None
+    #: Findings that were made elsewhere, such as those of a backtest.
+    others: Sequence[Finding] = ()
     rng: Seed = None
+
+    def area(self, name: str) -> float:
+        known = self.intervals.get(name)
+        return measure_area(AREAS[name], self.ranking) if known is None else known.estimate
+
+    @cached_property
+    def roc_auc(self) -> Interval:
+        return self.intervals.get("roc_auc") or interval(self.ranking, "roc_auc")
+
+    @cached_property
+    def average_precision(self) -> Interval:
+        known = self.intervals.get("average_precision")
+        return known or interval(self.ranking, "average_precision")
+
+    @cached_property
+    def ends(self) -> ScoreRange:
+        return score_range(self.ranking)
 
     @cached_property
     def few_scores(self) -> list[float]:
         """The distinct scores if there are only one or two; otherwise none."""
         if len(self.ranking.thresholds) > 2:
             return []
-        scores = [side.scores for side in self.ranking.classes if len(side)]
+        scores = [class_.scores for class_ in self.ranking.classes if len(class_)]
         low, high = min(s.min() for s in scores), max(s.max() for s in scores)
         only = all(((s == low) | (s == high)).all() for s in scores)
         return sorted({low.item(), high.item()}) if only else []
 
-    @cached_property
-    def probabilities(self) -> bool:
-        """Whether every score lies in [0, 1]."""
-        return are_probabilities(self.ranking)
-
-    @cached_property
-    def sizes(self) -> Floats:
-        """The number of equal rows that each class is worth."""
-        return self.ranking.effective_sizes
-
-    @property
-    def ranks(self) -> bool:
-        """Whether the scores rank rows, and surely better than chance: finer checks need that."""
-        return self.intervals["roc_auc"].low > 0.5 and not self.few_scores
-
-    def found(self, code: str, subject: Any = None, /, **values: Any) -> Finding:
-        """A finding about this model."""
-        return Finding(code, values, self.name, subject)
+    def found(self, code: str, /, **values: Any) -> Finding:
+        """A finding about this model, whose shares are of the weights if there are some."""
+        if self.ranking.weight_name:
+            values["weight_name"] = self.ranking.weight_name
+        return Finding(code, values, self.name)
 
 
 Check = Callable[[Context], Iterator[Finding]]
 
 
-def examine(case: Context) -> list[Finding]:
+def examine(context: Context) -> list[Finding]:
     """Every finding about a model, most important first."""
-    checks: list[Check] = [_class_sizes, _weak_segments, _over_time]
-    if all(map(len, case.ranking.classes)):
-        checks += [_nature_of_scores, _miscalibration]
-    if case.ranks:
-        checks += [_default_threshold, _crowded_threshold, _flattering_auc, _misleading_accuracy]
-    return in_order([finding for check in checks for finding in check(case)])
+    checks: list[Check] = [_class_sizes, _weak_segments]
+    if all(map(len, context.ranking.classes)):
+        checks += [_doubts, _hard_predictions]
+        # The finer checks need scores that rank rows, and surely better than chance.
+        if not context.few_scores and context.roc_auc.low > 0.5:
+            checks += [_crowded_threshold, _flattering_auc, _misleading_accuracy]
+            checks += [_miscalibration, _default_threshold] * context.ends.probabilities
+    others = context.others or ()
+    if hasattr(others, "_findings"):  # TEMP
+        others = others._findings(context.name)
+    return in_order([*others, *(finding for check in checks for finding in check(context))])
 
 
-def in_order(findings: list[Finding]) -> list[Finding]:
+def undermining(context: Context) -> list[Finding]:
+    """The findings that put any threshold of these scores in doubt."""
+    return list(_doubts(context)) if all(map(len, context.ranking.classes)) else []
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Most important first, and each once."""
-    once = [finding for n, finding in enumerate(findings) if finding not in findings[:n]]
-    return sorted(once, key=lambda finding: CODES.index(finding.code))
+    once = {repr((found.code, found.model, found.values)): found for found in findings}
+    return sorted(once.values(), key=lambda found: (*CODES, found.code).index(found.code))
 
 
-def _class_sizes(case: Context) -> Iterator[Finding]:
-    ranking, names = case.ranking, ("positives", "negatives")
-    rows = [int(side.total("rows")) for side in ranking.classes]
-    if not all(rows):
-        yield Finding("one-class", {"absent": names[rows.index(0)]})
+def _class_sizes(context: Context) -> Iterator[Finding]:
+    ranking, names = context.ranking, ("positives", "negatives")
+    weightless = ranking.weightless.classes if ranking.weightless else ()
+    rows = [round(class_.total("rows")) for class_ in ranking.classes]
+    every = [n + round(c.total("rows")) for n, c in zip(rows, weightless, strict=False)] or rows
+    if not all(map(len, ranking.classes)):
+        absent = int(len(ranking.positives) > 0)
+        weight = {"weight_name": ranking.weight_name} if every[absent] else {}
+        yield Finding("one-class", {"absent": names[absent], **weight})
         return
-    worth = case.sizes
-    rare = int(worth.argmin())
-    values = {"rows": rows[rare], "effective": round(worth[rare])}
+    sizes = ranking.effective_sizes
+    rare = int(sizes.argmin())
+    values = {"rows": every[rare], "effective": round(sizes[rare])}
     if (groups := ranking.classes[rare].groups) is not None:
         values["groups"] = int(np.count_nonzero(np.bincount(groups)))
-    if worth[rare] < _FEW or values.get("groups", _FEW) < _FEW / 5:
-        # Half the width of Wilson's 95% interval for a share of one half.
-        margin = 0.98 / math.sqrt(worth[rare] + 3.84)
+    if values["effective"] < FEW_ROWS or values.get("groups", FEW_ROWS) < FEW_ROWS / 5:
+        # Half the width of Wilson's 95% interval for a proportion of one half.
+        margin = 0.98 / math.sqrt(sizes[rare] + 3.84)
         yield Finding(f"few-{names[rare]}", values | {"margin": margin})
 
 
-def _nature_of_scores(case: Context) -> Iterator[Finding]:
-    auc, precision = case.intervals["roc_auc"], case.intervals["average_precision"]
-    if len(case.few_scores) == 1:
-        yield case.found("constant-scores", score=case.few_scores[0])
-        return
-    if case.few_scores:
-        yield case.found("hard-predictions", low=case.few_scores[0], high=case.few_scores[1])
-    prevalence = case.ranking.positives.total() / sum(side.total() for side in case.ranking.classes)
-    if auc.high < 0.5 and auc.estimate <= 0.45:
-        yield case.found("inverted-scores", roc_auc=auc.estimate, reversed=1 - auc.estimate)
-    elif auc.estimate >= 0.998 and precision.estimate >= 0.99 and auc.low >= 0.9:
-        yield case.found("too-good", roc_auc=auc.estimate, average_precision=precision.estimate)
-    elif auc.low <= 0.5 and auc.estimate < 0.6 and precision.low <= 1.25 * prevalence:
-        yield case.found("no-signal", roc_auc=auc.estimate, low=auc.low, high=auc.high)
+def _hard_predictions(context: Context) -> Iterator[Finding]:
+    if len(scores := context.few_scores) == 2:
+        yield context.found("hard-predictions", low=scores[0], high=scores[1])
 
 
-def _miscalibration(case: Context) -> Iterator[Finding]:
-    if case.ranks and case.probabilities and (misfit := worst_misfit(case.ranking)):
-        yield case.found("miscalibration", **misfit._asdict())
+def _doubts(context: Context) -> Iterator[Finding]:
+    """Ordinary scores are cleared by their ROC AUC alone, with no interval."""
+    auc = context.area("roc_auc")
+    positives, negatives = (class_.total() for class_ in context.ranking.classes)
+    chance = positives / (positives + negatives)
+    if len(context.few_scores) == 1:
+        yield context.found("constant-scores", score=context.few_scores[0])
+    elif auc >= 0.98:
+        precision = context.area("average_precision")
+        flawless = precision >= 0.96 if chance <= 0.2 else auc >= 0.998 and precision >= 0.99
+        if (flawless or _far_too_timid(context)) and context.roc_auc.low >= 0.8:
+            yield context.found("too-good", roc_auc=auc, average_precision=precision)
+    elif auc < 0.6:
+        low, high = context.roc_auc.low, context.roc_auc.high
+        if high < 0.5 and auc <= 0.45:
+            yield context.found("inverted-scores", roc_auc=auc, reversed=1 - auc)
+        elif low <= 0.5 and context.average_precision.low <= 1.25 * chance:
+            yield context.found("no-signal", roc_auc=auc, low=low, high=high)
 
 
-def _default_threshold(case: Context) -> Iterator[Finding]:
-    if not case.probabilities:
-        return
-    usual = interval(case.ranking, "f1", threshold=0.5)
+def _far_too_timid(context: Context) -> bool:
+    """Whether probabilities part the classes far better than they claim to.
+
+    A forest's do so on its training rows: each row was in the sample of two trees in three.
+    """
+    return Calibration._of(context.ranking).slope >= 2.5
+
+
+def _miscalibration(context: Context) -> Iterator[Finding]:
+    if found := worst_range(context.ranking):
+        yield Finding("miscalibration", found._asdict(), context.name)
+
+
+def _default_threshold(context: Context) -> Iterator[Finding]:
+    ranking = context.ranking
+    usual = interval(ranking, "f1", threshold=0.5)
     needed = max(usual.high, usual.estimate / 0.75, usual.estimate + 0.05)
     # The best F1 on these rows bounds the expected one, and is much quicker to know.
-    if case.ranking.cumulative_counts().points().f1.max() > needed:
-        best = choose(Search(case.ranking, FBeta()), case.rng)
+    if ranking.cumulative_counts().points().f1.max() > needed:
+        best = choose(Search(ranking, FBeta()), context.rng)
         if best.expected is not None and best.expected.f1 > needed:
-            yield case.found(
+            rows = ranking.rows_at(0.5)
+            yield context.found(
                 "poor-default-threshold",
                 f1=usual.estimate,
-                recall=case.ranking.at(0.5).recall,
+                recall=ranking.at(0.5).recall,
+                found=rows.tp,
+                positives=rows.positives,
                 threshold=best.threshold,
                 best_f1=best.expected.f1,
+                in_use=context.point and context.point.threshold,
             )
 
 
-def _crowded_threshold(case: Context) -> Iterator[Finding]:
-    if case.point is None or not case.point.flagged or not case.point.unflagged:
+def _crowded_threshold(context: Context) -> Iterator[Finding]:
+    """Decisions are taken row by row, so rows are counted whatever their weights."""
+    if context.point is None:
         return
-    low, high = near_range(case.ranking, case.point.threshold)
-    share = min(max(mass_between(case.ranking, low, high) / case.point.total, 0.0), 1.0)
-    smaller = min(case.point.flagged_share, 1 - case.point.flagged_share)
-    noise = math.sqrt(share * (1 - share) / case.sizes.sum())
-    if share - 2 * noise >= min(0.25, 2 * smaller):
-        flagged = case.point.flagged_share
-        yield case.found("crowded-threshold", share=share, low=low, high=high, flagged=flagged)
+    ranking, threshold = context.ranking, context.point.threshold
+    rows = ranking.at(threshold, "rows")
+    if not rows.flagged or not rows.unflagged:
+        return
+    low, high = near_range(ranking, threshold, context.ends)
+    share = min(rows_between(ranking, (low, high)) / rows.total, 1.0)
+    standard_error = math.sqrt(share * (1 - share) / ranking.effective_sizes.sum())
+    flagged = rows.flagged_share
+    if share - 2 * standard_error >= min(0.25, 2 * flagged, 2 * (1 - flagged)):
+        values = {"share": share, "low": low, "high": high, "flagged": flagged}
+        yield Finding("crowded-threshold", values, context.name)
 
 
-def _flattering_auc(case: Context) -> Iterator[Finding]:
-    auc, precision = case.intervals["roc_auc"], case.intervals["average_precision"]
-    if auc.estimate >= 0.8 and auc.estimate - precision.high >= 0.45:
-        yield case.found(
-            "flattering-roc-auc", roc_auc=auc.estimate, average_precision=precision.estimate
+def _flattering_auc(context: Context) -> Iterator[Finding]:
+    auc = context.roc_auc.estimate
+    if auc >= 0.8 and auc - (precision := context.average_precision).high >= 0.45:
+        yield context.found("flattering-roc-auc", roc_auc=auc, average_precision=precision.estimate)
+
+
+def _misleading_accuracy(context: Context) -> Iterator[Finding]:
+    point = context.point
+    if point is None or min(point.baseline_accuracy, point.accuracy + 0.1) < 0.92:
+        return
+    standard_error = math.sqrt(context.ranking.at(point.threshold, "squared_weights").flagged)
+    # Always answering "no" errs on every positive; the model saves `tp - fp` of those errors.
+    if point.tp - point.fp + 2 * standard_error <= 0.25 * point.positives:
+        rows = context.ranking.rows_at(point.threshold)
+        yield context.found(
+            "misleading-accuracy",
+            accuracy=point.accuracy,
+            baseline=point.baseline_accuracy,
+            right=rows.tp + rows.tn,
+            rows=rows.total,
         )
 
 
-def _misleading_accuracy(case: Context) -> Iterator[Finding]:
-    point = case.point
-    if point is None or min(point.baseline_accuracy, point.accuracy + 0.1) < 0.92:
-        return
-    noise = math.sqrt(case.ranking.at(point.threshold, "squared_weights").flagged)
-    # Always answering "no" errs on every positive; the model saves `tp - fp` of those errors.
-    if point.tp - point.fp + 2 * noise <= 0.25 * point.positives:
-        values = {"accuracy": point.accuracy, "baseline": point.baseline_accuracy}
-        yield case.found("misleading-accuracy", **values)
-
-
-def _weak_segments(case: Context) -> Iterator[Finding]:
-    slices = case.errors.findings if case.errors else ()
+def _weak_segments(context: Context) -> Iterator[Finding]:
+    slices = context.errors.findings if context.errors else ()
     # Any model errs more on hard rows, so one such slice is enough.
     for weak in [weak for weak in slices if weak.overlooked][:_SLICES_SHOWN] or slices[:1]:
-        yield case.found(
+        found = context.found(
             "weak-segment",
-            weak,
             error=weak.error,
-            conditions=[condition.plain() for condition in weak.conditions],
+            conditions=[condition.to_dict() for condition in weak.conditions],
             rate=weak.rate.estimate,
             elsewhere=weak.elsewhere.estimate,
             rows=weak.rows,
             excess_share=weak.excess_share,
             overlooked=weak.overlooked,
         )
-
-
-def _over_time(case: Context) -> Iterator[Finding]:
-    if case.backtest is None:
-        return
-    for floor in case.backtest.breached:
-        broken = [period for period in case.backtest.periods if floor in period.broken]
-        values = {period.label: period.intervals[floor.metric].estimate for period in broken}
-        worst = (min if floor.is_minimum else max)(values, key=values.__getitem__)
-        yield case.found(
-            "floor-broken",
-            floor,
-            metric=floor.metric,
-            bound=floor.bound,
-            periods=list(values),
-            judged=sum(period.held is not None for period in case.backtest.periods),
-            worst_period=worst,
-            worst=values[worst],
-        )
-    for drift in case.backtest.drifts:
-        shares = {"before": drift.before.estimate, "after": drift.after.estimate}
-        finding = case.found("drift", metric=drift.metric, since=drift.since, **shares)
-        yield replace(finding, model=None) if drift.metric == "prevalence" else finding
-
-
-def undermining(case: Context) -> list[Finding]:
-    """The findings that put any threshold of these scores in doubt."""
-    checks = _nature_of_scores(case) if all(map(len, case.ranking.classes)) else ()
-    return [finding for finding in checks if finding.code != "hard-predictions"]
+        yield Finding(found.code, found.values, found.model, weak)

@@ -1,14 +1,13 @@
-"""Whether something happens more often in one part of the rows than in the rest.
+"""Whether an event is more frequent in one part of the rows than in the rest.
 
-Evidence is minus the logarithm of a p-value. A search charges each candidate a cost, such that
-`exp(-cost)` adds up to `RISK` over all of them; reporting only those whose evidence passes their
-cost then holds the chance of any false discovery to `RISK` (the weighted Bonferroni rule).
+A search gives each candidate a critical value of -log p, such that `exp(-critical)` adds up to
+`ALPHA` over all of them. That holds the family-wise error rate to `ALPHA` (weighted Bonferroni).
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import numpy as np
@@ -19,12 +18,12 @@ from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Result, record
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools, Floats, Ints, Values
-from seuil.inference.design_effect import cluster_variance, t_inflation
+from seuil.inference.design_effect import measured_effect
 from seuil.inference.proportions import WeightedCount, proportion_interval
 from seuil.inference.resampling import MAX_UNITS
 
-RISK = 0.05
-#: No result names fewer rows than this.
+ALPHA = 0.05
+#: No result names fewer rows than this, or fewer groups.
 MIN_ROWS = 5
 #: A difference matters in practice from this ratio of odds.
 MIN_ODDS = 1.5
@@ -32,12 +31,21 @@ MIN_ODDS = 1.5
 
 @record
 class Rate(Result):
-    """A share with its 95% interval, and the rows that it is a share of. NaN with no rows."""
+    """A proportion with its 95% interval; NaN with no rows. With weights, a share of them."""
 
     estimate: float
     low: float
     high: float
+    #: The rows that it is a share of, and those among them that it counts.
     rows: int
+    hits: int
+    #: The rows or, if they come in groups, the groups.
+    _units: int = field(repr=False)
+
+    @property
+    def _is_printable(self) -> bool:
+        """The rate of a handful says nothing of the model, and too much of those rows."""
+        return self._units >= MIN_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +95,8 @@ class Trials:
         squared_weights = (
             weights if self.squared_weights is self.weights else taken(self.squared_weights)
         )
-        return Trials(
-            self.hit[index], weights, squared_weights, taken(self.counts), taken(self.groups)
-        )
+        counts = weights if self.counts is self.weights else taken(self.counts)
+        return Trials(self.hit[index], weights, squared_weights, counts, taken(self.groups))
 
     def cells(self, parts: Array, size: int) -> tuple[Floats, Floats, Floats]:
         """Weights, squared weights and rows: a line for each part, with its misses then hits."""
@@ -106,55 +113,62 @@ class Trials:
         return weights, sums(self.squared_weights), sums(self.counts)
 
     def rates(self, parts: Array, size: int, level: float = 0.95) -> list[Rate]:
-        """The share of hits in each of the `size` parts that the rows are numbered into."""
+        """The proportion of hits in each of the `size` parts that the rows are numbered into."""
         weights, squared_weights, rows = self.cells(parts, size)
-        shares = ratio(weights[:, 1], weights.sum(axis=1))
-        unit = np.where(
-            weights.any(axis=1), ratio(squared_weights.sum(axis=1), weights.sum(axis=1)), 1
-        )
-        effect = (
-            1.0 if self.groups is None else self._effects(parts, shares, squared_weights, level)
-        )
+        estimates = ratio(weights[:, 1], weights.sum(axis=1))
+        effect: Values = 1.0
+        units = sizes = rows.sum(axis=1).astype(np.int64)
+        if self.groups is not None:
+            effect, units = self._effects(parts, estimates, squared_weights, level)
+        largest = self._largest_weights(parts, size)
         misses, hits = (
-            WeightedCount(weights[:, c], squared_weights[:, c], unit).clustered(effect)
+            WeightedCount(weights[:, c], squared_weights[:, c], largest).clustered(effect)
             for c in (0, 1)
         )
-        columns = (
-            shares,
-            *proportion_interval(hits, misses, level),
-            rows.sum(axis=1).astype(np.int64),
-        )
+        bounds = proportion_interval(hits, misses, level)
+        columns = estimates, *bounds, sizes, rows[:, 1].astype(np.int64), units
         return list(map(Rate, *(column.tolist() for column in columns)))
+
+    def _largest_weights(self, parts: Array, size: int) -> Values:
+        if self.weights is None or self.squared_weights is None or self.weights is self.counts:
+            return 1.0
+        largest = np.zeros(size)
+        np.fmax.at(largest, parts.astype(np.intp), ratio(self.squared_weights, self.weights))
+        return np.where(largest > 0, largest, 1)
 
     def overall(self, level: float = 0.95) -> Rate:
         """The share of hits in all the rows."""
         return self.rates(np.zeros(len(self), dtype=bool), 1, level)[0]
 
     def _effects(
-        self, parts: Array, shares: Floats, squared_weights: Floats, level: float
-    ) -> Floats:
-        """Each part's variance over what independent rows would give; at least 1."""
+        self, parts: Array, estimates: Floats, squared_weights: Floats, level: float
+    ) -> tuple[Floats, Ints]:
+        """Each part's design effect, and its number of groups."""
         assert self.groups is not None
         units = min(int(self.groups.max(initial=0)) + 1, MAX_UNITS)
         index = parts.astype(np.intp) * units + self.groups % units
         totals, hits = (
-            np.bincount(index, amounts, len(shares) * units).reshape(-1, units)
+            np.bincount(index, amounts, len(estimates) * units).reshape(-1, units)
             for amounts in (self.weights, self._weighted(self.hit))
         )
-        shares = np.nan_to_num(shares)
-        variance, df = cluster_variance(hits - shares[:, np.newaxis] * totals)
-        independent = squared_weights[:, 0] * shares**2 + squared_weights[:, 1] * (1 - shares) ** 2
-        measured = np.fmax(ratio(variance, independent), 1) * t_inflation(df, (1 - level) / 2)
+        p, groups = np.nan_to_num(estimates), np.count_nonzero(totals, axis=1)
+        independent = squared_weights[:, 0] * p**2 + squared_weights[:, 1] * (1 - p) ** 2
+        measured = measured_effect(hits - p[:, np.newaxis] * totals, independent, (1 - level) / 2)
         # Rows that all agree, or one group alone, cannot show how alike a group's rows are.
         worst = ratio((totals**2).sum(axis=1), squared_weights.sum(axis=1))
-        blind = (independent == 0) | (np.count_nonzero(totals, axis=1) < 2)
-        return np.asarray(np.fmax(np.where(blind, worst, measured), 1))
+        return np.fmax(np.where((independent == 0) | (groups < 2), worst, measured), 1), groups
 
     def _weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 
-    def evidence(self, inside: Bools, cost: float) -> float:
-        """The evidence that hits are more frequent `inside`: Fisher's test on effective rows."""
+    def group_terms(self, terms: Floats) -> tuple[Floats, float]:
+        """Each group's weighted sum of `terms`, and their total's variance were rows independent."""
+        assert self.groups is not None
+        alone = terms**2 if self.squared_weights is None else terms**2 * self.squared_weights
+        return np.bincount(self.groups, self._weighted(terms)).astype(float), float(alone.sum())
+
+    def neg_log_p(self, inside: Bools, critical: float) -> float:
+        """That of Fisher's test, on effective rows, that hits are more frequent `inside`."""
         weights, squared_weights, _ = self.cells(inside, 2)
         totals = weights.sum(axis=1)
         if not totals.all() or weights[1, 1] / totals[1] <= weights[0, 1] / totals[0]:
@@ -171,36 +185,28 @@ class Trials:
         ceiling = np.count_nonzero(np.bincount(self.groups[inside])) * math.log(
             totals.sum() / weights[:, 1].sum()
         )
-        return min(fisher(table / self._contrast_effect(inside, weights, cost)), ceiling)
+        return min(fisher(table / self._contrast_effect(inside, weights, critical)), ceiling)
 
-    def _contrast_effect(self, inside: Bools, weights: Floats, cost: float) -> float:
-        """The larger of two design effects: the one measured, and the one that groups predict."""
-        groups = self.groups
-        assert groups is not None
+    evidence = neg_log_p
 
-        def spreads(terms: Floats) -> tuple[Array, float]:
-            """Each group's sum, and the variance of the whole if rows were independent."""
-            alone = terms**2 if self.squared_weights is None else terms**2 * self.squared_weights
-            return np.bincount(groups, self._weighted(terms)), float(alone.sum())
-
-        totals, class_ = weights.sum(axis=1), inside.astype(np.intp)
-        lever = (np.array([-1, 1]) / totals)[class_]
-        by_group, independent = spreads(lever * (self.hit - (weights[:, 1] / totals)[class_]))
-        variance, df = cluster_variance(by_group)
-        measured = max(variance / independent, 1) if independent else 1
+    def _contrast_effect(self, inside: Bools, weights: Floats, critical: float) -> float:
+        """The larger of the measured design effect and Moulton's (1986) factor."""
+        totals, part = weights.sum(axis=1), inside.astype(np.intp)
+        contrast = (np.array([-1, 1]) / totals)[part]
+        residuals = self.hit - (weights[:, 1] / totals)[part]
+        measured = measured_effect(*self.group_terms(contrast * residuals), math.exp(-critical))
         # A few groups that all hit show no variance, but the others tell how alike rows are.
-        gaps, sizes, levers = (
-            float(sums @ sums) / alone - 1
-            for sums, alone in map(
-                spreads, (self.hit - weights[:, 1].sum() / totals.sum(), np.ones(len(self)), lever)
-            )
+        centred = self.hit - weights[:, 1].sum() / totals.sum()
+        of_hits, of_sizes, of_contrast = (
+            float(sums @ sums) / independent - 1
+            for sums, independent in map(self.group_terms, (centred, np.ones(len(self)), contrast))
         )
-        likeness = min(max(gaps / sizes, 0), 1) if sizes > 1e-9 else 0
-        return float(max(measured * t_inflation(df, math.exp(-cost)), 1 + likeness * levers))
+        correlation = min(max(of_hits / of_sizes, 0), 1) if of_sizes > 1e-9 else 0
+        return float(max(measured, 1 + correlation * of_contrast))
 
 
 def fisher(table: Floats) -> float:
-    """The evidence of Fisher's one-sided test, from below. Counts need not be whole.
+    """A lower bound on -log p in Fisher's one-sided test. Counts need not be whole.
 
     The terms of the tail fall faster and faster, so a geometric series bounds it.
 
@@ -216,18 +222,21 @@ def fisher(table: Floats) -> float:
     return max(math.log1p(-fall) - first, 0.0)
 
 
-def surprise(part: Floats, whole: Floats) -> Floats:
-    """A quick stand-in for the evidence of many parts: the log-likelihood ratio, or 0 if no worse.
+def log_likelihood_ratio(part: Floats, whole: Floats) -> Floats:
+    """That of each of many parts against the rest, or 0 if no worse: a quick proxy for -log p.
 
     The first axis holds the weight of the hits, the total weight and the total squared weight.
     """
     rest = whole.reshape(3, *[1] * (part.ndim - 1)) - part
     with np.errstate(divide="ignore", invalid="ignore"):
-        shares = [(hits / weights).clip(0, 1) for hits, weights, _ in (part, rest)]
+        rates = [(hits / weights).clip(0, 1) for hits, weights, _ in (part, rest)]
         sizes = [weights**2 / squared_weights for _, weights, squared_weights in (part, rest)]
-        common = (shares[0] * sizes[0] + shares[1] * sizes[1]) / (sizes[0] + sizes[1])
-        gain = sum(n * _divergence(p, common) for p, n in zip(shares, sizes, strict=True))
-    return np.where((shares[0] > shares[1]) & np.isfinite(gain), gain, 0.0)
+        common = (rates[0] * sizes[0] + rates[1] * sizes[1]) / (sizes[0] + sizes[1])
+        gain = sum(n * _divergence(p, common) for p, n in zip(rates, sizes, strict=True))
+    return np.where((rates[0] > rates[1]) & np.isfinite(gain), gain, 0.0)
+
+
+surprise = log_likelihood_ratio
 
 
 def _divergence(p: Floats, q: Floats) -> Floats:

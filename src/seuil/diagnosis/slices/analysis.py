@@ -2,48 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import polars as pl
 
+from seuil.core.arrays import has_index
+from seuil.core.errors import check_name
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, present, record
 from seuil.core.rows import Rows, check_rows
 from seuil.core.threads import thread_map
 from seuil.core.thresholds import flag, one_threshold
 from seuil.core.types import Array, ArrayLike, Bools, Floats
-from seuil.diagnosis.calibration import recalibrated
-from seuil.diagnosis.slices.binning import Feature, Reason, in_bins, named_columns
-from seuil.diagnosis.slices.candidates import at_stake, matters
-from seuil.diagnosis.slices.conditions import Condition
-from seuil.diagnosis.slices.profiles import Profile, profile
-from seuil.diagnosis.slices.search import Candidate, find_slices
+from seuil.diagnosis.calibration import isotonic_at
+from seuil.diagnosis.slices.binning import Condition, Feature, Reason, feature_of, is_another_score
+from seuil.diagnosis.slices.profiles import Profile, levels_frame, levels_of
+from seuil.diagnosis.slices.search import Candidate, avoidable_errors, find_slices, matters
 from seuil.inference.contingency import Rate, Trials, odds_differ
+from seuil.tables.columns import as_table
+from seuil.tables.people import are_shared
 
 if TYPE_CHECKING:
-    import polars as pl
+    import altair as alt
 
 Error = Literal["fn", "fp"]
 
 
 @record
 class Slice(Described):
-    """Rows where positives are missed ("fn"), or negatives flagged ("fp"), unusually often."""
+    """Rows where positives are missed, or negatives flagged, unusually often.
+
+    Attributes
+    ----------
+    conditions : tuple
+        For one feature or two: `values` and `missing`, or a range from `low` to under `high`.
+    error : {"fn", "fp"}
+        Misses, or false alarms.
+    rate, elsewhere : Rate
+        The error's rate in the slice, and in the other rows of the same class: `estimate`, `low`,
+        `high`, and `hits` out of `rows`.
+    rows : int
+        The slice's rows, of both classes.
+    excess_share : float
+        The share of all errors of this kind that would go if the slice had the rate of the rest.
+    overlooked : bool
+        Whether the scores, once recalibrated, do not foresee so many errors here. If they do, the
+        rows are hard to tell apart; if not, the model overlooks something about them.
+    weight_name : str
+        What the rates are shares of; empty if that is rows.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> size, score = [20] * 30 + [60] * 70, [0.1] * 24 + [0.9] * 69 + [0.1] * 7
+    >>> seuil.explain_errors([1] * 100, score, {"size": size}, 0.5).findings[0].rate.estimate
+    0.8
+    """
 
     _topic = "findings"
     conditions: tuple[Condition, ...]
     error: Error
-    #: The error's rate in the slice, and in all other rows of the same class.
     rate: Rate
     elsewhere: Rate
-    #: The slice's rows, of both classes.
     rows: int
-    #: The share of all errors of this kind that would go if the slice had the rate of the rest.
     excess_share: float
-    #: Whether the scores, once recalibrated, do not foresee so many errors here. If they do, the
-    #: rows are hard to tell apart; if not, the model overlooks something about them.
     overlooked: bool
+    weight_name: str
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -54,6 +81,9 @@ class Slice(Described):
     def feature(self) -> str:
         """The feature; of two, the one that tells more alone."""
         return self.features[0]
+
+    def _values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*self.__dataclass_fields__, "message")}
 
     def _fields(self) -> dict[str, Any]:
         return {
@@ -71,72 +101,124 @@ class Slice(Described):
 
 @record
 class ErrorAnalysis(Described):
-    """The weak slices, worst first, and both error rates along each feature."""
+    """The weak slices, and both error rates along each feature.
+
+    Attributes
+    ----------
+    threshold : float
+        What made the errors.
+    miss_rate, false_alarm_rate : Rate
+        The share of all positives that are missed, and of all negatives that are flagged.
+    findings : tuple of Slice
+        Worst first.
+    profiles : tuple of Profile
+        Those of the findings' features first, then those along which the rates vary most.
+    left_out : dict
+        The columns that were not searched, each with the code of the reason.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.explain_errors([0, 1], [0.1, 0.9], {"country": ["FR", "FR"]}, 0.5).left_out
+    {'country': 'constant'}
+    """
 
     _topic = "findings"
     threshold: float
-    #: The share of all positives that are missed, and of all negatives that are flagged.
     miss_rate: Rate
     false_alarm_rate: Rate
     findings: tuple[Slice, ...]
-    #: Those of the findings' features first, then those along which the rates vary most.
     profiles: tuple[Profile, ...]
-    #: The columns that were not searched, each with the code of the reason.
     left_out: dict[str, Reason]
 
     @classmethod
-    def of(cls, rows: Rows, table: Any, threshold: float) -> ErrorAnalysis:
+    def _of(
+        cls, rows: Rows, table: Any, threshold: float, show: Collection[str] = ()
+    ) -> ErrorAnalysis:
         """Search a table of features that goes with checked rows."""
-        threshold, columns = one_threshold(threshold), named_columns(table)
-        rows.check_aligned(**{f'feature "{name}"': column for name, column in columns.items()})
-        kept = None if (weights := rows.weights) is None or weights.all() else weights > 0
-        rows = rows if kept is None else rows.take(kept)
+        threshold, columns = one_threshold(threshold), _columns(rows, table)
+        for name in show:
+            check_name(name, columns, "column to show")
+        if (weights := rows.weights) is not None and not weights.all():
+            rows = rows.take(weights > 0)
+            columns = {name: cells.gather(np.flatnonzero(weights)) for name, cells in columns.items()}
         binned = thread_map(
-            lambda name: in_bins(name, columns[name], rows, kept), [*columns], len(rows)
+            lambda name: feature_of(columns[name], rows, name in show), [*columns], len(rows)
         )
-        features = [found for found in binned if isinstance(found, Feature)]
         left_out = {n: why for n, why in zip(columns, binned, strict=True) if isinstance(why, str)}
+        features = [found for found in binned if isinstance(found, Feature)]
+        scores = [f for f in features if f.name not in show and is_another_score(f, rows)]
+        left_out |= dict.fromkeys((feature.name for feature in scores), "other-score")
+        searched = [feature for feature in features if feature not in scores]
 
         everyone = Trials.of(rows, flag(rows.scores, threshold) != rows.positive)
-        misses, alarms = (_Class(error, rows, everyone, features) for error in ("fn", "fp"))
+        misses, alarms = (_Class(error, rows, everyone, searched) for error in ("fn", "fp"))
         found = sorted([*misses.slices(), *alarms.slices()], key=lambda f: -f[0].excess_share)
         slices = tuple(slice_ for slice_, _ in found)
-
-        def along(number: int) -> tuple[Profile, float]:
-            marked = [seen.bins[number] for _, seen in found if number in seen.bins]
-            sides = [(side.trials, side.codes[number]) for side in (misses, alarms)]
-            return profile(features[number], marked, sides)
-
+        overall = misses.trials.overall(), alarms.trials.overall()
         named = [name for slice_ in slices for name in slice_.features]
-        profiles = sorted(
-            thread_map(along, range(len(features)), len(rows)),
-            key=lambda p: ([*named, p[0].feature].index(p[0].feature), -p[1]),
-        )
-        shown = tuple(profile for profile, _ in profiles)
-        return cls(
-            threshold, misses.trials.overall(), alarms.trials.overall(), slices, shown, left_out
-        )
 
-    def plot(self, feature: str | None = None, *, lang: str = "en") -> Any:
-        """The chart."""
-        return present("plot", self, feature, lang=lang)
+        def profile(feature: Feature) -> tuple[tuple[float, ...], Profile]:
+            marked = [b for _, c in found for n, b in c.bins.items() if searched[n] is feature]
+            classes = [(c.trials, feature.codes.take(c.index)) for c in (misses, alarms)]
+            groups = None if feature.shown else rows.groups
+            levels, variation = levels_of(feature, marked, classes, groups)
+            place = [*named, feature.name].index(feature.name)
+            order = place, feature in scores or feature.withheld, -variation
+            return order, Profile(feature.name, feature.kind, levels, overall, _weight_name(rows))
+
+        profiles = sorted(thread_map(profile, features, len(rows)), key=lambda pair: pair[0])
+        return cls(threshold, *overall, slices, tuple(each for _, each in profiles), left_out)
+
+    of = _of
+
+    def plot(self, feature: str | None = None, *, lang: str = "en") -> alt.TopLevelMixin:
+        """Draw both error rates along a feature, with their intervals and counts.
+
+        Parameters
+        ----------
+        feature : str, optional
+            By default, the four that tell most.
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+
+        Returns
+        -------
+        altair.TopLevelMixin
+            The chart.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> errors = seuil.explain_errors([1] * 10, range(10), {"new": [True, False] * 5}, 3)
+        >>> chart = errors.plot("new")
+        """
+        return present("plot", self, feature, lang=lang)  # type: ignore[no-any-return]
 
     def frame(self) -> pl.DataFrame:
-        """Both rates, with their intervals, at each level of each feature."""
-        import polars as pl
-
-        frames = [profile.frame() for profile in self.profiles]
-        return pl.concat(frames) if frames else Profile("", "number", ()).frame()
+        return levels_frame(level for profile in self.profiles for level in profile.levels)
 
     def __repr__(self) -> str:
         return f"ErrorAnalysis at threshold {self.threshold!r}\n{self.message}"
+
+
+def _columns(rows: Rows, table: Any) -> dict[str, pl.Series]:
+    given = table if isinstance(table, Mapping) else {"features": table}
+    rows.check_aligned(**{str(name): cells for name, cells in given.items() if has_index(cells)})
+    columns = {cells.name: cells for cells in as_table(table, "features")}
+    rows.check_aligned(features=next(iter(columns.values()), None))
+    return columns
+
+
+def _weight_name(rows: Rows) -> str:
+    return "" if rows.sample_weight is None else rows.weight_name
 
 
 class _Class:
     """The rows on which one kind of error can happen."""
 
     def __init__(self, error: Error, rows: Rows, everyone: Trials, features: list[Feature]) -> None:
-        index = np.flatnonzero(rows.positive == (error == "fn"))
+        self.index = index = np.flatnonzero(rows.positive == (error == "fn"))
         self._error, self._features, self._rows, self._everyone = error, features, rows, everyone
         self.trials = everyone.take(index)
         self.codes: list[Array] = [feature.codes.take(index) for feature in features]
@@ -148,7 +230,7 @@ class _Class:
         for candidate in find_slices(self._features, self.codes, self.trials):
             part, whole = self._sums(candidate)
             # The search judged it on the rows that earlier slices left.
-            if matters(part, whole, at_stake(whole)) and not any(
+            if matters(part, whole, avoidable_errors(whole)) and self._is_shared(candidate) and not any(
                 self._extends(candidate, other) or self._repeats(candidate, other)
                 for other in earlier
             ):
@@ -157,6 +239,13 @@ class _Class:
                 found.append((self._measured(candidate, excess), candidate))
             earlier.append(candidate)
         return found
+
+    def _is_shared(self, candidate: Candidate) -> bool:
+        """Whether enough groups are in a slice for it to name none of them."""
+        groups = self.trials.groups
+        if groups is None or all(self._features[number].shown for number in candidate.bins):
+            return True
+        return bool(are_shared(candidate.holds(self.codes), 2, groups)[1])
 
     def _extends(self, candidate: Candidate, other: Candidate) -> bool:
         """Whether a slice is the fringe of another: on each of its features, the ranges touch."""
@@ -190,15 +279,15 @@ class _Class:
         rows = members.sum() if self._rows.counts is None else self._rows.counts[members].sum()
         parts = list(candidate.bins.items())
         if len(parts) > 1:
-            parts.sort(key=lambda p: -self.trials.evidence(p[1].take(self.codes[p[0]]), 3))
+            parts.sort(key=lambda p: -self.trials.neg_log_p(p[1].take(self.codes[p[0]]), 3))
         conditions = tuple(self._features[number].condition(bins) for number, bins in parts)
         figures = rate, elsewhere, int(rows), excess, self._overlooked(members)
-        return Slice(conditions, self._error, *figures)
+        return Slice(conditions, self._error, *figures, _weight_name(self._rows))
 
     @cached_property
     def _foreseen(self) -> Floats:
         """Each row's chance of this error, were it on the side of the threshold where it occurs."""
-        chances = recalibrated(Ranking.of(self._rows), self._rows.scores)
+        chances = isotonic_at(Ranking.of(self._rows), self._rows.scores)
         return chances if self._error == "fn" else 1 - chances
 
     def _overlooked(self, members: Bools) -> bool:
@@ -221,16 +310,38 @@ def explain_errors(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    show: Collection[str] = (),
 ) -> ErrorAnalysis:
     """Find the slices of rows where misses or false alarms gather, at a threshold.
 
-    `features` is a pandas, Polars or Arrow table, a dict of columns or a two-dimensional array.
+    The search is seuil's own. If errors depend on no feature, it reports a slice about one time in
+    twenty at most.
 
-    >>> size = [20] * 30 + [60] * 70
-    >>> score = [0.1] * 24 + [0.9] * 69 + [0.1] * 7
-    >>> print(explain_errors([1] * 100, score, {"size": size}, 0.5).findings[0].message)
-    Where size is 20, positives are missed 8.0 times as often as elsewhere (80% against 10%, 30 positives).
-    """  # noqa: E501
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        As in `evaluate`.
+    features : table
+        A pandas, Polars or Arrow table, a dict of columns or a two-dimensional array.
+    threshold : float
+        Rows are flagged from this score up.
+    pos_label, sample_weight, counts, groups : optional
+        As in `evaluate`.
+    show : collection of str, optional
+        Columns to search and print even if their values are many or may name people.
+
+    Returns
+    -------
+    ErrorAnalysis
+        Its `findings` are the slices, and its `profiles` the rates along each feature.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> size, score = [20] * 30 + [60] * 70, [0.1] * 24 + [0.9] * 69 + [0.1] * 7
+    >>> seuil.explain_errors([1] * 100, score, {"size": size}, 0.5).findings[0].message[:58]
+    'Where size is 20, positives are missed 8.0 times as often '
+    """
     rows = check_rows(
         y_true,
         y_score,
@@ -239,4 +350,4 @@ def explain_errors(
         counts=counts,
         groups=groups,
     )
-    return ErrorAnalysis.of(rows, features, threshold)
+    return ErrorAnalysis._of(rows, features, threshold, [show] if isinstance(show, str) else show)

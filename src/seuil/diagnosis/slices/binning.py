@@ -1,31 +1,62 @@
-"""Any table's columns, each cut into a few bins. Missing is a bin of its own."""
+"""A table's columns, each cut into a few bins, and the conditions that sets of bins stand for."""
 
 from __future__ import annotations
 
 import datetime as dt
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Number
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
-from seuil.core.arrays import as_array, factorize, library, one_dimension
-from seuil.core.errors import InputError
+from seuil.core.ranking import Ranking
+from seuil.core.arrays import factorize
+from seuil.core import areas
+from seuil.core.result import Result, present, record
 from seuil.core.rows import Rows
-from seuil.core.types import Array, ArrayLike, Bools, Floats
-from seuil.diagnosis.calibration import bin_of
-from seuil.diagnosis.slices.conditions import Condition, Kind
-from seuil.diagnosis.slices.cuts import Ascending, as_date, cut_points
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.diagnosis.bins import Ascending, bin_of, cut_points
 from seuil.inference.contingency import MIN_ROWS
+from seuil.tables import kinds
+from seuil.tables.people import are_shared, why_withheld
 
+Kind = Literal["number", "integer", "date", "category", "boolean"]
 #: Why a column is not searched.
-Reason = Literal["identifier", "free-text", "constant", "score", "label", "unsupported"]
+Reason = kinds.Reason | Literal["score", "other-score", "label", "personal"]
 
-_CATEGORIES = 1000
-NAMED_LIKE_A_KEY = re.compile(r"(?i:(^|[\W_])(id|uuid|key)($|[\W_]))|[a-z](Id|ID)$")
+_CATEGORIES, _SAMPLE, _DAY = 1000, 2000, 86_400
+_NAMED_LIKE_A_SCORE = re.compile(r"(?i)score|prob|pred|logit|model|margin|y_?hat")
+
+
+@record
+class Condition(Result):
+    """A feature takes one of `values`, or lies from `low` up to, but without, `high`."""
+
+    _topic = "findings"
+    feature: str
+    kind: Kind
+    values: tuple[Any, ...] = ()
+    #: `None` leaves that end open.
+    low: Any = None
+    high: Any = None
+    #: Whether it also holds for a missing value.
+    missing: bool = False
+    #: Whether it stands for the categories that are too rare to be listed.
+    others: bool = False
+    #: How many values it holds for that may not be printed. They are not in `values`.
+    withheld: int = 0
+
+    def _values(self) -> dict[str, Any]:
+        def plain(item: Any) -> Any:
+            return item.isoformat() if isinstance(item, dt.date) else item
+
+        fields = {name: plain(item) for name, item in self._fields().items()}
+        return fields | {"values": list(map(plain, self.values))}
+
+    def __str__(self) -> str:
+        return str(present("describe", self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +70,9 @@ class Feature:
     values: list[Any]
     #: Where each bin but the first starts, unless the values have no order.
     cuts: list[Any] | None = None
+    #: Whether its values may not be printed; whether the user asked for them.
+    withheld: bool = False
+    shown: bool = False
 
     @property
     def size(self) -> int:
@@ -53,58 +87,39 @@ class Feature:
         if self.cuts is not None and run and (len(bins) > 1 or values[0] is None):
             bounds = [None, *self.cuts, None]
             return Condition(self.name, self.kind, low=bounds[bins[0]], high=bounds[bins[-1] + 1])
-        return Condition(
-            self.name, self.kind, tuple(values), missing=bool(chosen[-1]), others=bool(chosen[-2])
-        )
+        found = Condition(self.name, self.kind, missing=bool(chosen[-1]), others=bool(chosen[-2]))
+        if self.withheld:
+            return replace(found, withheld=len(values))
+        return replace(found, values=tuple(values))
+
+    def restates(self, labels: Bools) -> bool:
+        """Whether the column has two values, one for each class."""
+        alike = labels == labels[0], self.codes == self.codes[0]
+        return len(self.values) == 2 and not alike[0].all() and np.array_equal(*alike)
 
 
-def named_columns(features: Any) -> dict[str, ArrayLike]:
-    """The columns of a frame, a mapping, one named column or a two-dimensional array."""
-    import polars as pl
-
-    pairs: list[tuple[Any, ArrayLike]]
-    if isinstance(features, pl.LazyFrame):
-        features = features.collect()
-    if hasattr(features, "column_names"):
-        pairs = list(zip(features.column_names, features.columns, strict=True))
-    elif isinstance(features, pl.DataFrame):
-        pairs = [(column.name, column) for column in features]
-    elif isinstance(features, Mapping) or (hasattr(features, "iloc") and features.ndim == 2):
-        pairs = list(features.items())
-    elif getattr(features, "name", None):
-        pairs = [(features.name, features)]
-    elif isinstance(features, np.ndarray) and features.dtype.names:
-        pairs = [(name, features[name]) for name in features.dtype.names]
-    else:
-        pairs = [(f"x{number}", column) for number, column in enumerate(_matrix(features).T)]
-    columns = {str(name): column for name, column in pairs}
-    if len(columns) < len(pairs):
-        names = [str(name) for name, _ in pairs]
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f'features has two columns named "{twice}". Rename or drop one of them.')
-    return columns
-
-
-def _matrix(features: Any) -> Array:
-    if isinstance(features, list | tuple) or hasattr(features, "__array__"):
-        table = as_array(features, "features")
-        if table.ndim <= 2 and len(table) and not isinstance(table[0], Mapping):
-            return table.reshape(len(table), -1)
-    raise InputError(
-        "features must be a table: a DataFrame, a dict of columns, or a dense array with a line "
-        f"for each row. Convert this {type(features).__name__} to one of those."
-    )
-
-
-def in_bins(name: str, column: ArrayLike, rows: Rows, kept: Bools | None) -> Feature | Reason:
-    """A column in bins, or why it is left out. `rows` are those of the column that are `kept`."""
-    feature = _in_bins(name, column, rows, kept)
-    if not isinstance(feature, Feature) or rows.positive.all() or not rows.positive.any():
-        return feature
-    alike = rows.positive == rows.positive[0], feature.codes == feature.codes[0]
-    if len(feature.values) == 2 and np.array_equal(*alike):
+def feature_of(cells: pl.Series, rows: Rows, shown: bool) -> Feature | Reason:
+    """A column as the search for slices takes it, or why it is left out."""
+    typed = kinds.infer(cells, strict=False)
+    # A line that stands for many rows may well be the only one with its value.
+    counted = rows.counts is not None and rows.counts.mean() >= MIN_ROWS
+    if typed.unusable and not (counted and typed.unusable in ("identifier", "free-text")):
+        return typed.unusable
+    if typed.kind == "number" and _equal(typed.values, rows.scores):
+        return "score"
+    withheld = None if shown else why_withheld(typed.values)
+    if withheld == "personal":
+        return "personal"
+    feature = in_bins(typed, rows.positive, rows.counts, None if shown else rows.groups)
+    if feature.restates(rows.positive):
         return "label"
-    return "score" if _made_from(rows.scores, feature.codes) else feature
+    if rows.positive.any() and not rows.positive.all() and _made_from(rows.scores, feature.codes):
+        return "score"
+    return replace(feature, withheld=withheld is not None, shown=shown)
+
+
+def _equal(values: pl.Series, scores: Array) -> bool:
+    return values[0] == scores[0] and np.array_equal(values.to_numpy(), scores)
 
 
 def _made_from(scores: Array, codes: Array) -> bool:
@@ -112,7 +127,7 @@ def _made_from(scores: Array, codes: Array) -> bool:
 
     One score for a whole bin is not that: it may be a default, given where the model is blind.
     """
-    for step in (1 + len(scores) // 2000, 1):  # a sample clears nearly every column at no cost
+    for step in (1 + len(scores) // _SAMPLE, 1):  # a sample clears nearly every column at no cost
         ends = np.full((2, int(codes.max()) + 1), [[np.inf], [-np.inf]])
         for extreme, end in zip((np.minimum, np.maximum), ends, strict=True):
             extreme.at(end, codes[::step], scores[::step].astype(np.float64, copy=False))
@@ -122,148 +137,91 @@ def _made_from(scores: Array, codes: Array) -> bool:
     return bool(np.count_nonzero(low < high) > 1)
 
 
-def _in_bins(name: str, column: ArrayLike, rows: Rows, kept: Bools | None) -> Feature | Reason:
-    import polars as pl
+def is_another_score(feature: Feature, rows: Rows) -> bool:
+    """Whether a column ranks about as well as the scores, and follows them within each class.
 
-    if library(column) == "pyarrow":
-        column = pl.Series(column)
-    elif not isinstance(column, pl.Series) and not hasattr(column, "iloc"):
-        column = one_dimension(as_array(column, f'Feature "{name}"'), f'Feature "{name}"')
-    if kept is not None:
-        column = column.filter(kept) if isinstance(column, pl.Series) else column[kept]
-    if (measured := as_numbers(column)) is not None:
-        return _ordered(name, *measured, rows)
-    if isinstance(column, pl.Series):
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            return "unsupported"
-        # Known early, this spares listing a million identifiers.
-        present = column.drop_nulls()
-        if rows.counts is None and present.n_unique() > max(len(present) / 2, _CATEGORIES):
-            return _why_unique(present.head(_CATEGORIES).to_list())
-    try:
-        codes, values = factorize(column, name, keep_missing=True)
-    except (TypeError, ValueError):  # lists and arrays can be neither hashed nor compared
-        return "unsupported"
-    declared = str(getattr(column, "dtype", "")) == "category"
-    if not declared and (measured := objects_as_numbers(values)) is not None:
-        return _ordered(name, measured[0][codes], measured[1], rows)
-    return _categories(name, codes, values, rows)
-
-
-def as_numbers(column: ArrayLike) -> tuple[Floats, bool] | None:
-    """A column of numbers or dates as floats, and whether they are dates, in seconds from 1970.
-
-    Missing is NaN. A date keeps its local time; durations are in seconds, times of day in hours.
+    Errors then gather at its ends by construction. Less is asked of a column that lies in [0, 1]
+    or is named like a score. This is seuil's own heuristic.
     """
-    if library(column) == "polars":
-        import polars as pl
-
-        if column.dtype.is_numeric():
-            return column.cast(pl.Float64).to_numpy(), False
-        if column.dtype == pl.Time:
-            return column.cast(pl.Int64).to_numpy() / 3.6e12, False
-        if column.dtype == pl.Datetime:
-            column = column.dt.replace_time_zone(None)
-        elif column.dtype not in (pl.Date, pl.Duration):
-            return None
-    elif hasattr(column, "iloc"):
-        if str(column.dtype).startswith("period"):
-            column = column.dt.to_timestamp()
-        if column.dtype.kind in "iuf":
-            return column.to_numpy(np.float64, na_value=np.nan), False
-        if column.dtype.kind not in "Mm":
-            return None
-        if getattr(column.dtype, "tz", None):
-            column = column.dt.tz_localize(None)
-    array = np.asarray(column)
-    if array.dtype.kind in "Mm":
-        seconds = array.astype(f"{array.dtype.kind}8[s]")
-        return np.where(np.isnat(seconds), np.nan, seconds.view(np.int64)), array.dtype.kind == "M"
-    return (array.astype(np.float64, copy=False), False) if array.dtype.kind in "iuf" else None
+    if feature.kind not in ("number", "integer") or not feature.cuts:
+        return False
+    ends = feature.cuts[0], feature.cuts[-1]
+    unit = feature.kind == "number" and ends[0] >= 0 and ends[1] <= 1
+    hinted = unit or _NAMED_LIKE_A_SCORE.search(feature.name)
+    least_correlation, least_gini = (0.3, 0.7) if hinted else (0.7, 0.95)
+    known = feature.codes < len(feature.values)
+    classes = [np.flatnonzero(known & mask) for mask in (rows.positive, ~rows.positive)]
+    if min(map(len, classes)) < MIN_ROWS:
+        return False
+    sample = [index[:: 1 + len(index) // _SAMPLE] for index in classes]
+    correlations = [
+        pl.select(pl.corr(pl.Series(feature.codes[i]), pl.Series(rows.scores[i]), method="spearman"))
+        for i in sample
+    ]
+    if not any(abs(each.item() or 0) >= least_correlation for each in correlations):
+        return False
+    index = np.concatenate(sample)
+    own, models = (
+        abs(2 * areas.measure_area(areas.roc_auc, Ranking.of(Rows(rows.positive[index], x))) - 1)
+        for x in (feature.codes[index].astype(np.float64), rows.scores[index])
+    )
+    return own >= least_gini * max(models, 0.2)
 
 
-def objects_as_numbers(values: list[Any]) -> tuple[Floats, bool] | None:
-    """The same for Python values, if all but `None` are numbers or all are dates."""
-    present = [value for value in values if value is not None]
-    if all(
-        isinstance(value, Number) and not isinstance(value, bool | complex) for value in present
-    ):
-        return np.array([math.nan if value is None else float(value) for value in values]), False
-    if all(isinstance(value, dt.date | np.datetime64) for value in present):
-        local = [v.replace(tzinfo=None) if isinstance(v, dt.datetime) else v for v in values]
-        return as_numbers(np.array(local, dtype="M8[s]"))
-    return None
-
-
-def _ordered(name: str, numbers: Floats, dates: bool, rows: Rows) -> Feature | Reason:
-    if numbers[0] == rows.scores[0] and np.array_equal(numbers, rows.scores):
-        return "score"
+def in_bins(
+    typed: kinds.Typed, positive: Bools, counts: Floats | None = None, groups: Ints | None = None
+) -> Feature:
+    """A column that has some values, in bins. A category needs five rows, or `groups`, for one."""
+    if typed.kind in ("category", "boolean"):
+        return _categories(typed.values, counts, groups)
+    numbers, dates = as_floats(typed.values), typed.kind == "date"
     missing = np.isnan(numbers)
-    sides = [_ascending(numbers, side & ~missing, rows) for side in (rows.positive, ~rows.positive)]
-    sides = [side for side in sides if len(side[0])]
-    if not sides:
-        return "constant"
-    low, high = min(side[0][0] for side in sides), max(side[0][-1] for side in sides)
-    if low == high and not missing.any():
-        return "constant"
-    whole = not dates and max(-low, high) < 1e19 and all(_are_whole(side[0]) for side in sides)
-    if whole and _is_a_key(name, sides, high - low):
-        return "identifier"
-    cuts, lone = cut_points(sides, dates=dates, whole=whole)
+    classes = [_ascending(numbers, mask & ~missing, counts) for mask in (positive, ~positive)]
+    classes = [class_ for class_ in classes if len(class_[0])]
+    low, high = min(values[0] for values, _ in classes), max(values[-1] for values, _ in classes)
+    whole = not dates and max(-low, high) < 1e19 and all(_are_whole(each) for each, _ in classes)
+    cuts, lone = cut_points(classes, dates=dates, whole=whole)
     codes = bin_of(cuts, np.where(missing, low, numbers) if missing.any() else numbers)
     codes[missing] = len(cuts) + 2
     kind: Kind = "date" if dates else "integer" if whole else "number"
-    shown: Any = as_date if dates else int if whole else float
+    shown: Any = _as_date if dates else int if whole else float
     values = [None if math.isnan(value) else shown(value) for value in lone]
-    return Feature(name, kind, codes.astype(np.uint8), values, [shown(cut) for cut in cuts])
+    return Feature(typed.values.name, kind, codes.astype(np.uint8), values, list(map(shown, cuts)))
 
 
-def _ascending(numbers: Floats, chosen: Bools, rows: Rows) -> Ascending:
-    """The chosen numbers in order, with the running count of their rows unless each is one."""
-    import polars as pl
+def as_floats(values: pl.Series) -> Floats:
+    """Numbers, or dates in seconds from 1970. Missing is NaN."""
+    values = values.alias("")
+    return (values.dt.epoch("s") if values.dtype.is_temporal() else values).cast(float).to_numpy()
 
+
+def _as_date(seconds: float) -> dt.date:
+    """The day, or the moment if it is not midnight."""
+    moment = np.datetime64(int(min(max(seconds, -62_135_596_800), 253_402_300_799)), "s")
+    date: dt.date = (moment if seconds % _DAY else moment.astype("M8[D]")).item()
+    return date
+
+
+def _ascending(numbers: Floats, chosen: Bools, counts: Floats | None) -> Ascending:
     series = pl.Series(numbers).filter(chosen)
-    if rows.counts is None:
+    if counts is None:
         return series.sort().to_numpy(), None
     order = series.arg_sort().to_numpy()
-    return series.to_numpy()[order], rows.counts[chosen][order].cumsum()
+    return series.to_numpy()[order], counts[chosen][order].cumsum()
 
 
 def _are_whole(numbers: Floats) -> bool:
     return all((part == np.floor(part)).all() for part in (numbers[::997], numbers))
 
 
-def _is_a_key(name: str, sides: list[Ascending], span: float) -> bool:
-    """Whole numbers that never repeat where chance would have them repeat, or named as a key."""
-    count = sum(len(values) if running is None else running[-1] for values, running in sides)
-    distinct = sum(1 + np.count_nonzero(np.diff(values)) for values, _ in sides)
-    if NAMED_LIKE_A_KEY.search(name):
-        return bool(distinct > min(count / 2, _CATEGORIES))
-    if distinct < count or count**2 < 20 * (span + 1):
-        return False
-    return len(sides) < 2 or not np.isin(sides[0][0], sides[1][0], assume_unique=True).any()
-
-
-def _categories(name: str, codes: Array, values: list[Any], rows: Rows) -> Feature | Reason:
-    if len(values) < 2:
-        return "constant"
+def _categories(cells: pl.Series, counts: Floats | None, groups: Ints | None) -> Feature:
+    codes, values = factorize(cells.alias(""), cells.name, keep_missing=True)
     named = values[:-1] if values[-1] is None else values
-    sizes = np.bincount(codes, rows.counts, len(values))[: len(named)]
-    frequent = np.flatnonzero(sizes >= MIN_ROWS).tolist()
-    frequent = sorted(frequent, key=lambda code: (-sizes[code], str(named[code])))[:_CATEGORIES]
-    if len(named) > 10 and (
-        len(named) > sizes.sum() / 2 or sizes[frequent].sum() < sizes.sum() / 5
-    ):
-        return _why_unique(named)
-    bins = np.full(len(values), len(frequent), dtype=np.uint8 if len(frequent) < 254 else np.uint16)
-    bins[frequent] = np.arange(len(frequent))
-    bins[len(named) :] = len(frequent) + 1
-    truths = all(isinstance(value, bool | np.bool_) for value in named)
-    shown = [bool(named[code]) if truths else str(named[code]) for code in frequent]
-    return Feature(name, "boolean" if truths else "category", bins[codes], shown)
-
-
-def _why_unique(values: list[Any]) -> Reason:
-    sample = values[:_CATEGORIES]
-    spaced = sum(" " in str(value).strip() for value in sample)
-    return "free-text" if 2 * spaced > len(sample) else "identifier"
+    sizes = np.bincount(codes, counts, len(values))
+    shared = np.flatnonzero(are_shared(codes, len(values), groups, counts)[: len(named)]).tolist()
+    shared = sorted(shared, key=lambda code: (-sizes[code], named[code]))[:_CATEGORIES]
+    bins = np.full(len(values), len(shared), dtype=np.uint8 if len(shared) < 254 else np.uint16)
+    bins[shared] = np.arange(len(shared))
+    bins[len(named) :] = len(shared) + 1
+    kind: Kind = "boolean" if cells.dtype == pl.Boolean else "category"
+    return Feature(cells.name, kind, bins[codes], [named[code] for code in shared])

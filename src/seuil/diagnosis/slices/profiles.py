@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from dataclasses import field
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from seuil.core.result import Result, record
 from seuil.core.types import Array, Bools, Floats, Ints
-from seuil.diagnosis.slices.binning import Feature
-from seuil.diagnosis.slices.conditions import Condition, Kind
+from seuil.diagnosis.slices.binning import Condition, Feature, Kind
 from seuil.inference.contingency import MIN_ROWS, Rate, Trials
-
-if TYPE_CHECKING:
-    import polars as pl
+from seuil.tables.people import are_shared
 
 _LEVELS = 10
 
@@ -27,15 +27,22 @@ class Level(Result):
     miss_rate: Rate
     false_alarm_rate: Rate
 
+    def _values(self) -> dict[str, Any]:
+        names = "condition", "rows", "miss_rate", "false_alarm_rate"
+        return {name: getattr(self, name) for name in names}
+
     def _fields(self) -> dict[str, Any]:
         fields = {
             "feature": self.condition.feature,
             "level": str(self.condition),
             "rows": self.rows,
         }
-        for name, among in (("miss_rate", "positives"), ("false_alarm_rate", "negatives")):
+        for name, among, errors in (
+            ("miss_rate", "positives", "misses"),
+            ("false_alarm_rate", "negatives", "false_alarms"),
+        ):
             rate = getattr(self, name)
-            fields |= {among: rate.rows, name: rate.estimate}
+            fields |= {among: rate.rows, errors: rate.hits, name: rate.estimate}
             fields |= {f"{name}_low": rate.low, f"{name}_high": rate.high}
         return fields
 
@@ -47,40 +54,52 @@ class Profile(Result):
     feature: str
     kind: Kind
     levels: tuple[Level, ...]
+    #: Both rates over all rows, and what they are shares of if that is not rows.
+    _overall: tuple[Rate, Rate] = field(repr=False)
+    _weight_name: str = field(repr=False)
 
     def frame(self) -> pl.DataFrame:
-        """A row for each level."""
-        import polars as pl
-
-        nothing = Rate(0.0, 0.0, 0.0, 0)
-        blank = Level(Condition("", "number", missing=True), 0, nothing, nothing)
-        return pl.DataFrame([level._fields() for level in (blank, *self.levels)])[1:]
+        return levels_frame(self.levels)
 
     def __repr__(self) -> str:
         return f"Profile of {self.feature}\n{self.frame().drop('feature')}"
 
 
-def profile(
-    feature: Feature, marked: list[Bools], sides: list[tuple[Trials, Array]]
-) -> tuple[Profile, float]:
-    """A feature's profile, and how much its rates vary. The `marked` sets of bins stay apart.
+def levels_frame(levels: Iterable[Level]) -> pl.DataFrame:
+    """A row for each level, and the same columns if there is none."""
+    nothing = Rate(0.0, 0.0, 0.0, 0, 0, 0)
+    blank = Level(Condition("", "number", missing=True), 0, nothing, nothing)
+    return pl.DataFrame([level._fields() for level in (blank, *levels)])[1:]
 
-    `sides` are the positives and the negatives, each with the feature's bins on its rows.
+
+def levels_of(
+    feature: Feature, marked: list[Bools], classes: list[tuple[Trials, Array]], groups: Ints | None
+) -> tuple[tuple[Level, ...], float]:
+    """A feature's levels, and how much their rates vary. The `marked` sets of bins stay apart.
+
+    `classes` are the positives and the negatives, each with the feature's bins on its rows.
     """
-    rows = sum(trials.cells(codes, feature.size)[2].sum(axis=1) for trials, codes in sides)
-    level_of = (_categories if feature.cuts is None else _ranges)(np.asarray(rows), marked)
+    rows = sum(trials.cells(codes, feature.size)[2].sum(axis=1) for trials, codes in classes)
+    if feature.withheld:
+        level_of = np.where(np.any(marked, axis=0) if marked else np.zeros(feature.size), 0, 1)
+        level_of[-2:] = 1, 2
+    else:
+        level_of = (_categories if feature.cuts is None else _ranges)(np.asarray(rows), marked)
     count = int(level_of.max()) + 1
-    misses, alarms = (trials.rates(level_of.take(codes), count) for trials, codes in sides)
+    misses, alarms = (trials.rates(level_of.take(codes), count) for trials, codes in classes)
+    shared = np.bincount(level_of, rows, count) >= MIN_ROWS
+    if groups is not None:
+        shared &= are_shared(level_of.take(feature.codes), count, groups)
     levels = tuple(
         Level(feature.condition(level_of == number), miss.rows + alarm.rows, miss, alarm)
         for number, (miss, alarm) in enumerate(zip(misses, alarms, strict=True))
-        if miss.rows + alarm.rows >= MIN_ROWS
+        if shared[number]
     )
-    return Profile(feature.name, feature.kind, levels), max(map(_spread, (misses, alarms)))
+    return levels, max(map(_variation, (misses, alarms)))
 
 
-def _spread(rates: list[Rate]) -> float:
-    """How far the surely highest rate lies above the surely lowest, in proportion."""
+def _variation(rates: list[Rate]) -> float:
+    """The highest lower bound over the lowest upper bound."""
     known = [rate for rate in rates if rate.rows]
     return max(r.low for r in known) / max(min(r.high for r in known), 1e-12) if known else 0.0
 

@@ -1,8 +1,10 @@
 """The search for slices, of one feature or of two, in which one kind of error is more frequent.
 
-It works on small tables of sums by bin, so its cost hardly depends on the number of candidates.
-The best slice is tested on the rows, its rows are set aside, and the search starts again: another
-slice that only restates it then has nothing left to show.
+This is seuil's own heuristic. It works on small contingency tables, with a column for each bin and
+three lines: errors, weights and squared weights. The best slice is tested on the rows, its rows are
+set aside, and the search starts again: a slice that only restates it then has nothing left to show.
+
+Each candidate has a `critical` value of -log p. Over a feature's, `exp(-critical)` adds up to 1.
 """
 
 from __future__ import annotations
@@ -16,31 +18,37 @@ from typing import NamedTuple
 import numpy as np
 
 from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, Bools, Floats
+from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.diagnosis.slices.binning import Feature
-from seuil.diagnosis.slices.candidates import Best, at_stake, best_bins
-from seuil.inference.contingency import MIN_ROWS, RISK, Trials
+from seuil.inference.contingency import ALPHA, MIN_ROWS, Trials, log_likelihood_ratio, odds_differ
 
 _ROUNDS = 6
 #: Pairs are sought among the features that tell most alone, and among their commonest categories.
 _PAIRED_FEATURES, _PAIRED_BINS = 24, 126
-_SEED_PARTS, _SEED_VALUES, _FINALISTS = 8, 24, 6
-#: With many rows costs count for nothing, yet a second condition must still earn its place.
+_START_PARTS, _START_VALUES, _FINALISTS = 8, 24, 6
+#: With many rows critical values are negligible, yet a second condition must still add much.
 _PAIR_DISCOUNT = 0.85
-#: About how far a slice's evidence can exceed its `surprise`.
+#: About how far a slice's -log p can exceed its log-likelihood ratio.
 _SLACK = 4
+#: A slice must account for this share of `avoidable_errors`, beyond what the overall rate would give it.
+_MIN_EXCESS = 0.02
+#: Its odds must pass the overall ones too, or all that surrounds a strong spot would look weak.
+_MIN_ODDS_OVERALL = 1.25
+_MAX_VALUES = 12
+#: Numbers may be codes with no order, if most bins hold one value. Their sets get this much alpha.
+_AS_CODES = 0.2
 
 
 class Candidate(NamedTuple):
-    """The chosen bins of each feature, by its number, with the slice's surprise and cost."""
+    """The chosen bins of each feature, by its number, with its statistic and critical value."""
 
     bins: dict[int, Bools]
-    gain: float
-    cost: float
+    statistic: float
+    critical: float
 
-    def merit(self, evidence: float) -> float:
-        """What decides between slices that overlap."""
-        return evidence * (_PAIR_DISCOUNT if len(self.bins) > 1 else 1) - self.cost
+    def margin(self, neg_log_p: float) -> float:
+        """How far it passes its critical value, which decides between slices that overlap."""
+        return neg_log_p * (_PAIR_DISCOUNT if len(self.bins) > 1 else 1) - self.critical
 
     def holds(self, codes: list[Array]) -> Bools:
         """Whether each row is in the slice."""
@@ -54,15 +62,15 @@ def find_slices(features: list[Feature], codes: list[Array], trials: Trials) -> 
         return
     search = _Search(features, codes, trials)
     for _ in range(_ROUNDS):
-        best, best_merit = None, -math.inf
+        best, best_margin = None, -math.inf
         for candidate in search.finalists():
-            if candidate.merit(candidate.gain + _SLACK) < best_merit + _SLACK / 2:
+            if candidate.margin(candidate.statistic + _SLACK) < best_margin + _SLACK / 2:
                 break
             inside = candidate.holds(codes)
             rows = inside.sum() if trials.counts is None else trials.counts[inside].sum()
-            evidence = trials.evidence(inside, candidate.cost) if rows >= MIN_ROWS else 0
-            if evidence > candidate.cost and candidate.merit(evidence) > best_merit:
-                best, best_merit = candidate, candidate.merit(evidence)
+            neg_log_p = trials.neg_log_p(inside, candidate.critical) if rows >= MIN_ROWS else 0
+            if neg_log_p > candidate.critical and candidate.margin(neg_log_p) > best_margin:
+                best, best_margin = candidate, candidate.margin(neg_log_p)
         if best is None:
             return
         yield best
@@ -78,14 +86,14 @@ class _Search:
     def __init__(self, features: list[Feature], codes: list[Array], trials: Trials) -> None:
         self._features = features
         self._singles = self._single_tables(codes, trials)
-        self._stake = at_stake(self._whole)
-        # Half of the risk goes to each kind of error, and half of that to the pairs.
-        self._single_cost = math.log(4 * len(features) / RISK)
-        self._pair_cost = math.log(4 * max(math.comb(len(features), 2), 1) / RISK)
+        self._avoidable = avoidable_errors(self._whole)
+        # Half of alpha goes to each kind of error, and half of that to the pairs.
+        self._single_critical = math.log(4 * len(features) / ALPHA)
+        self._pair_critical = math.log(4 * max(math.comb(len(features), 2), 1) / ALPHA)
         numbers = list(range(len(features)))
         if len(numbers) > _PAIRED_FEATURES:
-            merits = [alone.merit(alone.gain) for alone in map(self._alone, numbers)]
-            numbers.sort(key=lambda number: -merits[number])
+            margins = [alone.margin(alone.statistic) for alone in map(self._alone, numbers)]
+            numbers.sort(key=lambda number: -margins[number])
         self._paired = sorted(numbers[:_PAIRED_FEATURES])
         self._pairs = self._pair_tables(codes, trials)
 
@@ -128,11 +136,11 @@ class _Search:
         if not 0 < hits < weights:
             return []
         found = [self._alone(number) for number in range(len(self._features))]
-        seeds = {n: _seeds(self._features[n], found[n].bins[n]) for n in self._paired}
+        sets = {n: _starting_sets(self._features[n], found[n].bins[n]) for n in self._paired}
         starts = []
         for (first, second), table in self._pairs.items():
-            # Anscombe's residual: near enough to the surprise, and far quicker.
-            errors, weight, squared_weights = seeds[first] @ table @ seeds[second].T
+            # Anscombe's residual: near the likelihood ratio, and far quicker.
+            errors, weight, squared_weights = sets[first] @ table @ sets[second].T
             lift = np.cbrt((errors / (weight * (hits / weights) + 1e-300)).astype(np.float32))
             residuals = (
                 (lift**2 - 1)
@@ -141,29 +149,29 @@ class _Search:
             )
             best = int(residuals.argmax())
             starts.append((residuals.flat[best], first, second, best % residuals.shape[1]))
-        for _, first, second, seed in sorted(starts, reverse=True)[:_FINALISTS]:
-            found.append(self._optimise(first, second, seeds[second][seed]))
-        hopeful = [slice_ for slice_ in found if slice_.gain + _SLACK > slice_.cost]
-        return sorted(hopeful, key=lambda slice_: -slice_.merit(slice_.gain))
+        for _, first, second, start in sorted(starts, reverse=True)[:_FINALISTS]:
+            found.append(self._optimise(first, second, sets[second][start]))
+        hopeful = [slice_ for slice_ in found if slice_.statistic + _SLACK > slice_.critical]
+        return sorted(hopeful, key=lambda slice_: -slice_.margin(slice_.statistic))
 
-    def _best(self, feature: Feature, table: Floats) -> Best:
-        return best_bins(feature, table, self._whole, self._stake)
+    def _best_of(self, feature: Feature, table: Floats) -> _Best:
+        return _best_bins(feature, table, self._whole, self._avoidable)
 
     def _alone(self, number: int) -> Candidate:
-        chosen, gain, cost = self._best(self._features[number], self._singles[number])
-        return Candidate({number: chosen}, gain, cost + self._single_cost)
+        chosen, statistic, critical = self._best_of(self._features[number], self._singles[number])
+        return Candidate({number: chosen}, statistic, critical + self._single_critical)
 
-    def _optimise(self, first: int, second: int, seed: Floats) -> Candidate:
+    def _optimise(self, first: int, second: int, start: Floats) -> Candidate:
         """From a rough condition on the second feature, improve each of the two in turn."""
-        table, bins, costs, gain = self._pairs[first, second], {}, {}, 0.0
+        table, bins, criticals, statistic = self._pairs[first, second], {}, {}, 0.0
         for number in (first, second, first, second):
             feature = self._features[number]
-            sums = table @ seed if number == first else seed @ table
+            sums = table @ start if number == first else start @ table
             unfolded = np.zeros((3, feature.size))
             unfolded[:, _unfolding(feature.size)] = sums
-            bins[number], gain, costs[number] = self._best(feature, unfolded)
-            seed = bins[number][_unfolding(feature.size)].astype(np.float64)
-        return Candidate(bins, gain, sum(costs.values()) + self._pair_cost)
+            bins[number], statistic, criticals[number] = self._best_of(feature, unfolded)
+            start = bins[number][_unfolding(feature.size)].astype(np.float64)
+        return Candidate(bins, statistic, sum(criticals.values()) + self._pair_critical)
 
 
 def _sums(doubled: Callable[[slice], Array], size: int, trials: Trials) -> Floats:
@@ -194,13 +202,99 @@ def _folding(size: int) -> Array:
     return np.append(np.minimum(np.arange(size - 1), len(kept) - 2), len(kept) - 1)
 
 
-def _seeds(feature: Feature, best: Bools) -> Floats:
+def _starting_sets(feature: Feature, best: Bools) -> Floats:
     """Rough conditions from which to look for pairs, on the bins that a pair's table keeps."""
     kept, named = _unfolding(feature.size), len(feature.values)
     rows = [kept == feature.size - 1, best[kept]]
-    if feature.cuts is None or named <= _SEED_VALUES:
-        rows += [kept == number for number in range(min(named, _SEED_VALUES))]
+    if feature.cuts is None or named <= _START_VALUES:
+        rows += [kept == number for number in range(min(named, _START_VALUES))]
     if feature.cuts is not None:
-        marks = sorted({round(named * part / _SEED_PARTS) for part in range(_SEED_PARTS + 1)})
+        marks = sorted({round(named * part / _START_PARTS) for part in range(_START_PARTS + 1)})
         rows += [(kept >= start) & (kept < end) for start, end in combinations(marks, 2)]
     return np.array(rows, dtype=np.float64)
+
+
+class _Best(NamedTuple):
+    """The bins whose log-likelihood ratio most exceeds their critical value."""
+
+    bins: Bools
+    statistic: float
+    critical: float
+
+
+class _Family(NamedTuple):
+    sums: Floats
+    criticals: Floats
+    bins: Callable[[int], Bools]
+
+
+def _best_bins(feature: Feature, table: Floats, whole: Floats, avoidable: float) -> _Best:
+    """A feature's best candidate among rows that add up to `whole`."""
+    if feature.cuts is None:
+        families = [(_subsets(feature, table, whole), 1.0)]
+    elif 2 * feature.values.count(None) < len(feature.values) > 2:
+        families = [(_ranges(table), 1 - _AS_CODES), (_subsets(feature, table, whole), _AS_CODES)]
+    else:
+        families = [(_ranges(table), 1.0)]
+    best = _Best(np.zeros(feature.size, dtype=bool), -math.inf, 0.0)
+    for family, share in families:
+        if len(kept := np.flatnonzero(matters(family.sums, whole, avoidable))):
+            statistics, criticals = log_likelihood_ratio(family.sums[:, kept], whole), family.criticals[kept]
+            pick = int((statistics - criticals).argmax())
+            statistic, critical = float(statistics[pick]), float(criticals[pick]) - math.log(share)
+            if statistic - critical > best.statistic - best.critical:
+                best = _Best(family.bins(kept[pick]), statistic, critical)
+    return best
+
+
+def avoidable_errors(whole: Floats) -> float:
+    """The errors, or the right answers if they are fewer.
+
+    Where most rows err, as under a tight budget, even a blind slice adds few errors.
+    """
+    return float(min(whole[0], whole[1] - whole[0]))
+
+
+def matters(part: Floats, whole: Floats, avoidable: float) -> Bools:
+    """Whether parts err enough more than the rest to act on."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
+        overall = whole[0] / whole[1]
+        worse = odds_differ(rate, elsewhere) & odds_differ(rate, overall, _MIN_ODDS_OVERALL)
+        return np.asarray(worse & (part[0] - overall * part[1] >= _MIN_EXCESS * avoidable))
+
+
+def _ranges(table: Floats) -> _Family:
+    """Every run of ordered bins, and missing."""
+    bins = np.arange(table.shape[1])
+    starts, ends, criticals = _runs(len(bins) - 2)
+    running = np.hstack([np.zeros((3, 1)), table.cumsum(axis=1)])
+    sums = running.take(ends, axis=1) - running.take(starts, axis=1)
+    return _Family(sums, criticals, lambda pick: (bins >= starts[pick]) & (bins < ends[pick]))
+
+
+@cache
+def _runs(named: int) -> tuple[Ints, Ints, Floats]:
+    """Critical values favour runs open at one end, which are few, and narrow ones, which overlap least."""
+    starts, ends = np.triu_indices(named + 1, 1)
+    open_ = (starts == 0) | (ends == named)
+    closed = np.where(open_, 0, (ends - starts) ** -0.5)
+    shares = np.append(0.4 * open_ / open_.sum() + 0.5 * closed / (closed.sum() or 1), 0.1)
+    return np.append(starts, named + 1), np.append(ends, named + 2), -np.log(shares / shares.sum())
+
+
+def _subsets(feature: Feature, table: Floats, whole: Floats) -> _Family:
+    """The worst value, the two worst, and so on; each is tested as any set of its size."""
+    errors, weight, squared_weights = table
+    nameable = np.array([value is not None for value in feature.values] + [False, True])
+    choices = np.flatnonzero(nameable & (weight > 0))
+    excess = (errors - weight * whole[0] / whole[1])[choices] / np.sqrt(
+        squared_weights[choices] + 1e-300
+    )
+    worst = choices[np.argsort(-excess, kind="stable")[:_MAX_VALUES]]
+    criticals = [math.log(math.comb(len(choices), k) * k * (k + 1)) for k in range(1, len(worst) + 1)]
+    return _Family(
+        table[:, worst].cumsum(axis=1),
+        np.array(criticals),
+        lambda pick: np.bincount(worst[: pick + 1], minlength=feature.size) > 0,
+    )
