@@ -1,9 +1,11 @@
-"""The DVF study: `python -m benchmarks dvf [prepare|accuracy|drift|listings|speed|scale]`.
+"""The DVF study: `python -m benchmarks dvf [prepare|accuracy|drift|speed|scale|national]`.
 
 All but `scale` read Loire-Atlantique's five years from the folder that SEUIL_TEST_DATA names.
 """
 
+import gzip
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -12,9 +14,7 @@ import polars as pl
 import seuil
 from benchmarks.harness import SEUIL, race, table, usage
 from seuil import dvf
-from seuil.dvf.model.features import features
-from seuil.dvf.model.listing_model import as_listings
-from seuil.dvf.model.training import Recipe, audiences
+from seuil.dvf.model.training import audiences
 
 PER_M2 = dvf.Label(margin=0.1, area="commune", price="per-m2")
 PER_M2_OPTIONS = ["--margin", "0.10", "--area", "commune", "--price", "per-m2"]
@@ -76,18 +76,21 @@ def figures(evaluation):
 
 
 def floors(verdicts):
-    """For the buyer, then the agency: precision, recall, and the months in which the floor held."""
+    """For the buyer, then the agency: precision, recall, and the months under the floor and broken."""
     cells = []
     for verdict in verdicts.values():
         if verdict.point is None:
-            cells += ["unmet", "", ""]
+            cells += ["unmet", "", "", ""]
         else:
-            held = [period.held for period in verdict.backtest.periods]
-            cells += [verdict.point.precision, verdict.point.recall, held.count(True)]
+            periods = verdict.backtest.periods
+            cells += [verdict.point.precision, verdict.point.recall]
+            cells += [sum(bool(p.under) for p in periods), sum(bool(p.broken) for p in periods)]
     return cells
 
 
-FLOORS = [f"{who}: {what}" for who in audiences() for what in ("precision", "recall", "held")]
+FLOORS = [
+    f"{who}: {what}" for who in audiences() for what in ("precision", "recall", "under", "broken")
+]
 
 
 def accuracy():
@@ -124,27 +127,6 @@ def drift():
     table(["Test", *FLOORS], rows)
 
 
-def listings():
-    """A model saved in January 2025, then used on that year's sales with their fields hidden."""
-    sales, rows = dvf.prepare(files(), PER_M2), []
-    published = kept(sales, pl.col("date") < pl.date(2024, 8, 1))
-    test = sales.frame().filter(pl.col("date").dt.year() == 2025).drop_nulls("below_market")
-    told = [
-        (described, described, located) for located in (False, True) for described in (False, True)
-    ]
-    views = pl.concat(as_listings(test, *fields) for fields in told)
-    X = features(views, sales.frame(), PER_M2, 6)
-    for audience, goal in audiences().items():
-        model = dvf.ListingModel.fit(published, Recipe(6, goal, "none", 0))
-        scores = model.classifier.score_samples(X).reshape(len(told), -1)
-        for (detail, setting), its_scores in zip(model.settings.items(), scores, strict=True):
-            evaluation = seuil.evaluate(test["below_market"], its_scores)
-            point = setting.threshold and evaluation.at(setting.threshold)
-            got = (point.precision, point.recall) if point else ("unmet", "")
-            rows.append((audience, detail, evaluation.average_precision, *got))
-    table(["For", "Detail", "AP", "Precision", "Recall"], rows)
-
-
 def command(*arguments):
     with tempfile.TemporaryDirectory() as folder:
         return usage(SEUIL, *arguments, cwd=folder)
@@ -166,8 +148,21 @@ def scale():
         table(["Simulated transactions", *USAGE], [(sales, *used)])
 
 
+def national():
+    """One département of a file of all France, made of copies of a year under other codes."""
+    with gzip.open(files()[3], "rt", encoding="utf-8") as file:
+        header, rows = file.readline(), file.read()
+    with tempfile.TemporaryDirectory() as folder:
+        with gzip.open(path := Path(folder, "full.csv.gz"), "wt", 1, "utf-8") as file:
+            file.write(header)
+            for code in range(10, 10 + (copies := 4_000_000 // rows.count("\n") + 1)):
+                file.write(re.sub(r",44(?=\d{3})", f",{code}", rows))
+        used = command("dvf", "prepare", path, "--department", "44", "--output", "sales.parquet")
+    table(["Rows", *USAGE], [(copies * rows.count("\n"), *used)])
+
+
 def main(words):
     # A child's peak memory starts at its parent's, so the commands run while this one is small.
-    for job in (speed, scale, prepare, accuracy, drift, listings):
+    for job in (speed, scale, national, prepare, accuracy, drift):
         if not words or job.__name__ in words:
             job()

@@ -56,6 +56,8 @@ def test_an_unmet_goal_still_writes_every_output(run_cli, market, tmp_path):
     [
         (["study", "--for", "buyer", "--goal", "f1"], "Pass only one"),
         (["study", "--lag", "12"], "needs 41 months"),
+        (["study", "--department", "49"], "no sale in département 49"),
+        (["prepare", "--department", "67", "--output", "o.csv"], "does not cover"),
         (["study", "--margin", "10"], "write 0.10"),
         (["prepare", "--output", "market/simulated-00.csv.gz"], "also an input"),
     ],

@@ -47,6 +47,20 @@ def test_every_layout_gives_the_one_table(layouts, name, count, first):
     assert sales.select(pl.col("commune").str.starts_with(pl.col("department")).all()).item()
 
 
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("dgfip-nice-2025-h1.txt", ("234", "AV 3722", "06000")),
+        ("immobilier-france-sample.csv", ("74", "RUE 5904", "52100")),
+        ("zeros-lost-france.csv", ("779", "RUE 2661", "44000")),
+    ],
+)
+def test_sales_keep_their_address_and_do_not_show_it(layouts, name, address):
+    sales = dvf.prepare(layouts / name)
+    assert sales.frame().select("number", "street_name", "postcode").row(0) == address
+    assert address[1] not in f"{sales!r}{sales._repr_html_()}{sales.to_dict()}"
+
+
 def test_a_spreadsheet_gives_the_sales_of_the_file_that_it_saved(layouts):
     files = [layouts / "geo-toulon-2024.csv", layouts / "spreadsheet-toulon-2024-2025.csv"]
     original, saved = (dvf.prepare(file).frame() for file in files)

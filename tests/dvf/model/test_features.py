@@ -20,8 +20,10 @@ def repriced(frame, since):
     )
 
 
-@pytest.mark.parametrize(("lag", "hidden", "seen"), [(6, 1, (2022, 12)), (1, 6, (2023, 5))])
-def test_a_home_sees_month_m_minus_lag_and_nothing_later(sales, label, lag, hidden, seen):
+@pytest.mark.parametrize(
+    ("lag", "hidden", "seen"), [(None, 1, (2022, 12)), (3, 4, (2023, 3)), (1, 6, (2023, 5))]
+)
+def test_a_home_sees_what_was_published_and_nothing_later(sales, label, lag, hidden, seen):
     frame = sales.frame()
     homes = frame.filter(JUNE)
     before = features(homes, frame, label, lag)
@@ -30,10 +32,30 @@ def test_a_home_sees_month_m_minus_lag_and_nothing_later(sales, label, lag, hidd
     assert not before.equals(features(homes, repriced(frame, date(*seen, 1)), label, lag))
 
 
-def test_features_do_not_depend_on_later_sales_or_on_the_other_homes_asked(sales, label):
+def test_no_feature_holds_a_rounding_residue(sales):
     frame = sales.frame()
-    together = features(frame, frame, label, 6).filter(frame.select(JUNE).to_series())
-    alone = features(frame.filter(JUNE), frame.filter(pl.col("date").dt.year() < 2023), label, 6)
+    new, old = (features(frame, frame, dvf.Label(), 6, version).to_numpy() for version in (2, 1))
+    assert not ((new != 0) & (np.abs(new) < 1e-9)).any()
+    # The models of version 1 were trained on them.
+    assert ((old != 0) & (np.abs(old) < 1e-12)).any()
+    np.testing.assert_allclose(new, old, atol=1e-9)
+
+
+def test_one_huge_deed_does_not_lift_the_expected_reference(sales, label):
+    frame = sales.frame()
+    price = pl.col("price") * pl.when(pl.int_range(pl.len()) == 500).then(100).otherwise(1)
+    usual, lifted = (
+        features(frame.filter(JUNE), sold, label)["town_estimate"]
+        for sold in (frame, frame.with_columns(price))
+    )
+    assert (usual - lifted).abs().max() < 0.02
+
+
+@pytest.mark.parametrize("lag", [None, 6])
+def test_features_do_not_depend_on_later_sales_or_on_the_other_homes_asked(sales, label, lag):
+    frame = sales.frame()
+    together = features(frame, frame, label, lag).filter(frame.select(JUNE).to_series())
+    alone = features(frame.filter(JUNE), frame.filter(pl.col("date").dt.year() < 2023), label, lag)
     assert_frame_equal(together, alone)
 
 

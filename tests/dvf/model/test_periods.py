@@ -3,10 +3,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seuil import InputError
-from seuil.dvf.data.months import parse_month
+from seuil.dvf.data.months import first_knowing, newest_published, parse_month
 from seuil.dvf.model.periods import newest, split
 
 START = parse_month("2021-01")
+
+
+def test_a_release_counts_from_the_month_after_it():
+    releases = {
+        parse_month(f"{year}-04"): parse_month(f"{year - 1}-12") for year in range(2019, 2027)
+    }
+    releases |= {parse_month(f"{year}-10"): parse_month(f"{year}-06") for year in range(2019, 2027)}
+    for month in range(START, START + 60):
+        assert newest_published(month) == max(last for at, last in releases.items() if at < month)
+        assert first_knowing(month) == min(at + 1 for at, last in releases.items() if last >= month)
+
+
+def test_five_years_are_split_around_the_releases():
+    assert split(range(START, START + 60)).names() == {
+        "training": ("2021-11", "2023-12"),
+        "threshold": ("2024-01", "2024-06"),
+        "test": ("2025-01", "2025-12"),
+    }
+
+
+@pytest.mark.parametrize("first", range(START, START + 6))
+def test_the_test_month_that_the_message_offers_is_the_first_that_works(first):
+    history = range(first, first + 30)
+    with pytest.raises(InputError, match="release calendar") as refusal:
+        split(history, None, first + 1)
+    offered = parse_month(str(refusal.value).partition("--test-from ")[2][:7])
+    assert split(history, None, offered).threshold[-1] == newest_published(offered)
+    with pytest.raises(InputError):
+        split(history, None, offered - 1)
 
 
 def test_five_years_are_split_around_the_lag():

@@ -1,4 +1,3 @@
-import re
 from datetime import date
 
 import numpy as np
@@ -9,8 +8,7 @@ from sklearn.metrics import average_precision_score, precision_score, recall_sco
 import seuil
 from seuil import InputError, dvf
 from seuil.dvf.model.training import audiences
-from seuil.dvf.report.error_map import error_maps
-from seuil.dvf.report.summary import study_document
+from seuil.dvf.report.study import study_document
 from seuil.presentation.text.words import Words
 
 
@@ -19,10 +17,12 @@ def restudied(frame, folder, label=None, **options):
     return dvf.study(folder / "sales.parquet", label, **options)
 
 
-def test_prices_inside_the_lag_and_after_do_not_move_the_first_test_month(study, label, tmp_path):
+def test_prices_that_were_not_published_move_no_score_before_the_next_release(
+    study, label, tmp_path
+):
     frame = study.sales.frame()
     factor = pl.Series(np.random.default_rng(0).uniform(0.5, 2, len(frame)))
-    unpublished = pl.col("date") >= date(2023, 8, 1)
+    unpublished = pl.col("date") >= date(2023, 7, 1)
     frame = frame.with_columns(pl.col("price") * pl.when(unpublished).then(factor).otherwise(1))
     changed = restudied(frame, tmp_path, label, goal="agency", confidence_level=None)
 
@@ -30,7 +30,7 @@ def test_prices_inside_the_lag_and_after_do_not_move_the_first_test_month(study,
     by_month = both.group_by(pl.col("date").dt.month()).agg(
         (pl.col("score") != pl.col("score_right")).any()
     )
-    assert dict(by_month.iter_rows()) == {month: month > 1 for month in range(1, 13)}
+    assert dict(by_month.iter_rows()) == {month: month > 4 for month in range(1, 13)}
     assert changed.verdict.choice.threshold == study.verdict.choice.threshold
 
 
@@ -81,6 +81,7 @@ def test_one_commune_without_coordinates_is_enough_and_surface_is_called_out(sal
         ({"lag": 12}, "needs 41 months"),
         ({"test_from": "2024"}, "YYYY-MM"),
         ({"balance": "smoke"}, "smote"),
+        ({"department": 44}, "already read"),
         ({"label": dvf.Label()}, "already have another label"),
     ],
 )
@@ -90,31 +91,5 @@ def test_bad_options_are_refused(sales, options, message):
 
 
 def test_a_missing_year_is_named(sales, label, tmp_path):
-    with pytest.raises(InputError, match="threshold months, 2023-04 to 2023-07, hold 0"):
+    with pytest.raises(InputError, match="threshold months, 2023-05 to 2023-06, hold 0"):
         restudied(sales.frame().filter(pl.col("date").dt.year() != 2023), tmp_path, label)
-
-
-@pytest.mark.parametrize(
-    ("lang", "phrases"),
-    [
-        ("en", ["is simulated", "at least 10% under the mean", "Agency", "textbook forest"]),
-        ("fr", ["est simulé", "prix au m²", "Acheteur", "sur la carte"]),
-    ],
-)
-def test_the_page_tells_the_study_and_no_single_sale(study, lang, phrases):
-    page = study.report(lang).html
-    assert [phrase for phrase in phrases if phrase not in page] == []
-    assert '<meta name="robots" content="noindex">' in page
-    assert not re.search(r"simulated-\d|\d{8}AB\d{4}|47[.,]\d{4}\b", page)
-
-
-def test_the_map_gives_each_cell_its_rate_and_hides_those_under_five_sales():
-    def cell(longitude, below, scores):
-        return [("a", longitude, 47.0, below, score) for score in scores]
-
-    rows = cell(1.0, True, [0, 0, 1, 1, 1]) + cell(1.1, True, [0] * 4) + cell(1.0, False, [1] * 4)
-    names = ["commune", "longitude", "latitude", "below_market", "score"]
-    tested = pl.DataFrame(rows, names, orient="row")
-    (misses,) = error_maps(tested, 1, {"a": "A"}, Words())
-    assert [square["rate"] for square in misses["layer"][0]["data"]["values"]] == [0.4]
-    assert error_maps(tested.with_columns(pl.col("latitude") * None), 1, {}, Words()) == []

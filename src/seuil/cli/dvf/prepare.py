@@ -34,7 +34,7 @@ def prepare(
       seuil dvf prepare dvf --price per-m2 --area commune --output sales.parquet
     """
     from seuil import dvf
-    from seuil.dvf.report.summary import print_sales, sales_document
+    from seuil.dvf.report.wording import print_sales, sales_document
     from seuil.presentation.text.words import Words
     from seuil.tables.io.outputs import check_outputs
     from seuil.tables.io.write import check_format, write_table

@@ -25,9 +25,13 @@ def study(
         ),
     ] = None,
     lag: Annotated[
-        int,
-        Option(metavar="MONTHS", help="A sale is compared with sales at least this much older."),
-    ] = 6,
+        int | None,
+        Option(
+            metavar="MONTHS",
+            help="Compare a sale with those at least this much older, not with those that DVF's "
+            "release calendar had published.",
+        ),
+    ] = None,
     audience: shared.Audience = None,
     goal: options.GoalText = None,
     confidence: options.Confidence = "0.9",
@@ -64,17 +68,17 @@ def study(
 
     from seuil import dvf
     from seuil.decision.parsing import parse_confidence, parse_goal
-    from seuil.dvf.report.summary import print_model, print_study, study_document
+    from seuil.dvf.report.study import HomeWords, print_study, study_document
+    from seuil.dvf.report.summary import print_model
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
-    from seuil.presentation.text.words import Words
     from seuil.tables.io.outputs import check_outputs
     from seuil.tables.io.write import check_format, write_table
     from seuil.tables.options import ReadOptions
 
     if audience is not None and goal is not None:
         raise InputError("--for and --goal each name a goal. Pass only one.")
-    words, level = Words(lang), parse_confidence(confidence)
+    words, level = HomeWords(lang), parse_confidence(confidence)
     aim = audience if goal is None else parse_goal(goal, level)
     if scores is not None:
         check_format(scores)

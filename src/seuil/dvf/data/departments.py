@@ -7,7 +7,8 @@ from seuil.core.errors import InputError
 
 Departments = str | int | Iterable[str | int]
 
-_CODE = re.compile(r"0[1-9]|1\d|2[1-9AB]|[3-8]\d|9[0-5]|97[1-46]")
+# 00 is the first simulated one.
+_CODE = re.compile(r"[01]\d|2[1-9AB]|[3-8]\d|9[0-5]|97[1-46]")
 _NOT_COVERED = {"57": "Moselle", "67": "Bas-Rhin", "68": "Haut-Rhin", "976": "Mayotte"}
 
 
@@ -28,7 +29,7 @@ def _code(given: str) -> str:
             f"DVF does not cover département {code} ({_NOT_COVERED[code]}): sales in Alsace, "
             "Moselle and Mayotte are not published. Leave it out."
         )
-    if not _CODE.fullmatch(code):
+    if not given.strip() or not _CODE.fullmatch(code):
         raise InputError(
             f'"{given}" is not a département that DVF covers. '
             "Give its code: 01 to 95, 2A or 2B for Corsica, or 971 to 974."

@@ -29,10 +29,36 @@ def simulate(
     departments: int = 1,
     rng: int = 0,
 ) -> list[Path]:
-    """Write about `sales` sales in `folder`, one file a département, and return the paths.
+    """Write a simulated property market, one file a département.
 
     Prices depend on commune, section, street, building, size and land. They rise, then fall, and a
     few homes go very cheap for reasons that no file shows.
+
+    Parameters
+    ----------
+    folder : path
+        Where to write the files. It is created if need be.
+    sales : int, default=20_000
+        The number of transactions, over all départements.
+    years : sequence of int, default=range(2021, 2026)
+        The years that they span.
+    departments : int, default=1
+        How many départements, numbered from 00.
+    rng : int, default=0
+        The seed.
+
+    Returns
+    -------
+    list of Path
+        Files in the geo-dvf layout.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     [path.name for path in dvf.simulate(folder, sales=500)]
+    ['simulated-00.csv.gz']
     """
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = [Path(folder, f"{ID_PREFIX}{number:02}.csv.gz") for number in range(departments)]

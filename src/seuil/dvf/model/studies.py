@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from seuil.core.confusion import OperatingPoint
@@ -17,9 +18,10 @@ from seuil.diagnosis.backtest import Backtest
 from seuil.dvf.data.departments import Departments
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.months import parse_month
-from seuil.dvf.data.sales import Files, Sales, prepare
+from seuil.dvf.data.sales import Files, Sales, as_text, prepare
 from seuil.dvf.model import present, textbook
 from seuil.dvf.model.features import features
+from seuil.dvf.model.homes import COLUMNS
 from seuil.dvf.model.listing_model import ListingModel
 from seuil.dvf.model.periods import Periods, split
 from seuil.dvf.model.training import Recipe, audiences, by_period
@@ -27,15 +29,38 @@ from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.learning.balancing.methods import check_balance
 
 if TYPE_CHECKING:
+    import altair as alt
+    from matplotlib.axes import Axes
+
     from seuil.presentation.page import Report
 
 # Nothing that would find a home: no address, parcel or position.
 _SCORED = ("id", "date", "department", "commune", "kind", "surface", "price", "below_market")
+_SCORED_AT_ONCE = 100_000
 
 
 @record
 class Verdict(Result):
-    """A threshold chosen on earlier months, and what it gave in the test. Unmet, it has neither."""
+    """A threshold chosen on earlier months, and what it gave in the test.
+
+    Attributes
+    ----------
+    choice : Choice
+        The goal, the threshold and its forecast.
+    point : OperatingPoint or None
+        What it gave over the test months; `None` if the goal is not met.
+    backtest : Backtest or None
+        The same, month by month.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     study = dvf.study(dvf.simulate(folder, sales=1500))
+    >>> study.audiences["agency"].point.recall > 0.8
+    True
+    """
 
     choice: Choice
     point: OperatingPoint | None
@@ -44,28 +69,53 @@ class Verdict(Result):
     def _fields(self) -> dict[str, Any]:
         fields = {"goal": str(self.choice.goal), "threshold": self.choice.threshold}
         figures = {name: getattr(self.point, name, None) for name in ("precision", "recall")}
-        return fields | figures | {"held": self.backtest and self.backtest.held}
+        return fields | figures | {"verdict": self.backtest and self.backtest.verdict}
 
 
 @record
 class Study(Result):
-    """How well the past tells which homes sell below the market."""
+    """How well the past tells which homes sell below the market, from `study`.
+
+    Attributes
+    ----------
+    sales : Sales
+        All the sales, with their label.
+    periods : Periods
+        The months of training, of the choice of thresholds, and of the test.
+    evaluation : Evaluation
+        The scores of the test months.
+    baseline : Evaluation or None
+        The textbook forest's, if it was asked for.
+    verdict : Verdict
+        The threshold for the study's own goal, and what it gave.
+    audiences : dict of str to Verdict
+        The same for the "buyer" and the "agency".
+    balance : str
+        The method that balanced the classes, which "auto" leaves to the data.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     study = dvf.study(dvf.simulate(folder, sales=1500))
+    >>> study.evaluation.roc_auc > 0.8
+    True
+    """
 
     sales: Sales
     periods: Periods
-    #: The scores of the test months, and the textbook forest's if it was asked for.
     evaluation: Evaluation
     baseline: Evaluation | None
-    #: For the study's own goal, then for the "buyer" and the "agency".
     verdict: Verdict
     audiences: dict[str, Verdict]
-    #: The method that balanced the classes, which "auto" leaves to the data.
     balance: str
     _recipe: Recipe
     _tested: pl.DataFrame
 
     @property
     def lag(self) -> int | None:
+        """The fixed lag in months; `None` where the release calendar stands for it."""
         return self._recipe.lag
 
     @cached_property
@@ -79,15 +129,74 @@ class Study(Result):
         return evaluate(self._tested["below_market"], -self._tested["surface"]).roc_auc
 
     def frame(self) -> pl.DataFrame:
-        """The test sales, with their `score`."""
-        return self._tested.select(*_SCORED, "score")
+        """Give the test sales.
 
-    def plot(self, kind: str = "pr", **options: Any) -> Any:
-        """The test's precision-recall curve, with the chosen point."""
-        return self.evaluation.plot(kind, threshold=self.verdict.choice.threshold, **options)
+        Returns
+        -------
+        polars.DataFrame
+            One row a sale, with its `score`, and with no address, parcel or position.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from seuil import dvf
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     study = dvf.study(dvf.simulate(folder, sales=1500))
+        >>> study.frame().columns[-2:]
+        ['below_market', 'score']
+        """
+        return as_text(self._tested.select(*_SCORED, "score"))
+
+    def plot(
+        self, kind: str = "pr", *, lang: str = "en", ax: "Axes | None" = None
+    ) -> "alt.TopLevelMixin | Axes":
+        """Draw a curve of the test months, with the chosen point.
+
+        Parameters
+        ----------
+        kind : str, default="pr"
+            Any kind of `Evaluation.plot`, such as "roc" or "gain".
+        lang : {"en", "fr"}, default="en"
+            The language of the words and numbers.
+        ax : matplotlib.axes.Axes, optional
+            Draw there, rather than with Altair.
+
+        Returns
+        -------
+        altair.TopLevelMixin or matplotlib.axes.Axes
+            The chart, or `ax`.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from seuil import dvf
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     study = dvf.study(dvf.simulate(folder, sales=1500))
+        >>> chart = study.plot("roc")
+        """
+        return self.evaluation.plot(kind, threshold=self.verdict.choice.threshold, lang=lang, ax=ax)
 
     def report(self, lang: str = "en") -> "Report":
-        """The page, which `.save(path)` writes."""
+        """Make the study's page.
+
+        Parameters
+        ----------
+        lang : {"en", "fr"}, default="en"
+            The language of the page.
+
+        Returns
+        -------
+        Report
+            It shows in a notebook, and `.save(path)` writes it.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from seuil import dvf
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     study = dvf.study(dvf.simulate(folder, sales=1500))
+        >>> page = study.report("fr")
+        """
         return present("page.study_report", self, lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
@@ -102,7 +211,7 @@ def study(
     *,
     department: Departments | None = None,
     goal: Goal | str | None = None,
-    lag: int | None = 6,
+    lag: int | None = None,
     test_from: str | None = None,
     balance: Any = "none",
     baseline: bool = False,
@@ -110,12 +219,49 @@ def study(
     rng: Seed = 0,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Study:
-    """Study DVF files, or the `Sales` that `prepare` made of them.
+    """Learn which homes sell below the market, choose a threshold, and judge it on later months.
 
-    A sale of month m is scored from the sales of month m - `lag` and earlier alone. The test runs
-    from `test_from` (YYYY-MM), by default the last twelve months, and the model and its threshold
-    know only what was published when it began. `goal` is a goal, "buyer" or "agency";
-    `confidence_level` is that of those two's floors. `baseline` adds the textbook forest.
+    A sale is scored from the sales that were published by then, and the model and its thresholds
+    know only what was published when the test began.
+
+    Parameters
+    ----------
+    sales : Sales, path or iterable of paths
+        DVF files, or what `prepare` made of them.
+    label : Label, optional
+        What "below the market" means, for files.
+    department : str, int or iterable of them, optional
+        Read only these départements of the files.
+    goal : Goal or str, optional
+        A goal, "buyer" or "agency". By default, the best F1.
+    lag : int, optional
+        A fixed delay of publication, in months, in place of DVF's release calendar.
+    test_from : str, optional
+        The test's first month, as YYYY-MM. By default, the test is the last twelve.
+    balance : str, default="none"
+        How to balance the classes, as in `ThresholdClassifier`.
+    baseline : bool, default=False
+        Also score the test with the textbook random forest.
+    confidence_level : float or None, default=0.9
+        That of the buyer's and the agency's floors.
+    rng : int or numpy.random.Generator, default=0
+        The seed.
+    progress : callable, optional
+        Called with the name of each step as it begins.
+
+    Returns
+    -------
+    Study
+        The test's figures, the page, and the model for listings.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from seuil import dvf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     study = dvf.study(dvf.simulate(folder, sales=1500), goal="agency")
+    >>> study.periods.names()["test"]
+    ('2025-01', '2025-12')
     """
     goals = audiences(confidence_level)
     own = goals[goal] if isinstance(goal, str) and goal in goals else as_goal(goal)
@@ -129,15 +275,21 @@ def study(
     elif label not in (None, sales.label):
         raise InputError("These sales already have another label. Pass this one to prepare.")
     if baseline:
-        textbook.check_size(sales.frame())
+        textbook.check_size(sales._frame)
     periods = split(sales.months, lag, start)
-    training, threshold, test = by_period(sales.frame(), periods).values()
+    known = sales._frame.select(*COLUMNS, "id", "price", "below_market")
+    training, threshold, test = by_period(known, periods).values()
 
     progress("features")
-    X = features(pl.concat([training, threshold, test]), sales.frame(), sales.label, lag)
+    X = features(pl.concat([training, threshold, test]), known, sales.label, lag)
     progress("training")
     classifier = recipe.fit(X.head(-len(test)), training, threshold)
-    tested = test.with_columns(score=classifier.score_samples(X.tail(len(test))))
+    # In batches, since the classifier copies what it scores.
+    batches = X.tail(len(test)).iter_slices(_SCORED_AT_ONCE)
+    tested = test.select(*_SCORED, "land", "longitude", "latitude").with_columns(
+        score=np.concatenate([classifier.score_samples(batch) for batch in batches])
+    )
+    del X, training, threshold, test
     evaluation = evaluate(tested["below_market"], tested["score"])
     forest = None
     if baseline:
@@ -149,7 +301,7 @@ def study(
         if (at := choice.threshold) is None:
             return Verdict(choice, None, None)
         rows = evaluation._source.rows("A backtest")
-        monthly = Backtest.of(rows, tested["date"], choice.goal, threshold=at, period="month")
+        monthly = Backtest._of(rows, tested["date"], choice.goal, threshold=at, period="month")
         return Verdict(choice, evaluation.at(at), monthly)
 
     verdict = judge(classifier.choice_)

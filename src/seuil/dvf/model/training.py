@@ -17,12 +17,13 @@ from seuil.dvf.model.periods import Periods
 from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.learning.classifier import ThresholdClassifier
 
-_MOST_TRAINING_SALES = 1_000_000
+# More would add time and memory, and next to nothing to the model or to its thresholds.
+_MOST_SALES = {"training": 500_000, "threshold": 200_000}
 _FEWEST_OF_A_CLASS = 10
 
 # The sales of one commune and month share a reference, so they err together. Counting them as one
 # group widens a floor's margin enough to carry it through the next year's drift.
-_CLUSTER = pl.struct("commune", MONTH).rank("dense")
+_CLUSTER = pl.struct(pl.col("commune").cast(pl.String), MONTH).rank("dense")
 
 
 def audiences(confidence_level: float | None = 0.9) -> dict[str, Goal]:
@@ -67,7 +68,10 @@ def by_period(sales: pl.DataFrame, periods: Periods) -> dict[str, pl.DataFrame]:
     for name, (first, last) in periods.names().items():
         months = getattr(periods, name)
         within = MONTH.is_between(months[0], months[-1])
-        parts[name] = part = sales.filter(within, pl.col("below_market").is_not_null())
+        rows = sales.select(pl.arg_where(within & pl.col("below_market").is_not_null())).to_series()
+        if len(rows) > (most := _MOST_SALES.get(name, len(rows))):
+            rows = rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+        parts[name] = part = sales[rows]
         below = int(part["below_market"].sum())
         if min(below, len(part) - below) < (1 if name == "test" else _FEWEST_OF_A_CLASS):
             raise InputError(
@@ -76,7 +80,4 @@ def by_period(sales: pl.DataFrame, periods: Periods) -> dict[str, pl.DataFrame]:
                 f"its area has {FEWEST_SALES} in the month. Give files that cover every month and "
                 "a wider area, or change the label options."
             )
-    if len(parts["training"]) > _MOST_TRAINING_SALES:
-        kept = np.linspace(0, len(parts["training"]) - 1, _MOST_TRAINING_SALES).astype(int)
-        parts["training"] = parts["training"][kept]
     return parts

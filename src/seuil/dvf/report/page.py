@@ -1,52 +1,84 @@
 """The study's page: the general one, with the sections that are particular to property sales."""
 
 from seuil.diagnosis.backtest import Backtest
+from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.model.studies import Study
-from seuil.dvf.report import wording
-from seuil.dvf.report.assessment import assess
 from seuil.dvf.report.error_map import error_maps
+from seuil.dvf.report.study import (
+    HomeWords,
+    assess,
+    audience_cells,
+    audience_sentences,
+    commune_cells,
+    commune_errors,
+    curve_cells,
+    introduction,
+    shown_threshold,
+    worst_communes,
+)
+from seuil.dvf.report.wording import set_aside_cells
 from seuil.presentation.charts import draw, theme
-from seuil.presentation.charts.models import models_chart
+from seuil.presentation.charts.overlay import models_chart
 from seuil.presentation.page import Bullets, Report, Section, Table
-from seuil.presentation.text.digits import with_bounds
-from seuil.presentation.text.sentences import sentence
+from seuil.presentation.text.periods import verdict_in_words
 from seuil.presentation.text.words import Words
+
+_MOST_COMMUNES = 1000  # all of France's would pass the page's limit of size
 
 
 def study_report(study: Study, lang: str) -> Report:
-    words = Words(lang)
-    sections = [_audiences, _maps, _baseline, _sources]
+    words = HomeWords(lang)
+    thresholds = {words(f"dvf.{name}"): of.choice.threshold for name, of in study.audiences.items()}
     return Report(
         assess(study, words),
         lang=lang,
+        words=words,
         title=words("dvf.title-simulated" if study.sales.simulated else "dvf.title"),
-        opening=wording.introduction(study, words),
+        opening=introduction(study, words),
         headlines=(words("dvf.headline-right"), words("dvf.headline-missed")),
-        sections=[found for section in sections if (found := section(study, words))],
+        lead=[_audiences(study, words), *_places(study, words)],
+        presets={name: at for name, at in thresholds.items() if at is not None},
+        sections=[
+            *filter(None, [_months(study, words), _baseline(study, words)]),
+            _sources(study, words),
+        ],
         noindex=True,
     )
 
 
 def _audiences(study: Study, words: Words) -> Section:
-    goals = [
-        f"{words(f'dvf.{name}-wants')} "
-        + (
-            sentence(verdict.choice, words)
-            if verdict.choice.threshold is None
-            else words("dvf.flags-from", threshold=verdict.choice.threshold)
-        )
-        for name, verdict in study.audiences.items()
+    table = Table(*audience_cells(study, words), words("dvf.in-test"))
+    return Section(words("dvf.audiences"), [Bullets(audience_sentences(study, words)), table])
+
+
+def _places(study: Study, words: Words) -> list[Section]:
+    """The table of communes and the maps, if there is a threshold to count errors at."""
+    if (shown := shown_threshold(study, words)) is None:
+        return []
+    threshold, at = shown
+    errors = commune_errors(study, threshold)
+    worst, caption = worst_communes(errors, words)
+    blocks: list[object] = [
+        words("dvf.errors-about", at=at),
+        Table(*commune_cells(worst, words), caption),
     ]
+    if len(errors) > len(worst):
+        sizes = errors["below_market"].sort(descending=True)
+        fewest = sizes[_MOST_COMMUNES] + 1 if len(sizes) > _MOST_COMMUNES else FEWEST_SALES
+        every = errors.filter(errors["below_market"] >= fewest)
+        caption = words("dvf.all-communes", fewest=fewest)
+        blocks.append(Table(*commune_cells(every, words), caption, folded=True))
+    maps = error_maps(study._tested, threshold, at, study.sales.communes, words)
+    about = words("dvf.maps-about" if maps else "dvf.no-map")
+    return [Section(words("dvf.communes"), [*blocks, about, *maps])]
+
+
+def _months(study: Study, words: Words) -> Section | None:
     met = {name: v.backtest for name, v in study.audiences.items() if v.backtest is not None}
-    return Section(
-        words("dvf.audiences"),
-        [
-            Bullets(goals),
-            Table(*wording.audience_cells(study, words), words("dvf.in-test")),
-            *(_floor_chart(name, backtest, words) for name, backtest in met.items()),
-            _monthly(met, words) if met else "",
-        ],
-    )
+    if not met:
+        return None
+    charts = [_floor_chart(name, backtest, words) for name, backtest in met.items()]
+    return Section(words("dvf.by-month"), [*charts, _monthly(met, words)])
 
 
 def _floor_chart(audience: str, backtest: Backtest, words: Words) -> theme.Spec:
@@ -62,10 +94,9 @@ def _monthly(backtests: dict[str, Backtest], words: Words) -> Table:
         header.append(words(f"dvf.{name}-floor"))
         columns.append(
             [
-                "—"
-                if period.held is None
-                else f"{with_bounds(period.intervals[metric], words, 2)} "
-                + words("dvf.held" if period.held else "dvf.broken")
+                f"{words.interval(period.intervals[metric], 2)} {verdict_in_words(period, words)}"
+                if period.judged
+                else "—"
                 for period in backtest.periods
             ]
         )
@@ -73,13 +104,6 @@ def _monthly(backtests: dict[str, Backtest], words: Words) -> Table:
     return Table(
         header, list(zip(months, *columns, strict=True)), words("dvf.monthly"), folded=True
     )
-
-
-def _maps(study: Study, words: Words) -> Section | None:
-    if (threshold := study.verdict.choice.threshold) is None:
-        return None
-    maps = error_maps(study._tested, threshold, study.sales.communes, words)
-    return Section(words("dvf.maps"), [words("dvf.maps-about" if maps else "dvf.no-map"), *maps])
 
 
 def _baseline(study: Study, words: Words) -> Section | None:
@@ -94,13 +118,11 @@ def _baseline(study: Study, words: Words) -> Section | None:
         [
             words("dvf.baseline-about"),
             models_chart(models, {}, words, "pr"),
-            Table(*wording.curve_cells(study, words), words("dvf.curve")),
+            Table(*curve_cells(study, words), words("dvf.curve")),
         ],
     )
 
 
 def _sources(study: Study, words: Words) -> Section:
     credit = words("dvf.simulated" if study.sales.simulated else "dvf.credit")
-    return Section(
-        words("dvf.sources"), [credit, Table(*wording.set_aside_cells(study.sales, words))]
-    )
+    return Section(words("dvf.sources"), [credit, Table(*set_aside_cells(study.sales, words))])

@@ -1,22 +1,21 @@
-"""What both the terminal and the page say of sales and of a study."""
+"""Sales in words, on the terminal and as JSON. It loads none of the model's libraries."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 from seuil.dvf.data.months import month_name
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
 
 if TYPE_CHECKING:
-    from seuil.dvf.model.studies import Study, Verdict
+    from seuil.presentation.text.console import Printer
 
 Cells = tuple[list[str], list[list[str]]]
 """A table's header and rows."""
 
 _NAMED = 5
-# From this ROC AUC on, surface alone goes half of the way from chance to perfection.
-_MOSTLY_SURFACE = 0.75
 
 
 def coverage(sales: Sales, words: Words) -> str:
@@ -50,6 +49,8 @@ def label_rule(sales: Sales, words: Words) -> str:
         centre=words(f"dvf.{label.reference}"),
         area=words(f"dvf.{label.area}"),
     )
+    if label.trimmed:
+        rule += " " + words("dvf.trimmed")
     if not sales.labelled:
         return rule
     share = sales.below_market / sales.labelled
@@ -79,70 +80,19 @@ def spans(periods: dict[str, tuple[str, str]], words: Words) -> dict[str, str]:
     return {name: span(*months, words) for name, months in periods.items()}
 
 
-def introduction(study: Study, words: Words) -> list[str]:
-    from seuil.presentation.text.sentences import goal_in_words
-
-    sales = study.sales
-    months = spans(study.periods.names(), words)
-    simulated = f"{words('dvf.simulated')} " if sales.simulated else ""
-    paragraphs = [
-        simulated + label_rule(sales, words),
-        coverage(sales, words),
-        words(
-            "dvf.method",
-            lag=study.lag,
-            goal=goal_in_words(study.verdict.choice.goal, words),
-            **months,
-        ),
-        words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
-        surface_warning(study, words),
-    ]
-    return list(filter(None, paragraphs))
+def print_sales(sales: Sales, printer: Printer) -> None:
+    words = printer.words
+    printer.table(*set_aside_cells(sales, words))
+    printer.say("")
+    if sales.simulated:
+        printer.say(words("dvf.simulated"))
+    printer.say(coverage(sales, words))
+    printer.say(label_rule(sales, words))
 
 
-def surface_warning(study: Study, words: Words) -> str:
-    if study.sales.label.price == "per-m2" or study.surface_roc_auc < _MOSTLY_SURFACE:
-        return ""
-    return words("dvf.mostly-surface", roc_auc=words.decimal(study.surface_roc_auc, 2))
-
-
-def audience_cells(study: Study, words: Words) -> Cells:
-    columns = [_audience(verdict, words) for verdict in study.audiences.values()]
-    titles = [words(f"dvf.row-{row}") for row in ("alerts", "right", "found", "held")]
-    header = ["", *(words(f"dvf.{name}") for name in study.audiences)]
-    return header, [list(row) for row in zip(titles, *columns, strict=True)]
-
-
-def _audience(verdict: Verdict, words: Words) -> list[str]:
-    point, backtest = verdict.point, verdict.backtest
-    if point is None or backtest is None:
-        return [words("dvf.unmet"), "—", "—", "—"]
-    judged = [period.held for period in backtest.periods if period.held is not None]
-    return [
-        words.count(point.flagged),
-        words.percent(point.precision, 1),
-        words.percent(point.recall, 1),
-        words("dvf.out-of", count=sum(judged), of=len(judged)),
-    ]
-
-
-def curve_figures(study: Study) -> dict[str, dict[str, float]]:
-    """The three figures by which models of this task are compared."""
-    models = {"seuil": study.evaluation, "textbook": study.baseline}
-    return {
-        name: {
-            "average_precision": model.average_precision,
-            "precision_at_recall_0.7": model.precision_at_recall(0.7),
-            "recall_at_precision_0.7": model.recall_at_precision(0.7),
-        }
-        for name, model in models.items()
-        if model is not None
+def sales_document(sales: Sales) -> dict[str, Any]:
+    return sales._fields() | {
+        "label": asdict(sales.label),
+        "simulated": sales.simulated,
+        "communes": sales.communes,
     }
-
-
-def curve_cells(study: Study, words: Words) -> Cells:
-    models = curve_figures(study)
-    titles = ("summary.average_precision", "dvf.precision-at-recall", "dvf.recall-at-precision")
-    columns = [map(words.decimal, figures.values()) for figures in models.values()]
-    header = ["", *(words(f"dvf.model-{name}") for name in models)]
-    return header, [list(row) for row in zip(map(words, titles), *columns, strict=True)]

@@ -1,0 +1,271 @@
+"""A study on the terminal and as JSON, and the sentences and tables that its page shares."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from seuil.dvf.data.label import FEWEST_SALES
+from seuil.dvf.model.listing_model import ListingModel
+from seuil.dvf.model.studies import Study, Verdict
+from seuil.dvf.report.wording import Cells, coverage, label_rule, sales_document, spans
+from seuil.presentation.text.console import Printer
+from seuil.presentation.text.json import assessment_document, choice_document
+from seuil.presentation.text.sentences import goal_in_words, sentence
+from seuil.presentation.text.terminal import print_assessment
+from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import Assessment, AssessmentOptions
+
+_MODEL = "score"
+# From this ROC AUC on, surface alone goes half of the way from chance to perfection.
+_MOSTLY_SURFACE = 0.75
+# With fewer sales below the market, chance alone would put a commune among the worst.
+_STEADY_SALES = 30
+_WORST_COMMUNES = 15
+
+
+class HomeWords(Words):
+    """The general phrases, speaking of homes where they speak of rows."""
+
+    def __call__(self, key: str, /, **values: Any) -> str:
+        if key == "page.show-rows":  # those of a table
+            return Words(self.lang)(key, **values)
+        return super().__call__(key, **values)
+
+    def parse(self, format_string: Any) -> Iterator[Any]:
+        for text, field, choices, conversion in super().parse(format_string):
+            yield self._of_homes(text), field, choices and self._of_homes(choices), conversion
+
+    def _of_homes(self, text: str) -> str:
+        # The French words are both feminine, so the rest of the sentence still agrees.
+        row, home = ("row", "home") if self.lang == "en" else ("(?<!hors )ligne", "vente")
+        return re.sub(
+            rf"(?i)\b{row}(?=s?\b)",
+            lambda found: home.title() if found[0].istitle() else home,
+            text,
+        )
+
+
+def assess(study: Study, words: Words) -> Assessment:
+    """The test months, at the threshold that earlier ones chose."""
+    choice, backtest = study.verdict.choice, study.verdict.backtest
+    described = _described(study, words)
+    options = AssessmentOptions(
+        goal=choice.goal,
+        threshold=choice.threshold,
+        settled=choice,
+        rng=study._recipe.rng,
+        features=described,
+        show=described.columns,
+        backtest=None if backtest is None else lambda _: backtest,
+    )
+    return Assessment({_MODEL: study.evaluation}, options)
+
+
+def _described(study: Study, words: Words) -> pl.DataFrame:
+    """What the errors are set against: nothing that would tell one home from its neighbours."""
+    tested = study._tested
+    kinds = {kind: words(f"dvf.{kind}") for kind in ("house", "flat")}
+    columns = {
+        "surface": pl.col("surface"),
+        "kind": pl.col("kind").replace_strict(kinds),
+        "land": pl.col("land"),
+    }
+    if tested["department"].n_unique() > 1:
+        columns["department"] = pl.col("department").cast(pl.String)
+    else:
+        columns["commune"] = pl.col("commune").replace_strict(study.sales.communes)
+    table = tested.select(cells.alias(words(f"dvf.by-{name}")) for name, cells in columns.items())
+    return table.select(column for column in table if column.n_unique() > 1)
+
+
+def introduction(study: Study, words: Words) -> list[str]:
+    """The label, the sales that it covers, and the method."""
+    sales, lag = study.sales, study.lag
+    simulated = f"{words('dvf.simulated')} " if sales.simulated else ""
+    goal = goal_in_words(study.verdict.choice.goal, words)
+    paragraphs = [
+        simulated + label_rule(sales, words),
+        coverage(sales, words),
+        (words("dvf.calendar") if lag is None else words("dvf.lag", lag=lag))
+        + " "
+        + words("dvf.method", goal=goal, **spans(study.periods.names(), words)),
+        words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
+        _surface_warning(study, words),
+    ]
+    return list(filter(None, paragraphs))
+
+
+def _surface_warning(study: Study, words: Words) -> str:
+    if study.sales.label.price == "per-m2" or study.surface_roc_auc < _MOSTLY_SURFACE:
+        return ""
+    return words("dvf.mostly-surface", roc_auc=words.decimal(study.surface_roc_auc, 2))
+
+
+def audience_sentences(study: Study, words: Words) -> list[str]:
+    """For the buyer and the agency: what each needs, and what the test months gave."""
+
+    def outcome(verdict: Verdict) -> str:
+        if (point := verdict.point) is None:
+            return sentence(verdict.choice, words)
+        counts = {"flagged": point.flagged, "right": point.tp, "below": point.positives}
+        return words("dvf.outcome", threshold=point.threshold, **counts)
+
+    return [f"{words(f'dvf.{name}-wants')} {outcome(v)}" for name, v in study.audiences.items()]
+
+
+def audience_cells(study: Study, words: Words) -> Cells:
+    rows = ("flagged", "right", "forecast", "found", "forecast", "under", "broken")
+
+    def column(verdict: Verdict) -> list[str]:
+        choice, point, backtest = verdict.choice, verdict.point, verdict.backtest
+        if point is None or backtest is None:
+            return [words("dvf.unmet"), *["—"] * (len(rows) - 1)]
+        cells = [words.count(point.flagged)]
+        for metric in ("precision", "recall"):
+            forecast = choice.interval(metric)
+            shares = (getattr(point, metric), forecast.estimate, forecast.low, forecast.high)
+            got, *expected = (words.percent(share) for share in shares)
+            cells += [got, "{} [{} – {}]".format(*expected)]
+        judged = [period for period in backtest.periods if period.judged]
+        under, broken = sum(bool(p.under) for p in judged), sum(bool(p.broken) for p in judged)
+        return cells + [words("dvf.out-of", count=n, of=len(judged)) for n in (under, broken)]
+
+    titles = [words(f"dvf.row-{row}") for row in rows]
+    header = ["", *(words(f"dvf.{name}") for name in study.audiences)]
+    columns = map(column, study.audiences.values())
+    return header, [list(row) for row in zip(titles, *columns, strict=True)]
+
+
+def shown_threshold(study: Study, words: Words) -> tuple[float, str] | None:
+    """The threshold of the maps and of the table of communes, and its name in a sentence.
+
+    It is the study's own; if that goal is not met, the first audience's that is.
+    """
+    for verdict in (study.verdict, *study.audiences.values()):
+        if (threshold := verdict.choice.threshold) is not None:
+            whose = next((name for name, of in study.audiences.items() if of is verdict), "study")
+            return threshold, words(f"dvf.at-{whose}", threshold=threshold)
+    return None
+
+
+def commune_errors(study: Study, threshold: float) -> pl.DataFrame:
+    """Each commune's misses and false alarms in the test, the highest share of misses first.
+
+    What rests on fewer than five sales is left out.
+    """
+    below, flagged = pl.col("below_market"), pl.col("score") >= threshold
+    counts = study._tested.group_by(pl.col("department", "commune").cast(pl.String)).agg(
+        below_market=below.sum(),
+        missed=(below & ~flagged).sum(),
+        others=(~below).sum(),
+        false_alarms=(~below & flagged).sum(),
+    )
+    names = pl.col("commune").replace_strict(study.sales.communes, return_dtype=pl.String)
+    return (
+        counts.filter(below >= FEWEST_SALES)
+        .sort(-1.0 * pl.col("missed") / below, -1.0 * below, "commune")
+        .with_columns(
+            pl.when(pl.col("others") >= FEWEST_SALES).then(pl.col("others", "false_alarms")),
+            name=names,
+        )
+    )
+
+
+def worst_communes(errors: pl.DataFrame, words: Words) -> tuple[pl.DataFrame, str]:
+    """The head of `commune_errors` among the communes with enough sales, and its caption."""
+    steady = pl.col("below_market") >= _STEADY_SALES
+    fewest = _STEADY_SALES if len(errors.filter(steady)) > 1 else FEWEST_SALES
+    among = errors.filter(pl.col("below_market") >= fewest)
+    worst = among.head(_WORST_COMMUNES)
+    key = "dvf.worst-communes" if len(worst) < len(among) else "dvf.all-communes"
+    return worst, words(key, count=len(worst), of=len(among), fewest=fewest)
+
+
+def commune_cells(errors: pl.DataFrame, words: Words) -> Cells:
+    header = [words(f"dvf.column-{name}") for name in ("commune", "fn", "share", "fp")]
+    return header, [
+        [
+            f"{row['name']} ({row['department']})",
+            words("dvf.out-of", count=row["missed"], of=row["below_market"]),
+            words.percent(row["missed"] / row["below_market"]),
+            words("dvf.out-of", count=row["false_alarms"], of=row["others"])
+            if row["others"]
+            else "—",
+        ]
+        for row in errors.iter_rows(named=True)
+    ]
+
+
+def _curve_figures(study: Study) -> dict[str, dict[str, float]]:
+    """The three figures by which models of this task are compared."""
+    models = {"seuil": study.evaluation, "textbook": study.baseline}
+    return {
+        name: {
+            "average_precision": model.average_precision,
+            "precision_at_recall_0.7": model.precision_at_recall(0.7),
+            "recall_at_precision_0.7": model.recall_at_precision(0.7),
+        }
+        for name, model in models.items()
+        if model is not None
+    }
+
+
+def curve_cells(study: Study, words: Words) -> Cells:
+    models = _curve_figures(study)
+    titles = ("summary.average_precision", "dvf.precision-at-recall", "dvf.recall-at-precision")
+    columns = [map(words.decimal, figures.values()) for figures in models.values()]
+    header = ["", *(words(f"dvf.model-{name}") for name in models)]
+    return header, [list(row) for row in zip(map(words, titles), *columns, strict=True)]
+
+
+def print_study(study: Study, printer: Printer) -> None:
+    words = printer.words
+    for paragraph in introduction(study, words):
+        printer.say(paragraph)
+        printer.say("")
+    printer.say(words("dvf.audiences"), "bold")
+    printer.bullets(audience_sentences(study, words))
+    printer.table(*audience_cells(study, words))
+    printer.say("")
+    print_assessment(assess(study, words), printer)
+    if (shown := shown_threshold(study, words)) and len(errors := commune_errors(study, shown[0])):
+        worst, caption = worst_communes(errors, words)
+        printer.heading(words("dvf.communes"))
+        printer.say(f"{words('dvf.errors-about', at=shown[1])} {caption}.")
+        printer.table(*commune_cells(worst, words))
+    printer.heading(words("dvf.curve"))
+    printer.table(*curve_cells(study, words))
+
+
+def study_document(study: Study, words: Words, model: ListingModel | None) -> dict[str, Any]:
+    """That of `seuil evaluate` for the test months, then what is particular to a study."""
+
+    def verdict(of: Verdict) -> dict[str, Any]:
+        figures = ("tp", "fp", "fn", "tn", "precision", "recall")
+        return {
+            "chosen": choice_document(of.choice, words),
+            "test": of.point and {name: getattr(of.point, name) for name in figures},
+            "held": of.backtest and of.backtest.held,
+            "verdict": of.backtest and of.backtest.verdict,
+            "months": of.backtest and of.backtest.frame().to_dicts(),
+        }
+
+    document = assessment_document(assess(study, words), words)
+    document["models"][_MODEL]["choice"]["goal"] = str(study.verdict.choice.goal)
+    if warning := _surface_warning(study, words):
+        values = {"roc_auc": study.surface_roc_auc}
+        finding = {"code": "mostly-surface", "model": None, "message": warning, "values": values}
+        document["findings"].append(finding)
+    shown = shown_threshold(study, words)
+    return document | {
+        "communes": commune_errors(study, shown[0]).to_dicts() if shown else [],
+        "sales": sales_document(study.sales),
+        "lag": study.lag,
+        "periods": study.periods.names(),
+        "balance": study.balance,
+        "curve": _curve_figures(study),
+        "audiences": {name: verdict(each) for name, each in study.audiences.items()},
+        "saved_model": model and {"periods": model.periods, "listings": model.frame().to_dicts()},
+    }
