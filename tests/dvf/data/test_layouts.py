@@ -124,6 +124,13 @@ def test_raw_files_give_insee_codes(tmp_path, department, number, expected):
     assert sale.select(pl.col("date").dt.month(), "price").row(0) == (3, 90_000.5)
 
 
+def test_markers_of_empty_cells_are_no_codes_but_a_section_may_look_like_one(layouts, tmp_path):
+    sales = dvf.prepare(layouts / "map-export-betton.csv").frame()
+    assert sales["old_commune"].count() == sales["number"].str.contains("None").sum() == 0
+    path = raw_file(tmp_path, "02/03/2024|Vente|90000,50|44|109|NA|7|2|40||")
+    assert dvf.prepare(path).frame()["parcel"].item() == "44109000NA0007"
+
+
 def test_in_raw_files_only_adjacent_rows_are_one_sale(tmp_path):
     flat, shed = (f"02/03/2024|Vente|90000,00|44|109|B|7|{kind}|40||" for kind in (2, 3))
     path = raw_file(tmp_path, flat, shed, flat.replace("90000", "80000"), flat)

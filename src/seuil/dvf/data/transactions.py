@@ -138,7 +138,14 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
             if field in PLAUSIBLE:
                 check_range(table, name, values, *PLAUSIBLE[field])
             return values
-        return table.booleans(name) if field in BOOLEANS else table.text(name)
+        if field in BOOLEANS:
+            return table.booleans(name)
+        # Exports write "None" or "nan" for an empty code, but "NA" and "ND" are real sections.
+        return (
+            table.text(name)
+            if field == "section"
+            else pl.concat(c.present for c in table.cells(name))
+        )
 
     return pl.DataFrame({field: read(field) for field in fields})
 
