@@ -7,7 +7,7 @@ seuil's own heuristics.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -99,8 +99,6 @@ class Context:
     intervals: Mapping[str, Interval] = field(default_factory=dict)
     point: OperatingPoint | None = None
     errors: ErrorAnalysis | None = None
-    #: Findings that were made elsewhere, such as those of a backtest.
-    others: Sequence[Finding] = ()
     rng: Seed = None
 
     def area(self, name: str) -> float:
@@ -149,10 +147,7 @@ def examine(context: Context) -> list[Finding]:
         if not context.few_scores and context.roc_auc.low > 0.5:
             checks += [_crowded_threshold, _flattering_auc, _misleading_accuracy]
             checks += [_miscalibration, _default_threshold] * context.ends.probabilities
-    others = context.others or ()
-    if hasattr(others, "_findings"):  # TEMP
-        others = others._findings(context.name)
-    return in_order([*others, *(finding for check in checks for finding in check(context))])
+    return in_order(finding for check in checks for finding in check(context))
 
 
 def undermining(context: Context) -> list[Finding]:

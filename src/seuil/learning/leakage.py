@@ -7,7 +7,8 @@ import polars as pl
 
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools
-from seuil.diagnosis.slices.binning import NAMED_LIKE_A_KEY, Feature, as_numbers, in_bins
+from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
+from seuil.tables.kinds import NAMED_LIKE_A_KEY, infer
 from seuil.evaluation.scores import Evaluation
 
 _MOST_ROWS = 50_000
@@ -32,20 +33,16 @@ def screen(features: pl.DataFrame, positive: Bools) -> tuple[dict[str, str], lis
     """Why to leave some columns out, and those that give the label away."""
     rare = positive if positive.mean() <= 0.5 else ~positive
     sample = np.random.default_rng(0).permutation(len(rare))[:_MOST_ROWS]
-    # The search for weak slices knows identifiers. It wants scores: no column is taken for these.
-    everyone, few = (Rows(side, np.full(len(side), np.pi)) for side in (rare, rare[sample]))
     left_out: dict[str, str] = {}
     giveaways = []
     for column in features.iter_columns():
-        binned = in_bins(column.name, column.gather(sample), few, None)
-        if isinstance(binned, str) and len(sample) < len(rare):  # a sample hides repeats
-            whole = in_bins(column.name, column, everyone, None)
-            binned = whole if isinstance(whole, str) else replace(whole, codes=whole.codes[sample])
-        if binned == "label":
-            giveaways.append(Giveaway(column.name, 1, 1))
-        elif isinstance(binned, str):
-            left_out[column.name] = binned
-        elif found := _giveaway(binned, column[sample], few.positive):
+        typed = infer(column, strict=False)
+        if typed.unusable:
+            left_out[column.name] = typed.unusable
+            continue
+        binned = in_bins(typed, rare)
+        binned = replace(binned, codes=binned.codes[sample])
+        if found := _giveaway(binned, typed.values[sample], rare[sample]):
             giveaways.append(found)
     return left_out, giveaways
 
@@ -67,8 +64,8 @@ def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | No
     cells = 2 * feature.codes.astype(np.intp) + half
     other = [np.bincount(cells, side, 2 * feature.size)[cells ^ 1] for side in (rare, None)]
     candidates: list[Array] = [(other[0] + rare.mean()) / (other[1] + 1)]
-    if (numbers := as_numbers(column)) is not None:
-        candidates += [np.nan_to_num(sign * numbers[0], nan=-np.inf) for sign in (1, -1)]
+    if feature.cuts is not None:
+        candidates += [np.nan_to_num(sign * as_floats(column), nan=-np.inf) for sign in (1, -1)]
     for scores in candidates:
         evaluation = Evaluation._of(Rows(rare, scores))
         if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from seuil.diagnosis.backtest import Backtest
 from seuil.diagnosis.calibration import Calibration
 from seuil.diagnosis.distribution import Distribution
 from seuil.diagnosis.findings import Finding
 from seuil.diagnosis.slices.analysis import ErrorAnalysis, Slice
-from seuil.diagnosis.slices.conditions import Condition
-from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
+from seuil.diagnosis.slices.binning import Condition
+from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words
 
 _LISTED = 5
@@ -32,8 +31,8 @@ def findings_in_words(findings: list[Finding], words: Words, *, named: bool) -> 
 
 @sentence.register
 def _finding(finding: Finding, words: Words) -> str:
-    if isinstance(finding.subject, Slice):
-        return sentence(finding.subject, words)
+    if isinstance(finding._slice, Slice):
+        return sentence(finding._slice, words)
     values, key = finding.values, finding.code
     match key:
         case "one-class":
@@ -44,11 +43,6 @@ def _finding(finding: Finding, words: Words) -> str:
             key += "-weighted"
         case "miscalibration" if values["share"] == 1:
             key += "-overall"
-        case "drift":
-            key += f"-{values['metric']}"
-        case "floor-broken":
-            floor = floor_in_words(finding.subject, words)
-            values = values | {"floor": floor, "broken": len(values["periods"])}
     return words(f"findings.{key}", **values)
 
 
@@ -164,23 +158,3 @@ def _calibration(calibration: Calibration, words: Words) -> str:
 def _distribution(distribution: Distribution, words: Words) -> str:
     low, high = distribution.near
     return words("charts.near", share=distribution.near_share, low=low, high=high) + "."
-
-
-@sentence.register
-def _backtest(backtest: Backtest, words: Words) -> str:
-    periods, point = backtest.periods, backtest.point
-    if point is None:
-        return words("findings.one-period" if len(periods) < 2 else "findings.never-met")
-    how = "fixed" if backtest.threshold is not None else "lagged" if backtest.lag else "chosen"
-    parts = [
-        words(
-            f"findings.replay-{how}",
-            count=sum(period.point is not None for period in periods),
-            lag=backtest.lag,
-            outcome=outcome_in_words(point, words),
-        )
-    ]
-    if verdicts := [period.held for period in periods if period.held is not None]:
-        key = "findings.held" if all(verdicts) else "findings.not-held"
-        parts.append(words(key, broken=verdicts.count(False), judged=len(verdicts)))
-    return " ".join(parts)
