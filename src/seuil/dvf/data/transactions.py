@@ -19,6 +19,7 @@ from seuil.dvf.data.layouts import (
     key,
     recognise,
 )
+from seuil.tables.columns import as_text
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.io.source import Source
 from seuil.tables.io.table import Table
@@ -140,12 +141,10 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
             return values
         if field in BOOLEANS:
             return table.booleans(name)
-        # Exports write "None" or "nan" for an empty code, but "NA" and "ND" are real sections.
-        return (
-            table.text(name)
-            if field == "section"
-            else pl.concat(c.present for c in table.cells(name))
-        )
+        if field == "section":  # "NA" and "ND" are real ones
+            return table.text(name)
+        # Exports write "None" or "nan" for an empty code.
+        return pl.concat(as_text(cells.present) for cells in table.cells(name))
 
     return pl.DataFrame({field: read(field) for field in fields})
 
