@@ -15,7 +15,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from seuil.core.errors import InputError, SeuilWarning
-from seuil.core.rows import check_rows
+from seuil.core.rows import Rows, check_rows
 from seuil.core.threads import limit_threads
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Floats, PathName, Seed
@@ -223,7 +223,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.held_out_ = evaluation
         self._layout = Layout.of(examples.X)
         if len(examples.X.shape) == 2:
-            self._name_features(self._layout and list(self._layout.kinds), examples.X.shape[1])
+            names = list(self._layout.kinds) if self._layout else None
+            self._name_features(names, examples.X.shape[1])
         return self
 
     fit_examples = _fit_examples
@@ -479,6 +480,21 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         {'groups'}
         """
         return estimators.router(self.estimator, self.cv, self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The held-out rows as plain arrays, which skops can store, and none of their caches."""
+        state = dict(super().__getstate__())
+        if "held_out_" in state:
+            rows = self.held_out_._source.rows("Storing")
+            names = ("positive", "scores", "sample_weight", "groups", "weight_name")
+            state["held_out_"] = {name: getattr(rows, name) for name in names}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "held_out_" in state:
+            classes = dict(zip(self._classes.tolist(), (False, True), strict=True))
+            self.held_out_ = Evaluation._of(Rows(**state["held_out_"], classes=classes))
 
     def __sklearn_clone__(self) -> Self:
         shell = copy.copy(self)
