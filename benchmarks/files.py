@@ -50,6 +50,20 @@ def clean(folder: Path) -> None:
         race(title, lambda: totals(path), peers, tolerance=1e-3, seconds=2, memory=False)
 
 
+def parsers(folder: Path) -> None:
+    """The parsers that refuse a short row by themselves."""
+    import duckdb
+    from pyarrow import csv
+
+    path = folder / "clean.csv"
+    simulated(10**7, wide=False).write_csv(path)
+    peers = {
+        "Arrow": lambda: sums(pl.DataFrame(csv.read_csv(path))),
+        "DuckDB": lambda: sums(duckdb.read_csv(path).pl()),
+    }
+    race("10M rows of 2 columns", lambda: totals(path), peers, tolerance=1e-3, memory=False)
+
+
 def french(folder: Path) -> None:
     path = folder / "french.csv"
     frame = simulated(10**6, wide=True).with_columns(
@@ -85,7 +99,7 @@ def copy(folder: Path) -> None:
 
 
 def main(words: list[str]) -> None:
-    for job in (clean, french, copy):
+    for job in (clean, parsers, french, copy):
         if not words or job.__name__ in words:
             with tempfile.TemporaryDirectory() as folder:
                 job(Path(folder))

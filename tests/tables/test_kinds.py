@@ -86,6 +86,8 @@ def test_whole_quantities_are_not_identifiers():
     [
         ("client_id", [int(amount) ** 2 for amount in AMOUNTS], "identifier"),
         ("v", [f"k{i}" for i in range(30)], "identifier"),
+        ("sale_id", [f"k{i // 3}" for i in range(3300)], "identifier"),
+        ("town", [f"k{i // 3}" for i in range(3300)], None),
         ("v", [f"note {i}" for i in range(30)], "free-text"),
         ("v", [1.0, 1.0], "constant"),
         ("v", [1.0, None], None),

@@ -4,11 +4,11 @@ The commands, `fit`, `explain_errors` and `backtest` all ask here. The rules are
 heuristics.
 """
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf, sqrt
 from typing import Literal
 
 import numpy as np
@@ -67,7 +67,8 @@ class Typed:
         present = values.drop_nulls()
         if self.kind == "number":
             return "identifier" if _numbers_rows(present) else None
-        if self.kind == "category" and present.n_unique() > max(len(present) / 2, 10):
+        most = min(len(present) / 2, _MANY_CODES if NAMED_LIKE_A_KEY.search(values.name) else inf)
+        if self.kind == "category" and present.n_unique() > max(most, 10):
             sample = present.head(1000)
             spaced = sample.str.contains(" ", literal=True).sum()
             return "free-text" if 2 * spaced > len(sample) else "identifier"
@@ -303,7 +304,7 @@ def _numbers_rows(values: pl.Series) -> bool:
     if rows > 20 and np.count_nonzero(np.diff(floats) == 1) > 0.95 * (rows - 1):
         return True
     uniform_pairs = rows * (rows - 1) / 2 / span
-    most_pairs = uniform_pairs - 4.5 * math.sqrt(uniform_pairs)
+    most_pairs = uniform_pairs - 4.5 * sqrt(uniform_pairs)
     if not named and most_pairs <= 0:
         return False
     repeats = values.alias("value").value_counts()["count"].cast(pl.Float64).to_numpy()
