@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from imblearn import combine, over_sampling, under_sampling
 from imblearn.pipeline import make_pipeline
 from scipy.special import expit
@@ -27,6 +28,8 @@ import seuil
 from benchmarks.harness import duration, table
 from seuil.learning.balancing.methods import METHODS, Balancing
 from seuil.learning.balancing.space import Space
+from seuil.learning.column_check import ColumnCheck
+from seuil.learning.encoding import Encoding
 
 FIGURES = ("F1", "Average precision", "Brier", "Fit, s")
 
@@ -64,12 +67,15 @@ def read(path):
     return X.drop(columns="target").astype(dict.fromkeys(text, "category")), X["target"].to_numpy()
 
 
-def tables():
-    """The defaults were settled on the first, third, fifth... table, in alphabetical order."""
+def real_tables():
     if "SEUIL_TEST_DATA" not in os.environ:
         raise SystemExit("Set SEUIL_TEST_DATA to the folder that holds `tabular`.")
-    paths = sorted(Path(os.environ["SEUIL_TEST_DATA"], "tabular").glob("*.csv.gz"))
-    found = []
+    return sorted(Path(os.environ["SEUIL_TEST_DATA"], "tabular").glob("*.csv.gz"))
+
+
+def tables():
+    """The defaults were settled on the first, third, fifth... table, in alphabetical order."""
+    paths, found = real_tables(), []
     for path in paths:
         X, y = read(path)
         flat, repeats = pd.get_dummies(X, dtype=float), 2 if len(y) > 20_000 else 6
@@ -89,6 +95,48 @@ def show_tables(names, found):
         rows = [(name, *row) for name, row in zip(contenders(), means.tolist(), strict=True)]
         print()
         table([title, *FIGURES], [*rows, ("Ratio to the best; time, to boosting", *ours / best)])
+
+
+def held_out_parts(path):
+    """For a random quarter of a table, then for its last: an encoding of the rest, and the rows."""
+    X = pl.read_csv(path, infer_schema_length=None).drop("target")
+    for order, rows in (("random", X.sample(fraction=1, shuffle=True, seed=0)), ("last", X)):
+        cut = len(rows) * 3 // 4
+        yield order, Encoding.learn(rows[:cut]), rows[cut:]
+
+
+def stopped(encoding, X):
+    check = ColumnCheck(encoding)
+    check.add(encoding.encode(X), X)
+    return check.mismatches()
+
+
+def false_stops(path, files=25):
+    """The share of files that are stopped, for each way to hold rows out and each size of file."""
+    rng, shares = np.random.default_rng(0), {}
+    for order, encoding, X in held_out_parts(path):
+        for size in (5, 20, 100, 1000, "all"):
+            rows = len(X) if size == "all" else min(size, len(X))
+            starts = set(rng.integers(len(X) - rows + 1, size=files).tolist())
+            shares[order, size] = np.mean(
+                [bool(stopped(encoding, X.slice(s, rows))) for s in starts]
+            )
+    return shares
+
+
+def stops():
+    """How often `predict` stops on sound rows, and on 100 rows with one column times 100."""
+    rows = []
+    for path in real_tables():
+        shares, (_, encoding, X) = false_stops(path), next(held_out_parts(path))
+        names = [c.name for c in encoding.columns if c.kind == "number"]
+        amounts = [name for name in names if X[name].n_unique() > 20]
+        caught = [bool(stopped(encoding, X[:100].with_columns(pl.col(n) * 100))) for n in amounts]
+        rows.append((path.name.split(".")[0], *shares.values(), f"{sum(caught)} of {len(caught)}"))
+    rates = np.array([row[1:-1] for row in rows])
+    header = ["Table", *(f"{order}, {size}" for order, size in shares), "Caught"]
+    table(header, [*rows, ("Mean", *rates.mean(axis=0), "")])
+    print(f"False stops: {rates.mean():.2%}")
 
 
 def rules():
@@ -213,7 +261,7 @@ def memory():
 
 def main(words):
     warnings.simplefilter("ignore")
-    for part in (tables, rules, balancing, floors, neighbours, memory):
+    for part in (tables, stops, rules, balancing, floors, neighbours, memory):
         if not words or part.__name__ in words:
             print(f"\n{part.__name__}: {part.__doc__}", flush=True)
             part()

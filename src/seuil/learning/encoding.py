@@ -1,34 +1,88 @@
-"""A real table as a matrix of numbers. Nothing here sees a label."""
+"""A user's table as a matrix of numbers. Nothing here sees a label."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from seuil.core.arrays import refuse_rows, row_number
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Bools, Floats
-from seuil.learning import frames
-from seuil.tables import dates, labels
-from seuil.tables.header import key
-from seuil.tables.io.chunk import as_text
-from seuil.tables.missing import SPACES, clean
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.inference.contingency import MIN_ROWS
+from seuil.learning.column_summary import Summary
+from seuil.learning.forks import refuse_after_fork
+from seuil.tables.cells import SPACES
+from seuil.tables.columns import as_table, as_text, column_names, is_plain
+from seuil.tables.header import find_column, key
+from seuil.tables.kinds import Kind, Typed, infer, read_as
+from seuil.tables.options import DEFAULTS, MAX_COLUMNS, ReadOptions
+from seuil.tables.people import why_withheld
 
-Kind = Literal["number", "boolean", "category", "date"]
-
-#: Rarer categories count as missing: they teach nothing, and would put names in the model file.
-FEWEST_OF_A_CATEGORY = 3
 MOST_CATEGORIES = 1000
 #: What a date becomes: days since 1970, month, weekday and hour.
 DATE_FEATURES = 4
-#: Text is numbers with slips when this share of it is numbers. A few whole ones are codes.
-_MOSTLY, _FEW_CODES = 0.95, 20
 _LARGEST = float(np.finfo(np.float32).max) / 4
+#: Relative differences under this are rounding errors: some hundreds of float64's last place.
+_ROUNDING = 2.0**-43
+#: The same near zero, where the size of the numbers that cancelled is unknown.
+_RESIDUE = 2.0**-39
+#: Numbers that may be accounts or phones are rounded to this, so that no split spells one. If
+#: that would merge most of them, and they repeat, they are categories instead.
+_ACCOUNT_RESOLUTION = 1024.0
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Texts known by their salted digests. A text's code is its position, commonest first."""
+
+    salt: str
+    exact: tuple[str, ...]
+    #: The digests of the same texts without letter case and typography.
+    folded: tuple[str, ...]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], secret: bytes = b"") -> Categories:
+        """The salt is itself a digest of the data, so that training is repeatable."""
+        salt = blake2b("\0".join(texts).encode() + secret, digest_size=16).hexdigest()
+        exact = tuple(_digest(salt, text) for text in texts)
+        return cls(salt, exact, tuple(_digest(salt, _folded(text)) for text in texts))
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int]]:
+        ranked = (reversed(list(enumerate(digests))) for digests in (self.exact, self.folded))
+        return [{digest: code for code, digest in pairs} for pairs in ranked]
+
+    def codes(self, cells: pl.Series) -> Floats:
+        """Each cell's own code; else the first that differs by case or typography; else NaN."""
+        exact, folded = self._positions
+
+        @cache
+        def code(cell: str | None) -> float:
+            if cell is None:
+                return math.nan
+            text = _WHOLE_FLOAT.sub(r"\1", cell.strip(SPACES))
+            if (found := exact.get(_digest(self.salt, text))) is not None:
+                return found
+            return folded.get(_digest(self.salt, _folded(text)), math.nan)
+
+        return np.fromiter(map(code, as_text(cells).to_list()), np.float64, len(cells))
+
+
+def _digest(salt: str, text: str) -> str:
+    return blake2b(f"{salt}{text}".encode(), digest_size=8).hexdigest()
+
+
+def _folded(text: str) -> str:
+    return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", text).lower().replace("’", "'"))
 
 
 @dataclass(frozen=True)
@@ -37,55 +91,122 @@ class Column:
 
     name: str
     kind: Kind
-    #: A category's feature is its position here.
-    categories: tuple[str, ...] = ()
+    categories: Categories | None = None
     #: Subtracted from large numbers that differ little, which float32 would otherwise merge.
     origin: float = 0.0
+    #: Numbers are rounded to a multiple of this, unless it is 0.
+    resolution: float = 0.0
+    #: How training's text wrote decimals and dates.
+    notation: ReadOptions = DEFAULTS
+    #: Whether a time with a zone is read in UTC, as version 1 did, and not as a local time.
+    utc: bool = False
+    summary: Summary | None = None
 
     @classmethod
-    def learn(cls, name: str, cells: pl.Series) -> Column | None:
-        """The reading that suits these cells; `None` if they all say the same."""
-        if not frames.is_plain(cells):
-            return None
-        is_text = cells.dtype == pl.String
-        declared = cells.dtype in (pl.Categorical, pl.Enum)
-        cells = clean(cells)
-        if not cells.count() or (not cells.has_nulls() and cells.min() == cells.max()):
-            return None
-        if cells.dtype == pl.Boolean:
-            return cls(name, "boolean")
-        if cells.dtype in (pl.Date, pl.Datetime) or (is_text and iso_times(cells) is not None):
-            return cls(name, "date")
-        if declared or (is_text and not _spells_numbers(cells)):
-            counts = _spelled(cells).drop_nulls().alias("text").value_counts(name="rows")
-            common = counts.filter(pl.col("rows") >= FEWEST_OF_A_CATEGORY)
-            kept = common.sort("rows", "text", descending=True)["text"].head(MOST_CATEGORIES)
-            return cls(name, "category", tuple(kept)) if len(kept) else None
-        values = _numbers(cells, name)
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        close = 0 < high - low < 1e-3 * abs(low)
-        return cls(name, "number", origin=low - low % (high - low) if close else 0.0)
+    def learn(cls, name: str, typed: Typed, groups: Ints | None) -> Column | str:
+        """The encoding that suits these values, or the reason to leave them out."""
+        values, missing = typed.values, typed.values.null_count() / len(typed.values)
+        column = cls(name, typed.kind, notation=typed.notation, summary=Summary.of(missing))
+        if typed.kind == "boolean":
+            return column
+        if typed.kind == "category":
+            categories = _common_categories(values, groups)
+            return replace(column, categories=categories) if categories else "rare"
+        numbers = column._numbers(values)[0]
+        ordered = np.sort(numbers[np.isfinite(numbers)])
+        if typed.kind == "date" or not len(ordered):
+            return replace(column, summary=Summary.of(missing, ordered))
+        low, high = ordered[[0, -1]].clip(-_LARGEST, _LARGEST).tolist()
+        personal = high >= 1e5 and why_withheld(values)
+        if (
+            personal
+            and high - low < _ACCOUNT_RESOLUTION * 16
+            and MIN_ROWS * values.n_unique() <= len(values)
+        ):
+            return cls.learn(name, Typed("category", read_as(values, "category")), groups)
+        resolution = _ACCOUNT_RESOLUTION if personal else _rounding_error(ordered, values.dtype)
+        if high - low <= resolution and len(ordered) == len(values):
+            return "identifier" if personal else "constant"
+        if 0 < high - low < 1e-3 * abs(low):
+            step = 10.0 ** math.ceil(math.log10(max(high - low, resolution)))
+            column = replace(column, origin=math.floor(low / step) * step)
+        return replace(column, resolution=resolution, summary=Summary.of(missing, ordered))
 
     @property
     def width(self) -> int:
         """The number of features."""
         return DATE_FEATURES if self.kind == "date" else 1
 
-    def encode(self, cells: pl.Series) -> list[Array]:
+    @property
+    def typical(self) -> float | None:
+        """The usual size of the column's numbers in training, if that is known."""
+        return self.summary.sizes[1] if self.summary and self.summary.sizes else None
+
+    def encode(self, cells: pl.Series | Array) -> list[Floats]:
         """The features of these cells."""
-        if not frames.is_plain(cells):
+        features = self._numbers(cells)
+        if self.kind in ("category", "date"):
+            return features
+        numbers = np.minimum(np.maximum(features[0] - self.origin, -_LARGEST), _LARGEST)
+        return [
+            np.rint(numbers / self.resolution) * self.resolution if self.resolution else numbers
+        ]
+
+    def _numbers(self, cells: pl.Series | Array) -> list[Floats]:
+        if isinstance(cells, np.ndarray):
+            return [cells.astype(np.float64, copy=False)]
+        if not is_plain(cells):
             raise InputError(
                 f'Column "{self.name}" holds lists or other objects. Pass one plain value a row.'
             )
-        if self.kind == "category":
-            return [_positions(_spelled(cells), self.categories).cast(pl.Float32).to_numpy()]
+        if self.categories:
+            return [self.categories.codes(cells)]
         if self.kind == "date":
-            times = _times(clean(cells), self.name).dt
-            parts = (times.epoch("s") / 86400, times.month(), times.weekday(), times.hour())
+            times = read_as(cells, "date", self.notation, utc=self.utc).alias("")
+            time = times.cast(pl.Datetime).dt
+            parts = (time.epoch("s") / 86400, time.month(), time.weekday(), time.hour())
             return [part.cast(pl.Float64).to_numpy() for part in parts]
-        if self.kind == "boolean" and not (cells.dtype == pl.Boolean or cells.dtype.is_numeric()):
-            cells = _parsed(as_text(clean(cells)), labels.truths, self.name, "yes or no")
-        return [np.clip(_numbers(cells, self.name) - self.origin, -_LARGEST, _LARGEST)]
+        if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            cells = read_as(cells, self.kind, self.notation, typical=self.typical)
+        return [cells.cast(pl.Float64).to_numpy()]
+
+
+def _common_categories(values: pl.Series, groups: Ints | None) -> Categories | None:
+    """The texts that five rows share; with groups, five of them, or half if they are few."""
+    text = values.alias("text").str.replace(_WHOLE_FLOAT.pattern, "$1")
+    owners = np.arange(len(text)) if groups is None else groups
+    fewest = min(MIN_ROWS, math.ceil(np.count_nonzero(np.bincount(owners)) / 2))
+    counts = (
+        pl.DataFrame({"text": text, "owner": owners})
+        .drop_nulls()
+        .group_by("text")
+        .agg(rows=pl.len(), owners=pl.col("owner").n_unique())
+        .filter(pl.col("owners") >= fewest)
+        .sort("rows", "text", descending=True)
+        .head(MOST_CATEGORIES)
+    )
+    secret = str(counts["rows"].to_list()).encode()
+    return Categories.of(counts["text"].to_list(), secret) if len(counts) else None
+
+
+def _rounding_error(ordered: Floats, dtype: pl.DataType) -> float:
+    """A power of two under which these sorted numbers differ by rounding alone, or 0.
+
+    The rule is seuil's own heuristic. Tiny numbers are what is left of a cancellation if they have
+    few significant bits, or are all about 1e-16. Others, such as p-values, are measures.
+    """
+    if not dtype.is_float():
+        return _RESIDUE
+    least_size = max(ordered[0], -ordered[-1], 0)
+    relative = least_size * (2.0**-22 if dtype == pl.Float32 else _ROUNDING)
+    tiny = np.abs(ordered[slice(*ordered.searchsorted([-1e-6, 1e-6]))])
+    absolute = _RESIDUE
+    if (largest := tiny.max(initial=0)) > 0:
+        few_bits = not (np.frexp(tiny)[0] * 256 % 1).any()
+        if not (few_bits or 1e-18 < largest < 1e-13):
+            return 0.0
+        absolute = max(_RESIDUE, 4 * largest)
+    return float(2.0 ** math.ceil(math.log2(max(min(relative, _LARGEST), absolute))))
 
 
 @dataclass(frozen=True)
@@ -97,27 +218,50 @@ class Encoding:
     names: tuple[str, ...]
     #: Whether those names are the table's own.
     named: bool
+    #: Why each other column is not read: a `Reason`; "rare" if too few rows share any of its
+    #: values; "unknown" in a version 1 file.
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, X: Any) -> Encoding:
-        """Settle each column's kind and categories. Constant and empty columns are left out."""
-        _check_table(X)
-        given = frames.column_names(X)
-        names = given or [f"x{position}" for position in range(X.shape[1])]
-        # In order of name, so that the order of a table's columns changes nothing.
-        order = sorted(range(len(names)), key=lambda at: key(names[at]) if given else "")
-        columns = (Column.learn(names[at], frames.column(X, at)) for at in order)
-        if not (kept := tuple(filter(None, columns))):
+    def learn(cls, X: Any, groups: Ints | None = None, rows: Ints | None = None) -> Encoding:
+        """Settle each column's kind on the whole table, and the rest on `rows`, by default all."""
+        table = _as_table(X)
+        if table.width > MAX_COLUMNS:
             raise InputError(
-                "No column can be learned from: each is constant, empty, or text that differs on "
-                "every row. Add columns that describe the rows."
+                f"X has {table.width:,} columns, and the default model takes {MAX_COLUMNS:,} at "
+                "most. Select some, or pass an estimator."
             )
-        return cls(kept, tuple(names), given is not None)
+        if rows is not None and groups is not None:
+            groups = groups[rows]
+
+        def learn(cells: pl.Series) -> Column | str:
+            typed = infer(cells)
+            if typed.unusable:
+                return typed.unusable
+            some = typed if rows is None else replace(typed, values=typed.values.gather(rows))
+            return Column.learn(cells.name, some, groups)
+
+        found = {cells.name: learn(cells) for cells in table}
+        columns = [column for column in found.values() if isinstance(column, Column)]
+        if not columns:
+            raise InputError(
+                "No column can be learned from: each is constant, empty, an identifier or free "
+                "text. Add columns that describe the rows."
+            )
+        if named := column_names(X) is not None:  # so that their order changes nothing
+            columns.sort(key=lambda column: key(column.name))
+        left_out = {name: reason for name, reason in found.items() if isinstance(reason, str)}
+        return cls(tuple(columns), tuple(found), named, left_out)
 
     @cached_property
     def sources(self) -> list[Column]:
         """The column behind each feature."""
         return [column for column in self.columns for _ in range(column.width)]
+
+    @cached_property
+    def starts(self) -> Ints:
+        """The first feature of each column."""
+        return np.cumsum([0] + [column.width for column in self.columns[:-1]])
 
     @cached_property
     def categorical(self) -> Bools:
@@ -131,114 +275,63 @@ class Encoding:
 
     def locate(self, given: Sequence[str], what: str) -> list[int]:
         """The position of each of `columns` among these names, which are those of `what`."""
-        return frames.locate([column.name for column in self.columns], self.names, given, what)
+        return locate([column.name for column in self.columns], self.names, given, what)
 
-    def encode(self, X: Any) -> Array:
-        """The features of each row, as float32. Columns go by name when they have one."""
-        _check_table(X)
-        given = frames.column_names(X) if self.named else None
-        if given is None and X.shape[1] != len(self.names):
+    def select(self, X: Any) -> list[pl.Series | Array]:
+        """The cells of each of `columns`. They go by name when they have one."""
+        cells: Sequence[pl.Series | Array]
+        if self._is_numeric_array(X):  # without Polars, which a forked process may not have
+            cells, given = list(np.asarray(X).T), None
+        else:
+            cells, given = _as_table(X).get_columns(), column_names(X) if self.named else None
+        if given is None and len(cells) != len(self.names):
             raise InputError(
-                f"X has {X.shape[1]} features, but ThresholdClassifier is expecting "
+                f"X has {len(cells)} features, but ThresholdClassifier is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was trained on."
             )
-        positions = self.locate(given or self.names, "X")
-        matrix = np.empty((len(self.sources), X.shape[0]), dtype=np.float32)
-        start = 0
-        for column, position in zip(self.columns, positions, strict=True):
-            matrix[start : start + column.width] = column.encode(frames.column(X, position))
-            start += column.width
+        return [cells[position] for position in self.locate(given or self.names, "X")]
+
+    def _is_numeric_array(self, X: Any) -> bool:
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
+        return plain and all(column.kind in ("number", "boolean") for column in self.columns)
+
+    def encode(self, X: Any) -> Array:
+        """The features of each row, as float32."""
+        return self.encode_selected(self.select(X))
+
+    def encode_selected(self, selected: Sequence[pl.Series | Array]) -> Array:
+        """The same, from what `select` gave."""
+        matrix = np.empty((len(self.sources), len(selected[0])), dtype=np.float32)
+        for column, start, cells in zip(self.columns, self.starts, selected, strict=True):
+            for feature, values in enumerate(column.encode(cells), start):
+                matrix[feature] = values
         return np.ascontiguousarray(matrix.T)
 
 
-def _check_table(X: Any) -> None:
-    if not frames.is_table(X):
-        found = "is sparse" if len(X.shape) == 2 else f"has shape {X.shape}"
-        raise InputError(
-            f"X {found}, and the default model needs a dense table with one row a case. Reshape "
-            "your data, or pass an estimator that reads it."
-        )
+def locate(
+    wanted: Sequence[str], trained: Sequence[str], given: Sequence[str], what: str
+) -> list[int]:
+    """Where the `wanted` columns of the training table are among those `given`.
 
-
-def _spelled(cells: pl.Series) -> pl.Series:
-    """Categories as text, the same whether a code comes as 44, 44.0 or "44"."""
-    text = as_text(cells).str.strip_chars(SPACES)
-    return text.str.replace(r"^(-?\d+)\.0$", "$1") if text.str.ends_with(".0").any() else text
-
-
-def _positions(text: pl.Series, categories: tuple[str, ...]) -> pl.Series:
-    """Each cell's own category; else the commonest that differs by case or typography; or null."""
-    positions = text.cast(pl.Enum(categories), strict=False).to_physical()
-    if positions.null_count() == text.null_count():
-        return positions
-    others = text.filter(positions.is_null()).drop_nulls().unique()
-    first = {name: at for at, name in reversed(list(enumerate(_folded(pl.Series(categories)))))}
-    found = _folded(others).replace_strict(first, default=None, return_dtype=positions.dtype)
-    return positions.fill_null(text.replace_strict(others, found, default=None))
-
-
-def _folded(text: pl.Series) -> pl.Series:
-    lower = text.str.normalize("NFKC").str.to_lowercase()
-    return lower.str.replace_all("’", "'", literal=True).str.replace_all(r"\s+", " ")
-
-
-def _spells_numbers(text: pl.Series) -> bool:
-    """Whether text holds quantities: one blank or "?" makes pandas read a whole column as text.
-
-    Whole numbers are codes if they are few, of one length, padded with zeros, or beside a "2A".
+    Letter case may differ, but one training column never stands in for another.
     """
-    text = text.drop_nulls()
-    values = text.cast(pl.Float64, strict=False).drop_nulls()
-    if len(values) < _MOSTLY * len(text) or text.str.contains(r"^0\d").any():
-        return False
-    if (values != values.floor()).any():
-        return len(values) == len(text) or values.n_unique() > _FEW_CODES
-    varied = values.n_unique() > _FEW_CODES and text.str.len_bytes().n_unique() > 1
-    return varied and len(values) == len(text)
+    positions = {name: at for at, name in enumerate(given)}
+
+    def find(name: str) -> int:
+        found = name if name in positions else find_column(name, given, what)
+        if found != name and found in trained:
+            raise InputError(f'{what} has no column "{name}", which is not "{found}". Add it.')
+        return positions[found]
+
+    return [find(name) for name in wanted]
 
 
-def _numbers(cells: pl.Series, name: str) -> Floats:
-    if cells.dtype == pl.Duration:
-        cells = cells.dt.total_microseconds() / 1e6
-    elif cells.dtype == pl.Time:
-        cells = cells.to_physical() / 1e9
-    elif not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-        text = as_text(clean(cells))
-        cells = _parsed(text, lambda t: t.cast(pl.Float64, strict=False), name, "a number")
-    return cells.cast(pl.Float64).to_numpy()
-
-
-def _times(cells: pl.Series, name: str) -> pl.Series:
-    if not cells.count():
-        return cells.cast(pl.String).cast(pl.Int64).cast(pl.Datetime)
-    if cells.dtype not in (pl.Date, pl.Datetime):
-        cells = _parsed(as_text(cells), _year_first, name, "a date")
-    return dates.naive(cells if cells.dtype == pl.Datetime else cells.cast(pl.Datetime))
-
-
-def _year_first(text: pl.Series) -> pl.Series:
-    """The dates that cannot be read two ways, and null for the others."""
-    if (times := dates.parse_iso(text)) is not None:
-        return times
-    return dates.parse(text.set(~text.str.contains(r"^\d{4}-").fill_null(True), None), None)
-
-
-def iso_times(text: pl.Series) -> pl.Series | None:
-    """Text whose every cell starts with an ISO date, as dates or times; else `None`."""
-    if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        return None
-    times = _year_first(text)
-    return times if times.null_count() == text.null_count() else None
-
-
-def _parsed(
-    text: pl.Series, parse: Callable[[pl.Series], pl.Series], name: str, kind: str
-) -> pl.Series:
-    values = parse(text)
-    if values.null_count() > text.null_count():
-        bad = (values.is_null() & text.is_not_null()).to_numpy()
-        cure = f'It is "{text[int(bad.argmax())]}", where the model expects {kind}.'
-        refuse_rows(
-            bad, "unreadable", f'Column "{name}"', row_number, f"{cure} Correct or empty it."
+def _as_table(X: Any) -> pl.DataFrame:
+    refuse_after_fork()
+    sparse, shape = hasattr(X, "toarray"), getattr(X, "shape", (0, 0))
+    if sparse or len(shape) != 2:
+        raise InputError(
+            f"X {'is sparse' if sparse else f'has shape {shape}'}, and the default model needs a "
+            "dense table with one row a case. Reshape your data, or pass an estimator for it."
         )
-    return values
+    return as_table(X)

@@ -1,7 +1,8 @@
-"""A steadier F-beta threshold, for a model whose scores are true probabilities.
+"""A smoothed F-beta threshold, for a model whose scores are true probabilities.
 
-Counted on the labels alone, F-beta is jagged near its top, and its highest tooth is mostly luck.
-What the probabilities expect is smooth, and peaks near the true best (Lipton et al., 2014).
+Counted on the labels alone, F-beta is noisy near its maximum, whose place is mostly luck. The
+F-beta that the probabilities expect is smooth, and peaks near the true best (Lipton et al., 2014).
+Mixing the two is seuil's own heuristic.
 """
 
 from dataclasses import dataclass, field, replace
@@ -17,19 +18,19 @@ from seuil.decision.goals import FBeta
 from seuil.decision.grid import ThresholdGrid
 from seuil.evaluation.scores import Evaluation
 
-#: The say of the probabilities. The labels keep the rest, in case those are off.
-_TRUST = 0.85
+#: The weight of the expected F-beta. The counted one has the rest, in case of miscalibration.
+_SMOOTHING = 0.85
 
 
 @dataclass(frozen=True, eq=False)
-class _Steadied(FBeta):
+class _Smoothed(FBeta):
     #: Each row twice: as a positive for its probability, and as a negative for the rest.
     soft: Ranking = field(kw_only=True)
 
     def _objective(self, grid: ThresholdGrid) -> Floats:
         point = self.soft.at_sorted(grid.thresholds)
         smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), 0)
-        return _TRUST * smooth + (1 - _TRUST) * self._values(grid)
+        return _SMOOTHING * smooth + (1 - _SMOOTHING) * self._values(grid)
 
 
 def expected_fbeta_choice(evaluation: Evaluation, goal: FBeta, seed: int) -> Choice:
@@ -38,5 +39,5 @@ def expected_fbeta_choice(evaluation: Evaluation, goal: FBeta, seed: int) -> Cho
     weights = np.concatenate([rows.scores, 1 - rows.scores])
     weights *= 1 if rows.sample_weight is None else np.tile(rows.sample_weight, 2)
     soft = Rows(np.repeat([True, False], len(rows)), np.tile(rows.scores, 2), sample_weight=weights)
-    steadied = evaluation.choose(_Steadied(goal.beta, soft=Ranking.of(soft)), rng=seed)
-    return replace(steadied, goal=goal)
+    smoothed = evaluation.choose(_Smoothed(goal.beta, soft=Ranking.of(soft)), rng=seed)
+    return replace(smoothed, goal=goal)

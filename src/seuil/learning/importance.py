@@ -1,6 +1,6 @@
 """Permutation importance: what the model loses when one column is shuffled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from seuil.core.types import Array
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.learning.ensemble.blend import Blend
-from seuil.learning.ensemble.sample import Sample
 from seuil.learning.examples import Examples
 
 #: The rows to score, over all the columns, and the bounds on those of one class for one column.
@@ -30,22 +29,21 @@ def permutation_importance(
     model: Blend, test: Examples, rng: np.random.Generator
 ) -> list[Importance]:
     """Every column of the model, most important first. Pass rows that it did not learn from."""
-    columns, matrix = model.encoding.columns, model.encoding.encode(test.X)
-    most = int(np.clip(_BUDGET // (2 * len(columns)), *_ROWS_A_CLASS))
-    sample = Sample.of(matrix, test.positive, test.weights).thinned(most, rng)
-    weights = None if (sample.weights == 1).all() else sample.weights
+    encoding, matrix = model.encoding, model.encoding.encode(test.X)
+    most = int(np.clip(_BUDGET // (2 * len(encoding.columns)), *_ROWS_A_CLASS))
+    sample = replace(test, X=matrix).thinned(most, rng)
 
     def evaluated(features: Array) -> Evaluation:
-        rows = Rows(sample.positive, model.scores_of_features(features), sample_weight=weights)
-        return Evaluation._of(rows)
+        scores = model.scores_of_features(features)
+        return Evaluation._of(Rows(sample.positive, scores, sample.validation_weights))
 
-    intact, found, start = evaluated(sample.matrix), [], 0
-    for column in columns:
-        own, shuffled = slice(start, start + column.width), sample.matrix.copy()
+    intact, shuffled, found = evaluated(sample.X), sample.X.copy(), []
+    for column, start in zip(encoding.columns, encoding.starts, strict=True):
+        own = slice(start, start + column.width)
         # Values come from all the rows: the thinned ones hold more than their share of positives.
         shuffled[:, own] = matrix[rng.choice(len(matrix), len(sample), replace=False), own]
         pair = Comparison({"shuffled": evaluated(shuffled), "intact": intact})
         fall = pair.difference("intact", "shuffled")
         found.append(Importance(column.name, fall.estimate, fall.low, fall.high))
-        start += column.width
+        shuffled[:, own] = sample.X[:, own]
     return sorted(found, key=lambda importance: -importance.estimate)

@@ -1,4 +1,4 @@
-"""The model file: gzipped JSON. Every release must read each format in docs/training.md."""
+"""The model file: gzipped JSON. Every release must read each format in docs/model-file.md."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,19 @@ from seuil.core.errors import InputError
 from seuil.core.result import json_safe
 from seuil.core.types import Array, PathName
 from seuil.decision.choice import Choice
+from seuil.decision.choice_file import MALFORMED
+from seuil.learning.encoding import Categories, Column
 from seuil.learning.ensemble.blend import Blend
-from seuil.learning.ensemble.schema import blend_from_json, blend_to_json
+from seuil.learning.ensemble.schema import (
+    INPUTS,
+    LAYERS,
+    TREES,
+    blend_from_json,
+    blend_to_json,
+    column_to_json,
+    pack,
+)
+from seuil.learning.ensemble.trees import as_float32
 
 if TYPE_CHECKING:
     from seuil.learning.learner import Model
@@ -26,6 +38,7 @@ if TYPE_CHECKING:
 FORMAT, VERSION = "seuil-model", 2
 MAX_UNPACKED_BYTES = 128 * 2**20
 _SIGNATURE = f'"{FORMAT}"'.encode()
+_SIDES = ("negative", "positive")
 _CELLS = ("tp", "fp", "fn", "tn")
 
 
@@ -41,6 +54,8 @@ class Stored(NamedTuple):
     balance: str
     measured: dict[str, Any]
     notes: dict[str, Any]
+    #: The classifier's constructor arguments, as plain JSON. Version 1 kept none.
+    parameters: Mapping[str, Any] = MappingProxyType({})
 
 
 def write_model(stored: Stored, path: PathName) -> None:
@@ -51,12 +66,13 @@ def write_model(stored: Stored, path: PathName) -> None:
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"seuil {version('seuil')}",
-        "classes": dict(zip(("negative", "positive"), labels, strict=True)),
+        "classes": dict(zip(_SIDES, labels, strict=True)),
         "threshold": json_safe(stored.threshold),
         "choice": stored.choice.to_dict(),
         "balance": stored.balance,
         "measured": json_safe(stored.measured),
         "notes": stored.notes,
+        "parameters": dict(stored.parameters),
         **blend_to_json(stored.model),
     }
     try:
@@ -68,7 +84,8 @@ def write_model(stored: Stored, path: PathName) -> None:
     if len(text) > MAX_UNPACKED_BYTES:
         raise InputError(f"This model takes {_over_limit()}. Use fewer leaves, or shorter notes.")
     with atomic_path(path) as draft:
-        draft.write_bytes(gzip.compress(text, compresslevel=6, mtime=0))
+        # Packed weights barely shrink, and inflating them would take most of the time of a load.
+        draft.write_bytes(gzip.compress(text, compresslevel=0, mtime=0))
 
 
 def read_model(path: PathName) -> Stored:
@@ -81,32 +98,24 @@ def read_model(path: PathName) -> Stored:
                 f"{path} is in version {document['version']} of the model format, and this seuil "
                 f"reads up to version {VERSION}: a newer seuil wrote it. Upgrade seuil."
             )
-        labels = [document["classes"][side] for side in ("negative", "positive")]
+        if document["version"] == 1:
+            document = _from_version_1(document)
+        labels = [document["classes"][side] for side in _SIDES]
         if labels[0] == labels[1] or not all(isinstance(v, str | int | float) for v in labels):
             raise ValueError("it needs two classes")
         return Stored(
             blend_from_json(document),
             np.array(labels, dtype=object if str in map(type, labels) else None),
             _optional(document["threshold"]),
-            Choice._from_dict(
-                _choice_of_version_1(document, labels)
-                if document["version"] == 1
-                else document["choice"]
-            ),
+            Choice._from_dict(document["choice"]),
             str(document["balance"]),
             dict(document["measured"]),
             dict(document["notes"]),
+            dict(document["parameters"]),
         )
     except InputError:
         raise
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except MALFORMED as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise _damaged(path, fault) from error
 
@@ -149,25 +158,68 @@ def _optional(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
-def _choice_of_version_1(document: Mapping[str, Any], labels: list[Any]) -> dict[str, Any]:
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """The version 2 document that gives the same scores."""
+    inputs = document["inputs"]
+    read = {column["name"] for column in document["columns"]}
+    left_out = {name: "unknown" for name in inputs["names"] if name not in read}
+    return document | {
+        "choice": _choice_of_version_1(document),
+        "parameters": {},
+        "inputs": inputs | {"left_out": left_out},
+        "columns": [_column_of_version_1(column) for column in document["columns"]],
+        "members": [_member_of_version_1(member) for member in document["members"]],
+    }
+
+
+def _column_of_version_1(column: Mapping[str, Any]) -> dict[str, Any]:
+    """Categories were in clear, and times in UTC."""
+    kind = column["kind"]
+    categories = Categories.of(column["categories"]) if kind == "category" else None
+    origin = column["origin"] if kind == "number" else 0.0
+    return column_to_json(Column(column["name"], kind, categories, origin, utc=True))
+
+
+def _member_of_version_1(member: dict[str, Any]) -> dict[str, Any]:
+    """Arrays were lists, and each tree an object whose `split` held thresholds and sets."""
+    if member["kind"] == "network":
+        return member | pack(member, INPUTS | LAYERS)
+    trees = member["trees"]
+    arrays: dict[str, Any] = {
+        name: [value for tree in trees for value in tree[name]]
+        for name in ("feature", "split", "missing_left", "left", "right", "leaf")
+    }
+    splits = [(0, each) if isinstance(each, list) else (each, []) for each in arrays["split"]]
+    arrays |= {
+        "sizes": [len(tree["feature"]) for tree in trees],
+        "threshold": as_float32(np.array([threshold for threshold, _ in splits], dtype=float)),
+        "set_sizes": [len(codes) for _, codes in splits],
+        "codes": [code for _, codes in splits for code in codes],
+    }
+    return member | {"trees": pack(arrays, TREES)}
+
+
+def _choice_of_version_1(document: Mapping[str, Any]) -> dict[str, Any]:
     """Version 1 kept no weights: a forecast has a range only where its counts are plainly rows."""
     choice = dict(document["choice"])
     seen = [choice["observed"][cell] for cell in _CELLS] if choice["met"] else []
     counted = bool(seen) and not choice["approximate"] and all(type(n) is int for n in seen)
     return choice | {
         "floors": [{"confidence_level": level} for level in choice["confidence_levels"]],
-        "classes": list(zip(labels, (False, True), strict=True)),
+        "classes": [(document["classes"][side], side == "positive") for side in _SIDES],
         "weight_name": "sample_weight" if seen and type(seen[0]) is not int else "",
         "observed_rows": choice["observed"] if counted else None,
         "uncertainty": {
             "squared_weights": [choice["expected"][cell] for cell in _CELLS],
             "largest_weights": [1, 1],
             "design_effects": {},
+            "value_error": None,
         }
         if counted
         else None,
         "shortfall": choice.get("shortfall", {}) | {"best_point": None},
         "unpromised_value": None,
+        "cost_by_amount": None,
         "caveats": [],
         "scores": None,
     }

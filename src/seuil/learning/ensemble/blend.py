@@ -1,4 +1,4 @@
-"""The default model once fitted: members whose log-odds are weighed and added up."""
+"""The default model once fitted: members whose log-odds are weighted and added up."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats
+from seuil.learning.column_check import FEWEST_ROWS, ColumnCheck, Mismatch
 from seuil.learning.encoding import Encoding
 from seuil.learning.ensemble.network import Network
 from seuil.learning.ensemble.trees import Trees
+
+#: Scoring a row costs about as much as a plain pass over so many.
+_COST_OF_A_ROW = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +27,9 @@ class Boosted:
     trees: Trees
     count: int
 
-    def predict(self, matrix: Array, threads: int | None = None) -> Floats:
+    def predict(self, matrix: Array) -> Floats:
         """The log-odds of each row."""
-        return self.trees.predict(matrix, threads) / self.count
+        return self.trees.predict(matrix) / self.count
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +39,9 @@ class Forest:
     trees: Trees
     margin: tuple[float, float]
 
-    def predict(self, matrix: Array, threads: int | None = None) -> Floats:
+    def predict(self, matrix: Array) -> Floats:
         """The log-odds of each row."""
-        share = (self.trees.predict(matrix, threads) / len(self.trees)).clip(0, 1)
+        share = (self.trees.predict(matrix) / len(self.trees)).clip(0, 1)
         odds: Floats = (share + self.margin[0]) / (1 - share + self.margin[1])
         return np.log(odds)
 
@@ -56,14 +61,28 @@ class Blend:
         """The probability of each row."""
         return self.scores_of_features(self.encoding.encode(X))
 
+    def checked_scores(self, X: Any) -> tuple[Floats, list[Mismatch]]:
+        """The same, and the columns of `X` that are far from those of training."""
+        selected = self.encoding.select(X)
+        matrix, mismatches = self.encoding.encode_selected(selected), []
+        if len(matrix) >= FEWEST_ROWS:
+            check = ColumnCheck(self.encoding)
+            check.add_selected(matrix, selected)
+            mismatches = check.mismatches()
+        return self.scores_of_features(matrix), mismatches
+
     def scores_of_features(self, matrix: Array) -> Floats:
-        """The same, for rows that are already encoded."""
+        """The probability of rows that are already encoded."""
         logits = np.full(len(matrix), self.intercept)
-        for weight, member in self.members:
-            logits += weight * member.predict(matrix)
+
+        def add_members(block: slice) -> None:
+            for weight, member in self.members:
+                logits[block] += weight * member.predict(matrix[block])
+
+        thread_map(add_members, blocks(len(matrix), 4096), _COST_OF_A_ROW * len(matrix), blas=True)
         return probabilities(logits)
 
 
 def probabilities(logits: Floats) -> Floats:
-    """Rounding gives a row the same score whatever the batch, and so the order of a sum."""
+    """Rounding gives a row one score whatever the order of a sum, and so the batch or processor."""
     return expit(logits.round(8))  # type: ignore[no-any-return]

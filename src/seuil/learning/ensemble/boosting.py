@@ -1,18 +1,29 @@
-"""Grow LightGBM's trees on every fold at once."""
+"""Train LightGBM's trees on every fold at once, and the settings of the members made of trees."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from seuil.core.errors import InputError
 from seuil.core.threads import workers
-from seuil.core.types import Bools
+from seuil.core.types import Array, Bools
+from seuil.inference.contingency import MIN_ROWS
 from seuil.learning.ensemble.sample import Fold, Sample
-from seuil.learning.ensemble.trees import lightgbm
+from seuil.learning.ensemble.trees import Trees, as_float32
+
+try:
+    import lightgbm
+except OSError as error:
+    raise InputError(
+        "LightGBM cannot start without the OpenMP library. Install it with `brew install libomp` "
+        f"on macOS, or `apt install libgomp1` on Debian and Ubuntu. ({error})"
+    ) from error
 
 _COMMON = {
     "objective": "binary",
@@ -24,86 +35,192 @@ _COMMON = {
     "max_bin": 63,
     "min_data_in_bin": 1,
     "bin_construct_sample_cnt": 50_000,
+    # In MB. A histogram of every column for every leaf takes gigabytes on a wide table.
+    "histogram_pool_size": 48,
 }
 _ROUNDS_A_CHECK = 5
 #: What counts as progress, as a share of the loss at the first check.
 _LEAST_PROGRESS = 5e-4
-
-
-def hush() -> None:
-    """LightGBM keeps a verbosity for each thread, and sets it only when it reads settings."""
-    lightgbm.Dataset(np.eye(2), params={"verbosity": -1, "num_threads": 1}).construct()
+# The bits of LightGBM's decision type.
+_CATEGORICAL, _MISSING_GOES_LEFT, _NAN_IS_MISSING = 1, 2, 8
 
 
 @dataclass(frozen=True)
-class Growth:
+class BoostingParameters:
     """LightGBM's settings, and when to stop."""
 
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any]
     fewest_rounds: int = 0
     most_rounds: int = 500
     #: Rounds without progress after which the best one is taken as found.
     patience: int = 10
-    #: Growing goes on to this multiple of the best round: an average bears more than one model.
+    #: Training goes on to this multiple of the best round: an average overfits less than one model.
     overshoot: float = 1.0
 
 
-class Grower:
-    """The folds in LightGBM's own form, from which several kinds of trees can grow."""
+#: A forest lowers the variance on a small table. On a large one it costs much and adds nothing.
+MOST_FOREST_ROWS = 12_000
+FOREST = BoostingParameters(
+    {
+        "objective": "regression",
+        "boosting": "rf",
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
+        "feature_fraction": 0.6,
+        "feature_fraction_bynode": 0.4,
+        "num_leaves": 180,
+        "min_data_in_leaf": 1,
+    },
+    fewest_rounds=20,
+    most_rounds=20,
+)
 
-    def __init__(self, folds: Sequence[Fold], categorical: Bools) -> None:
-        self._folds = folds
-        self.threads = max(1, workers() // len(folds))
-        self._common = {**_COMMON, "num_threads": self.threads}
-        self._categorical = np.flatnonzero(categorical).tolist()
-        self._train: list[lightgbm.Dataset] = []
-        self._held: list[lightgbm.Dataset | None] = []
-        for fold in folds:
-            self._train.append(self._dataset(fold.train))
-            self._held.append(self._dataset(fold.held, fold.tilt) if fold.held else None)
+_GREEDY = {"cat_l2": 0, "min_data_per_group": 1, "min_data_in_leaf": 20, "max_cat_to_onehot": 1}
+_FAST = {"learning_rate": 0.3, "lambda_l2": 1, "min_data_in_leaf": 10}
+#: Barely regularised trees, for a class that is a rule over several categories; and their pilot.
+RULES = tuple(
+    BoostingParameters(settings, fewest_rounds=150, most_rounds=400, patience=30)
+    for settings in (
+        _GREEDY | {"learning_rate": 0.1},
+        _GREEDY | _FAST | {"cat_smooth": 5, "max_cat_to_onehot": 4},
+        _GREEDY | _FAST | {"num_leaves": 63, "min_data_in_leaf": 5, "max_cat_to_onehot": 32},
+    )
+)
+PILOT = BoostingParameters(_GREEDY | {"learning_rate": 0.2}, fewest_rounds=60, most_rounds=60)
 
-    def _dataset(self, sample: Sample, tilt: float = 1) -> lightgbm.Dataset:
-        """Held-out rows take the tilt that balancing gave, or it would count as error."""
-        weights = sample.weights * np.where(sample.positive, tilt, 1)
-        return lightgbm.Dataset(
-            sample.matrix,
-            sample.positive.astype(np.float32),
-            weight=None if (weights == 1).all() else weights,
-            reference=self._train[0] if self._train else None,
-            categorical_feature=self._categorical,
-            params=self._common,
-        ).construct()
 
-    def grow(
-        self, growth: Growth, executor: Executor, report: Callable[[int], None]
-    ) -> list[lightgbm.Booster]:
-        """A model for each fold. All stop at one round, so none is tuned to its own held rows."""
-        boosters = [
-            lightgbm.Booster({**self._common, **growth.settings, "seed": fold.seed}, train)
-            for fold, train in zip(self._folds, self._train, strict=True)
-        ]
+def boosting_for(rows: int, averaged: int) -> BoostingParameters:
+    """Boosting for a table of so many rows, of which so many models will be averaged."""
+    small = rows <= MOST_FOREST_ROWS
+    settings = {
+        "learning_rate": 0.15 if small else 0.2,
+        "num_leaves": 31,
+        "min_data_in_leaf": 5 if small else 20,
+        "feature_fraction": 0.7,
+        "feature_fraction_bynode": 0.45,
+        "lambda_l2": 1,
+        "max_delta_step": 3,
+    }
+    return BoostingParameters(settings, overshoot=2 if small and averaged > 2 else 1)
 
-        def advance(rounds: int) -> None:
-            list(executor.map(lambda booster: [booster.update() for _ in range(rounds)], boosters))
 
-        done = best = 0
-        if growth.fewest_rounds < growth.most_rounds:
-            pairs = zip(boosters, self._held, strict=True)
-            judged = [booster.add_valid(held, "held") for booster, held in pairs if held]
-            lowest, progress = np.inf, 0.0
-            while done < growth.most_rounds and done < max(
-                best + growth.patience, growth.fewest_rounds
-            ):
-                advance(_ROUNDS_A_CHECK)
-                done += _ROUNDS_A_CHECK
-                loss = sum(booster.eval_valid()[0][2] for booster in judged)
-                progress = progress or _LEAST_PROGRESS * loss
-                if loss < lowest - progress:
-                    lowest, best = loss, done
-                report(done)
-        rounds = min(max(round(best * growth.overshoot), growth.fewest_rounds), growth.most_rounds)
-        advance(rounds - done)
-        # Reloading a model lets go of its training rows.
-        return list(
-            executor.map(lambda b: lightgbm.Booster(model_str=b.model_to_string(rounds)), boosters)
+def silence_logs() -> None:
+    """LightGBM keeps a verbosity for each thread, and sets it only when it reads settings."""
+    lightgbm.Dataset(np.eye(2), params={"verbosity": -1, "num_threads": 1}).construct()
+
+
+def top_codes(matrix: Array, categorical: Bools) -> Array:
+    """Each feature's fifth least and fifth greatest value. Categories have no such limits.
+
+    Bins are drawn within them, so that no split tells of one row's extreme value.
+    """
+    limits = np.tile(np.array([[-np.inf], [np.inf]], dtype=np.float32), matrix.shape[1])
+    for feature in np.flatnonzero(~categorical):
+        values = np.sort(matrix[:, feature])
+        known = int(values.searchsorted(np.float32("nan")))
+        if outside := min(MIN_ROWS - 1, known // 10):
+            limits[:, feature] = values[outside], values[known - 1 - outside]
+    return limits
+
+
+class FoldBooster:
+    """The folds in LightGBM's own form, on which several kinds of trees can be trained.
+
+    LightGBM is only ever called on the executor's threads: after a fork, OpenMP hangs on the
+    thread that used it before, and works on new ones.
+    """
+
+    def __init__(
+        self, folds: Sequence[Fold], categorical: Bools, limits: Array, executor: Executor
+    ) -> None:
+        self._folds, self._executor = folds, executor
+        self._common = {**_COMMON, "num_threads": max(1, workers() // len(folds))}
+
+        def dataset(sample: Sample, bins: Any = None, odds_ratio: float = 1) -> lightgbm.Dataset:
+            """Validation rows take the odds that balancing gave, or these would count as error."""
+            weights = sample.weights * np.where(sample.positive, odds_ratio, 1)
+            return lightgbm.Dataset(
+                sample.matrix.clip(*limits) if bins is None else sample.matrix,
+                sample.positive.astype(np.float32),
+                weight=None if (weights == 1).all() else weights,
+                reference=bins,
+                categorical_feature=np.flatnonzero(categorical).tolist(),
+                params=self._common,
+            ).construct()
+
+        first = executor.submit(dataset, folds[0].train).result()
+        self._train = [first, *executor.map(lambda fold: dataset(fold.train, first), folds[1:])]
+        self._validation = list(
+            executor.map(
+                lambda f: f.validation and dataset(f.validation, first, f.odds_ratio), folds
+            )
         )
+
+    def train(
+        self, parameters: BoostingParameters, report: Callable[[int], None] = lambda rounds: None
+    ) -> list[Trees]:
+        """A model for each fold. All stop at one round, so none is tuned to its validation rows."""
+        fewest, most, each = parameters.fewest_rounds, parameters.most_rounds, self._executor.map
+
+        def start(fold: Fold, train: lightgbm.Dataset, validation: Any) -> lightgbm.Booster:
+            settings = {**self._common, **parameters.settings, "seed": fold.seed}
+            booster = lightgbm.Booster(settings, train)
+            return booster.add_valid(validation, "") if validation and fewest < most else booster
+
+        def advance(booster: lightgbm.Booster, rounds: int) -> float:
+            for _ in range(rounds):
+                booster.update()
+            return sum(result[2] for result in booster.eval_valid())
+
+        boosters = list(each(start, self._folds, self._train, self._validation))
+        done = best = 0
+        lowest, progress = np.inf, 0.0
+        while fewest < most and done < min(max(best + parameters.patience, fewest), most):
+            loss = sum(each(lambda booster: advance(booster, _ROUNDS_A_CHECK), boosters))
+            done += _ROUNDS_A_CHECK
+            progress = progress or _LEAST_PROGRESS * loss
+            if loss < lowest - progress:
+                lowest, best = loss, done
+            report(done)
+        rounds = min(max(round(best * parameters.overshoot), fewest), most)
+
+        def finish(booster: lightgbm.Booster) -> Trees:
+            advance(booster, rounds - done)
+            return trees_of(booster.model_to_string(rounds))
+
+        return list(each(finish, boosters))
+
+
+def trees_of(model: str) -> Trees:
+    """The trees in the text of a LightGBM model."""
+
+    def lines(name: str) -> list[str]:
+        return re.findall(f"\n{name}=(.*)", model)
+
+    def values(name: str, dtype: type) -> Array:
+        return np.array(" ".join(lines(name)).split(), dtype=dtype)
+
+    kind, threshold = values("decision_type", np.uint8), values("threshold", np.float64)
+    # A set is a run of 32-bit words, in the order of the nodes.
+    words = [np.diff(np.array(line.split(), dtype=np.intp)) for line in lines("cat_boundaries")]
+    set_bits = 32 * np.concatenate([np.empty(0, np.intp), *words])
+    bits = values("cat_threshold", np.uint32).astype("<u4").view(np.uint8)
+    members, starts = (
+        np.unpackbits(bits, bitorder="little").nonzero()[0],
+        set_bits.cumsum() - set_bits,
+    )
+    owner = starts.searchsorted(members, "right") - 1
+    set_sizes = np.zeros(len(kind), dtype=np.uint16)
+    set_sizes[kind & _CATEGORICAL > 0] = np.bincount(owner, minlength=len(starts))
+    return Trees(
+        values("num_leaves", np.int16) - 1,
+        values("split_feature", np.int32),
+        as_float32(threshold),
+        # Where training met no missing value, LightGBM reads one as zero.
+        np.where(kind & _NAN_IS_MISSING, kind & _MISSING_GOES_LEFT > 0, threshold >= 0),
+        set_sizes,
+        (members - starts[owner]).astype(np.uint16),
+        values("left_child", np.int16),
+        values("right_child", np.int16),
+        values("leaf_value", np.float64),
+    )

@@ -13,14 +13,16 @@ from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.balancing.space import spread_sample
 from seuil.learning.ensemble.sample import Fold, Sample
 
-_MOST_CATEGORIES, _LARGEST_INPUT = 40, 5.0
+#: The flags of one column's categories, and those of all the columns, unless each has just one.
+_MOST_CATEGORIES, _MOST_FLAGS = 40, 8000
+_LARGEST_INPUT = 5.0
 _BATCH, _POSITIVES_A_BATCH = 128, 32
 _MOST_ROWS_A_CLASS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Features as a network reads them: squashed numbers, then flags of categories and gaps."""
+    """Features as a network reads them: scaled numbers, then indicators of codes and gaps."""
 
     #: A number enters as `asinh((x - center) / scale) * gain`, within ±5; a missing one as 0.
     numbers: Ints
@@ -33,16 +35,15 @@ class Inputs:
 
     @classmethod
     def learn(cls, matrix: Array, categorical: Bools) -> Inputs:
-        """Scales that one wild value does not upset."""
+        """Scales that one outlier does not upset."""
         numbers, scales, flags = [], [], []
+        most = int(np.clip(_MOST_FLAGS // max(categorical.sum(), 1), 1, _MOST_CATEGORIES))
         for feature, values in enumerate(np.sort(spread_sample(matrix).T.astype(float), axis=1)):
             known = values[~np.isnan(values)]
             if 0 < len(known) < len(values):
                 flags.append((feature, -1))
             if len(known) and categorical[feature]:
-                flags += [
-                    (feature, code) for code in range(min(int(known[-1]) + 1, _MOST_CATEGORIES))
-                ]
+                flags += [(feature, code) for code in range(min(int(known[-1]) + 1, most))]
             elif len(known) and known[0] < known[-1]:
                 low, high = known[len(known) // 100], known[-1 - len(known) // 100]
                 bulk = known.clip(low, high) if low < high else known
@@ -107,7 +108,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class NetworkParameters:
     """With no `units`, the network is a logistic regression."""
 
     units: int
@@ -117,15 +118,21 @@ class Recipe:
     rate: float = 0.03
 
 
+NETWORKS = (
+    NetworkParameters(units=32, steps=600, decay=0.1),
+    NetworkParameters(units=0, steps=250, decay=2),
+)
+
+
 def fit_networks(
-    folds: Sequence[Fold], inputs: Inputs, recipes: Sequence[Recipe]
+    folds: Sequence[Fold], inputs: Inputs, settings: Sequence[NetworkParameters]
 ) -> list[list[Network]]:
-    """For each recipe, a network for each fold."""
+    """For each of the settings, a network for each fold."""
     rng = np.random.default_rng(folds[0].seed)
     samples = [fold.train.thinned(_MOST_ROWS_A_CLASS, rng) for fold in folds]
     table = np.concatenate([inputs.of(sample.matrix, np.float32) for sample in samples])
     starts = np.cumsum([0, *map(len, samples)])
-    steps = max(recipe.steps for recipe in recipes)
+    steps = max(parameters.steps for parameters in settings)
     batches = np.stack(
         [
             start + _batches(sample, steps, rng)
@@ -140,10 +147,12 @@ def fit_networks(
         [
             Network(inputs, direct[:, 0], hidden, bias[0], output[:, 0], float(last[0, 0] + offset))
             for offset, direct, last, hidden, bias, output in zip(
-                offsets, *_descend(table, batches[: recipe.steps], recipe, rare, rng), strict=True
+                offsets,
+                *_adam(table, batches[: parameters.steps], parameters, rare, rng),
+                strict=True,
             )
         ]
-        for recipe in recipes
+        for parameters in settings
     ]
 
 
@@ -153,18 +162,18 @@ def _batches(sample: Sample, steps: int, rng: np.random.Generator) -> Ints:
     sizes = _POSITIVES_A_BATCH, _BATCH - _POSITIVES_A_BATCH
     for side, size in zip((sample.positive, ~sample.positive), sizes, strict=True):
         rows, weights = np.flatnonzero(side), sample.weights[side]
-        # Evenly spaced draws give each row its due, to within one.
+        # Systematic sampling: each row is drawn as often as its weight asks, to within one.
         edges = np.rint(weights.cumsum() / weights.sum() * steps * size).astype(np.intp)
         drawn = np.repeat(rows, np.diff(edges, prepend=0))
         parts.append(rng.permutation(drawn).reshape(steps, size))
     return np.hstack(parts)
 
 
-def _descend(
-    table: Array, batches: Ints, recipe: Recipe, rare: int, rng: np.random.Generator
+def _adam(
+    table: Array, batches: Ints, parameters: NetworkParameters, rare: int, rng: np.random.Generator
 ) -> list[Floats]:
     """Adam (Kingma and Ba, 2015), on all the folds at once."""
-    folds, width, units = batches.shape[1], table.shape[1], recipe.units
+    folds, width, units = batches.shape[1], table.shape[1], parameters.units
     shapes = [(width, 1), (1, 1), (width, units), (1, units), (units, 1)]
     cuts = np.cumsum([folds * rows * columns for rows, columns in shapes])
 
@@ -175,31 +184,20 @@ def _descend(
         ]
 
     values, gradient, decay, mean, square = np.zeros((5, cuts[-1]), dtype=np.float32)
-    direct, last, hidden, bias, output = views(values)
-    for weights, spread in ((hidden, max(width, 1) ** -0.5), (bias, 0.3), (output, 0.05)):
-        weights[:] = rng.normal(0, spread, weights.shape)
+    layers, gradients = views(values), views(gradient)
+    _, _, hidden, bias, output = layers
+    for weights, deviation in ((hidden, max(width, 1) ** -0.5), (bias, 0.3), (output, 0.05)):
+        weights[:] = rng.normal(0, deviation, weights.shape)
     for weights in views(decay)[::2]:
-        weights[:] = recipe.decay / rare
-    slopes = views(gradient)
+        weights[:] = parameters.decay / rare
     target = (np.arange(_BATCH) < _POSITIVES_A_BATCH).astype(np.float32)[:, np.newaxis]
     for step, batch in enumerate(batches, 1):
-        inputs = table.take(batch, axis=0)
-        active = inputs @ hidden
-        active += bias
-        np.maximum(active, 0, out=active)
-        error = (expit(inputs @ direct + active @ output + last) - target) / _BATCH
-        # Each unit's output weight is a common factor of its gradients, so it is applied last.
-        back = np.sign(active) * error
-        np.matmul(inputs.mT, error, out=slopes[0])
-        error.sum(axis=1, keepdims=True, out=slopes[1])
-        np.multiply(inputs.mT @ back, output.mT, out=slopes[2])
-        np.multiply(back.sum(axis=1, keepdims=True), output.mT, out=slopes[3])
-        np.matmul(active.mT, error, out=slopes[4])
+        backpropagate(layers, table.take(batch, axis=0), target, gradients)
         gradient += decay * values
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient * gradient - square)
         rate = (
-            recipe.rate
+            parameters.rate
             * (1 - step / (len(batches) + 1))
             * (1 - 0.99**step) ** 0.5
             / (1 - 0.9**step)
@@ -209,3 +207,19 @@ def _descend(
             for flat, tiny in ((values, 1e-8), (mean, 1e-12), (square, 1e-24)):
                 flat[np.abs(flat) < tiny] = 0
     return views(values.astype(np.float64))
+
+
+def backpropagate(layers: list[Array], inputs: Array, target: Array, out: list[Array]) -> None:
+    """Write the gradient of each fold's mean log loss, for each of its layers, to `out`."""
+    direct, offset, hidden, bias, output = layers
+    active = inputs @ hidden
+    active += bias
+    np.maximum(active, 0, out=active)
+    error = (expit(inputs @ direct + active @ output + offset) - target) / len(target)
+    # Each unit's output weight is a common factor of its gradients, so it is applied last.
+    back = np.sign(active) * error
+    np.matmul(inputs.mT, error, out=out[0])
+    error.sum(axis=1, keepdims=True, out=out[1])
+    np.multiply(inputs.mT @ back, output.mT, out=out[2])
+    np.multiply(back.sum(axis=1, keepdims=True), output.mT, out=out[3])
+    np.matmul(active.mT, error, out=out[4])

@@ -45,13 +45,13 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """What one model of each member trains on, and the rows that it is judged on."""
+    """What one model of each member trains on, and its validation rows."""
 
     train: Sample
     #: `None` for a model that trains on every row.
-    held: Sample | None
+    validation: Sample | None
     #: Whether this fold's models are part of the model that is kept.
     kept: bool
     seed: int
     #: By how much balancing multiplied the odds of a positive.
-    tilt: float = 1.0
+    odds_ratio: float = 1.0

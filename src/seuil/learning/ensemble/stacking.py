@@ -1,11 +1,12 @@
-"""Turn held-out log-odds into probabilities at the true prevalence."""
+"""Turn out-of-fold log-odds into probabilities at the true prevalence."""
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from seuil.core.types import Bools, Floats
 
-#: The weights never add up to less: scores must keep their order even where it seems useless.
+#: The least total weight, for columns of deviation 1: scores keep their order, even a useless one.
 _LEAST_TOTAL = 1e-3
 
 
@@ -18,32 +19,25 @@ def stack(
     this is Platt scaling.
     """
     count = logits.shape[1]
-    mass = np.ones(len(positive)) if weights is None else weights / weights.mean()
-    center = mass @ logits / len(mass)
-    design = np.column_stack([np.ones(len(mass)), logits - center])
-    aim, penalty = np.full(count + 1, 1 / count), np.append(1e-9, np.full(count, prior))
-    least = np.append(-np.inf, np.zeros(count))
+    weights = np.ones(len(positive)) if weights is None else weights / weights.mean()
+    center = weights @ logits / len(weights)
+    design = np.vstack([np.ones(len(weights)), (logits - center).T])
+    aim, penalty = np.full(count + 1, 1 / count), np.append(0, np.full(count, prior))
+    odds = (weights @ positive + 0.5) / (weights @ ~positive + 0.5)
+    # In these units the loss has a curvature of 1 at the start, whatever the scale of the columns.
+    unit = (design**2 @ weights * odds / (1 + odds) ** 2 + penalty + 1e-9) ** -0.5
 
-    def loss(point: Floats) -> float:
-        z = design @ point
+    def loss_and_gradient(scaled: Floats) -> tuple[float, Floats]:
+        point = scaled * unit
+        z, pull = point @ design, penalty * (point - aim)
         softplus = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
-        return float(mass @ (softplus - positive * z) + penalty @ (point - aim) ** 2 / 2)
+        loss = weights @ (softplus - positive * z) + pull @ (point - aim) / 2
+        return float(loss), unit * (design @ (weights * (expit(z) - positive)) + pull)
 
-    odds = (mass @ positive + 0.5) / (mass @ ~positive + 0.5)
-    point = np.append(np.log(odds), np.zeros(count))
-    lowest = loss(point)
-    for _ in range(50):  # Newton's method, on the weights that are not held at 0
-        chance = expit(design @ point)
-        slope = (mass * (chance - positive)) @ design + penalty * (point - aim)
-        free = (point > least) | (slope < 0)
-        curvature = (design.T * (mass * chance * (1 - chance))) @ design + np.diag(penalty)
-        step = np.zeros(count + 1)
-        step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
-        for size in 0.5 ** np.arange(20):
-            if (value := loss(trial := np.maximum(point - size * step, least))) <= lowest:
-                break
-        if value > lowest - 1e-6:
-            break
-        point, lowest = trial, value
-    factors = point[1:] if point[1:].sum() >= _LEAST_TOTAL else aim[1:] * _LEAST_TOTAL
+    start = np.append(np.log(odds), np.zeros(count)) / unit
+    bounds = [(None, None)] + [(0, None)] * count
+    options = {"gtol": 1e-4, "ftol": 1e-12}
+    point = unit * minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x
+    least = _LEAST_TOTAL / max(design[1:].std(), 1)
+    factors = point[1:] if point[1:].sum() >= least else aim[1:] * least
     return float(point[0] - center @ factors), factors

@@ -1,136 +1,219 @@
-"""Decision trees: grown and run by LightGBM, but stored in a plain form that is checked on reading.
+"""Decision trees as flat arrays, and their evaluation on many rows at once.
 
-LightGBM's own text format never comes from a file. Its parser trusts what it reads, and a later
-LightGBM need not read it.
+Each distinct split is evaluated once, into one bit a row. A node's rows are then those of its
+parent and its side of the split: one AND for 64 rows. This is several times faster than walking
+each row down each tree, and needs neither LightGBM nor OpenMP, which hangs after a fork.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from seuil.core.errors import InputError
-from seuil.core.threads import workers
-from seuil.core.types import Array, Floats
+from seuil.core.threads import blocks
+from seuil.core.types import Array, Floats, Ints
 
-try:
-    import lightgbm as lightgbm
-except OSError as error:
-    raise InputError(
-        "LightGBM cannot start without the OpenMP library. Install it with `brew install libomp` "
-        f"on macOS, or `apt install libgomp1` on Debian and Ubuntu. ({error})"
-    ) from error
-
-# The bits of LightGBM's decision type.
-_CATEGORICAL, _MISSING_GOES_LEFT, _NAN_IS_MISSING = 1, 2, 8
-_MOST_CODES = 4096
+#: A leaf's number is a byte.
+MOST_LEAVES = 256
+_WORD = 64
+#: Splits, or trees, handled at once, so that temporary arrays stay in the processor's cache.
+_SPLITS, _TREES = 128, 32
 
 
+@dataclass(frozen=True, eq=False)
 class Trees:
-    """Trees whose leaves add up."""
+    """Trees whose leaves add up. Their nodes, and their leaves, lie end to end."""
 
-    def __init__(self, boosters: Sequence[lightgbm.Booster]) -> None:
-        self._boosters = list(boosters)
+    #: The number of nodes of each tree. It has one more leaf.
+    sizes: Array
+    feature: Array
+    #: A row goes left if its feature is at most this...
+    threshold: Array
+    missing_left: Array
+    #: ...or, where a node has a set of so many `codes`, if its feature is one of them.
+    set_sizes: Array
+    codes: Array
+    #: A child from 0 is a node of the same tree; a negative one, `c`, is its leaf `-c - 1`.
+    left: Array
+    right: Array
+    leaf: Floats
 
     def __len__(self) -> int:
-        return sum(booster.num_trees() for booster in self._boosters)
-
-    def predict(self, matrix: Array, threads: int | None = None) -> Floats:
-        """The sum of the leaves that each row reaches."""
-        total = np.zeros(len(matrix))
-        for booster in self._boosters if len(matrix) else ():
-            total += booster.predict(matrix, raw_score=True, num_threads=threads or workers())
-        return total
-
-    def to_json(self) -> list[dict[str, list[Any]]]:
-        """One plain object a tree."""
-        return [_plain(tree) for booster in self._boosters for tree in _fields(booster)]
+        return len(self.sizes)
 
     @classmethod
-    def from_json(cls, trees: Any, width: int) -> Trees:
-        """Trees over `width` features. Any fault in them raises `ValueError` or `TypeError`."""
-        header = [
-            "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0",
-            f"max_feature_idx={width - 1}\nobjective=regression",
-            "feature_names=" + " ".join(f"f{feature}" for feature in range(width)),
-            "feature_infos=" + " ".join(["none"] * width) + "\n",
-        ]
-        body = [f"Tree={number}\n{_text(tree, width)}\n\n" for number, tree in enumerate(trees)]
-        if not body:
-            raise ValueError("a model has no trees")
-        return cls([lightgbm.Booster(model_str="\n".join([*header, *body, "end of trees\n"]))])
+    def join(cls, parts: list[Trees]) -> Trees:
+        """All the trees of several."""
+        names = cls.__dataclass_fields__
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
-
-def _fields(booster: lightgbm.Booster) -> Iterator[dict[str, list[str]]]:
-    for block in booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]:
-        lines = (line.partition("=") for line in block.splitlines())
-        yield {name: values.split() for name, _, values in lines}
-
-
-def _plain(fields: dict[str, list[str]]) -> dict[str, list[Any]]:
-    kinds = [int(kind) for kind in fields["decision_type"]]
-    splits: list[Any] = np.array(fields["threshold"], dtype=float).clip(-1e300, 1e300).tolist()
-    missing_left = []
-    for node, kind in enumerate(kinds):
-        if kind & _CATEGORICAL:
-            start, end = map(int, fields["cat_boundaries"][int(splits[node]) :][:2])
-            words = np.array(fields["cat_threshold"][start:end], dtype="<u4")
-            splits[node] = (
-                np.unpackbits(words.view(np.uint8), bitorder="little").nonzero()[0].tolist()
-            )
-            missing_left.append(False)
-        else:  # where training met no missing value, LightGBM reads one as zero
-            learned = kind & _NAN_IS_MISSING
-            missing_left.append(bool(kind & _MISSING_GOES_LEFT) if learned else splits[node] >= 0)
-    return {
-        "feature": [int(feature) for feature in fields["split_feature"]],
-        "split": splits,
-        "missing_left": missing_left,
-        "left": [int(child) for child in fields["left_child"]],
-        "right": [int(child) for child in fields["right_child"]],
-        "leaf": [float(value) for value in fields["leaf_value"]],
-    }
-
-
-def _text(tree: Any, width: int) -> str:
-    """A tree as LightGBM spells it, once it is sure to lead each row to a leaf."""
-    leaves = [float(value) for value in tree["leaf"]]
-    features, left, right = ([int(v) for v in tree[name]] for name in ("feature", "left", "right"))
-    nodes = list(zip(features, tree["split"], tree["missing_left"], left, right, strict=True))
-    if len(nodes) != len(leaves) - 1 or not np.isfinite(leaves).all():
-        raise ValueError("a tree's leaves do not fit its nodes")
-    kinds, thresholds, boundaries = [], [], [0]
-    words: list[int] = []
-    for node, (feature, split, missing_left, *children) in enumerate(nodes):
-        if not 0 <= feature < width:
+    def check(self, width: int) -> None:
+        """Raise `ValueError` unless each tree leads any row of `width` features to one leaf."""
+        nodes = int(self.sizes.sum())
+        if not len(self) or self.sizes.min() < 0 or self.sizes.max() >= MOST_LEAVES:
+            raise ValueError("a model has no trees, or one that is too large")
+        by_node = (self.feature, self.threshold, self.missing_left, self.set_sizes, self.left)
+        lengths = {len(values) for values in (*by_node, self.right)} | {len(self.leaf) - len(self)}
+        if lengths != {nodes} or len(self.codes) != self.set_sizes.sum():
+            raise ValueError("a tree's leaves do not fit its nodes")
+        if ((self.feature < 0) | (self.feature >= width)).any():
             raise ValueError("a tree reads a column that the model lacks")
-        for child in children:
-            if not (node < child < len(nodes) or -len(leaves) <= child < 0):
-                raise ValueError("a tree's branch leads nowhere")
-        if isinstance(split, list):
-            if not all(0 <= code < _MOST_CODES for code in split):
-                raise ValueError("a tree names a category that the model lacks")
-            bits = sum(1 << code for code in set(split))
-            kinds.append(_CATEGORICAL | _NAN_IS_MISSING)
-            thresholds.append(float(len(boundaries) - 1))
-            words += [bits >> shift & 0xFFFFFFFF for shift in range(0, bits.bit_length() + 1, 32)]
-            boundaries.append(len(words))
-        else:
-            kinds.append(_NAN_IS_MISSING | (_MISSING_GOES_LEFT if missing_left else 0))
-            thresholds.append(float(split))
-    if not np.isfinite(thresholds).all():
-        raise ValueError("a tree's split is not a number")
-    lines: dict[str, Sequence[float]] = {
-        "num_leaves": [len(leaves)],
-        "num_cat": [len(boundaries) - 1],
-        "split_feature": features,
-        "threshold": thresholds,
-        "decision_type": kinds,
-        "left_child": left,
-        "right_child": right,
-        "leaf_value": leaves,
-        **({"cat_boundaries": boundaries, "cat_threshold": words} if words else {}),
-    }
-    return "\n".join(f"{name}={' '.join(map(str, values))}" for name, values in lines.items())
+        size, first = (np.repeat(each, self.sizes) for each in (self.sizes, self._first_nodes()))
+        children = np.stack([self.left, self.right])
+        later = (np.arange(nodes) - first < children) & (children < size)
+        if not (later | ((children < 0) & (children >= -1 - size))).all():
+            raise ValueError("a tree's branch leads nowhere")
+        # A tree has as many branches as nodes and leaves under its root: none may be shared.
+        targets = np.where(later, first + children, nodes + 2 * first - 1 - children)
+        if np.bincount(targets.ravel()).max(initial=0) > 1:
+            raise ValueError("two branches of a tree meet")
+
+    def _first_nodes(self) -> Ints:
+        return np.cumsum(self.sizes, dtype=np.intp) - self.sizes
+
+    @cached_property
+    def _splits(self) -> _Splits:
+        return _Splits.of(self)
+
+    @cached_property
+    def _routes(self) -> _Routes:
+        return _Routes.of(self, self._splits)
+
+    def predict(self, matrix: Array) -> Floats:
+        """The sum of the leaves that each row of float32 features reaches."""
+        total = np.empty(len(matrix))
+        for block in blocks(len(matrix), 1024):
+            rows = block.stop - block.start
+            columns = np.zeros((matrix.shape[1], -(-rows // _WORD) * _WORD), dtype=np.float32)
+            columns[:, :rows] = matrix[block].T
+            total[block] = self._routes.total(self._splits.sides(columns))[:rows]
+        return total
+
+
+def as_float32(thresholds: Floats) -> Array:
+    """The greatest float32 at or under each: it divides float32 features in the same way."""
+    limit = float(np.finfo(np.float32).max)
+    near = thresholds.clip(-limit, limit).astype(np.float32)
+    return np.where(near > thresholds, np.nextafter(near, np.float32(-limit)), near)
+
+
+def _packed(marks: Array) -> Array:
+    return np.packbits(marks, axis=1).view(np.uint64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Splits:
+    """The distinct splits on numbers, then the splits on sets of categories."""
+
+    #: The split of each node.
+    of_node: Ints
+    feature: Ints
+    threshold: Array
+    missing_left: Ints
+    #: The distinct pairs of a feature and a code; those of the sets, end to end; each set's first.
+    coded_feature: Ints
+    code: Array
+    members: Ints
+    starts: Ints
+
+    @classmethod
+    def of(cls, trees: Trees) -> _Splits:
+        feature, sets = trees.feature.astype(np.int64), trees.set_sizes > 0
+        keys = (2 * feature + trees.missing_left) << 32 | trees.threshold.view(np.uint32)
+        keys, of_number = np.unique(keys[~sets], return_inverse=True)
+        of_node = len(keys) + np.cumsum(sets) - 1
+        of_node[~sets] = of_number
+        pairs = np.repeat(feature, trees.set_sizes) << 16 | trees.codes
+        pairs, members = np.unique(pairs, return_inverse=True)
+        sizes = trees.set_sizes[sets].astype(np.intp)
+        return cls(
+            of_node,
+            keys >> 33,
+            keys.astype(np.uint32).view(np.float32)[:, np.newaxis],
+            np.flatnonzero(keys >> 32 & 1),
+            pairs >> 16,
+            (pairs & 0xFFFF).astype(np.float32)[:, np.newaxis],
+            members,
+            np.cumsum(sizes) - sizes,
+        )
+
+    def __len__(self) -> int:
+        return len(self.feature) + len(self.starts)
+
+    def sides(self, columns: Array) -> Array:
+        """Bits for the rows that each split sends left; then right; then for no row."""
+        sides = np.zeros((2 * len(self) + 1, columns.shape[1] // _WORD), dtype=np.uint64)
+        for part in blocks(len(self.feature), _SPLITS):
+            sides[part] = _packed(columns.take(self.feature[part], 0) <= self.threshold[part])
+        if (missing := _packed(np.isnan(columns))).any():
+            sides[self.missing_left] |= missing.take(self.feature[self.missing_left], 0)
+        if len(self.starts):
+            equal = _packed(columns.take(self.coded_feature, 0) == self.code)
+            sets = np.bitwise_or.reduceat(equal.take(self.members, 0), self.starts)
+            sides[len(self.feature) : len(self)] = sets
+        np.invert(sides[: len(self)], out=sides[len(self) : -1])
+        return sides
+
+
+@dataclass(frozen=True, eq=False)
+class _Routes:
+    """For each node and leaf, its parent and the side of a split that leads to it."""
+
+    #: Nodes are numbered depth by depth. These are the first numbers of each depth, and the end.
+    depths: Ints
+    parent: Ints
+    side: Ints
+    #: Leaves are a table, by number and by tree. No row reaches the places that a tree lacks.
+    leaf_parent: Ints
+    leaf_side: Ints
+    #: By tree, then by number.
+    leaf: Floats
+
+    @classmethod
+    def of(cls, trees: Trees, splits: _Splits) -> _Routes:
+        first, places = trees._first_nodes(), np.arange(trees.sizes.max() + 1)
+        leaf = np.zeros((len(trees), len(places)))
+        leaf[places <= trees.sizes[:, np.newaxis]] = trees.leaf
+        leaf_parent, leaf_side = np.zeros(leaf.shape[::-1], np.intp), np.full(leaf.shape[::-1], -1)
+        tree = np.flatnonzero(trees.sizes)
+        node, depths = first[tree], [0]
+        parents, sides = [np.zeros_like(tree)], [np.zeros_like(tree)]
+        while len(node):
+            number = depths[-1] + np.arange(len(node))
+            depths.append(depths[-1] + len(node))
+            child = np.concatenate([trees.left[node], trees.right[node]])
+            side = np.concatenate([splits.of_node[node], splits.of_node[node] + len(splits)])
+            number, tree = np.tile(number, 2), np.tile(tree, 2)
+            ends = child < 0
+            place = -1 - child[ends], tree[ends]
+            leaf_parent[place], leaf_side[place] = number[ends], side[ends]
+            parents.append(number[~ends])
+            sides.append(side[~ends])
+            tree = tree[~ends]
+            node = first[tree] + child[~ends]
+        parent, side = np.concatenate(parents), np.concatenate(sides)
+        return cls(np.array(depths), parent, side, leaf_parent, leaf_side, leaf)
+
+    def total(self, sides: Array) -> Floats:
+        """The sum of each row's leaves, from what `_Splits.sides` gave."""
+        reached = np.full((len(self.parent) + 1, sides.shape[1]), ~np.uint64(0))
+        for start, end in pairwise(self.depths[1:].tolist()):
+            above = reached.take(self.parent[start:end], 0)
+            np.bitwise_and(above, sides.take(self.side[start:end], 0), out=reached[start:end])
+        leaves = reached.take(self.leaf_parent, 0)
+        leaves &= sides.take(self.leaf_side, 0)
+        number = np.zeros((len(self.leaf), _WORD * sides.shape[1]), dtype=np.uint8)
+        # The number of each row's leaf, from its highest bit down: fold the table in two.
+        for bit in reversed(range((len(leaves) - 1).bit_length())):
+            leaves, upper = leaves[: 1 << bit], leaves[1 << bit :]
+            number += number
+            number += np.unpackbits(np.bitwise_or.reduce(upper).view(np.uint8), axis=1)
+            leaves[: len(upper)] |= upper
+        total = np.zeros(number.shape[1])
+        offsets = np.arange(0, self.leaf.size, self.leaf.shape[1])[:, np.newaxis]
+        for part in blocks(len(number), _TREES):
+            total += self.leaf.take(number[part] + offsets[part]).sum(axis=0)
+        return total

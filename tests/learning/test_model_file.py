@@ -1,16 +1,16 @@
 import gzip
 import json
 import pickle
+import re
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import seuil
-from seuil.learning import model_file as storage
+from seuil.learning import model_file
 from seuil.learning.ensemble.trees import Trees
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -42,19 +42,56 @@ def test_a_loaded_model_is_the_saved_one(fitted, saved, customers, tmp_path):
     assert (tmp_path / "again.seuil").read_bytes() == saved.read_bytes()
 
 
-def test_the_version_1_file_gives_the_scores_that_it_always_gave():
-    """Both fixtures come from simulated data. Never write them again."""
-    model, rows = (
-        seuil.load(FIXTURES / "version-1.seuil"),
-        pl.read_csv(FIXTURES / "version-1.csv", infer_schema=False),
+@pytest.mark.stored
+def test_the_version_1_file_gives_the_scores_that_it_always_gave(tmp_path):
+    """The fixtures come from simulated data. Never write them again."""
+    original = seuil.load(FIXTURES / "version-1.seuil")
+    rows = pl.read_csv(FIXTURES / "version-1.csv", infer_schema=False)
+    assert "team" not in json.dumps(document_of(original, tmp_path / "2.seuil")["columns"])
+    for model in (original, seuil.load(tmp_path / "2.seuil")):
+        expected = rows["score"].cast(float).to_numpy()
+        assert model.score_samples(rows) == pytest.approx(expected, abs=1e-7)
+        assert list(model.predict(rows)) == rows["predicted"].to_list()
+        choice, floor = model.choice_, seuil.MinPrecision(0.4, confidence_level=0.8)
+        assert choice.goal == seuil.FBeta(0.5, floor=floor)
+        assert choice.threshold == model.threshold_ == 0.44819327556973937
+        assert choice.point.cells == (89, 38, 113, 760)
+        assert choice.about_as_good == (0.3756324403129224, 0.5217689421481864)
+        precision = choice.interval("precision")
+        assert precision.low < precision.estimate == 0.6911661070347802 < precision.high
+        assert (model.notes_, model.measured_["rows"]) == ({"data": "simulated"}, 2500)
+
+
+@pytest.mark.stored
+def test_a_version_1_file_still_reads_zoned_times_in_utc():
+    model = seuil.load(FIXTURES / "version-1.seuil")
+    rows = pl.read_csv(FIXTURES / "version-1.csv", infer_schema=False)
+    zoned, utc = (
+        model.score_samples(rows.with_columns(since=pl.lit(time)))
+        for time in ("2023-03-01T01:00:00+09:00", "2023-02-28 16:00:00")
     )
-    assert model.score_samples(rows) == pytest.approx(
-        rows["score"].cast(float).to_numpy(), abs=1e-7
-    )
-    assert list(model.predict(rows)) == rows["predicted"].to_list()
-    assert model.choice_.goal == seuil.FBeta(
-        0.5, floor=seuil.MinPrecision(0.4, confidence_level=0.8)
-    )
+    assert np.array_equal(zoned, utc)
+
+
+def test_a_version_1_choice_that_was_unmet_or_weighted_opens(tmp_path):
+    def unmet(document):
+        gap = {
+            "reason": "unreachable",
+            "best_bound": 0.3,
+            "more_rows": None,
+            "floor": "precision=0.4",
+        }
+        kept = ("goal", "measure", "confidence_levels", "approximate")
+        choice = {name: document["choice"][name] for name in kept}
+        document.update(threshold=None, choice=choice | {"met": False, "shortfall": gap})
+
+    choice = seuil.load(edited(tmp_path / "m.seuil", unmet)).choice_
+    assert (bool(choice), choice.shortfall.best_bound) == (False, 0.3)
+    assert "40%" in choice.message
+    weighted = edited(tmp_path / "m.seuil", lambda d: d["choice"]["observed"].update(tp=89.5))
+    choice = seuil.load(weighted).choice_
+    assert choice.weight_name in choice.message
+    assert choice.to_dict()["observed_rows"] is None
 
 
 class Recall(seuil.Goal):
@@ -65,6 +102,7 @@ class Recall(seuil.Goal):
 @pytest.mark.parametrize(
     "goal", [seuil.MinPrecision(0.99), Recall(), seuil.MinCost(1, np.arange(200))], ids=str
 )
+@pytest.mark.filterwarnings("ignore:The goal is not met")
 def test_unmet_and_own_goals_are_saved_too(simulate, tmp_path, goal):
     model = seuil.ThresholdClassifier(goal=goal, cv=2).fit(*simulate(200)[:2])
     model.save(tmp_path / "m.seuil")
@@ -74,28 +112,37 @@ def test_unmet_and_own_goals_are_saved_too(simulate, tmp_path, goal):
     assert loaded.choice_.expected == model.choice_.expected
 
 
-def test_the_file_holds_no_rare_name_and_no_value_of_a_row(simulate, tmp_path):
-    X, y, _ = simulate(200)
-    towns = ["Tinyville", *["Nantes", "Rennes"] * 100][:200]
-    table = pl.DataFrame({"x": X[:, 0].astype(np.float32), "town": towns})
-    seuil.ThresholdClassifier(cv=2).fit(table, y).save(tmp_path / "m.seuil")
-    text = gzip.decompress((tmp_path / "m.seuil").read_bytes()).decode()
-    assert "Nantes" in text
-    assert "Tinyville" not in text
-    assert not any(repr(value)[:12] in text for value in table["x"])
+def document_of(model, path):
+    model.save(path)
+    return json.loads(gzip.decompress(path.read_bytes()))
 
 
-def test_stored_trees_score_as_lightgbm_does():
+def test_the_file_names_nobody_and_is_repeatable(tmp_path):
     rng = np.random.default_rng(0)
-    X = np.column_stack([rng.normal(size=(900, 2)), rng.integers(70, size=900)])
-    y = X[:, 0] + X[:, 1] + X[:, 2] % 3
-    X[::7, 1:] = np.nan
-    settings = {"verbosity": -1, "min_data_per_group": 2, "cat_smooth": 1, "num_threads": 1}
-    booster = lightgbm.train(settings, lightgbm.Dataset(X, y, categorical_feature=[2]), 8)
-    X[::5, 0], X[1::9, 2] = np.nan, 200
-    assert np.array_equal(
-        Trees.from_json(Trees([booster]).to_json(), 3).predict(X), booster.predict(X)
+    who = rng.integers(20, size=400)
+    table = pl.DataFrame(
+        {
+            "k1": [f"Kowalska{n}@example.org" for n in who],
+            "k2": 4970_1000_1234_5600 + 7 * who,
+            "k3": rng.integers(600_000_000, 700_000_000, 20)[who],
+            "k4": np.r_[987_654.32, rng.integers(10, size=399)],
+        }
     )
+    y = (who % 4 == 0) | (np.arange(400) == 0)
+    model, again = (seuil.ThresholdClassifier(cv=2).fit(table, y) for _ in range(2))
+    document = document_of(model, tmp_path / "m.seuil")
+    assert document == document_of(again, tmp_path / "again.seuil")
+    assert model.held_out_.average_precision > 0.9
+    assert not re.search(
+        r"(?i)kowalska|example|49701000|9876\d\d\.", json.dumps(document["columns"])
+    )
+    emails, cards = document["columns"][:2]
+    assert emails["salt"] != cards["salt"]
+    assert document["columns"][3]["summary"]["bulk"] == [0, 9]
+    loaded = seuil.load(tmp_path / "m.seuil").estimator_
+    assert not (loaded.encoding.encode(table)[:, 2] % 1024).any()
+    trees = Trees.join([m.trees for _, m in model.estimator_.members if hasattr(m, "trees")])
+    assert trees.threshold[trees.feature == 3].max() < 9
 
 
 @pytest.mark.parametrize(
@@ -128,9 +175,13 @@ def first_tree(document):
         (lambda d: first_tree(d)["left"].__setitem__(0, 0), "leads nowhere"),
         (lambda d: first_tree(d)["right"].__setitem__(0, -9999), "leads nowhere"),
         (lambda d: first_tree(d)["feature"].__setitem__(0, 9999), "column that the model lacks"),
-        (lambda d: first_tree(d)["split"].__setitem__(0, [10**9]), "category that the model lacks"),
+        (lambda d: first_tree(d)["split"].__setitem__(0, [10**9]), "damaged"),
         (lambda d: first_tree(d)["leaf"].pop(), "leaves do not fit"),
         (lambda d: d["members"][-1]["direct"].pop(), "damaged"),
+        (lambda d: first_tree(d)["right"].__setitem__(0, 1), "two branches"),
+        (lambda d: first_tree(d)["leaf"].__setitem__(0, "nan"), "not a number"),
+        (lambda d: d.update(members=[]), "it has no members"),
+        (lambda d: d["members"][0].update(trees=[]), "no trees"),
         (lambda d: d["choice"].update(expected=3), "damaged"),
     ],
 )
@@ -140,7 +191,7 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, change, message):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(storage, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(seuil.InputError, match="more than the limit"):
         seuil.load(saved)
 

@@ -1,0 +1,159 @@
+"""Whether new rows' columns are far from those of training: a fault upstream, not mere drift.
+
+The rules are seuil's own heuristics. `python -m benchmarks training stops` measures them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtrc
+
+from seuil.core.threads import blocks
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.learning.encoding import Column, Encoding
+from seuil.tables.kinds import read_as
+
+Code = Literal["unreadable", "missing", "unit", "range", "dates"]
+
+#: A count must be this unlikely under ordinary drift, so that a few odd rows prove nothing.
+_ALPHA = 1e-4
+#: Under that, no smaller table can differ.
+FEWEST_ROWS = 4
+#: Another unit moves the median by this factor at least.
+_UNIT_FACTOR = 8
+#: The range reaches so many widths of the bulk beyond it; for dates, ten years at least.
+_WIDTHS, _LEAST_DAYS = 2, 3653
+#: A column with fewer values than this share of its rows may well have none in a file.
+_SPARSE = 0.25
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """`count` of a column's `rows` are unlike those of training, in the way that `code` names."""
+
+    column: str
+    code: Code
+    count: int
+    #: All the rows for "missing" and "unreadable"; else those whose values were compared.
+    rows: int
+    #: What training had: the share of missing values, the typical size, or the bulk's two ends.
+    expected: str
+
+    @property
+    def message(self) -> str:
+        """One sentence that names the column."""
+        found = {
+            "unreadable": "cells are spreadsheet errors such as #REF!, and training lacked {}",
+            "missing": "values are missing, against {} in training",
+            "unit": "values are far from the usual size in training, about {}, as in another unit",
+            "range": "values lie far outside the range of training, about {}",
+            "dates": "dates lie far outside those of training, about {}",
+        }[self.code].format(self.expected)
+        return f'In column "{self.column}", {self.count:,} of {self.rows:,} {found}.'
+
+
+class ColumnCheck:
+    """Counts, batch by batch, the values beyond the limits that each column's summary sets."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        limits = np.array([_limits(column) for column in encoding.columns]).T
+        self._origin, self._low, self._high, self._small, self._large, self._zero = limits
+        self._rows = 0
+        #: For each column: errors, values, values outside, values with a size, small, large.
+        self._counts = np.zeros((6, len(encoding.columns)), dtype=np.int64)
+
+    def add(self, matrix: Array, X: Any) -> None:
+        """Count the rows of `X`, whose features are `matrix`."""
+        self.add_selected(matrix, self._encoding.select(X))
+
+    def add_selected(self, matrix: Array, selected: Sequence[pl.Series | Array]) -> None:
+        """The same, from what `Encoding.select` gave."""
+        self._rows += len(matrix)
+        before = self._counts[1].copy()
+        for block in blocks(len(matrix), 2048):
+            values = matrix[block, self._encoding.starts] + self._origin
+            sizes = np.abs(values)
+            sized = sizes > self._zero
+            outside = (values < self._low) | (values > self._high)
+            marks = (sizes >= 0, outside, sized, sized & (sizes < self._small), sizes > self._large)
+            self._counts[1:] += np.sum(marks, axis=1, dtype=np.int16)
+        for at in np.flatnonzero(self._counts[1] - before < len(matrix)).tolist():
+            cells = selected[at]
+            if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+                gaps = np.isnan(matrix[:, self._encoding.starts[at]])
+                errors, unknown = _unread(cells.alias("").filter(gaps).cast(pl.String))
+                self._counts[0, at] += errors
+                if self._encoding.columns[at].kind == "category":  # a new one is no gap
+                    self._counts[1, at] += unknown
+
+    def mismatches(self) -> list[Mismatch]:
+        """The columns that are far from training over all the rows so far, each once."""
+        columns = self._encoding.columns
+        errors, values, outside, sized, small, large = self._counts
+        rows = np.full(len(columns), self._rows)
+        missing = np.array([column.summary.missing if column.summary else 1 for column in columns])
+        filled = np.where(1 - missing < _SPARSE, 0, 1 - missing)
+        # The count, what it is out of, the share that drift may reach, and the share that stops.
+        rules: list[tuple[Code, Ints, Ints, Floats | float, Floats | float]] = [
+            ("unreadable", errors, rows, missing + 0.05, missing + 0.1),
+            ("missing", rows - values, rows, 1 - 0.6 * filled, 1 - filled / 3),
+            ("unit", np.maximum(small, large), sized, 0.4, 0.5),
+            ("range", outside, values, 0.1, 0.25),
+        ]
+        found: dict[int, Mismatch] = {}
+        for code, count, total, ordinary, far in rules:
+            for at in np.flatnonzero(_exceeds(count, total, ordinary, far)).tolist():
+                if at not in found:
+                    found[at] = _mismatch(columns[at], code, int(count[at]), int(total[at]))
+        return [found[at] for at in sorted(found)]
+
+
+def _limits(column: Column) -> tuple[float, ...]:
+    """The origin; the range; the least and greatest usual sizes; and the size that is none."""
+    low, high, small, large, zero = -np.inf, np.inf, 0.0, np.inf, 0.0
+    summary = column.summary
+    if summary and summary.bulk and summary.zeros < 0.9:
+        low, high = summary.bulk
+        # Years and Unix times move on by more than their width, and by little of their size.
+        least = _LEAST_DAYS if column.kind == "date" else 0.1 * min(abs(low), abs(high))
+        margin = max(_WIDTHS * (high - low), least)
+        low, high = low - margin, high + margin
+    if summary and summary.sizes and column.kind == "number":
+        small, typical, large = summary.sizes
+        if summary.zeros < 0.05 and small < large:  # then zeros are too small, like any other
+            zero = -1
+        small, large = min(small, typical / _UNIT_FACTOR), max(large, typical * _UNIT_FACTOR)
+    return column.origin, low, high, small, large, zero
+
+
+def _unread(text: pl.Series) -> tuple[int, int]:
+    """Of cells that gave no value, how many are spreadsheet errors, and how many other text."""
+    text = text.str.strip_chars()
+    errors = int(text.str.contains(r"^#[A-Z/0]+[!?]$").sum())
+    return errors, read_as(text, "category").count()
+
+
+def _exceeds(count: Ints, total: Ints, ordinary: Floats | float, far: Floats | float) -> Bools:
+    """Whether a share is over `far`, and over `ordinary` by a binomial test."""
+    unlikely = bdtrc(count - 1, total, np.minimum(ordinary, 1)) < _ALPHA
+    return np.asarray((count > far * total) & unlikely)
+
+
+def _mismatch(column: Column, code: Code, count: int, total: int) -> Mismatch:
+    summary = column.summary
+    assert summary
+    expected = f"{summary.missing:.0%}"
+    if code == "unit":
+        expected = f"{column.typical:,.10g}"
+    elif code == "range" and summary.bulk:
+        ends = [f"{end:,.10g}" for end in summary.bulk]
+        if column.kind == "date":
+            code, ends = "dates", [str(np.datetime64(int(end), "D")) for end in summary.bulk]
+        expected = " to ".join(ends)
+    return Mismatch(column.name, code, count, total, expected)
