@@ -3,12 +3,14 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from imblearn import combine, over_sampling, under_sampling
+from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
@@ -43,17 +45,25 @@ def draw(X, y, balance, ratio=1.0):
     return Balancing.of(balance, ratio).draw(y == 1, lambda: space, np.random.default_rng(0))
 
 
-@given(st.integers(0, 999), st.integers(2, 400), st.integers(1, 10), st.sampled_from([64, 999]))
-def test_neighbours_are_those_of_a_full_search(seed, count, k, chunk):
+@given(
+    st.integers(0, 999),
+    st.integers(2, 400),
+    st.integers(1, 10),
+    st.sampled_from([64, 999]),
+    st.sampled_from([1, 3]),
+)
+def test_neighbours_are_those_of_a_full_search(seed, count, k, chunk, width):
     rng = np.random.default_rng(seed)
-    points, others = (rng.normal(size=(rows, 3)).astype(np.float32) for rows in (count, 20))
+    points, others = (rng.normal(size=(rows, width)).astype(np.float32) for rows in (count, 20))
     own = cdist(points, points, "sqeuclidean") + np.diag([np.inf] * count)
     with patch("seuil.learning.balancing.space._CHUNK", chunk):
         found, distances = nearest(points, points, k, np.arange(count))
     assert np.allclose(distances, np.sort(own)[:, : min(k, count - 1)], atol=1e-4)
     assert np.allclose(np.take_along_axis(own, found, 1), distances, atol=1e-4)
     reach = cdist(points, others, "sqeuclidean").min(axis=1, keepdims=True)
-    assert np.array_equal(has_other_neighbour(points, others, k), (own < reach).sum(axis=1) < k)
+    clear = (np.abs(own - reach) > 1e-4).all(axis=1)  # float32 cannot order nearer ties
+    expected = (own < reach).sum(axis=1) < k
+    assert np.array_equal(has_other_neighbour(points, others, k)[clear], expected[clear])
 
 
 @pytest.mark.parametrize(
@@ -211,3 +221,53 @@ def test_a_sampler_can_be_given_by_its_name():
     assert isinstance(steps[0], under_sampling.OneSidedSelection)
     with pytest.raises(seuil.InputError, match='Did you mean "smote"'):
         Balancing.of("smot")
+
+
+@pytest.mark.parametrize("balance", ["smote", over_sampling.SMOTE()], ids=str)
+def test_numbers_of_every_type_move_and_keep_it(simulate, balance):
+    X, y, _ = simulate(300)
+    counts = (50 + 12 * X[:, 1]).astype(int).clip(0)
+    types = {"a": "int64", "b": "uint8", "c": "Int32", "d": "float32", "e": "int16[pyarrow]"}
+    frame = pd.DataFrame(dict.fromkeys(types, counts)).astype(types).assign(f=10**12 + counts)
+    frame.loc[0, "c"] = None
+    seen = trained_on(frame, y, balance).X_
+    assert seen.dtypes.equals(frame.dtypes)
+    assert all(set(seen[name][300:].dropna()) - set(frame[name][y == 1]) for name in frame)
+    for table in (pl.from_pandas(frame), pa.table(frame)):
+        assert trained_on(table, y, balance).X_.schema == table.schema
+    assert trained_on(counts[:, np.newaxis], y, balance).X_.dtype == counts.dtype
+
+
+@pytest.mark.parametrize("named", [["shop"], [1], [False, True, False]], ids=str)
+def test_smotenc_keeps_the_categories_that_its_user_named(simulate, named):
+    X, y, _ = simulate(400)
+    frame = pd.DataFrame(
+        {"z": X[:, 0], "shop": np.arange(400) % 15 * 10.5, "a": np.arange(400) % 13 * 10}
+    )
+    seen = trained_on(frame, y, over_sampling.SMOTENC(named)).X_
+    assert set(seen["shop"]) == set(frame["shop"])
+    assert set(seen["a"]) > set(frame["a"])
+
+
+def test_a_samplers_counts_name_the_users_labels(simulate):
+    X, y, _ = simulate(400)
+    sampler = under_sampling.RandomUnderSampler(sampling_strategy={"no": 70})
+    assert list(trained_on(X, np.where(y, "yes", "no"), sampler).y_).count("no") == 70
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS, ids=str)
+def test_a_sampler_makes_of_sparse_rows_what_it_would_alone(simulate, sampler):
+    X, y, _ = simulate(300)
+    X, sampler = sparse.csr_matrix(X.clip(0)), clone(sampler).set_params(random_state=3)
+    seen = trained_on(X, y, [sampler, "weights"], weights=2.0 - y + (X[:, 0].toarray().ravel() > 0))
+    rows, labels = sampler.fit_resample(X, y)
+    assert (seen.X_ != rows).nnz == 0
+    assert np.array_equal(seen.y_, labels)
+    assert len(seen.weights_) == len(labels)
+
+
+def test_a_sampler_that_picks_rows_takes_texts():
+    texts, y = [f"word{row}" for row in range(60)], np.arange(60) < 12
+    seen = trained_on(texts, y, under_sampling.RandomUnderSampler())
+    assert seen.X_.shape == (24,)
+    assert set(seen.X_[seen.y_]) == set(texts[:12])

@@ -73,3 +73,19 @@ def test_methods_of_quadratic_time_must_be_named_on_a_large_table(simulate, monk
     assert list(found.skipped) == ["smote-enn", "smote-tomek"]
     assert "too slow" in found.verdict
     assert "smote-enn" in seuil.compare_balancing(X, y, GaussianNB(), methods="smote-enn").methods
+
+
+def test_a_large_table_trains_only_the_folds_that_hold_enough_rows_out(simulate, monkeypatch):
+    monkeypatch.setattr("seuil.learning.splits._ENOUGH_ROWS", 400)
+    monkeypatch.setattr("seuil.learning.splits._ENOUGH_OF_A_CLASS", 10)
+    X, y, _ = simulate(1000)
+    found = seuil.compare_balancing(X, y, GaussianNB(), methods="under")
+    assert 400 <= found["none"].at_half.total == found["under"].at_half.total <= 600
+
+
+def test_p_values_allow_for_the_number_of_methods(simulate):
+    X, y, _ = simulate(600)
+    methods = ["nearmiss", "under", "over"]
+    found = seuil.compare_balancing(X, y, GaussianNB(), methods=methods, cv=2)
+    gain = min((found[name].gain for name in methods), key=lambda gain: gain.unadjusted_p_value)
+    assert gain.p_value == pytest.approx(min(3 * gain.unadjusted_p_value, 1))

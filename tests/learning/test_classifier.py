@@ -12,7 +12,13 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    PredefinedSplit,
+    RepeatedKFold,
+    TimeSeriesSplit,
+)
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -70,7 +76,7 @@ def test_scikit_learn_checks_pass(estimator):
 
 @pytest.mark.parametrize("goal", ["f1", "recall=0.5"])
 @pytest.mark.parametrize("balance", ["none", "over"])
-def test_copies_groups_and_the_future_are_never_trained_on_by_the_model_that_scores_them(
+def test_duplicates_groups_and_the_future_are_never_trained_on_by_the_model_that_scores_them(
     simulate, goal, balance
 ):
     X, y, _ = simulate(600)
@@ -228,6 +234,63 @@ def test_rows_of_weight_zero_are_absent(simulate):
     assert model.fit(X, y, sample_weight=1.0 * kept).held_out_.rows == 150
 
 
+@pytest.mark.parametrize("estimator", [LogisticRegression(), None], ids=["own", "default"])
+def test_class_weights_train_the_model_and_inflate_no_figure(simulate, estimator):
+    (X, y, _), (new, _, chance) = simulate(3000, base=-4), simulate(5000, 1, base=-4)
+    model = ThresholdClassifier(estimator, "precision=0.4", cv=3)
+    model.fit(X, y, sample_weight=np.where(y, 12, 1))
+    assert 0.4 < chance[model.predict(new) == 1].mean() < 0.65
+    assert model.score_samples(new).mean() == pytest.approx(chance.mean(), rel=0.2)
+    assert model.held_out_.prevalence == pytest.approx(y.mean(), abs=0.002)
+    assert (model.choice_.weight_name, model.balance_) == ("", "weights")
+
+
+def test_class_weights_reach_the_estimator_as_they_are(simulate):
+    X, y, _ = simulate(300)
+    weights = np.where(y, 12, 1)
+    inner = ThresholdClassifier(LogisticRegression()).fit(X, y, weights).estimator_
+    assert inner.coef_ == pytest.approx(LogisticRegression().fit(X, y, weights).coef_)
+
+
+@pytest.mark.parametrize(
+    ("positives", "weights", "counted"),
+    [
+        (50, (1, 5), False),
+        (150, (3, 1), False),
+        (50, (5, 1), True),
+        (101, (50, 1), True),
+        (50, (1, 1 + np.arange(200) % 9), True),
+    ],
+    ids=["rare-positives", "rare-negatives", "common", "sampled-negatives", "amounts"],
+)
+def test_other_weights_count_in_the_figures_under_their_name(simulate, positives, weights, counted):
+    X, y = simulate(200)[0], np.arange(200) < positives
+    amount = pd.Series(np.where(y, weights[1], weights[0]), name="amount")
+    model = ThresholdClassifier(GaussianNB()).fit(X, np.where(y, "yes", "no"), amount)
+    assert model.held_out_.prevalence == pytest.approx(np.average(y, weights=amount**counted))
+    assert ("amount" in model.choice_.message) == counted
+    assert model.choice_.pos_label == "yes"
+
+
+@pytest.mark.parametrize(
+    ("cv", "goal", "held_out"),
+    [
+        (None, "f1", 600),
+        (0.25, "f1", 150),
+        (0.25, "recall=0.5", 150),
+        (RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), "f1", 600),
+        (10, "recall=0.5", 240),
+        (KFold(10), "recall=0.5", 240),
+        (TimeSeriesSplit(9), "recall=0.5", 240),
+    ],
+    ids=str,
+)
+def test_each_form_of_cv_holds_enough_rows_out_and_none_twice(simulate, cv, goal, held_out):
+    X, y, _ = simulate(600)
+    model = ThresholdClassifier(Spy(), goal, cv=cv).fit(X, y)
+    assert model.held_out_.rows == pytest.approx(held_out, abs=1)
+
+
 def test_budgets_and_costs_follow_the_rows_that_set_the_threshold(simulate):
     X, y, _ = simulate(2000)
     top = ThresholdClassifier(GaussianNB(), seuil.Top(200)).fit(X, y, time=np.arange(2000))
@@ -240,7 +303,7 @@ def test_budgets_and_costs_follow_the_rows_that_set_the_threshold(simulate):
     assert by_row.threshold_ == flat.threshold_
 
 
-def test_a_steadied_threshold_is_near_the_true_best(simulate, fitted, customers):
+def test_the_default_models_threshold_is_near_the_true_best(simulate, fitted, customers):
     X, y = customers(4000, seed=9)
     ev = seuil.evaluate(y, fitted.score_samples(X))
     assert ev.at(fitted.threshold_).f1 > ev.choose().point.f1 - 0.03
@@ -275,6 +338,7 @@ HALF = np.arange(20) % 2
         ({"balance": SMOTE}, {}, "not its class"),
         ({"balance": SMOTE(sampling_strategy={7: 50})}, {}, "SMOTE failed"),
         ({"balance": "atuo"}, {}, 'Did you mean "auto"'),
+        ({"n_jobs": 0}, {}, "n_jobs is a number of threads"),
         ({"cv": 1}, {}, "number of folds from 2"),
         ({"cv": "prefit"}, {}, "already fitted"),
         ({"balance": "smot"}, {}, 'Did you mean "smote"'),

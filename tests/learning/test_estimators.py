@@ -81,7 +81,11 @@ class Recorder(ClassifierMixin, BaseEstimator):
     ("booster", "params", "rounds"),
     [
         (xgb(900, early_stopping_rounds=3), {}, lambda m: m.best_iteration),
-        (xgb(900, callbacks=[xgboost.callback.EarlyStopping(rounds=3)]), {}, lambda m: m.best_iteration),
+        (
+            xgb(900, callbacks=[xgboost.callback.EarlyStopping(rounds=3)]),
+            {},
+            lambda m: m.best_iteration,
+        ),
         (lgbm(900, early_stopping_rounds=3), {}, lambda m: m.best_iteration_),
         (
             lgbm(900),
@@ -279,7 +283,7 @@ def test_what_cannot_work_names_the_cure(rows, estimator, params, message):
     "estimator", [None, LogisticRegression(), xgb()], ids=["default", "linear", "xgboost"]
 )
 def test_a_fitted_classifier_passes_through_skops(shop, estimator):
-    X, y = shop[0].drop(columns="plan" if estimator else []), shop[1]
+    X, y = shop[0].drop(columns="plan" if estimator else []), shop[1] == "yes"
     model = ThresholdClassifier(estimator, seuil.MinRecall(0.5), cv=2).fit(X, y)
     packed = skops.io.dumps(model)
     twin = skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed))

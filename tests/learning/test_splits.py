@@ -86,3 +86,30 @@ def test_groups_that_always_recur_are_split_too():
     train, held = hold_out(examples, 0.4, np.random.default_rng(0))
     assert time[train].max() < time[held].min()
     assert (len(set(group[train])), len(set(group[held]) - set(group[train]))) == (20, 10)
+
+
+def test_each_blank_is_a_group_of_its_own():
+    groups = ["a", None, "", "NA", " ", None, "a", "NA"]
+    codes = check_examples(np.eye(8), np.arange(8) % 2, groups=groups).groups
+    assert codes.tolist() == [0, 1, 2, 3, 4, 5, 0, 3]
+
+
+def test_two_groups_and_a_repeated_row_are_split():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    X[1] = X[0]
+    examples = check_examples(X, np.arange(600) % 5 == 0, groups=np.arange(600) // 300)
+    splits = folds(examples, 2, np.random.default_rng(0))
+    assert sorted(validation[0] for _, validation in splits) == [0, 300]
+
+
+def test_times_are_read_as_the_commands_read_them():
+    times = ["12.2022", "01.2023", "02.2022", "01.2023"]
+    assert check_examples(np.eye(4), [0, 1, 0, 1], time=times).time.tolist() == [2, 3, 1, 3]
+
+
+def test_thinned_rows_keep_the_prevalence_even_under_class_weights():
+    positive = np.arange(1000) < 80
+    examples = check_examples(np.eye(1000), positive, sample_weight=1 + 9 * positive)
+    few = examples.thinned(100, np.random.default_rng(0))
+    assert len(few) == 180
+    assert np.isclose(np.average(few.positive, weights=few.validation_weights), 0.08)
