@@ -284,6 +284,7 @@ def test_a_file_that_stops_in_its_last_cell_is_refused(save, cells):
     draws = random.Random(0)
     text = "y,v\n" + "".join(f"1,{cells(draws)}\n" for _ in range(300))
     assert len(read_table(save(text[:-1]))) == 300
+    assert len(read_table(save(text + "1,NA"))) == 301
     cut = text[: text.rindex(",") + 4]
     with pytest.raises(InputError, match="seems cut short"):
         read_table(save(cut))

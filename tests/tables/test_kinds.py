@@ -60,6 +60,17 @@ def test_a_file_and_its_pandas_frame_agree(save):
     assert pl.DataFrame([c.values for c in typed]).equals(read_table(save(text)).features())
 
 
+def test_digits_are_dates_if_the_name_says_so():
+    assert infer(pl.Series("pay", [45292, 45293])).kind == "number"
+    assert infer(pl.Series("date_rank", [1, 2])).kind == "number"
+    assert infer(pl.Series("sale_date", [45292, None])).values.to_list() == [
+        dt.date(2024, 1, 1),
+        None,
+    ]
+    notation = infer(pl.Series("date", [18082024, 1092024])).notation
+    assert read_as(pl.Series([1092024]), "date", notation)[0] == dt.date(2024, 9, 1)
+
+
 def test_a_name_that_polars_takes_for_a_pattern_is_read():
     for cells in as_table({"^a$": ["1,5"], "*": ["1.5"]}):
         assert infer(cells).values.to_list() == [1.5]

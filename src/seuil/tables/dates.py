@@ -46,11 +46,13 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:
 _CENTURY_PIVOT = 69  # POSIX's: 68 is 2068 and 69 is 1969
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 
-#: Dates in digits alone. A line is tried only if no form of those above it reads every value.
-_DIGITS: tuple[dict[str, DateOrder | None], ...] = (
-    {"%Y%m%d": None, "%Y%m%d%H%M": None, "%Y%m%d%H%M%S": None, "%Y%m": None},
-    {"%d%m%Y": "day-first", "%m%d%Y": "month-first", "%m%Y": None},
-    {"%d%m%y": "day-first", "%m%d%y": "month-first", "%y%m%d": "year-first"},
+#: Dates in digits, after their number of decimals. The first line that reads every value holds.
+_DIGITS: tuple[tuple[int, dict[str, DateOrder | None]], ...] = (
+    (0, {"%Y%m%d": None, "%Y%m%d%H%M": None, "%Y%m%d%H%M%S": None, "%Y%m": None}),
+    (0, {"%d%m%Y": "day-first", "%m%d%Y": "month-first", "%m%Y": None}),
+    (0, {"%d%m%y": "day-first", "%m%d%y": "month-first", "%y%m%d": "year-first"}),
+    (2, {"%Y%m": None}),
+    (4, {"%m%Y": None}),
 )
 #: Counts that are taken for dates between these bounds: microseconds a unit, and 1970's count.
 _SERIALS = (
@@ -83,33 +85,34 @@ def naive(times: pl.Series, *, utc: bool = False) -> pl.Series:
     return times.dt.cast_time_unit("us")
 
 
-def from_digits(values: pl.Series, order: DateOrder | None) -> list[pl.Series]:
-    """The ways in which numbers are all dates: 18082024, 01.2023, a spreadsheet's 45522."""
+def from_digits(values: pl.Series, order: DateOrder | None) -> dict[DateOrder | None, pl.Series]:
+    """The ways, by order of fields, in which numbers are all dates: 18082024, 01.2023, 45522."""
     distinct = values.drop_nulls().unique()
     floats = distinct.cast(pl.Float64)
     if not len(distinct) or not floats.is_between(1, 1e14).all():
-        return []
+        return {}
     for low, high, microseconds, origin in _SERIALS:
         if floats.is_between(low, high).all():
             seconds = ((values.cast(pl.Float64) - origin) * (microseconds / 1e6)).round(3)
-            return [(seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))]
-    readings: list[pl.Series] = []
-    if (floats == floats.floor()).all():
-        digits = floats.cast(pl.Int64).cast(pl.String)
-        for forms in _DIGITS:
-            allowed = [form for form, own in forms.items() if not (own and order) or own == order]
-            if readings := [r for form in allowed if (r := _in_form(digits, form)) is not None]:
-                break
-    else:
-        for decimals, form in ((4, "%m%Y"), (2, "%Y%m")):
-            scaled = floats * 10**decimals
-            if ((scaled - scaled.round()).abs() < 1e-6).all() and (
-                decimals > 2 or (scaled.round() % 10 > 0).any()
-            ):
-                found = _in_form(scaled.round().cast(pl.Int64).cast(pl.String), form)
-                readings += [] if found is None else [found]
-    readings = readings[:1] + [other for other in readings[1:] if not other.equals(readings[0])]
-    return [values.replace_strict(distinct, found, default=None) for found in readings]
+            return {None: (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))}
+    for decimals, forms in _DIGITS:
+        if decimals and (floats == floats.floor()).all():
+            break
+        scaled = floats * 10**decimals
+        digits = scaled.round().cast(pl.Int64, strict=False)
+        # 2023.1 alone is a decimal year, and beside 2023.01 it is October.
+        if not ((scaled - digits).abs() < 1e-6).all() or (
+            decimals == 2 and not (digits % 10).sum()
+        ):
+            continue
+        readings: dict[DateOrder | None, pl.Series] = {}
+        for form, own in forms.items():
+            found = _in_form(digits.cast(pl.String), form) if own in (None, order or own) else None
+            if found is not None and not any(map(found.equals, readings.values())):
+                readings.setdefault(own, found)
+        if readings:
+            return {own: values.replace_strict(distinct, found) for own, found in readings.items()}
+    return {}
 
 
 def _in_form(digits: pl.Series, form: str) -> pl.Series | None:

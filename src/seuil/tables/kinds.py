@@ -6,7 +6,7 @@ heuristics.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, sqrt
 from typing import Literal
@@ -34,6 +34,7 @@ NAMED_LIKE_A_KEY = re.compile(
 _NAMED_LIKE_A_POSTCODE = re.compile(
     r"(?i)(^|[\W_])(zip([\W_]?code)?|post(al)?[\W_]?code|code[\W_]?(postal|insee|commune))$"
 )
+_NAMED_LIKE_A_DATE = re.compile(r"(?i:(^|[\W_])(date|timestamp)($|[\W_]))|[a-z]Date$")
 _PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
 #: Leading zeros and twenty-digit integers make a code, not a quantity.
 _PADDED = r"^\s*(?:0\d+|\d{20,})\s*$"
@@ -91,6 +92,8 @@ def infer(column: Pieces, *, strict: bool = True) -> Typed:
         return Typed("category", odd[0])
     try:
         kind, values = _declared(pieces) or _spelled(pieces) or ("category", None)
+        if kind == "number" and _are_dates(pieces):
+            kind, values = "date", read_as(pieces, "date")
     except InputError:
         if strict:
             raise
@@ -124,7 +127,7 @@ def read_as(
         return _read(pieces, lambda piece: piece.numbers(typical), "a number", strict)
     if kind == "boolean":
         return _read(pieces, Cells.booleans, "yes or no", strict)
-    return dates.without_midnight(_read(pieces, lambda p: p.dates(utc=utc), "a date", strict))
+    return dates.without_midnight(_read(pieces, lambda p: _dates(p, utc), "a date", strict))
 
 
 def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
@@ -146,13 +149,32 @@ def times_of(pieces: Sequence[Cells]) -> pl.Series:
 
 
 def _times(cells: Cells) -> pl.Series:
-    if cells.raw.dtype in (pl.Date, pl.Datetime) or not _mostly_numbers(_sample(cells.present)):
-        return cells.dates() if cells.raw.dtype != pl.Duration else cells.numbers()
-    values = _read([cells], Cells.numbers, "a number", strict=True)
-    readings = dates.from_digits(values, cells.options.dates)
+    if cells.raw.dtype in (pl.Date, pl.Datetime):
+        return cells.dates()
+    if (spelled := _digit_dates(cells)) is not None:
+        return spelled
+    counts = cells.raw.dtype == pl.Duration or _mostly_numbers(_sample(cells.present))
+    return _read([cells], Cells.numbers, "a number", strict=True) if counts else cells.dates()
+
+
+def _dates(cells: Cells, utc: bool) -> pl.Series:
+    spelled = _digit_dates(cells)
+    return cells.dates(utc=utc) if spelled is None else spelled
+
+
+def _digit_dates(cells: Cells) -> pl.Series | None:
+    """The dates that numbers spell, if they all do."""
+    if not _PLAIN.fullmatch(str(cells.present.drop_nulls().first())):
+        return None
+    values = cells.numbers()
+    whole = values.count() == cells.present.count()
+    readings = dates.from_digits(values, cells.options.dates) if whole else {}
     if len(readings) > 1:
-        raise cells.unordered(values.is_not_null(), short_years=True)
-    return readings[0] if readings else values
+        raise cells.unordered(values.is_not_null(), short_years="year-first" in readings)
+    for order, found in readings.items():
+        cells.notation = replace(cells.notation, dates=order or cells.notation.dates)
+        return found
+    return None
 
 
 def keeps_markers(pieces: Sequence[Cells]) -> bool:
@@ -279,6 +301,12 @@ def _are_codes(text: pl.Series, values: pl.Series) -> bool:
 def _are_whole(values: pl.Series) -> bool:
     parts = (values.head(100), values)
     return values.dtype.is_integer() or all((part == part.floor()).all() for part in parts)
+
+
+def _are_dates(pieces: Sequence[Cells]) -> bool:
+    """Amounts may look like a spreadsheet's serials, so the column's name must say so too."""
+    named = _NAMED_LIKE_A_DATE.search(pieces[0].name)
+    return bool(named) and all(_digit_dates(piece) is not None for piece in pieces)
 
 
 def _are_postcodes(values: pl.Series) -> bool:

@@ -28,6 +28,7 @@ _BATCH_BYTES = 1 << 23
 _SAMPLE_BYTES = 1 << 16
 #: A last cell that is shorter than all but this share of those above it has lost its end.
 _RARE = 0.005
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 Types = dict[str, type[pl.DataType]]
 
@@ -272,11 +273,11 @@ def _widened(header: list[str], rows: list[list[str]], separator: str, text: str
 
 
 def _seems_cut(last: str, above: list[str]) -> bool:
-    """Whether a cell is shorter than its column's ever are, or is the start of a usual value."""
+    """Whether a cell is the start of a usual value, or of a number as its column writes them."""
     if len(above) < 20:
         return False
-    if sum(len(cell) <= len(last) for cell in above) <= _RARE * len(above):
-        return True
     levels = set(above)
-    starts_one = any(level.startswith(last) for level in levels)
-    return starts_one and last not in levels and 10 * len(levels) <= len(above)
+    if 10 * len(levels) <= len(above):
+        return last not in levels and any(level.startswith(last) for level in levels)
+    rare = sum(len(cell) <= len(last) for cell in above) <= _RARE * len(above)
+    return rare and any(c.translate(_ZEROS).startswith(last.translate(_ZEROS)) for c in levels)
