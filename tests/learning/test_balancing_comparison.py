@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from imblearn.over_sampling import SMOTE
 from sklearn.frozen import FrozenEstimator
@@ -89,3 +90,14 @@ def test_p_values_allow_for_the_number_of_methods(simulate):
     found = seuil.compare_balancing(X, y, GaussianNB(), methods=methods, cv=2)
     gain = min((found[name].gain for name in methods), key=lambda gain: gain.unadjusted_p_value)
     assert gain.p_value == pytest.approx(min(3 * gain.unadjusted_p_value, 1))
+
+
+def test_the_verdict_names_the_weights(simulate):
+    X, y, _ = simulate(300)
+    amounts, by_class = (
+        seuil.compare_balancing(X, y, GaussianNB(), methods="under", cv=2, sample_weight=weights)
+        for weights in (pl.Series("amount", np.exp(X[:, 3])), 1 + 9 * y)
+    )
+    assert "counts for its amount" in amounts.verdict
+    assert "trained with your class weights" in by_class.to_dict()["verdict"]
+    assert by_class["none"].at_half.total == 300

@@ -1,3 +1,5 @@
+import gzip
+import json
 import pickle
 
 import numpy as np
@@ -309,6 +311,48 @@ def test_the_default_models_threshold_is_near_the_true_best(simulate, fitted, cu
     assert ev.at(fitted.threshold_).f1 > ev.choose().point.f1 - 0.03
     assert fitted.choice_.goal == seuil.FBeta()
     assert fitted.choice_.point == fitted.held_out_.at(fitted.threshold_)
+
+
+def test_predict_warns_of_a_column_in_another_unit():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(
+        {"amount": rng.lognormal(4, 0.5, 400), "region": rng.choice(["NA", "EU"], 400)}
+    )
+    y = rng.random(400) < np.where(X["region"] == "NA", 0.6, 0.02)
+    model = ThresholdClassifier(cv=2).fit(X, y)
+    assert model.predict(X.filter(region="NA")).mean() > 0.8
+    with pytest.warns(seuil.SeuilWarning, match='column "amount"'):
+        model.predict(X.with_columns(pl.col("amount") * 100))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"goal": "f2", "balance": "smote", "ratio": 0.5, "cv": 0.4, "rng": 3, "n_jobs": 1},
+        {
+            "goal": seuil.MinRecall(0.5),
+            "balance": [SMOTE(k_neighbors=2, sampling_strategy={1: 99}), "weights"],
+            "cv": RepeatedKFold(n_splits=2, n_repeats=1, random_state=1),
+            "pos_label": 1,
+        },
+    ],
+)
+def test_a_loaded_model_has_its_parameters_and_trains_again_alike(simulate, tmp_path, settings):
+    X, y, _ = simulate(200, base=-2)
+    model = ThresholdClassifier(**settings).fit(X, y)
+    model.save(tmp_path / "m.seuil")
+    loaded = seuil.load(tmp_path / "m.seuil")
+    assert repr(loaded.get_params(deep=False)) == repr(model.get_params(deep=False))
+    assert clone(loaded).fit(X, y).threshold_ == model.threshold_
+
+
+def test_a_model_file_builds_nothing_but_splitters_and_samplers(fitted, tmp_path):
+    fitted.save(path := tmp_path / "m.seuil")
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    document["parameters"]["cv"] = {"module": "builtins", "class": "dict", "settings": {}}
+    path.write_bytes(gzip.compress(json.dumps(document).encode()))
+    with pytest.raises(InputError, match="no splitter or sampler"):
+        seuil.load(path)
 
 
 ROWS = np.arange(40.0).reshape(20, 2)

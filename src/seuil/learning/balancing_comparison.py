@@ -12,7 +12,7 @@ import polars as pl
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present, record
+from seuil.core.result import Result, present, record, whole_table
 from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
@@ -84,6 +84,10 @@ class BalancingComparison(Result):
     methods: dict[str, Method]
     #: Why each method that could not run did not.
     skipped: dict[str, str] = field(default_factory=dict)
+    #: What the figures are shares of; empty if that is rows.
+    weight_name: str = ""
+    #: Whether every method, "none" included, was trained with the user's class weights.
+    class_weighted: bool = False
 
     def __getitem__(self, name: str) -> Method:
         return self.methods[name]
@@ -93,14 +97,15 @@ class BalancingComparison(Result):
         """Whether balancing helps, in words."""
         return str(present("describe", self))
 
+    def _values(self) -> dict[str, Any]:
+        return super()._values() | {"verdict": self.verdict}
+
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame([_row(method) for method in self.methods.values()])
 
     def __repr__(self) -> str:
         shown = ["method", "average_precision", "f1_at_half", "value", "gain", "low", "high"]
-        bare = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
-        with pl.Config(tbl_rows=-1, float_precision=3, **bare):  # type: ignore[arg-type]
-            return f"{self.verdict}\n{self.frame().select(shown)}"
+        return f"{self.verdict}\n{whole_table(self.frame().select(shown))}"
 
 
 def _row(method: Method) -> dict[str, Any]:
@@ -230,7 +235,9 @@ def compare_on(
     better = [method for method in found.values() if method.standing == "better"]
     best = max(better, key=lambda method: abs(method.gain.estimate), default=found["none"])  # type: ignore[union-attr]
     progress("balancing", 1)
-    return BalancingComparison(goal, best.name, found, skipped)
+    return BalancingComparison(
+        goal, best.name, found, skipped, examples.weight_name, examples.class_weighted
+    )
 
 
 def _judge(

@@ -27,7 +27,7 @@ from seuil.learning import estimators
 from seuil.learning.balancing.methods import Balancing, check_balance
 from seuil.learning.balancing_comparison import BalancingComparison, compare_on
 from seuil.learning.ensemble.blend import Blend
-from seuil.learning.examples import Examples, indexable
+from seuil.learning.examples import Examples, indexable, is_records
 from seuil.learning.expected_fbeta import expected_fbeta_choice
 from seuil.learning.layout import Layout
 from seuil.learning.learner import Fitted, Model, Progress, evaluation_of, silent
@@ -253,8 +253,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             balancing = Balancing.of(self.balancing_.best, self.ratio)
         name = "weights" if examples.class_weighted and not balancing.steps else balancing.name
         if one_split:
-            fit = getattr(learner, "fit_apart", None) or learner.fit_hold_out
-            return name, fit(examples, splits[0], balancing, rng)
+            return name, learner.fit_hold_out(examples, splits[0], balancing, rng)
         return name, learner.cross_fit(examples, splits, balancing, rng)
 
     def _doubts(self, examples: Examples) -> list[str]:
@@ -343,7 +342,12 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 X = self._layout.arranged(X) if self._layout else indexable(X, dicts=True)
                 with estimators.native_threads(self.estimator_, self.n_jobs):
                     return self._model.scores(X)
-            return self._model.scores(indexable(X))
+            assert isinstance(self._model, Blend)
+            scores, mismatches = self._model.checked_scores(X if is_records(X) else indexable(X))
+        for mismatch in mismatches:
+            message = f"{mismatch.message} Check that it is written as it was in training."
+            warnings.warn(message, SeuilWarning, stacklevel=2)
+        return scores
 
     def predict_proba(self, X: Any) -> Floats:
         """Give the probability of each class.
@@ -463,7 +467,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 parameters[name] = estimators.parameter_to_json(value)
         decision = self.threshold_, self.choice_, self.balance_, self.measured_
         kept = self.notes_ if notes is None else dict(notes)
-        write_model(Stored(self._model, self._classes, *decision, kept), path)
+        write_model(Stored(self._model, self._classes, *decision, kept, parameters), path)
 
     def get_metadata_routing(self) -> Any:
         """Say where `fit` sends metadata: to the splits, the estimator and the splitter.
@@ -553,9 +557,16 @@ def load(path: PathName) -> ThresholdClassifier:
     """
     stored = read_model(path)
     assert isinstance(stored.model, Blend)
-    classifier = ThresholdClassifier(
-        None, stored.choice.goal, stored.balance, pos_label=stored.classes.tolist()[1]
-    )
+    # What a file of any version tells, then the parameters that it stores.
+    pos_label = stored.classes.tolist()[1]
+    classifier = ThresholdClassifier(None, stored.choice.goal, stored.balance, pos_label=pos_label)
+    try:
+        for name in (classifier.get_params().keys() - {"estimator"}) & stored.parameters.keys():
+            setattr(classifier, name, estimators.parameter_from_json(stored.parameters[name]))
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        raise InputError(
+            f"The model file {path} is damaged in its parameters: {error}. Copy it again."
+        ) from error
     classifier._keep(stored)
     classifier.balancing_ = None
     encoding = stored.model.encoding

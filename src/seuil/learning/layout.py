@@ -14,9 +14,9 @@ from seuil.core.arrays import has_index, library
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Ints
 from seuil.learning.balancing.samplers import Draw
+from seuil.learning.encoding import locate
 from seuil.learning.examples import indexable, is_records, is_table, take_rows
 from seuil.learning.forks import refuse_after_fork
-from seuil.learning.frames import locate
 from seuil.tables.columns import as_table, column_names
 from seuil.tables.kinds import read_as
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -187,7 +188,8 @@ class WrappedLearner:
     ) -> Fitted:
         """The kept model is trained anew on all the rows."""
         _, rows, raw = self._validate(examples, splits, balancing, rng)
-        model = self._fit(examples, np.arange(len(examples)), balancing, rng)
+        seeded = estimators.seeded_copy(self.estimator, rng)
+        model = self._fit(seeded, examples, np.arange(len(examples)), balancing, rng)
         return model.calibrated(examples, rows, raw, balanced=bool(balancing.steps))
 
     def fit_hold_out(
@@ -219,17 +221,21 @@ class WrappedLearner:
         balancing: Balancing,
         rng: np.random.Generator,
     ) -> tuple[Wrapped, Ints, Floats]:
-        raw = []
+        raw, seeded = [], estimators.seeded_copy(self.estimator, rng)
         for train, validation in splits:
-            model = self._fit(examples, train, balancing, rng)
+            model = self._fit(deepcopy(seeded), examples, train, balancing, rng)
             raw.append(model.raw(take_rows(examples.X, validation)))
         return model, np.concatenate([split.validation for split in splits]), np.concatenate(raw)
 
     def _fit(
-        self, examples: Examples, rows: Ints, balancing: Balancing, rng: np.random.Generator
+        self,
+        copy: Any,
+        examples: Examples,
+        rows: Ints,
+        balancing: Balancing,
+        rng: np.random.Generator,
     ) -> Wrapped:
         rng, watched = np.random.default_rng(rng.integers(2**31)), None
-        copy = estimators.seeded_copy(self.estimator, rng)
         if self.stops_early:  # before balancing, so that no watched row has a copy in training
             inner = hold_out(examples.take(rows), _STOPPING_SHARE, rng)
             rows, watched = rows[inner.train], examples.take(rows[inner.validation])

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.neighbors import KDTree
 
 from seuil.core.errors import InputError
 from seuil.core.threads import blocks, thread_map
@@ -169,6 +168,8 @@ def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> t
     # A k-d tree takes n log n time, but a factor of about four more with each column.
     if len(points) < 8 * 4 ** points.shape[1]:
         return _nearest_by_products(queries, points, k, own)
+    from sklearn.neighbors import KDTree  # its import would slow every start by a tenth of a second
+
     distances, found = KDTree(points).query(queries, k + (own is not None))
     if own is not None:
         others = np.argsort(found == own[:, np.newaxis], kind="stable")[:, :k]

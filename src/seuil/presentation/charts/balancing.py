@@ -21,10 +21,10 @@ def balancing_chart(comparison: BalancingComparison, words: Words) -> Spec:
     """Each method's difference from no balancing, both at their own thresholds."""
     methods = comparison.methods.values()
     rows = [_row(m.name, m.gain, words, _COLOURS[m.standing]) for m in methods if m.gain]
-    key = "training.chart-no-help" if comparison.best == "none" else "training.chart-helps"
+    key = "balancing.chart-no-help" if comparison.best == "none" else "balancing.chart-helps"
     title = words(key, name=method_name(comparison.best, words))
     measure = measure_in_words(comparison.goal, words)
-    return _differences(title, words("training.chart-about"), rows, measure, words)
+    return _differences(title, words("balancing.chart-about"), rows, measure, words)
 
 
 def ranking_chart(comparison: BalancingComparison, words: Words) -> Spec:
@@ -32,9 +32,9 @@ def ranking_chart(comparison: BalancingComparison, words: Words) -> Spec:
     gains = {name: method.gain_in_average_precision for name, method in comparison.methods.items()}
     rows = [_row(name, gain, words, theme.MUTED) for name, gain in gains.items() if gain]
     lower = sum(row.value < 0 for row in rows)
-    title = words("training.ranking-title", lower=lower, count=len(rows))
+    title = words("balancing.ranking-title", lower=lower, count=len(rows))
     measure = words("summary.average_precision")
-    return _differences(title, words("training.ranking-about"), rows, measure, words)
+    return _differences(title, words("balancing.ranking-about"), rows, measure, words)
 
 
 def _row(name: str, gain: Difference, words: Words, colour: str) -> Estimate:
@@ -47,7 +47,7 @@ def _differences(title: str, about: str, rows: list[Estimate], measure: str, wor
         return theme.blank(title)
     ends = [0, *(end for row in rows for end in (row.low, row.high) if math.isfinite(end))]
     margin = 0.04 * (max(ends) - min(ends)) or 0.01
-    across = words("training.chart-axis", measure=measure)
+    across = words("balancing.chart-axis", measure=measure)
     # The figures stand on the right, clear of the line at zero.
     axis = theme.axis("x", across, words, (min(ends) - margin, max(ends) + 4 * margin))
     return estimates_chart(title, about, rows, axis, reference=0)

@@ -13,7 +13,7 @@ _ILLUSION = 0.02
 def method_name(name: str, words: Words) -> str:
     """A method's name in words; a sampler object goes by its class."""
     return " + ".join(
-        words(f"training.method-{part}") if f"method-{part}" in phrases("training") else part
+        words(f"balancing.method-{part}") if f"method-{part}" in phrases("balancing") else part
         for part in name.split("+")
     )
 
@@ -26,21 +26,25 @@ def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
     measure = measure_in_words(comparison.goal, words)
     if (gain := best.gain) is not None:
         name = method_name(best.name, words)
-        parts = [words("training.helps", name=name, code=best.name, measure=measure, gain=gain)]
+        parts = [words("balancing.helps", name=name, code=best.name, measure=measure, gain=gain)]
     elif all(method.value is None for method in methods):
-        parts = [words("training.none-meets", count=len(methods) - 1)]
+        parts = [words("balancing.none-meets", count=len(methods) - 1)]
     else:
-        parts = [words("training.no-help", count=len(methods) - 1, measure=measure)]
+        parts = [words("balancing.no-help", count=len(methods) - 1, measure=measure)]
         flattered = max(methods, key=lambda method: method.at_half.f1)
         before, after = plain.at_half.f1, flattered.at_half.f1
         if after > before + _ILLUSION:
             name = method_name(flattered.name, words)
-            parts.append(words("training.illusion", name=name, before=before, after=after))
+            parts.append(words("balancing.illusion", name=name, before=before, after=after))
     if worse := [method_name(m.name, words) for m in methods if m.standing == "worse"]:
-        parts.append(words("training.harms", names=words.join(worse)))
+        parts.append(words("balancing.harms", names=words.join(worse)))
     if comparison.skipped:
         names = [method_name(name, words) for name in comparison.skipped]
-        parts.append(words("training.skipped", names=words.join(names)))
+        parts.append(words("balancing.skipped", names=words.join(names)))
+    if comparison.weight_name:
+        parts.append(words("balancing.weighted", weight=comparison.weight_name))
+    if comparison.class_weighted:
+        parts.append(words("balancing.class-weighted"))
     return " ".join(parts)
 
 
@@ -49,15 +53,15 @@ def balancing_table(
 ) -> tuple[list[str], list[list[str]]]:
     """A header, and a row for each method."""
     header = [
-        words("training.method"),
+        words("balancing.method"),
         words("summary.average_precision"),
-        words("training.at-half"),
-        words("training.tuned", measure=measure_in_words(comparison.goal, words)),
-        words("training.against-none"),
+        words("balancing.at-half"),
+        words("balancing.tuned", measure=measure_in_words(comparison.goal, words)),
+        words("balancing.against-none"),
     ]
 
     def row(method: Method) -> list[str]:
-        value = words("training.unmet") if method.value is None else words.decimal(method.value)
+        value = words("balancing.unmet") if method.value is None else words.decimal(method.value)
         gap = ""
         if (gain := method.gain) is not None:
             low, high = words.decimal(gain.low), words.decimal(gain.high)
@@ -69,4 +73,5 @@ def balancing_table(
 
 
 def signed(value: float, words: Words) -> str:
+    """A difference, with its sign."""
     return "+" * (value >= 0.0005) + words.decimal(value)
