@@ -185,11 +185,11 @@ def test_bad_input_is_one_message_and_status_2(run_cli, tmp_path, content, optio
 
 
 def test_dropped_rows_are_counted(evaluate, run_cli, scores):
-    scores.write_text("y,s\n1,0.5\n0,\n0,0.2\n")
-    assert evaluate("--drop-missing")["dropped"] == 1
-    assert (
-        "1 row with a missing value" in run_cli("evaluate", scores, *COLUMNS, "--drop-missing").out
-    )
+    scores.write_text("y,s\n1,0.5\n0,\n1,\n,0.3\n0,0.2\n")
+    document = evaluate("--drop-missing")
+    assert (document["dropped"], document["dropped_positives"]) == (3, 1)
+    summary = run_cli("evaluate", scores, *COLUMNS, "--drop-missing").out
+    assert "3 rows with a missing value were left out, 1 of them positive." in summary
 
 
 @pytest.mark.parametrize(
@@ -214,3 +214,92 @@ def test_hard_predictions_may_be_written_as_words(run_cli, tmp_path):
     (path := tmp_path / "a.csv").write_text("y,s\n1,True\n0,False\n1,False\n0,False\n")
     run = run_cli("evaluate", path, "--label", "y", "--score", "s", "--json")
     assert json.loads(run.out)["models"]["s"]["roc_auc"]["estimate"] == 0.75
+
+
+def test_weights_are_named_with_the_counts_of_rows_beside_them(evaluate, run_cli, scores):
+    amount = TABLE["amount"].to_numpy() * (np.arange(1500) % 7 > 0)
+    TABLE.with_columns(amount=amount).write_csv(scores)
+    document = evaluate("--weight", "amount", "--by", "shop")
+    model = document["models"]["s"]
+    flagged = model["choice"]["threshold"] <= S
+    assert (document["rows"], document["positives"], document["weight"]) == (
+        1500,
+        Y.sum(),
+        "amount",
+    )
+    assert model["choice"]["tp"] == pytest.approx(amount[flagged & Y].sum())
+    assert model["choice"]["in_rows"]["fp"] == (flagged & ~Y).sum()
+    assert sum(each["in_rows"]["tp"] for each in model["segments"]) == (flagged & Y).sum()
+    summary = run_cli("evaluate", scores, *COLUMNS, "--weight", "amount").out
+    assert f" {(flagged & Y).sum()} found " in summary
+    assert "flagged rows" not in summary
+
+
+def test_the_json_has_the_reviewers_figures_and_crosses_segments(evaluate):
+    model = evaluate("--threshold", "0.5", "--by", "shop", "--by", "n")["models"]["s"]
+    fpr, tpr, _ = sk.roc_curve(Y, S)
+    assert model["gini"]["estimate"] == pytest.approx(2 * sk.roc_auc_score(Y, S) - 1)
+    assert model["ks"]["estimate"] == pytest.approx((tpr - fpr).max())
+    assert model["partial_auc"]["estimate"] == pytest.approx(sk.roc_auc_score(Y, S, max_fpr=0.1))
+    ratio = sk.class_likelihood_ratios(Y, S >= 0.5)[0]
+    assert model["summary"]["lr_positive"]["estimate"] == pytest.approx(ratio)
+    assert sum(band["positives"] for band in model["deciles"]) == Y.sum()
+    benefit = ((S >= 0.5) * (2.0 * Y - 1)).mean()
+    assert model["decision_curve"]["net_benefit"][49] == pytest.approx(benefit)
+    assert [each["segment"] for each in model["segments"]][:2] == [["north", "1"], ["north", "2"]]
+    recalls = [each["recall"]["estimate"] for each in model["segments"]]
+    gaps = {gap["metric"]: gap["difference"] for gap in model["gaps"]}
+    assert gaps["recall"] == pytest.approx(np.ptp(recalls))
+
+
+def test_a_saved_choice_is_the_one_that_was_printed(evaluate, run_cli, scores, tmp_path):
+    path = tmp_path / "choice.json"
+    printed = evaluate("--goal", "precision=0.6", "--save", path)["models"]["s"]["choice"]
+    saved, before = seuil.Choice.load(path), path.read_bytes()
+    assert (saved.threshold, saved.flag(S).sum()) == (
+        printed["threshold"],
+        printed["tp"] + printed["fp"],
+    )
+    assert saved.interval("recall").low == printed["expected_intervals"]["recall"]["low"]
+    unmet = run_cli("evaluate", scores, *COLUMNS, "--goal", "precision=0.999", "--save", path)
+    assert (unmet.status, "is unchanged" in unmet.err, path.read_bytes()) == (3, True, before)
+    assert "also an input" in run_cli("evaluate", scores, *COLUMNS, "--save", scores).err
+
+
+@pytest.mark.parametrize(
+    ("margin", "verdict", "status"),
+    [(-0.1, "kept", 0), (0, "not shown broken", 3), (0.1, "broken", 3)],
+)
+def test_a_given_threshold_is_tested_against_a_floor(evaluate, margin, verdict, status):
+    goal = f"recall={(S[Y] >= 0.5).mean() + margin:.2f}"
+    choice = evaluate("--goal", goal, "--threshold", "0.5", status=status)["models"]["s"]["choice"]
+    assert (choice["threshold"], choice["met"]) == (0.5, verdict == "kept")
+    assert [floor["verdict"] for floor in choice["floors"]] == [verdict]
+
+
+def test_an_unmet_goal_is_diagnosed_at_the_nearest_offer(evaluate):
+    model = evaluate("--goal", "precision=0.999", "--by", "shop", status=3)["models"]["s"]
+    offer = seuil.evaluate(Y, S).choose(
+        seuil.MinPrecision(model["choice"]["shortfall"]["best_bound"])
+    )
+    assert model["diagnosed_at"] == offer.threshold
+    assert sum(segment["tp"] for segment in model["segments"]) == offer.point.tp
+
+
+def test_the_best_model_is_the_one_that_clearly_serves_the_goal(evaluate, scores):
+    # "wide" ranks most positives well but a few negatives first; "sure" is only right at the top.
+    wide = np.where(~Y & (np.arange(1500) % 40 == 0), 9, Y + S / 10)
+    sure = np.where(Y & (np.arange(1500) % 4 == 0), 9 + S, RNG.random(1500))
+    pl.DataFrame({"y": Y, "s": sure, "wide": wide, "twin": wide + S / 1e3}).write_csv(scores)
+    best = evaluate("--score", "wide", "--score", "twin")["best"]
+    assert {best["model"], *best["rivals"]} == {"wide", "twin"}
+    assert "cannot tell it from" in best["message"]
+    best = evaluate("--score", "wide", "--goal", "precision=0.95", status=3)["best"]
+    assert (best["model"], best["metric"], best["rivals"]) == ("s", "precision=0.95", [])
+
+
+def test_no_control_character_of_a_file_reaches_the_terminal(run_cli, scores):
+    TABLE.with_columns(shop=pl.col("shop") + "\x1b[2J\x9b\u202e").write_csv(scores)
+    summary = run_cli("evaluate", scores, *COLUMNS, "--by", "shop").out
+    assert r"north\x1b[2J" in summary
+    assert not re.search("[\x1b\x9b\u202e]", summary)

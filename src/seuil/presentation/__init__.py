@@ -4,5 +4,10 @@ import lazy_loader
 
 # Words must not wait for the charts' libraries to load.
 __getattr__, __dir__, __all__ = lazy_loader.attach(
-    __name__, submod_attrs={"text.sentences": ["describe"], "charts": ["plot"]}
+    __name__,
+    submod_attrs={
+        "text.sentences": ["describe"],
+        "charts": ["plot"],
+        "page.periods": ["watch_page"],
+    },
 )

@@ -154,7 +154,7 @@ def _stream(
     origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
     models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
     question = _by_segments(question, {name: name for name in by})
-    return Assessment(models, question, scan.dropped)
+    return Assessment(models, question, scan.dropped, scan.dropped_positives(roles.positive))
 
 
 def file_origin(table: Table, roles: Roles) -> Origin:

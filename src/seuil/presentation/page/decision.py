@@ -61,7 +61,8 @@ class Decision:
             budget = words("decision.over-budget") * (choice.goal._is_budget and not rows.flagged)
             notes = [promise, sentences.price_in_words(choice, words), budget, *notes]
         if not hundreds:
-            lead += f" {sentences.outcome_in_words(point, words)}."
+            quoted = choice.expected.point if choice and choice.expected else point
+            lead += f" {sentences.outcome_in_words(quoted, words, words.weight)}."
         return cls(
             model.name,
             model.met,

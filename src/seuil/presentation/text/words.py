@@ -135,7 +135,7 @@ def abbreviations(names: Iterable[str], width: int) -> list[str]:
     """Names of about `width` characters at most, each of which keeps what sets it apart.
 
     >>> abbreviations(["score_of_the_model_v1_final", "score_of_the_model_v2_final", "old"], 18)
-    ['score_…v1_final', 'score_…v2_final', 'old']
+    ['score_…el_v1_final', 'score_…el_v2_final', 'old']
     """
     names = list(names)
     short: dict[str, str] = {}
@@ -144,8 +144,9 @@ def abbreviations(names: Iterable[str], width: int) -> list[str]:
         text = name
         if len(name) > width and shared > width - 4:
             head = width // 3
-            word = next((i for i in range(shared, shared - head, -1) if name[i - 1] in " _-."), 0)
-            text = f"{name[:head]}…{name[word or shared - head :]}"
+            tail = len(name) - (width - head - 1)
+            start = tail if tail < shared else shared - head
+            text = f"{name[:head]}…{name[max(start, head) :]}"
         text = text if len(text) <= width else f"{text[: width - 1]}…"
         short[name] = f"{text} ({len(short) + 1})" if text in short.values() else text
     return [short[name] for name in names]

@@ -1,9 +1,11 @@
 """What each chart draws, read from its data."""
 
 import pickle
+import re
 from xml.etree import ElementTree
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,6 +52,10 @@ def results(simulated):
         "difference": both.difference("new", "old"),
         "segments": segments,
         "segment": segments.segments[0],
+        "gaps": segments.gaps(),
+        "summary": ev.summary(0.4),
+        "deciles": ev.deciles(),
+        "decision": ev.decision_curve(),
         "distribution": ev.distribution(0.4),
         "calibration": ev.calibration(),
         "errors": errors,
@@ -73,7 +79,6 @@ def test_charts_save_as_png_and_stand_side_by_side(results, tmp_path):
     ev = results["evaluation"]
     (ev.plot("pr", threshold=0.4) | ev.plot("thresholds")).save(tmp_path / "both.png")
     assert (tmp_path / "both.png").read_bytes().startswith(b"\x89PNG")
-    assert ev.plot()._repr_mimebundle_()
 
 
 def test_the_pr_curve_is_drawn_in_steps_whose_area_is_the_average_precision(simulated):
@@ -193,3 +198,25 @@ def test_extreme_scores_do_not_squeeze_the_threshold_axis(simulated):
     assert scale(simulated.score / (1 - simulated.score))["type"] == "log"
     with_sentinels = np.concatenate([[-9999, 9999], simulated.score[2:]])
     assert scale(with_sentinels)["domain"] == pytest.approx([0, 1], abs=0.01)
+
+
+def test_results_of_weighted_rows_name_their_weight(simulated):
+    ev = seuil.evaluate(simulated.y, simulated.score, sample_weight=pl.Series("sum", simulated.age))
+    segments, choice = ev.by(simulated.shop, 0.4), ev.choose()
+    curves = ev.pr_curve(), ev.roc_curve(), ev.gain_curve(), ev.decision_curve(), ev.deciles()
+    for result in (*curves, segments, segments.gaps(), ev.summary(0.4), choice, choice.expected):
+        chart = str(result.plot().to_dict(validate=False))
+        assert re.search(r"\bsum\b", chart), type(result)
+        assert not re.search("of rows|flagged rows", chart), type(result)
+
+
+def test_the_chart_of_gaps_claims_only_a_gap_that_the_rows_show(simulated):
+    ev = seuil.evaluate(simulated.y, simulated.score)
+    young, found = simulated.age < 30, simulated.score >= 0.4
+    gap = found[simulated.y & ~young].mean() - found[simulated.y & young].mean()
+    real, none = (
+        " ".join(draw(ev.by(s, 0.4).gaps(), Words())["title"]["text"])
+        for s in (young, simulated.shop)
+    )
+    assert real == f"Recall differs between segments, by {gap:.3f}"
+    assert "no gap" in none

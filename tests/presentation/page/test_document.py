@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seuil
-from seuil.presentation.page import Bullets, Report, Section, Table
+from seuil.presentation.page import Bullets, Page, Report, Section, Table
 from seuil.presentation.page.explorer import stops
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 
@@ -31,10 +31,13 @@ def test_the_page_opens_with_what_to_expect_of_new_rows():
         round(100 * v) for v in (choice.expected.precision, 1 - choice.expected.recall)
     )
     assert right != round(100 * choice.point.precision)
-    opening = text_of(seuil.report(y, score).html)[:600]
+    opening = text_of(seuil.report(y, score).html)[:700]
     assert f"Flag scores of {choice.threshold} or more" in opening
     assert f"{right} out of 100 flagged rows are right" in opening
     assert f"{missed} out of 100 positives are missed" in opening
+    assert f"{(score >= choice.threshold).sum()} alerts in these 150 rows" in opening
+    found = choice.interval("precision")
+    assert f"95% range: {100 * found.low:.0f} to {100 * found.high:.0f}." in opening
 
 
 def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(simulated):
@@ -149,7 +152,9 @@ def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_pa
     assert (done.status, str(page) in done.err) == (0, True)
     assert "Selon age" in page.read_text("utf-8")
     assert run_cli(*command, "--goal", "precision=0.999").status == 3
-    assert "No threshold meets the goal" in page.read_text("utf-8")
+    unmet = text_of(page.read_text("utf-8"))
+    assert "No threshold meets the goal" in unmet
+    assert "Where age is under 30" in unmet
     run_cli(*command, "--positive", "false")
     assert "the rows where y is “false”" in page.read_text("utf-8")
 
@@ -188,3 +193,56 @@ def test_weighted_scores_that_all_crowd_the_threshold_give_a_page():
     weights = [0.3, 0.3, 0.4, 0.4, 0.4, 0.4, 0.1, 0.5, 0.3]
     page = seuil.report([0, 1, 0, 1, 0, 1, 0, 1, 0] * 2, scores * 2, sample_weight=weights * 2)
     assert "crowded-threshold" in {finding.code for finding in page.assessment.findings}
+
+
+def test_mistakes_name_nobody_unless_a_column_is_shown(run_cli, tmp_path, simulated):
+    who = np.arange(len(simulated.y)) % 40
+    town = np.where(simulated.score == simulated.score[~simulated.y].max(), "hamlet", "city")
+    people = {"mail": [f"u{n}@example.org" for n in who], "card": 4970100000001234 + 7 * who}
+    rows = {"y": simulated.y, "s": simulated.score, "town": town, "age": simulated.age} | people
+    pl.DataFrame(rows).write_csv(table := tmp_path / "scores.csv")
+
+    def page(*options):
+        path = tmp_path / "page.html"
+        roles = ("--label", "y", "--score", "s", "--mistakes", 3, "--report", path)
+        assert run_cli("evaluate", table, *roles, *options).status == 0
+        return text_of(path.read_text("utf-8"))
+
+    plain = page()
+    assert not re.search("@example|49701|hamlet", plain)
+    assert "could name a person: mail and card" in plain
+    assert "(rare value)" in plain
+    assert re.search(r"\bage\b", plain)
+    named = page("--show", "mail", "--drop", "age")
+    assert "@example.org" in named
+    assert not re.search(r"\bage\b|49701", named)
+
+
+def test_a_segment_of_fewer_than_five_groups_is_not_named(simulated):
+    customer = np.arange(len(simulated.y)) % 50
+    branch = np.where(customer < 4, "small-branch", "large-branch")
+    text = text_of(seuil.report(simulated.y, simulated.score, by=branch, groups=customer).html)
+    assert "large-branch" in text
+    assert "small-branch" not in text
+    assert "leaves out 1 segment of fewer than 5 groups" in text
+
+
+def test_a_given_threshold_is_tested_against_the_goals_floor(simulated):
+    page = seuil.report(simulated.y, simulated.score, goal="recall=0.9", threshold=0.5).html
+    assert "breaks the promise of a recall of at least 90%" in text_of(page)[:400]
+
+
+def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simulated):
+    choice = seuil.evaluate(simulated.y[:3000], simulated.score[:3000]).choose("cost=1:5")
+    y, score = simulated.y[3000:], simulated.score[3000:]
+    question = AssessmentOptions(choice.goal, choice.threshold, settled=choice)
+    text = text_of(Report(Assessment({"model": seuil.evaluate(y, score)}, question)).html)
+    cost = np.mean(np.where(score >= choice.threshold, ~y, 5 * y))
+    assert f"Mean cost of a row: {cost:.3g} on these rows" in text
+    assert "(F1)" not in text
+
+
+def test_a_plain_page_holds_its_sections_as_text(tmp_path):
+    page = Page("<b>March", [Section("Alarms", [Table(["Period"], [["<i>"]])])], "fr", "3 rows")
+    saved = page.save(tmp_path / "page.html").read_text("utf-8")
+    assert text_of(saved).startswith("<b>March <b>March 3 rows Alarms Period <i> Réalisé")

@@ -2,9 +2,11 @@ from pathlib import Path
 from string import Formatter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import seuil
-from seuil.presentation.text.words import LANGUAGES, Words, phrases
+from seuil.presentation.text.words import LANGUAGES, Words, abbreviations, phrases
 
 TOPICS = sorted((Path(seuil.__file__).parent / "presentation" / "phrases").glob("*.toml"))
 
@@ -47,3 +49,30 @@ def test_french_has_its_own_numbers_and_plurals():
 
 def test_values_are_never_read_as_phrases():
     assert Words()("summary.scores", name="{rows:count}") == "Scores: {rows:count}"
+
+
+def test_a_number_reads_1_only_when_it_is():
+    assert [Words().number(value) for value in (0.9999993, 0.98765, 1)] == [
+        "0.9999993",
+        "0.988",
+        "1",
+    ]
+
+
+def test_a_weight_takes_its_own_phrase_where_there_is_one():
+    words = Words().weighted_by("amount")
+    assert (words("summary.measure"), words("summary.goal")) == ("Weighted by amount", "Goal")
+    assert words.weighted_by("")("summary.measure") == "Measure"
+
+
+@given(
+    st.lists(
+        st.text("ab_", max_size=5).map(lambda part: f"{'x' * 30}{part}{'y' * 30}"),
+        unique=True,
+        max_size=8,
+    )
+)
+def test_long_names_stay_apart_and_short(names):
+    short = abbreviations(names, 24)
+    assert len(set(short)) == len(names)
+    assert all(len(text) == 24 for text in short)

@@ -1,13 +1,16 @@
-"""The page in a real browser."""
+"""The page in real browsers: Chromium for all of it, and Firefox for its controls."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
+from selenium import webdriver
 
 import seuil
 
 CELLS = ("tp", "fp", "fn", "tn")
+LONG = "probability_of_fraud_from_the_boosted_model_"
 ODD_NAMES = ["</script><b>", "a.b[0]", 'it\'s "so" \\', "__proto__", "{x} {{ 7 * 7 }} <!--"]
 
 EVERY_STOP = """(control, names) => {
@@ -18,6 +21,15 @@ EVERY_STOP = """(control, names) => {
     seen.push(names.map((name) => explorer.querySelector(`[data-text=${name}]`).textContent));
   }
   return seen;
+}"""
+
+#: The height of the precision-recall chart's chance line, from 0 to 1.
+CHANCE_LINE = """() => {
+  const plot = document.querySelector(".restated");
+  const line = plot.closest("svg").querySelector(".mark-line[class*=chance] path");
+  const { y, height } = line.getBoundingClientRect();
+  const { d, f } = plot.getScreenCTM();
+  return 1 - (y + height / 2 - f) / d / 260;
 }"""
 
 
@@ -40,7 +52,8 @@ def overflow(page):
 
 @pytest.fixture(scope="module")
 def full(simulated):
-    features = {"age": simulated.age, "shop": simulated.shop}
+    amounts = {f"{LONG}{n}": np.roll(1e5 * simulated.worse, n) for n in range(1, 7)}
+    features = {"age": simulated.age, "shop": simulated.shop} | amounts
     return seuil.report(
         simulated.y,
         simulated.score,
@@ -54,7 +67,7 @@ def full(simulated):
 
 @pytest.fixture(scope="module")
 def two_models(simulated):
-    scores = {"new": simulated.score, "old": simulated.worse}
+    scores = {f"{LONG}old": simulated.worse, f"{LONG}new": simulated.score}
     return seuil.report(simulated.y, scores, lang="fr")
 
 
@@ -110,19 +123,30 @@ def test_another_prevalence_moves_precision_and_leaves_the_roc_curve(visit, full
     roc = page.locator("svg:has([data-transform=roc])")
     before = roc.inner_html()
     page.focus("[name=prevalence]")
-    while page.inner_text("[data-restated=share]") != "2.0%":
+    while page.inner_text(".prevalence [data-restated=share]") != "2.0%":
         page.keyboard.press("ArrowLeft")
     restated = seuil.evaluate(simulated.y, simulated.score).with_prevalence(0.02)
     precision = restated.at(number(shown(page, "threshold"))).precision
     assert page.inner_text("[data-restated=precision]") == f"{precision:.0%}"
     assert re.fullmatch(r"M0,[\d.]+(V[\d.]+H[\d.]+)+", page.get_attribute(".restated path", "d"))
     assert roc.inner_html() == before
+    caption = page.locator("figure:has(.restated)").inner_text()
+    assert caption.startswith(
+        f"With positives at 2.0% of rows, precision is {precision:.0%}, against 2.0% by chance"
+    )
+    assert "12% by chance" not in caption
+    assert page.evaluate(f"({CHANCE_LINE})()") == pytest.approx(0.02, abs=0.002)
 
 
 def test_each_model_has_its_own_control_and_french_numbers(visit, two_models, simulated):
     page = visit(two_models)
     assert not page.is_visible("#m1")
+    assert page.inner_text(".best").startswith(f"{LONG}new est nettement le meilleur")
+    assert page.inner_text(".models nav [aria-pressed=true]").endswith("new")
     page.get_by_role("button", name="old").click()
+    assert (
+        page.get_by_role("link", name="Matrice de confusion").get_attribute("href") == "#m1-matrix"
+    )
     assert not page.is_visible("#m0")
     threshold = float(shown(page, "threshold", "m1").replace(",", "."))
     expected = counted(simulated.y, simulated.worse, threshold)
@@ -134,15 +158,92 @@ def test_each_model_has_its_own_control_and_french_numbers(visit, two_models, si
 
 
 def test_the_page_fits_a_phone_and_prints_every_model(visit, full, two_models):
-    assert overflow(visit(full, width=390)) == 0
-    page = visit(two_models, width=390)
+    assert overflow(visit(full, width=375)) == 0
+    page = visit(two_models, width=375)
     assert overflow(page) == 0
+    tabs = page.locator(".models nav button")
+    assert [text[-3:] for text in tabs.all_inner_texts()] == ["new", "old"]
+    assert tabs.evaluate_all("(all) => all.every((tab) => tab.scrollWidth <= tab.clientWidth)")
     page.set_viewport_size({"width": 690, "height": 1000})  # A4, less its margins
     page.emulate_media(media="print")
     assert page.is_visible("#m0")
     assert page.is_visible("#m1")
     assert overflow(page) == 0
-    assert 4 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 12
+    assert 4 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 16
+
+
+def test_mistakes_of_many_columns_fit_a_sheet_with_their_digits_whole(visit, full):
+    page = visit(full, width=690)
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert overflow(page) == 0  # or the browser would shrink every sheet
+    lines = page.locator(".stacked td").evaluate_all(
+        """(cells) => cells.map((cell) => {
+          const range = document.createRange();
+          range.selectNodeContents(cell);
+          return range.getClientRects().length;
+        })"""
+    )
+    assert (len(lines), set(lines)) == (6 * 10, {1})
+
+
+def test_the_first_screen_holds_the_decision_and_the_contents_lead_somewhere(visit, full):
+    page = visit(full)
+    assert page.evaluate("document.querySelector('.decision').getBoundingClientRect().bottom") < 580
+    links = {a.inner_text(): a.get_attribute("href") for a in page.locator(".contents a").all()}
+    assert {"Confusion matrix", "Score distribution", "Figures for reviewers"} <= set(links)
+    assert all(page.inner_text(target).startswith(name) for name, target in links.items())
+    assert not page.get_by_role("rowheader", name="Gini").is_visible()
+    page.get_by_role("heading", name="Figures for reviewers").click()
+    assert page.get_by_role("rowheader", name="Gini").is_visible()
+
+
+@pytest.fixture
+def firefox(monkeypatch):
+    browser, driver = map(shutil.which, ("firefox", "geckodriver"))
+    if not (browser and driver):
+        pytest.skip("firefox and geckodriver are not both on PATH")
+    monkeypatch.setenv("SE_OFFLINE", "true")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = browser
+    options.add_argument("-headless")
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("network.proxy.type", 0)
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as session:
+        yield session
+
+
+def test_every_control_works_in_firefox(firefox, two_models, simulated, tmp_path):
+    def find(selector):
+        return firefox.find_element("css selector", selector)
+
+    def french(text):
+        return float(re.sub(r"[\s%]", "", text).replace(",", "."))
+
+    def cells(model):
+        return [french(find(f"#{model} [data-text={cell}]").text) for cell in CELLS]
+
+    firefox.get(two_models.save(tmp_path / "page.html").as_uri())
+    slider = find("#m0 [name=threshold]")
+    stops = firefox.execute_script(
+        f"return ({EVERY_STOP})(...arguments)", slider, ["threshold", *CELLS]
+    )
+    assert len(stops) > 100
+    for threshold, *seen in (map(french, stop) for stop in stops):
+        assert seen == counted(simulated.y, simulated.score, threshold)
+    slider.send_keys(webdriver.Keys.HOME)
+    assert cells("m0") == counted(simulated.y, simulated.score, -np.inf)
+
+    find("#m0 [name=prevalence]").send_keys(webdriver.Keys.END)
+    assert "contre 90" in find("#m0 .caption-restated").text
+    assert firefox.execute_script(f"return ({CHANCE_LINE})()") == pytest.approx(0.9, abs=0.002)
+
+    find("[aria-controls=m1]").click()
+    assert not find("#m0").is_displayed()
+    find("#m1 .presets button:last-child").send_keys(webdriver.Keys.ENTER)
+    assert cells("m1") == counted(simulated.y, simulated.worse, 0.5)
+    find("#m1 section > details > summary").send_keys(webdriver.Keys.ENTER)
+    assert "Gini" in find("#m1").text
 
 
 def test_without_scripts_the_page_still_shows_the_decision(visit, full):
