@@ -24,7 +24,9 @@ from .diagnosis.distribution import Distribution as Distribution
 from .diagnosis.findings import Finding as Finding
 from .diagnosis.monitoring import Alarm as Alarm
 from .diagnosis.monitoring import Watch as Watch
+from .diagnosis.monitoring import WatchedPeriod as WatchedPeriod
 from .diagnosis.monitoring import monitor as monitor
+from .diagnosis.periods import Period as Period
 from .diagnosis.slices.analysis import ErrorAnalysis as ErrorAnalysis
 from .diagnosis.slices.analysis import explain_errors as explain_errors
 from .evaluation.comparison import Comparison as Comparison
@@ -43,6 +45,7 @@ from .inference.intervals import Interval as Interval
 from .inference.paired import Difference as Difference
 from .inference.paired import Differences as Differences
 from .learning.balancing_comparison import BalancingComparison as BalancingComparison
+from .learning.balancing_comparison import Method as Method
 from .learning.balancing_comparison import compare_balancing as compare_balancing
 from .learning.classifier import ThresholdClassifier as ThresholdClassifier
 from .learning.classifier import load as load

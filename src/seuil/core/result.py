@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -26,8 +26,8 @@ REASONS = {
 }
 
 
-def present(what: Literal["describe", "plot"], result: object, *args: Any, **options: Any) -> Any:
-    """Have `seuil.presentation` word or draw a result: the one way up through the layers."""
+def present(what: str, result: object, *args: Any, **options: Any) -> Any:
+    """Call one of the functions that `seuil.presentation` lists: the one way up the layers."""
     return getattr(import_module("seuil.presentation"), what)(result, *args, **options)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,6 +54,14 @@ def write(document: Mapping[str, Any], path: PathName) -> None:
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in whole.items())
     with atomic_path(path) as draft:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", "ascii")
+
+
+def is_choice_file(path: PathName) -> bool:
+    """Whether a file is meant as a choice, by its suffix or by its first bytes."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        if FORMAT.encode() in file.read(256):
+            return True
+    return Path(path).suffix.lower() == ".json"
 
 
 def read(path: PathName, build: Callable[[Mapping[str, Any]], T]) -> T:

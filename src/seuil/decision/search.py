@@ -194,22 +194,22 @@ class Search:
         totals = _picked(grid, "weights", np.array(index))[2:]
         return np.asarray(failing * _SELECTION_BIAS * errors / np.where(totals > 0, totals, np.inf))
 
-    def resampled_values(
-        self, blocked: Ranking, costs: Ranking | None, n_resamples: int, rng: Seed
-    ) -> Floats:
-        """For each resample, the goal's value at the threshold chosen on it.
+    def choosing_anew(
+        self, blocked: Ranking, costs: Ranking | None
+    ) -> tuple[Floats, Callable[[Array], Floats]]:
+        """The sizes to resample, and the goal's value at the threshold that each resample chooses.
 
         `blocked` and `costs` hold the same rows, in the groups to resample.
         """
         resampler = Resampler(self._coarse[0], blocked, costs, by_group=True)
 
-        def choose_anew(factors: Array) -> Floats:
+        def values(factors: Array) -> Floats:
             grids = resampler.grids(factors)
             indices = best_index(objective(self.goal, grids))
-            values = np.nan_to_num(self.goal._values(grids)[np.arange(len(indices)), indices])
-            return np.where(indices == UNMET, self._worst, values)
+            found = np.nan_to_num(self.goal._values(grids)[np.arange(len(indices)), indices])
+            return np.where(indices == UNMET, self._worst, found)
 
-        return bootstrap(resampler.sizes, choose_anew, n_resamples, rng, width=1024)
+        return resampler.sizes, values
 
     def standard_error(self, rng: Seed) -> float:
         """That of the goal's value at the chosen threshold, by the bootstrap."""

@@ -28,7 +28,7 @@ from seuil.evaluation.scores import Evaluation
 from seuil.inference import paired
 from seuil.inference.intervals import check_method, resample_area
 from seuil.inference.paired import Difference, Differences
-from seuil.inference.resampling import generator
+from seuil.inference.resampling import bootstrap, generator
 from seuil.inference.variance import Variance
 
 if TYPE_CHECKING:
@@ -306,14 +306,18 @@ class Comparison(Result):
         models = list(self._models.values())
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Variance(math.nan, 1), "undefined"
-        values, corrections, drawn = [], [], []
+        values, corrections, statistics = [], [], []
         for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
             search = model._search(goal)
             seen = search.comparable_value()
             expected = math.nan if search.index == UNMET else goal._values(search.expected(seed))[0]
             values.append(seen if math.isnan(expected) else float(expected))
             corrections.append(np.array([seen - values[-1], _price_of_groups(model, goal, seen)]))
-            drawn.append(search.resampled_values(*blocked, n_resamples, seed))
+            sizes, statistic = search.choosing_anew(*blocked)
+            statistics.append(statistic)
+        drawn = bootstrap(
+            sizes, lambda f: np.column_stack([s(f) for s in statistics]), n_resamples, seed, 1024
+        ).T
 
         def variance(a: int, b: int) -> Variance:
             # Resamples keep these corrections as they are, so their gaps count as error.
