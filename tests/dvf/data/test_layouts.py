@@ -81,9 +81,14 @@ def test_on_request_a_damaged_row_takes_its_transaction_with_it(geo):
 
 @pytest.mark.parametrize(
     ("column", "cell"),
-    [("date_mutation", "2204-01-08"), ("code_commune", "abc"), ("code_commune", "441090")],
+    [
+        ("date_mutation", "2204-01-08"),
+        ("code_commune", "abc"),
+        ("code_commune", "441090"),
+        ("nature_mutation", "Vnete"),
+    ],
 )
-def test_an_impossible_date_or_commune_is_damage(geo, column, cell):
+def test_an_impossible_date_commune_or_nature_is_damage(geo, column, cell):
     with pytest.raises(InputError, match=f'1 of its 2 rows.*line 3, which has no valid "{column}"'):
         dvf.prepare(geo({}, {column: cell}))
 

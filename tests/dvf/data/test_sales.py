@@ -61,6 +61,7 @@ def test_each_rule_counts_what_it_sets_aside(geo, rows, rule):
     "row",
     [
         {"nature_mutation": "Adjudication"},
+        {"nature_mutation": "VENTE."},
         {"nature_mutation": "Vente en l’état futur d’achèvement"},
         {"valeur_fonciere": "8000"},
         {"valeur_fonciere": "8000000"},

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.dvf.data.cells import PLAUSIBLE, check_range
+from seuil.dvf.data.cells import PLAUSIBLE, check_range, plain_words
 from seuil.dvf.data.integrity import copies, refuse_doubled, refuse_sorted
 from seuil.dvf.data.layouts import (
     BOOLEANS,
@@ -30,8 +30,13 @@ _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
 _DWELLING = pl.col("type").is_in([float(_HOUSE), float(_FLAT)]).fill_null(False)
 _VERDICTS = ("damaged", "copy", "sold", "dwellings", "business")
 _NATURE = pl.col("nature")
-_OFF_PLAN = _NATURE.str.starts_with("vente en l")
-_AUCTION = _NATURE == "adjudication"
+# Each nature of a transaction, by its first three words. Any other is damage.
+_NATURES = {
+    "vente": "sale",
+    "vente en l": "off-plan",
+    "adjudication": "auction",
+    **dict.fromkeys(["echange", "expropriation", "vente terrain a"], "other"),
+}
 _VALID = {
     "date": pl.col("date").dt.year().is_between(2000, 2099),
     "commune": pl.col("commune").str.contains("^[0-9][0-9AB][0-9]{3}$"),
@@ -144,9 +149,16 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
         if field == "section":  # "NA" and "ND" are real ones
             return table.text(name)
         # Exports write "None" or "nan" for an empty code.
-        return pl.concat(as_text(cells.present) for cells in table.cells(name))
+        text = pl.concat(as_text(cells.present) for cells in table.cells(name))
+        return _natures(text) if field == "nature" else text
 
     return pl.DataFrame({field: read(field) for field in fields})
+
+
+def _natures(text: pl.Series) -> pl.Series:
+    spellings = text.drop_nulls().unique()
+    natures = {typed: _NATURES.get(" ".join(plain_words(typed)[:3])) for typed in spellings}
+    return text.replace_strict(natures, default=None, return_dtype=pl.String)
 
 
 def _from_sales(name: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -191,14 +203,14 @@ def _from_premises(name: str, rows: pl.DataFrame, details: pl.DataFrame) -> pl.D
     kind, carrez = pl.col("type"), pl.sum_horizontal(CARREZ)
     street = [field for field in ("street_type", "street_name") if field in details]
     transactions = (
-        totals.hstack(described.with_columns(_NATURE.str.to_lowercase()))
+        totals.hstack(described)
         .hstack(details.select(pl.all().gather(described["detail"])))
         .with_columns(
             id=pl.col("id").fill_null(_MADE_UP_ID),
             kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
-            off_plan=_OFF_PLAN,
-            auction=_AUCTION,
-            sold=(_NATURE == "vente") | _OFF_PLAN | _AUCTION,
+            off_plan=_NATURE == "off-plan",
+            auction=_NATURE == "auction",
+            sold=_NATURE != "other",
             carrez=pl.when(carrez > 0).then(carrez),
             number=code(pl.col("number")) + pl.col("suffix").fill_null(""),
             street_name=pl.concat_str(street, separator=" ", ignore_nulls=True).replace("", None),

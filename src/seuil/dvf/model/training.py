@@ -16,6 +16,7 @@ from seuil.dvf.data.months import MONTH
 from seuil.dvf.model.periods import Periods
 from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.learning.classifier import ThresholdClassifier
+from seuil.learning.examples import check_examples
 
 # More would add time and memory, and next to nothing to the model or to its thresholds.
 _MOST_SALES = {"training": 500_000, "threshold": 200_000}
@@ -54,7 +55,9 @@ class Recipe:
         classifier = ThresholdClassifier(
             goal=self.goal, balance=self.balance, cv=[split], rng=self.rng
         )
-        return classifier.fit(X, y, groups=np.concatenate([split[0], clusters]))
+        # Without `fit`'s warning of an unmet goal, which the result itself tells.
+        examples = check_examples(X, y, groups=np.concatenate([split[0], clusters]))
+        return classifier._fit_examples(examples)
 
 
 def clustered(sales: pl.DataFrame, scores: Floats) -> Evaluation:
