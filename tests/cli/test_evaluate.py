@@ -243,6 +243,7 @@ def test_the_json_has_the_reviewers_figures_and_crosses_segments(evaluate):
     assert model["partial_auc"]["estimate"] == pytest.approx(sk.roc_auc_score(Y, S, max_fpr=0.1))
     ratio = sk.class_likelihood_ratios(Y, S >= 0.5)[0]
     assert model["summary"]["lr_positive"]["estimate"] == pytest.approx(ratio)
+    assert model["calibration"]["observed_over_expected"] == pytest.approx(Y.sum() / S.sum())
     assert sum(band["positives"] for band in model["deciles"]) == Y.sum()
     benefit = ((S >= 0.5) * (2.0 * Y - 1)).mean()
     assert model["decision_curve"]["net_benefit"][49] == pytest.approx(benefit)

@@ -210,6 +210,12 @@ class ModelAssessment:
         """The reliability curve and the parts of the Brier score."""
         return self.evaluation.calibration(rng=self.question.rng)
 
+    @property
+    def calibration_intervals(self) -> dict[str, Interval]:
+        """The calibration slope and intercept, and the positives observed over those expected."""
+        names = ("slope", "intercept", "observed_over_expected")
+        return {name: self.calibration.interval(name) for name in names}
+
     @cached_property
     def distribution(self) -> Distribution | None:
         """The scores by outcome."""
@@ -224,7 +230,9 @@ class ModelAssessment:
         from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
         rows = self.evaluation._source.rows("Explaining errors")
-        return ErrorAnalysis.of(rows, self.question.features, self.diagnosed.threshold)
+        return ErrorAnalysis._of(
+            rows, self.question.features, self.diagnosed.threshold, self.question.show
+        )
 
     @cached_property
     def backtest(self) -> Backtest | None:

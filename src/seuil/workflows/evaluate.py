@@ -91,11 +91,10 @@ def assess_files(
     if with_features:
         kept = [roles.cost, *roles.show]
         used = [name for name in roles.required if name not in kept]
-        question = dataclasses.replace(
-            question,
-            features=table.features([*used, *roles.drop], strict=False),
-            show=[table.find(name) for name in (*roles.show, *roles.by) if name not in used],
-        )
+        features = table.features([*used, *roles.drop], strict=False)
+        named = set(map(table.find, (*roles.show, *roles.by)))
+        show = [name for name in features.columns if name in named]
+        question = dataclasses.replace(question, features=features, show=show)
     models = _evaluate(table, roles)
     positives = table.dropped_positives(roles.label, roles.positive)
     return Assessment(models, question, table.dropped, positives)

@@ -128,7 +128,7 @@ class _Reliability(Kind):
     name, result = "reliability", Calibration
 
     def of(self, ranking: Ranking) -> Calibration:
-        return Calibration.of(ranking)
+        return Calibration._of(ranking)
 
     def why_undefined(self, curve: Calibration) -> str | None:
         return None if len(curve.curve.low) else "not-probabilities"

@@ -33,7 +33,7 @@ from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.text.summary import best_in_words, rows_in_words
 from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
-from seuil.tables.columns import as_table
+from seuil.tables.columns import as_table, column_names
 from seuil.tables.io.outputs import check_page_name
 from seuil.workflows.assessment import METRICS_SHOWN, Assessment, AssessmentOptions, ModelAssessment
 
@@ -276,6 +276,7 @@ def report(
         features = _without(features, drop, show, next(iter(models.values())))
     columns = {} if by is None else segment_columns(by, True, next(iter(models.values())).rows)
     segmented = [name for title, (name, _) in columns.items() if name != title]
+    known = (features is not None and column_names(features, "features")) or ()
     question = AssessmentOptions(
         goal=as_goal(goal),
         threshold=None if threshold is None else one_threshold(threshold),
@@ -284,7 +285,7 @@ def report(
         segments=None if by is None else lambda model, at: model.by(by, at),
         segments_name=", ".join(segmented) or None,
         features=features,
-        show=[*show, *segmented],
+        show=[*show, *(name for name in segmented if name in known)],
         time=time,
     )
     page = Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
@@ -301,9 +302,10 @@ def _without(features: Any, drop: list[str], show: list[str], model: Evaluation)
         check_name(name, table.columns, "feature")
     if both := set(drop) & set(show):
         raise InputError(f"{both.pop()!r} is in both drop and show. Keep it in one.")
-    if has_index(features):  # which the table below has lost
+    if has_index(features):  # which `table` has lost
         model._source.rows("Explaining errors").check_aligned(features=features)
-    return {column.name: column for column in table if column.name not in drop}
+    columns = features if isinstance(features, Mapping) else table.to_dict()
+    return {name: cells for name, cells in columns.items() if str(name) not in drop} or None
 
 
 def _name(column: ArrayLike) -> str | None:

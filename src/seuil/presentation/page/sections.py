@@ -228,6 +228,7 @@ def _cell(value: object, words: Words) -> str:
 def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
     """The figures on a validator's or a referee's list, folded under one heading."""
     overall = model.ranking_intervals
+    overall |= {} if "brier" in model.evaluation.undefined else model.calibration_intervals
     at_threshold = {name: model.summary[name] for name in _REVIEWED} if model.summary else {}
     header, rows = summary.interval_cells(at_threshold, words)
     for name, row in zip(at_threshold, rows, strict=True):

@@ -95,6 +95,9 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
         document["gaps"] = model.segments.gaps().gaps
     parts = ("miscalibration", "discrimination", "uncertainty")
     document["calibration"] = {name: getattr(model.calibration, name) for name in parts}
+    figures = model.calibration_intervals
+    document["calibration"] |= {name: found.estimate for name, found in figures.items()}
+    document["calibration"]["intervals"] = _intervals(figures)
     if model.backtest is not None:
         from seuil.presentation.text.periods import backtest_document
 

@@ -1,1 +1,0 @@
-from seuil.presentation.charts.overlay import models_chart as models_chart
