@@ -123,4 +123,4 @@ def test_a_department_that_is_absent_or_may_be_damaged_is_named(geo):
     with pytest.raises(InputError, match="no sale in département 49"):
         dvf.prepare(geo({}), department=49)
     with pytest.raises(InputError, match="line 4, which has no valid"):
-        dvf.prepare(geo({"code_commune": "49007"}, {}, {"code_commune": "?"}), department=44)
+        dvf.prepare(geo({"code_commune": "49007"}, {}, {"code_commune": "abc"}), department=44)

@@ -54,10 +54,11 @@ def test_the_audiences_table_counts_the_scored_sales(study):
         cells = [row[column] for row in rows]
         assert (cells[0], cells[1], cells[3]) == (
             f"{count:,}",
-            *map(Words().percent, (right, found)),
+            f"{right:.1%}",
+            f"{found:.1%}",
         )
         assert cells[5] == f"{(monthly[metric] < 0.8).sum()} of 12"
-        assert Words().percent(verdict.choice.interval("precision").low) in cells[2]
+        assert f"[{verdict.choice.interval('precision').low:.1%}" in cells[2]
 
 
 def test_communes_of_two_departments_are_counted_and_the_worst_comes_first(study):

@@ -113,6 +113,7 @@ def _towns(placed: pl.DataFrame, communes: dict[str, str], frame: Frame) -> list
     )
     towns: list[Spec] = []
     for commune, x, y, _ in busiest.head(60).iter_rows():
+        y = min(y, frame["y"][1] - 2)  # clear of the letters
         if all(abs(x - t["x"]) > 0.36 * span or abs(y - t["y"]) > 0.12 * span for t in towns):
             towns += theme.records(x=x, y=y, text=communes[commune])
     return towns[:_TOWNS_NAMED]

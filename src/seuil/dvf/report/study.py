@@ -126,7 +126,7 @@ def audience_cells(study: Study, words: Words) -> Cells:
         for metric in ("precision", "recall"):
             forecast = choice.interval(metric)
             shares = (getattr(point, metric), forecast.estimate, forecast.low, forecast.high)
-            got, *expected = (words.percent(share) for share in shares)
+            got, *expected = (words.percent(s, 1 if 0.01 < s < 0.99 else None) for s in shares)
             cells += [got, "{} [{} – {}]".format(*expected)]
         judged = [period for period in backtest.periods if period.judged]
         under, broken = sum(bool(p.under) for p in judged), sum(bool(p.broken) for p in judged)
@@ -146,7 +146,8 @@ def shown_threshold(study: Study, words: Words) -> tuple[float, str] | None:
     for verdict in (study.verdict, *study.audiences.values()):
         if (threshold := verdict.choice.threshold) is not None:
             whose = next((name for name, of in study.audiences.items() if of is verdict), "study")
-            return threshold, words(f"dvf.at-{whose}", threshold=threshold)
+            goal = goal_in_words(verdict.choice.goal, words)
+            return threshold, words(f"dvf.at-{whose}", threshold=threshold, goal=goal)
     return None
 
 
