@@ -311,6 +311,12 @@ def test_any_text_gives_the_rows_that_python_reads_or_a_refusal(tmp_path_factory
             read_table(path)
 
 
+@pytest.mark.parametrize("title", ["", "Export des scores, mars 2024\n\n"])
+def test_the_spaces_and_commas_of_french_prices_are_no_separators(save, title):
+    text = title + "y;prix en €;score\n" + "1;1 234,50 €;0,125\n" * 30
+    assert read_table(save(text)).features().row(0) == (1, 1234.5, 0.125)
+
+
 def test_a_null_character_in_a_cell_does_not_hide_the_separator(save):
     assert read_table(save("a|b\n" + "1|x\n" * 200 + "2|y\0z\n")).columns == ["a", "b"]
 

@@ -245,8 +245,9 @@ def _separator(head: str) -> str:
     from clevercsv import Detector
 
     sample = head[: head.find("\n", 2000) + 1 or None][:50_000].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=list(",;\t| "))
-    return (dialect and dialect.delimiter) or ","
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    # As a candidate, the space would win in tables of prices such as "1 234,50 €".
+    return (dialect and dialect.delimiter) or (" " if " " in sample else ",")
 
 
 def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:

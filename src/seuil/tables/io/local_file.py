@@ -142,12 +142,12 @@ def detect_encoding(stored: Stored) -> str:
     )
     best = found.best()
     # "Ã©" is what Windows-1252 makes of the UTF-8 half of a file that mixes the two.
-    if best is None or "\0" in str(best)[:8] or (best == "cp1252" and "Ã©" in str(best)):
+    if best is None or "\0" in str(best)[:8] or (best.encoding == "cp1252" and "Ã©" in str(best)):
         raise InputError(
             f"{stored.name} is not a table in one known encoding. Save it as CSV, Parquet, Arrow, "
             "JSON Lines or an Excel workbook, or name its encoding with --encoding."
         )
-    return "utf-8-sig" if best.bom and best == "utf_8" else best.encoding.replace("_", "-")
+    return "utf-8-sig" if best.bom and best.encoding == "utf_8" else best.encoding.replace("_", "-")
 
 
 def as_utf8(stored: Stored, encoding: str) -> Stored:
