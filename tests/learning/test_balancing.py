@@ -261,7 +261,7 @@ def test_a_sampler_makes_of_sparse_rows_what_it_would_alone(simulate, sampler):
     X, sampler = sparse.csr_matrix(X.clip(0)), clone(sampler).set_params(random_state=3)
     seen = trained_on(X, y, [sampler, "weights"], weights=2.0 - y + (X[:, 0].toarray().ravel() > 0))
     rows, labels = sampler.fit_resample(X, y)
-    assert (seen.X_ != rows).nnz == 0
+    assert (rows != seen.X_).nnz == 0
     assert np.array_equal(seen.y_, labels)
     assert len(seen.weights_) == len(labels)
 

@@ -333,7 +333,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> X, y = {"age": range(40)}, [0, 0, 0, 1] * 5 + [0, 1, 1, 1] * 5
         >>> model = seuil.ThresholdClassifier(GaussianNB()).fit(X, y)
         >>> model.score_samples({"age": 35}).round(1)
-        array([0.8])
+        array([0.9])
         """
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")

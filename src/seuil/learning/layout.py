@@ -90,7 +90,8 @@ class Layout:
             return X
         positions = locate(names, names, given, "X")
         if has_index(X):
-            return X.iloc[:, positions].set_axis(names, axis=1)
+            respelled = {given[at]: name for at, name in zip(positions, names, strict=True)}
+            return X.iloc[:, positions].rename(columns=respelled)
         return X.select(positions) if library(X) == "pyarrow" else X[:, positions]
 
     def _from_records(self, records: Any) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.decision.base import Goal
 from seuil.evaluation.scoring import positive_scores
 from seuil.learning import estimators
-from seuil.learning.balancing.methods import Balancing, drawn_weights
+from seuil.learning.balancing.methods import Balancing, with_class_weights
 from seuil.learning.balancing.samplers import Draw
 from seuil.learning.balancing.space import Space
 from seuil.learning.ensemble.default import DefaultLearner
@@ -223,62 +222,65 @@ class WrappedLearner:
     ) -> tuple[Wrapped, Ints, Floats]:
         raw, seeded = [], estimators.seeded_copy(self.estimator, rng)
         for train, validation in splits:
-            model = self._fit(deepcopy(seeded), examples, train, balancing, rng)
+            model = self._fit(seeded, examples, train, balancing, rng)
             raw.append(model.raw(take_rows(examples.X, validation)))
         return model, np.concatenate([split.validation for split in splits]), np.concatenate(raw)
 
     def _fit(
         self,
-        copy: Any,
+        seeded: Any,
         examples: Examples,
         rows: Ints,
         balancing: Balancing,
         rng: np.random.Generator,
     ) -> Wrapped:
-        rng, watched = np.random.default_rng(rng.integers(2**31)), None
+        """The user's labels come first, since settings such as `class_weight` may name them."""
+        seed, labels = int(rng.integers(2**31)), np.arange(2) if self.recodes else examples.classes
+        try:
+            return self._fit_copy(deepcopy(seeded), examples, rows, labels, balancing, seed)
+        except InputError:
+            raise
+        except Exception as error:
+            if labels.dtype.kind in "iu" and set(labels.tolist()) == {0, 1}:
+                estimators.explain_failure(self.estimator, self.params, error)
+                raise
+            self.recodes = True
+            return self._fit(seeded, examples, rows, balancing, rng)
+
+    def _fit_copy(
+        self,
+        copy: Any,
+        examples: Examples,
+        rows: Ints,
+        labels: Array,
+        balancing: Balancing,
+        seed: int,
+    ) -> Wrapped:
+        rng, watched = np.random.default_rng(seed), None
         if self.stops_early:  # before balancing, so that no watched row has a copy in training
             inner = hold_out(examples.take(rows), _STOPPING_SHARE, rng)
             rows, watched = rows[inner.train], examples.take(rows[inner.validation])
-        X = examples.X
-        # Only the methods that need neighbours read the features.
-        space = cache(lambda: Space.of(take_rows(X, rows)))
-        others = None if is_table(X) or not balancing.steps else take_rows(X, rows)
-        draw = balancing.draw(examples.positive[rows], space, rng, others)
+        others = None if is_table(examples.X) else take_rows(examples.X, rows)
+        draw = balancing.draw(
+            examples.positive[rows], lambda: Space.of(take_rows(examples.X, rows)), rng, others
+        )
+        X, y = drawn_rows(examples.X, rows, draw), labels[draw.positive.astype(np.intp)]
         params = self._params_of(examples.positions[rows[draw.rows]], examples.given)
         if draw.positive_weight != 1:
             name = estimators.weight_argument(copy)
-            own = params.get(name)
-            in_place = replace(draw, rows=np.arange(len(draw.rows)))
-            params[name] = drawn_weights(in_place, None if own is None else np.asarray(own))
+            params[name] = with_class_weights(draw, params.get(name))
             estimators.request(copy, ["sample_weight"])
-        drawn = drawn_rows(X, rows, draw)
-
-        def fit(copy: Any, labels: Array) -> Wrapped:
-            y, extra = labels[draw.positive.astype(np.intp)], {}
-            if watched is not None:
-                truth = labels[watched.positive.astype(np.intp)]
-                weights = _matching_weights(watched, draw, balanced=bool(balancing.steps))
-                extra = estimators.validation_arguments(
-                    copy, (drawn, y), (watched.X, truth, weights), params
-                )
-            given = _recoded(params, examples.classes[1]) if self.recodes else params
-            with estimators.native_threads(copy, None):
-                copy.fit(drawn, y, **extra | given)
-            if not hasattr(copy, "classes_"):
-                raise estimators.no_classifier(copy)
-            return Wrapped(copy, labels.tolist()[1])
-
-        while True:
-            try:
-                return fit(copy, np.arange(2) if self.recodes else examples.classes)
-            except InputError:
-                raise
-            except (ValueError, RuntimeError) as error:
-                if self.recodes or examples.classes.tolist() in ([0, 1], [1, 0]):
-                    estimators.explain_failure(self.estimator, self.params, error)
-                    raise
-            # The user's labels come first, since settings such as `class_weight` may name them.
-            self.recodes, copy = True, estimators.unfitted_copy(copy)
+        if self.recodes:
+            params = _recoded(params, examples.classes[1])
+        if watched is not None:
+            weights = _matching_weights(watched, draw) if balancing.steps else watched.weights
+            validation = watched.X, labels[watched.positive.astype(np.intp)], weights
+            params = estimators.validation_arguments(copy, (X, y), validation, params) | params
+        with estimators.native_threads(copy, None):
+            copy.fit(X, y, **params)
+        if not hasattr(copy, "classes_"):
+            raise estimators.no_classifier(copy)
+        return Wrapped(copy, labels.tolist()[1])
 
     def _params_of(self, positions: Ints, given: int) -> dict[str, Any]:
         def taken(value: Any) -> Any:
@@ -302,10 +304,8 @@ def _recoded(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
     }
 
 
-def _matching_weights(watched: Examples, draw: Draw, *, balanced: bool) -> Floats | None:
+def _matching_weights(watched: Examples, draw: Draw) -> Floats:
     """Weights that give the rows of early stopping the class shares that training has."""
-    if not balanced:
-        return watched.weights
     trained, own = (side.sum() / (~side).sum() for side in (draw.positive, watched.positive))
     factors = np.where(watched.positive, draw.positive_weight * trained / own, 1)
     return factors if watched.weights is None else factors * watched.weights

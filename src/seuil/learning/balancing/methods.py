@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError, check_name
-from seuil.core.types import Bools, Floats
+from seuil.core.types import ArrayLike, Bools, Floats
 from seuil.learning.balancing import samplers
 from seuil.learning.balancing.samplers import Draw
 from seuil.learning.balancing.space import Space
@@ -117,10 +117,13 @@ def check_balance(balance: Any, ratio: float, classes: Any = (0, 1)) -> Balancin
 
 
 def drawn_weights(draw: Draw, weights: Floats | None) -> Floats | None:
-    """The user's weights on the drawn rows, times the class weights, which keep their sum."""
+    """The user's weights on the drawn rows, times the class weights."""
     kept = None if weights is None else weights[draw.rows]
-    if draw.positive_weight == 1:
-        return kept
-    kept = np.ones(len(draw.rows)) if kept is None else kept
-    weighted: Floats = np.where(draw.positive, draw.positive_weight, 1) * kept
-    return weighted * (kept.sum() / weighted.sum())  # type: ignore[no-any-return]
+    return kept if draw.positive_weight == 1 else with_class_weights(draw, kept)
+
+
+def with_class_weights(draw: Draw, weights: ArrayLike) -> Floats:
+    """The drawn rows' own weights, if any, times the class weights, which keep their sum."""
+    own = np.ones(len(draw.rows)) if weights is None else np.asarray(weights, dtype=np.float64)
+    weighted = np.where(draw.positive, draw.positive_weight, 1) * own
+    return weighted * (own.sum() / weighted.sum())  # type: ignore[no-any-return]
