@@ -1,18 +1,21 @@
 """Training: the default model beside scikit-learn's, balancing, floors, speed and memory.
 
-python -m benchmarks training [tables] [rules] [balancing] [floors] [neighbours] [memory]
+python -m benchmarks training [PART...]
 
-`tables` reads the folder `tabular` under SEUIL_TEST_DATA. The other parts simulate their data.
+`main` lists the parts. `tables`, `stops` and `predict` read the folder `tabular` under
+SEUIL_TEST_DATA. The others simulate their data.
 """
 
 import os
 import resource
+import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -25,11 +28,15 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedShuffleSplit, TunedThresholdClassifierCV
 
 import seuil
-from benchmarks.harness import duration, table
+from benchmarks.harness import duration, race, table
 from seuil.learning.balancing.methods import METHODS, Balancing
 from seuil.learning.balancing.space import Space
 from seuil.learning.column_check import ColumnCheck
 from seuil.learning.encoding import Encoding
+from seuil.learning.ensemble.default import DefaultLearner
+from seuil.learning.examples import check_examples
+from seuil.learning.splits import folds
+from seuil.tables.options import MAX_COLUMNS
 
 FIGURES = ("F1", "Average precision", "Brier", "Fit, s")
 
@@ -244,24 +251,75 @@ def neighbours(only=()):
         print(f"{name}: {times} = {theirs / mine:.1f}x", flush=True)
 
 
-def _train_large(balance):
-    X, y, _ = simulate(1_000_000, np.random.default_rng(0), columns=30, base=-5.7)
+def refit(runs=3):
+    """At 250,000 rows: the kept model, trained on four folds of five, and a refit on all five."""
+    rows = []
+    for name, columns, base in (("2% of positives", 12, -5.7), ("12% of positives", 6, -3.0)):
+        found = []
+        for run in range(runs):
+            rng = np.random.default_rng(run)
+            (X, y, _), (new, truth, _) = (simulate(250_000, rng, columns, base=base) for _ in "ab")
+            examples = check_examples(X, y)
+            splits = folds(examples, 5, rng)
+            for some in (splits, splits[-1:]):  # one split leaves rows unscored, and so refits
+                start = time.process_time()
+                model = DefaultLearner().cross_fit(examples, some, Balancing(), rng).model
+                spent = time.process_time() - start
+                found += [seuil.evaluate(truth, model.scores(new)).average_precision, spent]
+        rows.append((name, *(f"{mean:.4f}" for mean in np.reshape(found, (runs, 4)).mean(axis=0))))
+    table(["Simulated table", "AP, kept", "CPU s, kept", "AP, refit", "CPU s, refit"], rows)
+
+
+def predict():
+    """`predict` and `load` beside scikit-learn's tuned boosting."""
+    rng = np.random.default_rng(0)
+    cases = {f"{rows:,} simulated rows": simulate(rows, rng, 20)[:2] for rows in (1000, 100_000)}
+    cases |= {p.name: read(p) for p in real_tables() if p.name.startswith(("adult", "satimage"))}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (X, y) in cases.items():
+            for job, ours, theirs in _predictions(X, y, Path(folder)):
+                race(f"{job}, {name}", ours, {"boosting": theirs}, tolerance=None, memory=False)
+
+
+def _predictions(X, y, folder):
+    ours, theirs = (model.fit(X, y) for model, _ in list(contenders().values())[:2])
+    saved, pickled, one, many = folder / "a.seuil", folder / "a.pkl", X[:1], X[:1000]
+    ours.save(saved)
+    joblib.dump(theirs, pickled)
+    yield "predict 1 row", lambda: ours.predict(one), lambda: theirs.predict(one)
+    yield "predict 1,000 rows", lambda: ours.predict(many), lambda: theirs.predict(many)
+    yield "load", lambda: seuil.load(saved), lambda: joblib.load(pickled)
+    yield (
+        "load, then 1 row",
+        lambda: seuil.load(saved).predict(one),
+        lambda: joblib.load(pickled).predict(one),
+    )
+
+
+def _train_large(rows, columns, balance):
+    X, y, _ = simulate(rows, np.random.default_rng(0), columns, base=-5.7 if rows > 500 else -2)
     start = time.perf_counter()
     seuil.ThresholdClassifier(balance=balance).fit(X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return balance, time.perf_counter() - start, peak
+    return f"{rows:,}", f"{columns:,}", balance, time.perf_counter() - start, peak
 
 
 def memory():
-    """1M rows and 30 columns. The peak is that of a whole process, the float64 input included."""
+    """Long and wide tables. The peak is that of a whole process, the float64 input included."""
+    cases = [
+        (10**6, 30, "none"),
+        (10**6, 30, "smote"),
+        (500, 5000, "none"),
+        (500, MAX_COLUMNS, "none"),
+    ]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = list(pool.map(_train_large, ("none", "smote")))
-    table(["Balance", "Fit, s", "Peak, GB"], rows)
+        rows = [pool.submit(_train_large, *case).result() for case in cases]
+    table(["Rows", "Columns", "Balance", "Fit, s", "Peak, GB"], rows)
 
 
 def main(words):
     warnings.simplefilter("ignore")
-    for part in (tables, stops, rules, balancing, floors, neighbours, memory):
+    for part in (tables, stops, rules, balancing, floors, neighbours, refit, predict, memory):
         if not words or part.__name__ in words:
             print(f"\n{part.__name__}: {part.__doc__}", flush=True)
             part()

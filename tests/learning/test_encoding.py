@@ -32,8 +32,8 @@ def test_columns_go_by_name_in_any_library_order_and_type(fitted, customers):
 def test_a_new_category_counts_as_missing(fitted, customers):
     X, _ = customers(50)
     new, missing = (X.with_columns(pl.lit(v, pl.String).alias(PLAN)) for v in ("gold", None))
-    assert np.array_equal(fitted.score_samples(new), fitted.score_samples(missing))
-    assert not np.array_equal(fitted.score_samples(new), fitted.score_samples(X))
+    assert np.array_equal(fitted.estimator_.scores(new), fitted.estimator_.scores(missing))
+    assert not np.array_equal(fitted.estimator_.scores(new), fitted.estimator_.scores(X))
 
 
 def test_a_missing_or_unreadable_column_is_named(fitted, customers):

@@ -11,7 +11,7 @@ from seuil.learning.examples import check_examples
 from seuil.learning.importance import permutation_importance
 
 
-def test_importance_is_the_fall_in_average_precision_when_a_column_is_shuffled():
+def test_importance_is_the_fall_in_average_precision_when_a_column_is_shuffled(monkeypatch):
     """The test rows are thinned, and a date's four features come first and move together."""
     rng = np.random.default_rng(0)
     days, (strong, idle) = rng.integers(700, size=9000), rng.normal(size=(2, 9000))
@@ -29,3 +29,6 @@ def test_importance_is_the_fall_in_average_precision_when_a_column_is_shuffled()
         assert each.estimate == pytest.approx(fall, abs=0.04)
         assert each.low <= each.estimate <= each.high
         assert (each.low > 0.05) == (each.column != "idle")
+    monkeypatch.setattr("seuil.learning.importance._MOST_COLUMNS", 2)
+    found = permutation_importance(model, check_examples(X, y), rng)
+    assert [each.column for each in found] == ["strong", "day"]

@@ -5,7 +5,6 @@ The rules are seuil's own heuristics. `python -m benchmarks training stops` meas
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +14,7 @@ from scipy.special import bdtrc
 
 from seuil.core.threads import blocks
 from seuil.core.types import Array, Bools, Floats, Ints
-from seuil.learning.encoding import Column, Encoding
+from seuil.learning.encoding import Column, Encoding, Selection
 from seuil.tables.kinds import read_as
 
 Code = Literal["unreadable", "missing", "unit", "range", "dates"]
@@ -70,9 +69,9 @@ class ColumnCheck:
 
     def add(self, matrix: Array, X: Any) -> None:
         """Count the rows of `X`, whose features are `matrix`."""
-        self.add_selected(matrix, self._encoding.select(X))
+        self.add_selection(matrix, self._encoding.select(X))
 
-    def add_selected(self, matrix: Array, selected: Sequence[pl.Series | Array]) -> None:
+    def add_selection(self, matrix: Array, selection: Selection) -> None:
         """The same, from what `Encoding.select` gave."""
         self._rows += len(matrix)
         before = self._counts[1].copy()
@@ -84,7 +83,7 @@ class ColumnCheck:
             marks = (sizes >= 0, outside, sized, sized & (sizes < self._small), sizes > self._large)
             self._counts[1:] += np.sum(marks, axis=1, dtype=np.int16)
         for at in np.flatnonzero(self._counts[1] - before < len(matrix)).tolist():
-            cells = selected[at]
+            cells = selection.cells[selection.positions[at]]
             if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
                 gaps = np.isnan(matrix[:, self._encoding.starts[at]])
                 errors, unknown = _unread(cells.alias("").filter(gaps).cast(pl.String))
@@ -124,9 +123,10 @@ def _limits(column: Column) -> tuple[float, ...]:
         least = _LEAST_DAYS if column.kind == "date" else 0.1 * min(abs(low), abs(high))
         margin = max(_WIDTHS * (high - low), least)
         low, high = low - margin, high + margin
-    if summary and summary.sizes and column.kind == "number":
+    # A column that is mostly one code, such as -1 for "never", has no usual size.
+    if summary and summary.sizes and summary.sizes[0] < summary.sizes[2] and column.kind != "date":
         small, typical, large = summary.sizes
-        if summary.zeros < 0.05 and small < large:  # then zeros are too small, like any other
+        if summary.zeros < 0.05:  # then zeros are too small, like any other
             zero = -1
         small, large = min(small, typical / _UNIT_FACTOR), max(large, typical * _UNIT_FACTOR)
     return column.origin, low, high, small, large, zero

@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from seuil.core.arrays import has_index
 from seuil.core.errors import InputError
+from seuil.core.threads import BLOCK, blocks
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
 from seuil.learning.column_summary import Summary
@@ -112,7 +114,7 @@ class Column:
         if typed.kind == "category":
             categories = _common_categories(values, groups)
             return replace(column, categories=categories) if categories else "rare"
-        numbers = column._numbers(values)[0]
+        numbers = column.numbers(values)[0]
         ordered = np.sort(numbers[np.isfinite(numbers)])
         if typed.kind == "date" or not len(ordered):
             return replace(column, summary=Summary.of(missing, ordered))
@@ -142,19 +144,8 @@ class Column:
         """The usual size of the column's numbers in training, if that is known."""
         return self.summary.sizes[1] if self.summary and self.summary.sizes else None
 
-    def encode(self, cells: pl.Series | Array) -> list[Floats]:
-        """The features of these cells."""
-        features = self._numbers(cells)
-        if self.kind in ("category", "date"):
-            return features
-        numbers = np.minimum(np.maximum(features[0] - self.origin, -_LARGEST), _LARGEST)
-        return [
-            np.rint(numbers / self.resolution) * self.resolution if self.resolution else numbers
-        ]
-
-    def _numbers(self, cells: pl.Series | Array) -> list[Floats]:
-        if isinstance(cells, np.ndarray):
-            return [cells.astype(np.float64, copy=False)]
+    def numbers(self, cells: pl.Series) -> list[Floats]:
+        """The features of these cells, before `origin` and `resolution` apply."""
         if not is_plain(cells):
             raise InputError(
                 f'Column "{self.name}" holds lists or other objects. Pass one plain value a row.'
@@ -207,6 +198,13 @@ def _rounding_error(ordered: Floats, dtype: pl.DataType) -> float:
             return 0.0
         absolute = max(_RESIDUE, 4 * largest)
     return float(2.0 ** math.ceil(math.log2(max(min(relative, _LARGEST), absolute))))
+
+
+class Selection(NamedTuple):
+    """A table's columns, as series or as the lines of an array, and where the model's are."""
+
+    cells: list[pl.Series] | Array
+    positions: list[int]
 
 
 @dataclass(frozen=True)
@@ -264,6 +262,11 @@ class Encoding:
         return np.cumsum([0] + [column.width for column in self.columns[:-1]])
 
     @cached_property
+    def _scales(self) -> Floats:
+        """Each feature's origin and resolution. One so fine as 2**-400 changes no number."""
+        return np.array([(c.origin, c.resolution or 2.0**-400) for c in self.sources]).T
+
+    @cached_property
     def categorical(self) -> Bools:
         """Which features are codes of categories."""
         return np.array([column.kind == "category" for column in self.sources])
@@ -277,35 +280,52 @@ class Encoding:
         """The position of each of `columns` among these names, which are those of `what`."""
         return locate([column.name for column in self.columns], self.names, given, what)
 
-    def select(self, X: Any) -> list[pl.Series | Array]:
-        """The cells of each of `columns`. They go by name when they have one."""
-        cells: Sequence[pl.Series | Array]
-        if self._is_numeric_array(X):  # without Polars, which a forked process may not have
-            cells, given = list(np.asarray(X).T), None
+    def select(self, X: Any) -> Selection:
+        """Find the model's columns in `X`. They go by name when they have one."""
+        cells: list[pl.Series] | Array
+        if _is_numeric(X) and all(c.kind in ("number", "boolean") for c in self.columns):
+            # Without Polars, which is slower on one row and may be lost to a forked process.
+            cells = (X.to_numpy(np.float64) if has_index(X) else X).T
         else:
-            cells, given = _as_table(X).get_columns(), column_names(X) if self.named else None
+            cells = _as_table(X).get_columns()
+        given = column_names(X) if self.named else None
         if given is None and len(cells) != len(self.names):
             raise InputError(
                 f"X has {len(cells)} features, but ThresholdClassifier is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was trained on."
             )
-        return [cells[position] for position in self.locate(given or self.names, "X")]
-
-    def _is_numeric_array(self, X: Any) -> bool:
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
-        return plain and all(column.kind in ("number", "boolean") for column in self.columns)
+        return Selection(cells, self.locate(given or self.names, "X"))
 
     def encode(self, X: Any) -> Array:
         """The features of each row, as float32."""
-        return self.encode_selected(self.select(X))
+        return self.encode_selection(self.select(X))
 
-    def encode_selected(self, selected: Sequence[pl.Series | Array]) -> Array:
+    def encode_selection(self, selection: Selection) -> Array:
         """The same, from what `select` gave."""
-        matrix = np.empty((len(self.sources), len(selected[0])), dtype=np.float32)
-        for column, start, cells in zip(self.columns, self.starts, selected, strict=True):
-            for feature, values in enumerate(column.encode(cells), start):
-                matrix[feature] = values
-        return np.ascontiguousarray(matrix.T)
+        (cells, positions), (origin, resolution) = selection, self._scales
+        raw: list[Floats] = []
+        if isinstance(cells, list):
+            for column, position in zip(self.columns, positions, strict=True):
+                raw += column.numbers(cells[position])
+        matrix = np.empty((len(cells[0]), len(origin)), dtype=np.float32)
+        for block in blocks(len(matrix), max(BLOCK // len(origin), 256)):
+            lines = (
+                cells[positions, block]
+                if isinstance(cells, np.ndarray)
+                else [each[block] for each in raw]
+            )
+            values = (np.transpose(lines) - origin).clip(-_LARGEST, _LARGEST)
+            matrix[block] = np.rint(values / resolution) * resolution
+        return matrix
+
+
+def _is_numeric(X: Any) -> bool:
+    """Whether `X` is an array or a pandas table that holds NumPy's own numbers alone."""
+    if has_index(X) and X.ndim == 2:
+        return all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in X.dtypes.tolist()
+        )
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
 
 
 def locate(

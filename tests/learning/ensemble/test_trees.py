@@ -6,7 +6,7 @@ from seuil.learning.ensemble.boosting import trees_of
 from seuil.learning.ensemble.trees import Trees, as_float32
 
 
-@pytest.mark.parametrize(("leaves", "rows"), [(2, 1), (31, 65), (180, 1500), (256, 64)])
+@pytest.mark.parametrize(("leaves", "rows"), [(2, 1), (31, 9), (31, 30), (31, 65), (180, 1500), (256, 64)])
 def test_trees_score_as_lightgbm_does(leaves, rows):
     rng = np.random.default_rng(leaves)
     X = np.column_stack([rng.normal(size=(1500, 2)), rng.integers([70, 3], size=(1500, 2))])

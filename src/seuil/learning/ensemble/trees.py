@@ -13,14 +13,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from seuil.core.threads import blocks
+from seuil.core.threads import BLOCK, blocks
 from seuil.core.types import Array, Floats, Ints
 
 #: A leaf's number is a byte.
 MOST_LEAVES = 256
-_WORD = 64
-#: Splits, or trees, handled at once, so that temporary arrays stay in the processor's cache.
-_SPLITS, _TREES = 128, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +84,8 @@ class Trees:
         total = np.empty(len(matrix))
         for block in blocks(len(matrix), 1024):
             rows = block.stop - block.start
-            columns = np.zeros((matrix.shape[1], -(-rows // _WORD) * _WORD), dtype=np.float32)
+            word = min(max(8, 1 << (rows - 1).bit_length()), 64)
+            columns = np.zeros((matrix.shape[1], -(-rows // word) * word), dtype=np.float32)
             columns[:, :rows] = matrix[block].T
             total[block] = self._routes.total(self._splits.sides(columns))[:rows]
         return total
@@ -101,7 +99,9 @@ def as_float32(thresholds: Floats) -> Array:
 
 
 def _packed(marks: Array) -> Array:
-    return np.packbits(marks, axis=1).view(np.uint64)
+    """Each line as bits, in the widest words that it fills."""
+    bits = np.packbits(marks).reshape(len(marks), -1)
+    return bits.view(f"u{min(bits.shape[1], 8)}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +145,11 @@ class _Splits:
 
     def sides(self, columns: Array) -> Array:
         """Bits for the rows that each split sends left; then right; then for no row."""
-        sides = np.zeros((2 * len(self) + 1, columns.shape[1] // _WORD), dtype=np.uint64)
-        for part in blocks(len(self.feature), _SPLITS):
+        missing = _packed(np.isnan(columns))
+        sides = np.zeros((2 * len(self) + 1, missing.shape[1]), dtype=missing.dtype)
+        for part in blocks(len(self.feature), 2 * BLOCK // columns.shape[1]):
             sides[part] = _packed(columns.take(self.feature[part], 0) <= self.threshold[part])
-        if (missing := _packed(np.isnan(columns))).any():
+        if missing.any():
             sides[self.missing_left] |= missing.take(self.feature[self.missing_left], 0)
         if len(self.starts):
             equal = _packed(columns.take(self.coded_feature, 0) == self.code)
@@ -199,21 +200,23 @@ class _Routes:
 
     def total(self, sides: Array) -> Floats:
         """The sum of each row's leaves, from what `_Splits.sides` gave."""
-        reached = np.full((len(self.parent) + 1, sides.shape[1]), ~np.uint64(0))
+        reached = ~np.zeros((len(self.parent) + 1, sides.shape[1]), dtype=sides.dtype)
         for start, end in pairwise(self.depths[1:].tolist()):
             above = reached.take(self.parent[start:end], 0)
             np.bitwise_and(above, sides.take(self.side[start:end], 0), out=reached[start:end])
         leaves = reached.take(self.leaf_parent, 0)
         leaves &= sides.take(self.leaf_side, 0)
-        number = np.zeros((len(self.leaf), _WORD * sides.shape[1]), dtype=np.uint8)
+        number = np.zeros((len(self.leaf), 8 * sides[0].nbytes), dtype=np.uint8)
         # The number of each row's leaf, from its highest bit down: fold the table in two.
         for bit in reversed(range((len(leaves) - 1).bit_length())):
             leaves, upper = leaves[: 1 << bit], leaves[1 << bit :]
             number += number
-            number += np.unpackbits(np.bitwise_or.reduce(upper).view(np.uint8), axis=1)
+            number += np.unpackbits(np.bitwise_or.reduce(upper).view(np.uint8)).reshape(
+                number.shape
+            )
             leaves[: len(upper)] |= upper
         total = np.zeros(number.shape[1])
         offsets = np.arange(0, self.leaf.size, self.leaf.shape[1])[:, np.newaxis]
-        for part in blocks(len(number), _TREES):
+        for part in blocks(len(number), BLOCK // 2 // len(total)):
             total += self.leaf.take(number[part] + offsets[part]).sum(axis=0)
         return total
