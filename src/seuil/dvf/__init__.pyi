@@ -4,6 +4,10 @@ from .data.sales import Sales as Sales
 from .data.sales import prepare as prepare
 from .data.simulated import simulate as simulate
 from .model.listing_model import ListingModel as ListingModel
+from .model.prediction import Ranked as Ranked
 from .model.prediction import predict as predict
 from .model.studies import Study as Study
+from .model.studies import Verdict as Verdict
 from .model.studies import study as study
+from .model.values import Values as Values
+from .model.values import value as value

@@ -68,8 +68,8 @@ def study(
 
     from seuil import dvf
     from seuil.decision.parsing import parse_confidence, parse_goal
+    from seuil.dvf.report.listings import print_model
     from seuil.dvf.report.study import HomeWords, print_study, study_document
-    from seuil.dvf.report.summary import print_model
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
     from seuil.tables.io.outputs import check_outputs

@@ -3,76 +3,121 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.types import PathName
-from seuil.decision.choice import Choice
 from seuil.dvf.data.label import Label
-from seuil.dvf.data.layouts import SALE
+from seuil.dvf.data.locations import PRECISION, as_listings, as_random_listings, locate
+from seuil.dvf.data.months import MONTH, newest_published
 from seuil.dvf.data.sales import Sales
-from seuil.dvf.model.features import features
+from seuil.dvf.model.features import FEATURES_VERSION, features
 from seuil.dvf.model.periods import newest
 from seuil.dvf.model.training import Recipe, by_period, clustered
-from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
 
-#: A saved model needs its features computed as they were: to change them, raise this and keep both.
-_FEATURES_VERSION = 1
-"""Stored in the file. A release that changes what a feature means must tell older models by it."""
+_FEWEST_OF_A_CLASS = 5
 
-DETAILS = ("bare", "described", "located", "full")
-"""How much a listing tells: commune, kind and surface; rooms and land too; a position; or all."""
+DETAILS = {
+    "commune": ("bare", "described"),
+    "given": ("located", "full"),
+    "street": ("street", "street-full"),
+    "number": ("number", "number-full"),
+}
+"""How much a listing tells, by what locates it: without its rooms and land, then with them."""
 
-_LAND = pl.when(pl.col("kind") == "flat").then(0).otherwise("land")
-_DESCRIBED = pl.col("rooms").is_not_null() & _LAND.is_not_null()
-_LOCATED = pl.col("longitude").is_not_null() & pl.col("latitude").is_not_null()
-DETAIL = (_DESCRIBED.cast(pl.Int8) + 2 * _LOCATED).replace_strict(dict(enumerate(DETAILS)))
+_DESCRIBED = pl.col("rooms").is_not_null() & pl.col("land").is_not_null()
+DETAIL = pl.coalesce(
+    pl.when((pl.col("located_by") == way) & (described == _DESCRIBED)).then(pl.lit(detail))
+    for way, details in DETAILS.items()
+    for described, detail in zip((False, True), details, strict=True)
+)
 
 
-def as_listings(
-    homes: pl.DataFrame, rooms: Any = True, land: Any = True, position: Any = True
-) -> pl.DataFrame:
-    """Homes as listings describe them. The options say, for all or by row, what they give."""
-    told = {"rooms": rooms, "land": land, "longitude": position, "latitude": position}
-    known = {name: pl.col(name) for name in ("date", "department", "commune", "kind", "surface")}
-    known |= {name: pl.when(pl.lit(given)).then(name) for name, given in told.items()}
-    listings = homes.select(known.get(n, pl.lit(None)).cast(t).alias(n) for n, t in SALE.items())
-    return listings.with_columns(land=_LAND)
+def _details(version: int) -> list[str]:
+    """A model of version 1 knows no address."""
+    return [detail for details in DETAILS.values() for detail in details][: 8 if version > 1 else 4]
 
 
 @dataclass(frozen=True)
 class Setting:
     """The threshold for listings of one level of detail, and what to expect of it."""
 
-    average_precision: float
+    #: `None` where too few sales had that detail.
+    average_precision: float | None = None
     #: These three are `None` where the goal cannot be met.
-    threshold: float | None
-    precision: float | None
-    recall: float | None
+    threshold: float | None = None
+    precision: float | None = None
+    recall: float | None = None
 
-    @classmethod
-    def of(cls, evaluation: Evaluation, choice: Choice) -> Self:
-        figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
-        return cls(evaluation.average_precision, choice.threshold, *figures)
+
+def _setting(sales: pl.DataFrame, recipe: Recipe) -> Setting:
+    below = int(sales["below_market"].sum())
+    if min(below, len(sales) - below) < _FEWEST_OF_A_CLASS:
+        return Setting()
+    evaluation = clustered(sales, sales["score"].to_numpy())
+    choice = evaluation.choose(recipe.goal, rng=recipe.rng)
+    figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
+    return Setting(evaluation.average_precision, choice.threshold, *figures)
+
+
+def as_published(listings: pl.DataFrame, sales: pl.DataFrame, lag: int | None) -> pl.DataFrame:
+    """Listings, each located by the `sales` that were published at its date."""
+    months = listings.select(MONTH).to_series()
+    last = months.replace_strict({month: newest_published(month, lag) for month in months.unique()})
+    return locate(listings, sales, np.searchsorted(sales.select(MONTH).to_series(), last, "right"))
+
+
+def _inputs(
+    homes: pl.DataFrame, sales: pl.DataFrame, label: Label, lag: int | None, version: int
+) -> pl.DataFrame:
+    X = features(homes, sales, label, lag, version)
+    return X.hstack(homes.select(PRECISION)) if version > 1 else X
 
 
 @record
 class ListingModel(Result):
-    """A classifier, with the label and area that it was trained for. It holds no sale."""
+    """A classifier of listings, with the label and area that it was trained for.
+
+    `Study.model` makes one, and `predict` uses it. It holds no sale and no address.
+
+    Attributes
+    ----------
+    classifier : ThresholdClassifier
+        The model of the features that earlier sales give.
+    label : Label
+        What "below the market" means.
+    lag : int or None
+        The age in months of the newest sales that it expects, or None for the release calendar.
+    communes, sales : dict
+        The name of each commune that it knows, by code, and its sales in each département.
+    periods : dict
+        The first and last months of its training, and of the choice of its thresholds.
+    settings : dict
+        For each level of detail, its threshold and what to expect of it. One threshold would be
+        too bold for bare listings or too timid for full ones.
+    version : int
+        That of its features. Version 1 was trained without addresses.
+
+    Examples
+    --------
+    >>> from seuil import dvf
+    >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
+    >>> dvf.study(files).model.frame()["detail"].head(3).to_list()
+    ['bare', 'described', 'located']
+    """
 
     classifier: ThresholdClassifier
     label: Label
-    lag: int
-    #: The name of each commune that it knows, by code, and its sales in each département.
+    lag: int | None
     communes: dict[str, str]
     sales: dict[str, int]
-    #: The first and last months of its training, and of the choice of its threshold.
     periods: dict[str, tuple[str, str]]
-    #: For each of `DETAILS`. One threshold would be too bold for bare listings or timid for full.
     settings: dict[str, Setting]
+    version: int = FEATURES_VERSION
 
     @property
     def met(self) -> bool:
@@ -82,33 +127,64 @@ class ListingModel(Result):
     @classmethod
     def fit(cls, sales: Sales, recipe: Recipe) -> Self:
         """Train on sales with fields hidden at random, then choose each threshold on later ones."""
-        periods = newest(sales.months, recipe.lag)
-        training, threshold = by_period(sales.frame(), periods).values()
-        random = generator(recipe.rng)
-        told = random.random((3, len(training))) < random.choice([0.1, 0.5, 0.9], len(training))
-        views = [as_listings(training, *told)] + [
-            as_listings(threshold, described, described, located)
-            for located in (False, True)
+        periods, sold = newest(sales.months, recipe.lag), sales.frame()
+        training, threshold = by_period(sold, periods).values()
+        mixed = as_random_listings(pl.concat([training, threshold]), generator(recipe.rng))
+        views = [
+            as_listings(threshold, described, described, position, address, address)
+            for position, address in ((False, False), (True, False), (False, True))
             for described in (False, True)
         ]
-        X = features(pl.concat(views), sales.frame(), sales.label, recipe.lag)
-        classifier = recipe.fit(X.head(len(training) + len(threshold)), training, threshold)
-        scores = classifier.score_samples(X.slice(len(training))).reshape(len(DETAILS), -1)
-        settings = {}
-        for detail, its_scores in zip(DETAILS, scores, strict=True):
-            evaluation = clustered(threshold, its_scores)
-            settings[detail] = Setting.of(
-                evaluation, evaluation.choose(recipe.goal, rng=recipe.rng)
-            )
-        counts = dict(sales.frame()["department"].value_counts().sort("department").iter_rows())
+        homes = as_published(pl.concat([mixed, *views]), sold, recipe.lag)
+        X = _inputs(homes, sold, sales.label, recipe.lag, FEATURES_VERSION)
+        classifier = recipe.fit(X.head(len(mixed)), training, threshold)
+        # Each sale counts once at a level: an address that is not found leaves it as it was.
+        scored = (
+            pl.concat([threshold.select("commune", "date", "below_market").with_row_index()] * 6)
+            .hstack(homes.slice(len(mixed)).select(detail=DETAIL))
+            .with_columns(score=classifier.estimator_.scores(X.slice(len(mixed))))
+            .unique(["index", "detail"], keep="first", maintain_order=True)
+        )
+        settings = {
+            detail: _setting(scored.filter(detail=detail), recipe)
+            for detail in _details(FEATURES_VERSION)
+        }
+        counts = dict(sold["department"].value_counts().sort("department").iter_rows())
         return cls(
             classifier, sales.label, recipe.lag, sales.communes, counts, periods.names(), settings
         )
 
+    def _scores(self, homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
+        """The score, flag and threshold of `homes`, which are dated and located."""
+        if self.version == 1:
+            # It takes a number's position for a given one. A street's would break its floor.
+            exact = pl.col("located_by").is_in(["number", "given"])
+            way = pl.when(exact & pl.col("longitude").is_not_null()).then(pl.lit("given"))
+            homes = as_listings(homes, position=homes.select(exact).to_series()).hstack(
+                homes.select(located_by=way.otherwise(pl.lit("commune")))
+            )
+        X = _inputs(homes, sales, self.label, self.lag, self.version)
+        score = pl.lit(pl.Series(self.classifier.estimator_.scores(X)))
+        thresholds = {detail: setting.threshold for detail, setting in self.settings.items()}
+        threshold = DETAIL.replace_strict(thresholds, return_dtype=pl.Float64)
+        return homes.select(score=score, flagged=score >= threshold, threshold=threshold)
+
     def save(self, path: PathName) -> None:
-        """Write the one file that `seuil.dvf.predict` and `seuil dvf predict` read."""
+        """Write the one file that `seuil.dvf.predict` and `seuil dvf predict` read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, usually named `.seuil`. It is written whole or not at all.
+
+        Examples
+        --------
+        >>> from seuil import dvf
+        >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
+        >>> dvf.study(files).model.save("homes.seuil")
+        """
         about = {name: value for name, value in vars(self).items() if name != "classifier"}
-        about |= {"label": asdict(self.label), "features": _FEATURES_VERSION}
+        about |= {"label": asdict(self.label), "features": about.pop("version")}
         # As text, an infinite threshold or an undefined precision is plain JSON too.
         about["settings"] = {
             detail: {name: None if v is None else repr(float(v)) for name, v in vars(each).items()}
@@ -118,7 +194,26 @@ class ListingModel(Result):
 
     @classmethod
     def load(cls, path: PathName) -> Self:
-        """Open a model file. Opening it runs no code."""
+        """Open a model file. Opening it runs no code.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote, with this or an earlier seuil.
+
+        Returns
+        -------
+        ListingModel
+            The model as it was saved.
+
+        Examples
+        --------
+        >>> from seuil import dvf
+        >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
+        >>> dvf.study(files).model.save("homes.seuil")
+        >>> dvf.ListingModel.load("homes.seuil").label.area
+        'department'
+        """
         classifier = load(path)
         if (about := classifier.notes_.get("dvf")) is None:
             raise InputError(
@@ -126,16 +221,17 @@ class ListingModel(Result):
                 "one with `seuil dvf study --model`."
             )
         try:
-            if about["features"] > _FEATURES_VERSION:
+            if (version := int(about["features"])) > FEATURES_VERSION:
                 raise InputError(f"A newer seuil wrote {path}. Upgrade seuil.")
             return cls(
                 classifier,
                 Label(**about["label"]),
-                int(about["lag"]),
+                None if about["lag"] is None else int(about["lag"]),
                 {code: str(name) for code, name in about["communes"].items()},
                 {code: int(count) for code, count in about["sales"].items()},
                 {name: (first, last) for name, (first, last) in about["periods"].items()},
-                {detail: _setting(about["settings"][detail]) for detail in DETAILS},
+                {detail: _stored(about["settings"][detail]) for detail in _details(version)},
+                version,
             )
         except InputError:
             raise
@@ -147,10 +243,9 @@ class ListingModel(Result):
         return {"goal": str(self.classifier.choice_.goal), "lag": self.lag, **thresholds}
 
     def frame(self) -> pl.DataFrame:
-        """A row for each level of detail."""
         return pl.DataFrame([{"detail": name} | vars(s) for name, s in self.settings.items()])
 
 
-def _setting(stored: dict[str, str | None]) -> Setting:
+def _stored(stored: dict[str, str | None]) -> Setting:
     figures: dict[str, Any] = {name: text and float(text) for name, text in stored.items()}
     return Setting(**figures)

@@ -1,64 +1,50 @@
-"""`predict`: listings ranked by their chance of selling below the market."""
+"""`predict`: listings ranked by their chance of selling below the market, with their price limit."""
 
-import os
-from functools import cache
-from itertools import starmap
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from seuil.core.errors import InputError
-from seuil.core.result import Result, record
+from seuil.core.result import record
 from seuil.core.types import PathName
-from seuil.dvf.data.layouts import department_of
-from seuil.dvf.data.months import MONTH, month_name
+from seuil.dvf.data.label import FEWEST_SALES, Label
+from seuil.dvf.data.listings import Answered, note, notices, read_listings, usable
+from seuil.dvf.data.locations import as_listings, locate, place
+from seuil.dvf.data.months import MONTH, first_day, first_knowing, month_name
 from seuil.dvf.data.sales import Files, Sales, prepare
-from seuil.dvf.model.communes import Communes
-from seuil.dvf.model.features import features
-from seuil.dvf.model.listing_model import DETAIL, ListingModel, as_listings
-from seuil.dvf.model.listings import read_listings
-from seuil.dvf.model.price_limits import price_limits
-from seuil.dvf.report.wording import damage
-from seuil.learning import frames
+from seuil.dvf.model.listing_model import ListingModel
 from seuil.presentation.text.words import Words
-from seuil.tables.header import key, quoted
-from seuil.tables.io.local_file import Stored
-from seuil.tables.io.read import read_table
-from seuil.tables.io.source import Dialect, Source
-from seuil.tables.io.table import Table
-from seuil.tables.io.write import Written, write_table
 from seuil.tables.options import DEFAULTS, ReadOptions
-from seuil.workflows.predict import free_name
 
-_NOTES = pl.col("^note_.*$")
-_MOST_NOTES = 10
-# No commune of the mainland reaches this far from its centre.
-_FARTHEST_DEGREES = 0.5
+# A reference is the latest month's. In a quiet area, earlier months join it until it is steady.
+_STEADY_SALES, _MOST_MONTHS = 30, 12
 
 
 @record
-class Ranked(Result):
-    """The listings, likeliest first. One that cannot be scored comes last, with a note of why."""
+class Ranked(Answered):
+    """The listings, likeliest first. One that cannot be scored comes last, with a note of why.
+
+    Attributes
+    ----------
+    scored, flagged : int
+        How many listings have a score, and how many reach their threshold.
+    undecided : int
+        Those that are scored but have no flag, as no threshold meets the goal at their detail.
+    columns, notices : list of str
+        The input's columns that were read, and what the user should know, in sentences.
+
+    Examples
+    --------
+    >>> from seuil import dvf
+    >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
+    >>> home = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 64}
+    >>> dvf.predict(dvf.study(files).model, [home], files).scored
+    1
+    """
 
     scored: int
     flagged: int
-    #: Those that are scored but have no flag, as no threshold meets the goal at their detail.
     undecided: int
-    #: The input's columns that were read, and what the user should know, in sentences.
-    columns: list[str]
-    notices: list[str]
-    _frame: pl.DataFrame
-    _dialect: Dialect | None
-    _header: dict[str, str]
-
-    def frame(self) -> pl.DataFrame:
-        """The input's columns, then the score, the flag and the price limit with its rule."""
-        return self._frame
-
-    def save(self, path: PathName) -> Written:
-        """Write CSV, in the input's dialect, Parquet or Excel."""
-        return write_table(self._frame, path, dialect=self._dialect, header=self._header)
 
 
 def predict(
@@ -69,125 +55,146 @@ def predict(
     lang: str = "en",
     options: ReadOptions = DEFAULTS,
 ) -> Ranked:
-    """Rank `listings`, a file or a data frame, against the sales of the `history`.
+    """Rank listings by their chance of selling below the market, as the model's label defines it.
 
-    Each needs a commune (name or INSEE code), a kind and a surface. Rooms, land, longitude and
-    latitude sharpen the score. An asking price never enters it: it is compared with the limit.
+    That finds cheap kinds of home. To know whether a price is good for one home, see `value`.
+
+    Parameters
+    ----------
+    model : ListingModel or path
+        From `Study.model`, or its file.
+    listings : path or data frame
+        Each needs a commune, a kind and a surface. An address or a position, rooms and land sharpen
+        the score. An asking price never enters it: it is compared with the price limit.
+    history : Sales, or DVF files
+        The sales that trained the model, or newer ones.
+    lang : {"en", "fr"}, default="en"
+        The language of the notes.
+    options : ReadOptions, optional
+        The sheet, decimal mark and encoding of a file of listings.
+
+    Returns
+    -------
+    Ranked
+        Its frame adds `score`, `flagged`, `threshold`, `price_limit`, `already_below`,
+        `reference_month`, `rule`, `commune_found`, `located_by` and `note` to the listings.
+
+    Examples
+    --------
+    >>> from seuil import dvf
+    >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
+    >>> home = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 20}
+    >>> dvf.predict(dvf.study(files).model, [home], files).frame()["flagged"].item()
+    True
     """
     words = Words(lang)
     model = model if isinstance(model, ListingModel) else ListingModel.load(model)
-    table = _table(listings, options)
-    given, columns = read_listings(table, words)
+    given = read_listings(listings, options, words)
     history = history if isinstance(history, Sales) else prepare(history)
-    homes = _placed(given.with_row_index("row"), model, history, words)
-    known = homes.drop_nulls(["commune", "kind", "surface"])
-    if known.is_empty():
-        raise InputError(f"No listing can be scored. {' '.join(_notes(homes)[:3])}")
+    names = _communes(model, history)
+    homes = place(given.fields, history, names, words)
+    known = usable(homes, "listings.none-scored", words)
     sales = history.frame().join(known, on="department", how="semi", maintain_order="left")
-    answers = _scores(known, sales, model).hstack(
-        price_limits(known, sales, model.label, model.communes, words)
-    )
 
+    # A listing stands where the model's training sales stood: just after the last were published.
+    last = sales.group_by("department").agg(MONTH.max())
+    dates = {name: first_day(first_knowing(month, model.lag)) for name, month in last.iter_rows()}
+    dated = known.with_columns(date=pl.col("department").replace_strict(dates))
+    located = locate(as_listings(dated, street=True, number=True), sales)
+    answers = pl.concat(
+        [
+            known.select("row"),
+            model._scores(located, sales),
+            _price_limits(known, sales, model.label, names, words),
+            located.select("located_by"),
+        ],
+        how="horizontal",
+    )
     undecided = pl.col("score").is_not_null() & pl.col("threshold").is_null()
-    why = words("dvf.too-bare" if model.met else "dvf.no-threshold")
+    street_unused = (pl.col("located_by") == "street") & (model.version == 1)
     homes = homes.join(answers, on="row", how="left", maintain_order="left").with_columns(
-        note_threshold=pl.when(undecided).then(pl.lit(why))
+        note_version=note(street_unused, words("listings.old-model")),
+        note_threshold=note(undecided, words(f"listings.{'too-bare' if model.met else 'unmet'}")),
     )
-    note = pl.concat_str(_NOTES, separator=" ", ignore_nulls=True).replace("", None)
-    added = homes.select(*answers.columns[1:], "commune_found", note=note).drop(
-        [] if given["asking_price"].count() else ["already_below"]
-    )
-    order = pl.arg_sort_by("score", descending=True, nulls_last=True, maintain_order=True)
-    taken = set(map(key, table.header.values()))
-    ranked = table.frame.hstack(added.rename(lambda name: free_name(name, taken)))
-    notices = _notes(homes)
-    if len(notices) > _MOST_NOTES:
-        notices[_MOST_NOTES:] = [words("dvf.more-notes")]
+    priced = {"asking_price", "net_price"} & set(given.columns)
+    added = [name for name in answers.columns[1:-1] if priced or name != "already_below"]
+    ranked = homes.sort("score", descending=True, nulls_last=True, maintain_order=True)
     return Ranked(
+        columns=list(given.columns.values()),
+        notices=notices(homes, history, words) + _caveats(sales, model, words),
+        _frame=given.answered(ranked, [*added, "commune_found", "located_by"]),
+        _table=given.table,
         scored=len(known),
         flagged=int(answers["flagged"].sum()),
         undecided=answers["threshold"].null_count(),
-        columns=columns,
-        notices=notices + damage(history, words) + _weak_history(sales, model, words),
-        _frame=ranked[added.select(order).to_series()],
-        _dialect=table.dialect,
-        _header=table.header,
     )
 
 
-def _table(listings: Any, options: ReadOptions) -> Table:
-    if isinstance(listings, str | os.PathLike):
-        return read_table(listings, options=options)
-    frame = frames.indexable(listings)
-    if (names := frames.column_names(frame)) is None:
-        raise InputError("The listings must be a file, or a data frame whose columns have names.")
-    cells = pl.LazyFrame({name: frames.column(frame, i) for i, name in enumerate(names)})
-    return read_table(Source(Stored("the data frame", Path()), cells))
+def _communes(model: ListingModel, history: Sales) -> dict[str, str]:
+    """The model's communes, under the codes that they have in the history."""
+    codes = history.frame().select("old_commune", "commune").drop_nulls().unique()
+    merged = {old: new for old, new in codes.iter_rows() if old in model.communes}
+    kept = {
+        c: name for c, name in model.communes.items() if c in history.communes or c not in merged
+    }
+    return kept | {code: history.communes[code] for code in merged.values()}
 
 
-def _placed(
-    listings: pl.DataFrame, model: ListingModel, history: Sales, words: Words
+def _price_limits(
+    listings: pl.DataFrame,
+    sales: pl.DataFrame,
+    label: Label,
+    communes: Mapping[str, str],
+    words: Words,
 ) -> pl.DataFrame:
-    """Each listing with its commune's code, or else with a note. A commune is never guessed."""
-    communes = Communes(model.communes)
-
-    @cache
-    def place(typed: str | None, postcode: str | None) -> tuple[str | None, ...]:
-        if typed is None:
-            return None, None, None
-        codes = communes.find(typed, postcode)
-        if len(codes) == 1 and codes[0] in history.communes:
-            return codes[0], communes.label(codes[0]), None
-        why = ("outside", "not-in-history", "namesakes")[min(len(codes), 2)]
-        name = quoted([typed if postcode is None else f"{typed} {postcode}"])[1:-1]
-        note = words(f"dvf.commune-{why}", name=name, codes=", ".join(codes))
-        if not codes and (near := communes.near(typed)):
-            note += " " + words("dvf.commune-near", names=", ".join(near))
-        return None, None, note
-
-    places = list(starmap(place, listings.select("commune", "postcode").iter_rows()))
-    schema = dict.fromkeys(("commune", "commune_found", "note_place"), pl.String)
-    position = ("longitude", "latitude")
-    centres = history.frame().group_by("commune").agg(pl.col(position).median())
-    placed = listings.with_columns(pl.DataFrame(places, schema, orient="row")).join(
-        centres, on="commune", how="left", suffix="_centre", maintain_order="left"
+    """For each listing, the price at or under which it is below the market, and what that rests on."""
+    age = pl.max("month").over("department") - pl.col("month")
+    latest = sales.with_columns(MONTH).filter(age < _MOST_MONTHS)
+    newer_sales = pl.col("month").rank("min", descending=True).over(label.area) - 1
+    areas = (
+        latest.filter(newer_sales < _STEADY_SALES)
+        .group_by(label.area)
+        .agg(reference=label.centre, n=pl.len(), first=pl.min("month"), last=pl.max("month"))
+        .filter(pl.col("n") >= FEWEST_SALES)
     )
-    # Null where the listing or the history has no position: it is then of no use.
-    near = pl.all_horizontal(
-        (pl.col(axis) - pl.col(f"{axis}_centre")).abs() <= _FARTHEST_DEGREES for axis in position
+    rules = [
+        words(
+            f"listings.limit-{label.price}",
+            margin=label.margin,
+            centre=words(f"dvf.{label.reference}"),
+            reference=round(reference),
+            sales=count,
+            area=words(f"listings.in-{label.area}", name=communes.get(area, area)),
+            months=" – ".join(dict.fromkeys(map(month_name, (first, last)))),
+        )
+        for area, reference, count, first, last in areas.iter_rows()
+    ]
+    references = areas.select(
+        label.area,
+        centre="reference",
+        reference_month=pl.Series(map(month_name, areas["last"]), dtype=pl.String),
+        rule=pl.Series(rules, dtype=pl.String),
     )
-    return placed.with_columns(
-        pl.when(near).then(pl.col(position)),
-        note_position=pl.when(~near).then(pl.lit(words("dvf.astray"))),
-        department=department_of(pl.col("commune")),
+    limit = (1 - label.margin) * pl.col("centre") * label.unit
+    return listings.join(references, on=label.area, how="left", maintain_order="left").select(
+        price_limit=limit.floor().cast(pl.Int64),
+        already_below=pl.col("asking_price") <= limit,
+        reference_month="reference_month",
+        rule=pl.col("rule").fill_null(words("listings.no-reference")),
     )
 
 
-def _scores(listings: pl.DataFrame, sales: pl.DataFrame, model: ListingModel) -> pl.DataFrame:
-    # A listing stands where the model's training sales stood: `lag` months after the last known.
-    last = sales.group_by("department").agg(pl.col("date").max().dt.offset_by(f"{model.lag}mo"))
-    dated = listings.join(last, on="department", maintain_order="left")
-    X = features(as_listings(dated), sales, model.label, model.lag)
-    score = pl.lit(pl.Series(model.classifier.score_samples(X)))
-    thresholds = {detail: setting.threshold for detail, setting in model.settings.items()}
-    threshold = DETAIL.replace_strict(thresholds, return_dtype=pl.Float64)
-    return listings.select("row", score=score, flagged=score >= threshold, threshold=threshold)
-
-
-def _notes(listings: pl.DataFrame) -> list[str]:
-    """Each distinct note, in the order of the rows."""
-    notes = listings.select(pl.concat_list(_NOTES)).to_series().explode()
-    return notes.drop_nulls().unique(maintain_order=True).to_list()
-
-
-def _weak_history(sales: pl.DataFrame, model: ListingModel, words: Words) -> list[str]:
-    """What to say of a history that is thinner or older than the one that trained the model."""
-    notices = [
-        words("dvf.thin-history", department=department, sales=count, usual=usual)
+def _caveats(sales: pl.DataFrame, model: ListingModel, words: Words) -> list[str]:
+    """What to say of a history that is thinner or older than the model's, and of its label."""
+    said = [
+        words("listings.thin-history", department=department, sales=count, usual=usual)
         for department, count in sorted(sales["department"].value_counts().iter_rows())
         if 2 * count < (usual := model.sales.get(department, 0))
     ]
     last, usual_last = month_name(sales.select(MONTH.max()).item()), model.periods["threshold"][1]
     if last < usual_last:
-        notices.append(words("dvf.old-history", last=last, usual=usual_last))
-    return notices
+        said.append(words("listings.old-history", last=last, usual=usual_last))
+    if (label := model.label).price == "total":
+        rule = {"centre": words(f"dvf.{label.reference}"), "area": words(f"dvf.{label.area}")}
+        said.append(words("listings.total-label", margin=label.margin, **rule))
+    return said

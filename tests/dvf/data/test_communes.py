@@ -1,6 +1,7 @@
+import polars as pl
 import pytest
 
-from seuil.dvf.model.communes import Communes
+from seuil.dvf.data.communes import Communes
 
 COMMUNES = Communes(
     {
@@ -14,7 +15,17 @@ COMMUNES = Communes(
         "75115": "Paris 15e Arrondissement",
         "75116": "Paris 16e Arrondissement",
         "69381": "Lyon 1er Arrondissement",
-    }
+        "44003": "Ancenis-Saint-Géréon",
+        "44213": "Loireauxence",
+    },
+    pl.DataFrame(
+        [
+            ("44055", "La Baule-Escoublac", "44500", None, None),
+            ("01072", "Ceyzériat", "01250", "01999", "Vieuxbourg"),
+        ],
+        ["commune", "commune_name", "postcode", "old_commune", "old_commune_name"],
+        orient="row",
+    ),
 )
 
 
@@ -27,6 +38,14 @@ COMMUNES = Communes(
         ("St-Léger", "77510", []),
         ("BAULE ESCOUBLAC (LA)", None, ["44055"]),
         ("La Baule", None, []),
+        ("La Baule", "44500", ["44055"]),
+        ("44500 la baule", None, ["44055"]),
+        ("La Baule", "44000", []),
+        ("Varades", None, ["44213"]),
+        ("Varades", "49000", []),
+        ("Ancenis", "44150", ["44003"]),
+        ("44160", None, ["44003"]),
+        ("vieuxbourg", None, ["01072"]),
         ("St Sébastien s/Loire", "Loire-Atlantique", ["44190"]),
         ("1072", None, ["01072"]),
         ("Ceyzeriat", "1250", ["01072"]),

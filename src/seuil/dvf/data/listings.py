@@ -1,0 +1,364 @@
+"""A user's table of listings: its columns by their usual names, its cells as agents type them."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from seuil.core.errors import InputError
+from seuil.core.result import Result, record
+from seuil.core.types import PathName
+from seuil.dvf.data.cells import PLAUSIBLE, plain_words
+from seuil.dvf.data.sales import Sales
+from seuil.presentation.text.words import Words
+from seuil.tables import numbers
+from seuil.tables.cells import Cells
+from seuil.tables.columns import as_table, column_names
+from seuil.tables.header import key, quoted
+from seuil.tables.io.read import read_frame, read_table
+from seuil.tables.io.table import Table
+from seuil.tables.io.write import Written, write_table
+from seuil.tables.options import DecimalMark, ReadOptions
+from seuil.workflows.predict import free_name
+
+_WITH_FEES = (
+    r"\b(?:[fh]\.?a\.?i\b\.?|(?:honoraires|frais|fees)(?: d.?agence| agence)? "
+    r"(?:inclus|compris|included))"
+)
+_NET = r"\b(?:net(?: vendeur)?\b|hors (?:honoraires|frais)(?: d.?agence| agence)?)"
+
+# Of several columns that could give a field, the one named first here does.
+_NAMES = {
+    "commune": "code insee, insee, code commune, commune, nom commune, ville, city, town, localite",
+    "postcode": "code postal, cp, postcode, departement, code departement, department",
+    "address": "adresse, address, adresse bien, adresse complete, rue, voie, nom voie, "
+    "adresse nom voie, street",
+    "number": "adresse numero, numero rue, numero voie, n rue, no rue, no voie, street number",
+    "kind": "kind, type bien, type local, property type, nature bien, type, bien, nature",
+    "surface": "surface habitable, surface hab, surface, surface reelle bati, superficie, area, "
+    "surface carrez, surf, surf hab",
+    "rooms": "rooms, pieces, nombre pieces, nb pieces, nbre pieces, nombre pieces principales",
+    "land": "land, terrain, surface terrain, superficie terrain",
+    "longitude": "longitude, lon, lng, long",
+    "latitude": "latitude, lat",
+    "net_price": "prix net vendeur, net vendeur, prix net, prix hors honoraires, net price",
+    "asking_price": "asking price, asking, prix demande, price, prix, prix vente, prix affiche, "
+    "prix fai, prix hai, prix vente fai, prix honoraires inclus, prix frais agence inclus, "
+    "prix vente honoraires inclus",
+    "fees": "honoraires, honoraires acquereur, frais agence, fees",
+    "reference": "reference, ref, mandat, n mandat, id",
+}
+_UNSAID = {"de", "du", "d", "la", "en", "m2", "eur", "euros", "k", "keur", "ha", "ttc"}
+
+# The first noun decides. "T5" or "duplex" makes a flat only when no noun says otherwise.
+_NOUNS = {
+    "house": "house|maison(nette)?|villa|pavillon|longere|ferme(tte)?|chalet|mas|propriete|demeure"
+    "|manoir|bastide|chaumiere",
+    "flat": "flat|appartement|apartment|appart|appt?|apt|studio|studette",
+    "other": "terrain|land|parking|garage|box|cave|immeuble|local|bureaux?|commerce|fonds",
+}
+_LAYOUT = r"\b(?:[tf]|type) ?(\d{1,2})(?:bis)?\b|\b(\d{1,2}) ?(?:pieces?|p)\b"
+_FLAT_LAYOUT = rf"{_LAYOUT}|\b(?:duplex|triplex|loft)\b"
+
+_RENT = r"(?i)\b(?:mois|month|loyer|location|[àa] louer|rent|cc)\b"
+_LIFE_ANNUITY = r"(?i)\b(?:viag[eè]re?|nue[- ]propri[ée]t[ée])\b"
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    """The values that a home may have, the words around its number, and its multiples."""
+
+    low: float
+    high: float
+    usual_words: str = "^$"
+    multiples: tuple[tuple[str, float], ...] = ()
+
+
+_AREA = r"m[²2]|\b(?:m[èe]tres? carr[ée]s?|(?:loi )?carrez|hab(?:itables?)?|env(?:iron)?)\b\.?|~"
+_EUROS = rf"{_WITH_FEES}|{_NET}|€|eur(?:os?)?\b|\bttc\b|\bprix\b|[():*]"
+_THOUSANDS = (("k|keur", 1e3), ("m|millions?", 1e6))
+# A lower price is a rent or one in thousands, such as "250", and would pass for a bargain.
+_PRICE = _Quantity(3000, 10**8, _EUROS, _THOUSANDS)
+_QUANTITIES = {
+    "surface": _Quantity(5, 3000, _AREA),
+    "rooms": _Quantity(0, 50, r"^(?:type|[tf])|(?:pi[èe]ces?|pces?|p\.?|rooms?|bis)$"),
+    "land": _Quantity(0, 10**7, _AREA, (("ha|hectares?", 1e4), ("ares?|a", 100))),
+    "longitude": _Quantity(*PLAUSIBLE["longitude"]),
+    "latitude": _Quantity(*PLAUSIBLE["latitude"]),
+    "net_price": _PRICE,
+    "asking_price": _PRICE,
+    "fees": _Quantity(0, 10**7, _EUROS, _THOUSANDS),
+}
+_MOST_NOTICES = 10
+_HIGHEST_FEES = 0.2  # as a share of the net price
+
+NOTES = pl.col("^note_.*$")
+"""The columns of notes, each null where there is nothing to say."""
+
+
+def note(condition: pl.Expr | pl.Series, text: str) -> pl.Expr:
+    return pl.when(condition).then(pl.lit(text))
+
+
+@dataclass(frozen=True)
+class Listings:
+    """The user's table, the fields read from it, and the column that gave each."""
+
+    table: Table
+    #: A row a listing, with null for what it does not give, and `NOTES`.
+    fields: pl.DataFrame
+    columns: dict[str, str]
+
+    def answered(self, homes: pl.DataFrame, answers: list[str]) -> pl.DataFrame:
+        """The user's rows in the order of `homes`, each with its `answers` and its notes."""
+        notes = pl.concat_str(NOTES, separator=" ", ignore_nulls=True).replace("", None)
+        # Excel's usual CSV encoding has no narrow space.
+        added = homes.select(*answers, note=notes).with_columns(
+            pl.col(pl.String).str.replace_all("\u202f", "\u00a0")
+        )
+        taken = set(map(key, self.table.header.values()))
+        return self.table.frame[homes["row"]].hstack(added.rename(lambda n: free_name(n, taken)))
+
+
+@record
+class Answered(Result):
+    """The user's listings, with the columns that seuil adds."""
+
+    columns: list[str]
+    notices: list[str]
+    _frame: pl.DataFrame
+    _table: Table
+
+    def frame(self) -> pl.DataFrame:
+        return self._frame
+
+    def save(self, path: PathName) -> Written:
+        """Write the listings with their answers.
+
+        Parameters
+        ----------
+        path : str or path
+            A CSV file, which keeps the input's dialect, or a Parquet or Excel file.
+
+        Returns
+        -------
+        Written
+            Its `escaped` counts the cells that a spreadsheet would have run as formulas.
+
+        Examples
+        --------
+        >>> from seuil import dvf
+        >>> home = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 64}
+        >>> dvf.value([home], dvf.simulate("market", sales=300)).save("values.csv").escaped
+        0
+        """
+        table = self._table
+        return write_table(self._frame, path, dialect=table.dialect, header=table.header)
+
+
+def usable(homes: pl.DataFrame, complaint: str, words: Words) -> pl.DataFrame:
+    """The listings that have a commune, a kind and a surface. There must be one."""
+    known = homes.drop_nulls(["commune", "kind", "surface"])
+    if known.is_empty():
+        raise InputError(" ".join([words(complaint), *_distinct_notes(homes)[:3]]))
+    return known
+
+
+def notices(homes: pl.DataFrame, history: Sales, words: Words) -> list[str]:
+    """The first of the listings' notes, and whether sales were left out."""
+    said = _distinct_notes(homes)
+    if len(said) > _MOST_NOTICES:
+        said[_MOST_NOTICES:] = [words("listings.more-notes")]
+    damaged = history.set_aside["damaged"]
+    return said + ([words("dvf.damaged", count=damaged)] if damaged else [])
+
+
+def _distinct_notes(homes: pl.DataFrame) -> list[str]:
+    return list(filter(None, dict.fromkeys(chain.from_iterable(homes.select(NOTES).iter_rows()))))
+
+
+def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings:
+    """Read a file or a data frame. A bad cell gives its row a note; a missing column is an error.
+
+    `asking_price` is net of fees where the table tells them, and null if it is no sale's price.
+    """
+    table = _table(listings, options, words)
+    found = {field: name for field in _NAMES if (name := _column(table, field, words))}
+    for field in ("kind", "surface", *([] if "address" in found else ["commune"])):
+        if field not in found:
+            names = {"names": quoted(_NAMES[field].split(", ")), "columns": quoted(table.columns)}
+            raise InputError(words("listings.no-column", field=words(f"listings.{field}"), **names))
+    blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    typed = pl.DataFrame({f: table.text(found[f]) if f in found else blank for f in _NAMES})
+    # "NC" and the like name no place.
+    typed = typed.with_columns(Cells(typed[f]).present for f in ("commune", "address", "number"))
+
+    described = [" ".join(plain_words(text or "")) for text in typed["kind"]]
+    fields = typed.with_row_index("row").with_columns(
+        *(_quantity(table, typed[f], found.get(f), options.decimal) for f in _QUANTITIES),
+        kind=pl.Series(map(_kind, described), dtype=pl.String),
+    )
+    home = pl.col("kind").is_not_null()
+    notes = {"note_kind": note(~home, words("listings.no-kind", column=found["kind"]))}
+    for field in (field for field in _QUANTITIES if field in found):
+        needed = field == "surface"
+        said = words("listings.no-surface" if needed else "listings.unused", column=found[field])
+        lacking = pl.col(field).is_null() & (needed or typed[field].is_not_null())
+        notes[f"note_{field}"] = note(home & lacking, said)
+
+    commune, address = pl.col("commune"), pl.col("address")
+    postal = commune.str.contains(r"^\d{3,4}0$") & _holds_postcodes(typed["commune"], found)
+    last_line = address.str.extract(r"\b(\d{5}\s+\pL[^,]*)")
+    fields = fields.with_columns(
+        commune=pl.when(~postal).then(commune).fill_null(last_line),
+        postcode=pl.coalesce("postcode", last_line),
+        address=pl.when(address.is_not_null()).then(
+            pl.concat_str("number", address, separator=" ", ignore_nulls=True)
+        ),
+        rooms=pl.col("rooms").fill_null(pl.Series(map(_rooms, described), dtype=pl.Float64)),
+        **notes,
+    ).with_columns(
+        note_commune=pl.coalesce(
+            note(commune.is_null() & fields.select(postal).to_series(), words("listings.postcode")),
+            note(
+                commune.is_null(),
+                words("listings.no-commune", column=found.get("commune") or found["address"]),
+            ),
+        )
+    )
+    return Listings(table, _with_price(fields, typed, table, found, words), found)
+
+
+def _table(listings: Any, options: ReadOptions, words: Words) -> Table:
+    if isinstance(listings, str | os.PathLike):
+        return read_table(listings, options=options)
+    if column_names(listings, "listings") is None:
+        raise InputError(words("listings.not-a-table"))
+    return read_frame(as_table(listings, "listings"), "the data frame", options)
+
+
+def _column(table: Table, field: str, words: Words) -> str | None:
+    """The column under the field's first usual name, whatever its accents, case and unit."""
+    spelled = {
+        column: " ".join(word for word in plain_words(column) if word not in _UNSAID)
+        for column in table.columns
+        if not (field.endswith("price") and "m2" in plain_words(column))
+    }
+    for name in _NAMES[field].split(", "):
+        matches = [column for column, spelling in spelled.items() if spelling == name]
+        if len(matches) > 1 and field not in ("fees", "reference"):
+            raise InputError(words("listings.two-columns", columns=quoted(matches)))
+        if matches:
+            return matches[0]
+    return None
+
+
+def _kind(description: str) -> str | None:
+    """A house, a flat, or neither.
+
+    >>> [_kind(text) for text in ("t5 maison", "type 3", "terrain pour maison")]
+    ['house', 'flat', None]
+    """
+    for word in description.split():
+        for kind, nouns in _NOUNS.items():
+            if re.fullmatch(nouns, word):
+                return None if kind == "other" else kind
+    return "flat" if re.search(_FLAT_LAYOUT, description) else None
+
+
+def _rooms(description: str) -> int | None:
+    found = re.search(_LAYOUT, description)
+    return int(found[1] or found[2]) if found else 1 if description.startswith("stud") else None
+
+
+def _holds_postcodes(communes: pl.Series, found: dict[str, str]) -> bool:
+    """Many a postcode is another commune's INSEE code. Most end in 0, as one INSEE code in ten."""
+    if {"insee", "code"} & set(plain_words(found.get("commune", ""))):
+        return False
+    codes = communes.filter(communes.str.contains(r"^\d{4,5}$"))
+    telling = codes.n_unique() > 3 or codes.str.ends_with("000").any()
+    return (telling and codes.str.ends_with("0").all()) or 2 * len(codes) < communes.count()
+
+
+def _quantity(
+    table: Table, text: pl.Series, column: str | None, decimal: DecimalMark | None
+) -> pl.Series:
+    """The numbers of a column, with or without their unit, or null where no home could have them.
+
+    "250.000" is read in the one way that makes sense for the field, else as `decimal` says.
+    """
+    quantity, header = _QUANTITIES[text.name], plain_words(column or "")
+    cell = pl.first().str.replace_all(f"(?i){quantity.usual_words}", "").str.strip_chars()
+    factor, digits = pl.lit(1.0), cell
+    for units, size in quantity.multiples:
+        if any(re.fullmatch(units, word) for word in header if len(word) > 1 or word == "k"):
+            factor = pl.when(pl.first().str.contains("m[²2]")).then(factor).otherwise(size)
+    for units, size in quantity.multiples:
+        pattern = rf"(?i)(\d)\s*(?:{units})$"
+        factor = pl.when(cell.str.contains(pattern)).then(size).otherwise(factor)
+        digits = digits.str.replace(pattern, "$1")
+    parts = text.to_frame().select(factor=factor, digits=digits, bare=numbers.bare(digits))
+    typed_as_numbers = column is not None and table.frame[column].dtype.is_numeric()
+    marks: list[DecimalMark] = ["point"] if typed_as_numbers else ["point", "comma"]
+    readings = parts.select(
+        (pl.lit(numbers.parse(parts["digits"], parts["bare"], mark)) * pl.col("factor"))
+        .round(9)
+        .alias(mark)
+        for mark in marks
+    ).select(pl.when(pl.all().is_between(quantity.low, quantity.high)).then(pl.all()))
+    lowest, highest = pl.min_horizontal(marks), pl.max_horizontal(marks)
+    # Nobody gives a plot of land to the thousandth of a m².
+    settled = pl.col(decimal) if decimal in marks else pl.when(lowest < 10).then(highest)
+    return readings.select(
+        pl.when(lowest == highest).then(lowest).otherwise(settled).alias(text.name)
+    ).to_series()
+
+
+def _with_price(
+    fields: pl.DataFrame, typed: pl.DataFrame, table: Table, found: dict[str, str], words: Words
+) -> pl.DataFrame:
+    """One asking price, comparable with DVF's, which leave out the fees that the buyer pays."""
+
+    def anywhere(pattern: str, cells: pl.DataFrame) -> pl.Series:
+        found = pl.any_horizontal(pl.col(pl.String).str.contains(pattern).fill_null(False))
+        return cells.with_columns(pl.lit(None, pl.String).alias("")).select(found).to_series()
+
+    telling = typed.select("kind", "asking_price", "net_price")
+    rent = anywhere(_RENT, telling) | anywhere(r"(?i)^\s*(?:[àa] louer|for rent)\b", table.frame)
+    rent |= anywhere(r"(?i)^\s*(?:location|rent(?:al)?)\s*$", table.frame)
+    annuity = anywhere(r"(?i)\b(?:bouquet|rente)\b", telling) | anywhere(_LIFE_ANNUITY, table.frame)
+
+    cell = typed["asking_price"].str.to_lowercase().fill_null("")
+    in_header = bool(re.search(_WITH_FEES, " ".join(plain_words(found.get("asking_price", "")))))
+    inclusive = ~cell.str.contains(_NET) & (cell.str.contains(_WITH_FEES) | in_header)
+    asking, fees = pl.col("asking_price"), pl.col("fees")
+    # Fees are a share, a percentage or an amount.
+    share = pl.when(fees < 1).then(fees).when(fees < 100).then(fees / 100)
+    net = pl.coalesce((asking / (1 + share)).round(), asking - fees)
+    net = pl.when(inclusive & (asking <= (1 + _HIGHEST_FEES) * net)).then(net)
+    net = pl.coalesce("net_price", net, pl.when(cell.str.contains(_NET)).then(asking))
+    priced, for_sale = pl.coalesce(net, asking).is_not_null(), ~(rent | annuity)
+    too_low = _too_low(cell) & pl.col("asking_price").is_null()
+    return fields.with_columns(
+        (pl.when(for_sale & ~too_low).then(pl.col("^note_.*price$"))),
+        asking_price=pl.when(for_sale).then(pl.coalesce(net, asking)),
+        doubtful=~for_sale | too_low,
+        fees=pl.when(net.is_not_null())
+        .then(pl.lit("net"))
+        .when(inclusive)
+        .then(pl.lit("included")),
+        note_offer=pl.coalesce(
+            note(annuity, words("listings.life-annuity")),
+            note(rent, words("listings.rent")),
+            note(too_low, words("listings.too-low")),
+            note(priced & net.is_null() & inclusive, words("listings.with-fees")),
+        ),
+    )
+
+
+def _too_low(cells: pl.Series) -> pl.Series:
+    digits = cells.str.replace_all(rf"{_EUROS}|\s", "").str.replace(",", ".")
+    return (digits.cast(pl.Float64, strict=False) < _PRICE.low).fill_null(False)
