@@ -80,19 +80,19 @@ class Recorder(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize(
     ("booster", "params", "rounds"),
     [
-        (xgb(900, early_stopping_rounds=3), {}, lambda m: m.best_iteration),
+        (xgb(300, early_stopping_rounds=3), {}, lambda m: m.best_iteration),
         (
-            xgb(900, callbacks=[xgboost.callback.EarlyStopping(rounds=3)]),
+            xgb(300, callbacks=[xgboost.callback.EarlyStopping(rounds=3)]),
             {},
             lambda m: m.best_iteration,
         ),
-        (lgbm(900, early_stopping_rounds=3), {}, lambda m: m.best_iteration_),
+        (lgbm(300, early_stopping_rounds=3), {}, lambda m: m.best_iteration_),
         (
-            lgbm(900),
+            lgbm(300),
             {"callbacks": [lightgbm.early_stopping(3, False, False)]},
             lambda m: m.best_iteration_,
         ),
-        (cat(900, early_stopping_rounds=3), {}, lambda m: m.tree_count_),
+        (cat(300, early_stopping_rounds=3), {}, lambda m: m.tree_count_),
     ],
     ids=["xgboost", "xgboost-callback", "lightgbm", "lightgbm-callback", "catboost"],
 )
@@ -121,7 +121,7 @@ def test_early_stopping_watches_real_later_rows_of_the_training_part(rows):
 @pytest.mark.parametrize("routed", [False, True])
 def test_early_stopping_sees_its_rows_through_a_pipeline_or_a_search(shop, rows, routed):
     encoder = make_column_transformer((OneHotEncoder(), ["plan"]), remainder="passthrough")
-    booster = xgb(900, early_stopping_rounds=3)
+    booster = xgb(300, early_stopping_rounds=3)
     with sklearn.config_context(enable_metadata_routing=routed):
         piped = ThresholdClassifier(make_pipeline(encoder, booster), balance="weights", cv=2).fit(
             *shop
@@ -134,9 +134,9 @@ def test_early_stopping_sees_its_rows_through_a_pipeline_or_a_search(shop, rows,
 
 def test_the_users_own_validation_rows_are_used_with_their_labels(rows):
     X, y = rows[0], np.where(rows[1], "yes", "no")
-    model = ThresholdClassifier(xgb(900, early_stopping_rounds=3), cv=2)
+    model = ThresholdClassifier(xgb(300, early_stopping_rounds=3), cv=2)
     model.fit(X[:400], y[:400], eval_set=[(X[400:], y[400:])], verbose=False)
-    alone = xgb(900, early_stopping_rounds=3)
+    alone = xgb(300, early_stopping_rounds=3)
     alone.fit(X[:400], rows[1][:400], eval_set=[(X[400:], rows[1][400:])], verbose=False)
     assert np.array_equal(model.score_samples(X), alone.predict_proba(X)[:, 1])
 
@@ -314,6 +314,11 @@ def test_dicts_get_the_scores_of_the_same_rows_in_a_table(shop, estimator, conve
     assert np.array_equal([model.score_samples(row)[0] for row in records], expected)
     with pytest.raises(InputError, match='no column "calls"'):
         model.predict({"spend": 1.0, "plan": "pro"})
+
+
+def test_a_model_of_unnamed_columns_refuses_a_dict(rows):
+    with pytest.raises(InputError, match="no names"):
+        ThresholdClassifier(GaussianNB()).fit(*rows).predict(dict.fromkeys("abcd", 0))
 
 
 def test_an_estimator_that_reads_dicts_gets_them(shop):

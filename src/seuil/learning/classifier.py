@@ -34,6 +34,7 @@ from seuil.learning.learner import Fitted, Model, Progress, evaluation_of, silen
 from seuil.learning.model_file import Stored, read_model, write_model
 from seuil.learning.splits import floor_split, fold_count, folds, hold_out, is_count, splits_of
 from seuil.learning.wrapped import Wrapped, check_training, learner_of, score_fitted
+from seuil.tables.columns import column_names
 
 #: Rows that are enough for a comparison of balancing methods that only informs a page.
 _COMPARED_ROWS = 20_000
@@ -221,10 +222,9 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 choice = replace(choice, goal=goal)
         self._keep(Stored(model, examples.classes, choice.threshold, choice, balance, measured, {}))
         self.held_out_ = evaluation
-        self._layout = Layout.of(examples.X)
+        self._layout = Layout.of(examples.X) if isinstance(model, Wrapped) else None
         if len(examples.X.shape) == 2:
-            names = list(self._layout.kinds) if self._layout else None
-            self._name_features(names, examples.X.shape[1])
+            self._name_features(column_names(examples.X), examples.X.shape[1])
         return self
 
     fit_examples = _fit_examples
@@ -337,6 +337,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
+        if is_records(X) and hasattr(self, "n_features_in_") != hasattr(self, "feature_names_in_"):
+            raise InputError(
+                "This model was fitted on columns with no names, so it cannot read a dict. Pass "
+                "an array, or fit it on a DataFrame."
+            )
         with limit_threads(self.n_jobs):
             if isinstance(self._model, Wrapped):
                 X = self._layout.arranged(X) if self._layout else indexable(X, dicts=True)

@@ -298,7 +298,7 @@ def _recoded(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
     """The same arguments, with 0 and 1 for the labels of the user's own validation rows."""
     return {
         name: [(X, 1 * (np.asarray(y) == pos_label)) for X, y in value]
-        if name.endswith("eval_set") and "weight" not in name
+        if name.endswith("eval_set") and "weight" not in name and isinstance(value, list)
         else value
         for name, value in params.items()
     }
