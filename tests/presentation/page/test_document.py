@@ -114,7 +114,7 @@ def test_the_same_rows_give_the_same_page_from_columns_or_from_their_evaluation(
         ({"mistakes": 51}, "from 0 to 50"),
         ({"y_score": None}, "Pass the scores too"),
         ({"y_true": seuil.evaluate([0, 1], [1, 2])}, "already holds its rows"),
-        ({"features": {"x": [1, 2, 3]}}, 'feature "x"'),
+        ({"features": {"x": [1, 2, 3]}}, "features has 3"),
         ({"by": [1, 2, 3]}, "3"),
     ],
 )
@@ -168,13 +168,13 @@ def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_pa
     | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1).map(np.array)
 )
 def test_few_scores_each_have_a_stop_and_short_thresholds_flag_the_same_rows(scores):
-    ranking = seuil.evaluate(np.arange(len(scores)) % 2, scores)._ranking
+    evaluation = seuil.evaluate(np.arange(len(scores)) % 2, scores)
     values = scores.tolist()
 
     def flagged(threshold):
         return sum(value >= threshold for value in values)
 
-    points = stops(ranking, [values[0]])
+    points, _ = stops(evaluation, [values[0]])
     assert points.flagged.tolist() == [flagged(at) for at in points.threshold]
     assert points.flagged.tolist() == [flagged(value) for value in sorted(set(values))]
 
@@ -182,10 +182,20 @@ def test_few_scores_each_have_a_stop_and_short_thresholds_flag_the_same_rows(sco
 def test_many_scores_have_few_stops_that_leave_no_gap_in_recall():
     draws = np.random.default_rng(0)
     y = draws.random(100_000) < 0.005
-    points = stops(seuil.evaluate(y, draws.lognormal(2.0 * y))._ranking, [])
+    points, _ = stops(seuil.evaluate(y, draws.lognormal(2.0 * y)), [])
     assert len(points.tp) <= 240
     assert (points.recall[0], points.flagged[-1]) == (1, 1)
     assert np.abs(np.diff(points.recall)).max() < 0.025
+
+
+def test_the_stops_are_exact_even_where_an_engine_put_the_scores_in_bins(in_engine):
+    draws = np.random.default_rng(0)
+    y, scores, weights = draws.random(60_000) < 0.3, draws.random(60_000), draws.random(60_000)
+    points, rows = stops(in_engine(y, scores, weights), [0.5])
+    assert rows.fp.tolist() == [(scores[~y] >= at).sum() for at in points.threshold]
+    assert points.tp == pytest.approx(
+        [weights[y & (scores >= at)].sum() for at in points.threshold]
+    )
 
 
 def test_weighted_scores_that_all_crowd_the_threshold_give_a_page():

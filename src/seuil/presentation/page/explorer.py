@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.ranking import Ranking
 from seuil.core.thresholds import threshold_between
 from seuil.core.types import Array, Floats, Ints
+from seuil.evaluation.scores import Evaluation
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
@@ -42,9 +42,7 @@ class Explorer:
     ) -> None:
         self._model, self._words, self._key = model, words, key
         presets = self._presets(presets)
-        ranking = model.evaluation._source.ranking_at(list(presets.values()) or 0.5)
-        self.points = stops(ranking, list(presets.values()))
-        rows = ranking.rows_at(self.points.threshold)
+        self.points, rows = stops(model.evaluation, presets.values())
         thresholds = self.points.threshold.tolist()
         #: The stop of each preset, by its label.
         self.presets = {label: thresholds.index(value) for label, value in presets.items()}
@@ -187,9 +185,14 @@ class Explorer:
         }
 
 
-def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
-    """The exact confusion matrix at the presets and at a spread of thresholds, lowest first."""
-    scores, tp, fp = ranking.every_threshold()
+def stops(
+    evaluation: Evaluation, presets: Collection[float]
+) -> tuple[OperatingPoint, OperatingPoint]:
+    """The exact confusion matrix at the presets and at a spread of thresholds, lowest first.
+
+    It is given as the metrics see it, then in rows.
+    """
+    scores, tp, fp = evaluation._ranking.every_threshold()
     picked = scores[_spread(scores, tp, fp)][::-1].tolist()
     whole = scores.dtype.kind != "f" or bool((scores == np.floor(scores)).all())
     short = (
@@ -197,11 +200,13 @@ def stops(ranking: Ranking, presets: Collection[float]) -> OperatingPoint:
         for below, score in zip([None, *picked], picked, strict=False)
     )
     thresholds = sorted({*presets, *short})
+    ranking = evaluation._source.ranking_at(thresholds)
     points = ranking.at(np.array(thresholds, dtype=object))
     # A stop that flags the same rows as a preset would only make the control seem stuck.
     is_preset = np.array([threshold in presets for threshold in thresholds])
     repeats = np.isin(points.flagged, points.flagged[is_preset])
-    return points[is_preset | ~repeats]
+    points = points[is_preset | ~repeats]
+    return points, ranking.rows_at(points.threshold)
 
 
 def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
