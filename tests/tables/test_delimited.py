@@ -85,6 +85,8 @@ def test_another_encoding_can_be_named(save):
     with pytest.raises(InputError, match="--encoding"):
         values(save(CLEAN, "bare.csv", "utf-16-le"))
     assert values("bare.csv", options=ReadOptions(encoding="utf-16-le")) == EXPECTED
+    with pytest.raises(InputError, match="line 2: this is not utf-8"):
+        values(name, options=ReadOptions(encoding="utf-8"))
     with pytest.raises(InputError, match="not an encoding"):
         values(name, options=ReadOptions(encoding="klingon"))
 
@@ -177,6 +179,11 @@ def test_a_row_of_totals_is_refused_wherever_batches_end(save, monkeypatch, text
         read_table(save(text), numbers=["rate"])
     with pytest.raises(InputError, match=f"line {line} is a row of totals"):
         next(read_batches(save(text)))
+
+
+def test_a_subtotal_far_from_the_end_is_refused_when_whole_rows_are_read(save):
+    with pytest.raises(InputError, match="line 10 is a row of totals"):
+        read_table(save(SALES + "Sous-total,120,\n" + "x,1,1\n" * 50))
 
 
 def test_a_company_named_total_is_a_row(save):

@@ -64,7 +64,7 @@ class Delimited(Source):
         newline = next((end for end in ("\r\n", "\r") if top.endswith(end)), "\n")
         self.decimal = decimal_mark_of(self._sample)
         self.dialect = Dialect(separator, self.decimal, encoding, newline, bool(announced))
-        self._skipped_bytes = len(above.encode(errors="surrogateescape"))
+        self._skipped_bytes = len(above.encode())
         self._skipped_lines = len(re.findall(f".*?{newline[-1]}|.+", above.lstrip("\ufeff")))
         named = len(header)
         header = _widened(header, self._sample, separator, head[starts[first] :])
@@ -106,16 +106,16 @@ class Delimited(Source):
 
     def _drop_empty_columns(self, named: int) -> None:
         """Columns with no name must be empty if they lie past the `named` ones of the header."""
-        unnamed = [name for name, cell in self.header.items() if not cell.strip()]
-        for name in unnamed:
-            at = self.fields.index(name)
-            if at < named and any(_is_filled(row[at : at + 1]) for row in self._sample):
-                continue
-            filled = (pl.col(name).str.strip_chars() != "").fill_null(False)
-            row = self.query(pl.arg_where(filled).first()).item()
+        firsts = [
+            pl.arg_where((pl.col(name).str.strip_chars() != "").fill_null(False)).first()
+            for at, (name, cell) in enumerate(self.header.items())
+            if not cell.strip()
+            and (at >= named or not any(_is_filled(row[at : at + 1]) for row in self._sample))
+        ]
+        for name, row in self.query(*firsts).row(0, named=True).items() if firsts else ():
             if row is None:
                 del self.header[name]
-            elif at >= named:
+            elif (at := self.fields.index(name)) >= named:
                 raise InputError(
                     f"{self.locate(row)} has {at + 1} cells where the header has {named}. Name "
                     f"every column, and put quotes around a cell that holds "
@@ -142,7 +142,7 @@ class Delimited(Source):
         with reading(self.name):
             # Rows that hold a number in every column, and no more, need no other check.
             jobs: list[Callable[[], Any]] = [parsed] if numeric else [parsed, lambda: self._checked]
-            frame = thread_map(call, jobs, self.about_rows())[0]
+            frame: pl.DataFrame | None = thread_map(call, jobs, self.about_rows())[0]
             if frame is None:
                 return self._collect(*self._checked, columns, {})
             if (numeric and not any(c.has_nulls() for c in frame)) or self._checked[0] == path:
@@ -212,7 +212,7 @@ class Delimited(Source):
         try:
             return self._parse(rows, skipped, {}).select(columns).collect()
         except pl.exceptions.PolarsError:
-            for _ in decode(self._stored, "utf-8"):  # the usual cause, which this names by line
+            for _ in decode(self._stored.blocks(), "utf-8", self.name):  # the usual cause
                 pass
             raise
 
@@ -238,7 +238,7 @@ def _head(stored: Stored) -> str:
             f"The first line of {stored.name} is longer than the limit of "
             f"{MAX_LINE_BYTES // 10**6} MB. Check that it is a table, with one row a line."
         )
-    return head[:end].decode(errors="surrogateescape")
+    return "".join(decode([head[:end]], "utf-8", stored.name))
 
 
 def _separator(head: str) -> str:

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -158,21 +157,21 @@ def as_utf8(stored: Stored, encoding: str) -> Stored:
         raise InputError(f'"{encoding}" is not an encoding. Try --encoding cp1252.') from None
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return stored
-    return Stored.temporary(stored.name, (text.encode() for text in decode(stored, encoding)))
+    texts = decode(stored.blocks(), encoding, stored.name)
+    return Stored.temporary(stored.name, (text.encode() for text in texts))
 
 
-def decode(stored: Stored, encoding: str) -> Iterator[str]:
-    """The text of a file, a block at a time."""
-    done = 0
+def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
+    """The text of a file, a block at a time, or an error that names the line."""
+    line = 1
     try:
-        for text in codecs.iterdecode(stored.blocks(), encoding):
-            done += 1
+        for text in codecs.iterdecode(blocks, encoding):
+            line += text.count("\n")
             yield text
     except UnicodeError as error:
-        line = 1 + sum(block.count(b"\n") for block in islice(stored.blocks(), done))
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].count(b"\n")
         raise InputError(
-            f"{stored.name}, line {line}: this is not {encoding} text. "
+            f"{name}, line {line}: this is not {encoding} text. "
             "Name the file's encoding with --encoding, or save it as UTF-8."
         ) from error

@@ -115,7 +115,8 @@ def _plan(
         plans.append(plan)
     reading = Reading(opened, options)
     for source in opened:
-        refuse_totals(source, _chunks(reading, source, {name: name for name in source.columns}))
+        chunks = _chunks(reading, source, {name: name for name in source.columns})
+        refuse_totals(source, chunks, anywhere=everything)
     return reading, plans
 
 

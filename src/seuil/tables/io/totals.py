@@ -15,17 +15,22 @@ from seuil.tables.io.table import Chunk, FileCells
 _WORD = r"(?i)\b(?:(?:sub|sous)?tota(?:l|ls|ux)|sum|somme)\b"
 #: Over fewer rows than this, one column may equal its sum by chance.
 _ENOUGH_TERMS = 5
+_HEADING_COLUMNS = 3
 
 
-def refuse_totals(source: Source, chunks: Iterable[Chunk]) -> None:
-    """Refuse a file with a row of totals. Its `chunks` are read only if it starts or ends so.
+def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) -> None:
+    """Refuse a file with a row of totals. Its `chunks` are read only if some row says so.
 
-    The word alone could be a company's name: the row must also hold the sum of the rows above it
-    or, as the first row, of those below.
+    The word is looked for in the first and last rows and, if `anywhere`, down the first columns.
+    It could be a company's name: the row must also hold the sum of the rows above it or, as the
+    first row, of those below.
     """
     places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
-    worded = [name for at, name in enumerate(source.fields) if at in places]
-    if not (worded := [name for name in worded if name in source.header]):
+    worded = [n for at, n in enumerate(source.fields) if at in places and n in source.header]
+    if anywhere and source.has_spacing and not worded:
+        first = pl.col(source.columns[:_HEADING_COLUMNS]).cast(pl.String)
+        worded = [says.name for says in source.query(first.str.contains(_WORD).any()) if says[0]]
+    if not worded:
         return
     sums: Array = np.zeros((2, len(source.columns)))
     top: tuple[Floats, str] | None = None
