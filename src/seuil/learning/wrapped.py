@@ -108,7 +108,7 @@ def score_fitted(estimator: Any, examples: Examples) -> Fitted:
         model = Wrapped(estimator, labels[1] if labels[1] in known else 1)
         raw, positive = model.raw(examples.X), examples.positive
         # Where the user recoded the labels, the scores tell whether 1 stood for the positives.
-        if labels[1] in known or np.median(raw[positive]) > np.median(raw[~positive]):
+        if labels[1] in known or raw[positive].mean() > raw[~positive].mean():
             return model.calibrated(examples, np.arange(len(examples)), raw, balanced=False)
     raise InputError(
         f"The estimator was fitted on the classes {known}, and y holds {labels}. "
