@@ -2,10 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
+from scipy.stats import rankdata
 
 import seuil
+from seuil.diagnosis.score_shift import ScaleCheck
 from seuil.tables.io import source
 
 FIXTURES = Path(__file__).parents[1] / "learning" / "fixtures"
@@ -113,10 +117,104 @@ def test_repeated_and_blank_headers_come_back_as_they_were(run_cli, rows):
     assert Path("out.csv").read_text("utf-8").replace('""', "").startswith(text[0] + ",")
 
 
-def test_predicting_does_not_load_scikit_learn(rows):
+def test_predicting_loads_neither_lightgbm_nor_scikit_learn(rows):
     rows.write_csv("in.csv")
     program = "from seuil.cli.app import main; main()"
     command = ["-X", "importtime", "-c", program, "predict", MODEL, "in.csv", "--output", "out.csv"]
     loaded = subprocess.run([sys.executable, *command], capture_output=True, check=True).stderr
-    assert b"lightgbm.basic" in loaded
+    assert b"seuil.learning.model_file" in loaded
+    assert b"lightgbm" not in loaded
     assert b"sklearn.utils" not in loaded
+
+
+def test_a_column_far_from_training_stops_the_command_unless_it_is_told_to_go_on(predict, rows):
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"amount": rng.lognormal(4, 0.5, 400).round(2), "x": rng.normal(size=400)})
+    seuil.ThresholdClassifier(cv=2).fit(X, X["amount"] > 90).save("m.seuil")
+    assert "Warning" not in predict(X, model="m.seuil").err
+    before = Path("out.csv").read_bytes()
+    broken = pl.when(pl.int_range(400) % 10 > 0).then(pl.lit("#REF!")).otherwise("amount")
+    for amounts in (pl.col("amount") * 100, broken):
+        run = predict(X.with_columns(amount=amounts), model="m.seuil")
+        assert run.status == 2
+        assert '"amount"' in run.err
+        assert "--allow-shift" in run.err
+        assert Path("out.csv").read_bytes() == before
+    run = predict(X.with_columns(pl.col("amount") * 100), "--allow-shift", model="m.seuil")
+    assert (run.status, 'Warning: In column "amount"' in run.err) == (0, True)
+
+
+def saved_choice(scores, goal="top=10%"):
+    y = np.random.default_rng(0).random(len(scores)) < rankdata(scores) ** 4 / len(scores) ** 4
+    choice = seuil.evaluate(y, scores).choose(goal)
+    choice.save("choice.json")
+    return choice
+
+
+@pytest.mark.parametrize(("at_most", "per"), [(None, None), (25, None), (4, "day"), (0, None)])
+def test_a_choice_flags_what_python_does_across_batches(predict, rows, monkeypatch, at_most, per):
+    monkeypatch.setattr(source, "_BATCH_CELLS", 1)
+    rng = np.random.default_rng(1)
+    choice = saved_choice(rng.random(2000).round(3))
+    table = pl.DataFrame({"p": rng.random(3000).round(3), "day": rng.integers(0, 9, 3000)})
+    caps = ["--at-most", at_most] * (at_most is not None) + ["--per", per] * (per is not None)
+    run = predict(table, "--score", "P", *caps, model="choice.json")
+    expected = choice.flag(table["p"], at_most=at_most, per=per and table[per])
+    assert written().columns == ["p", "day", "flagged"]
+    assert (written()["flagged"] == "true").to_list() == expected.tolist()
+    assert f"{expected.sum()} flagged" in run.err
+    left_out = choice.flag(table["p"]).sum() - expected.sum()
+    assert (f"leaves out {left_out} rows" in run.err) == (at_most is not None)
+
+
+def test_a_cap_applies_to_the_scores_of_a_model(predict, rows):
+    predict(rows.drop("score"), "--at-most", 2)
+    scores = written()["score"].cast(float)
+    assert scores.filter(written()["flagged"] == "true").sort().equals(scores.top_k(2).sort())
+
+
+SCALES = {
+    "probability": expit,
+    "percent": lambda logit: 100 * expit(logit),
+    "logit": lambda logit: logit,
+    "points": lambda logit: (600 + 40 * logit).round(),
+    "complement": lambda logit: expit(-logit),
+}
+
+
+@pytest.mark.parametrize("old", SCALES)
+def test_scores_of_another_scale_stop_the_command(predict, rows, old):
+    rng = np.random.default_rng(0)
+    saved_choice(SCALES[old](rng.normal(-4, 2, 3000)))
+    for new, scale in SCALES.items():
+        table = pl.DataFrame({"p": scale(rng.normal(-4, 2, 200))})
+        run = predict(table, "--score", "p", model="choice.json")
+        assert ('column "p" are on another scale' in run.err) == (new != old), new
+        assert run.status == (0 if new == old else 2)
+        assert predict(table, "--score", "p", "--allow-shift", model="choice.json").status == 0
+
+
+@pytest.mark.parametrize("scale", SCALES.values(), ids=SCALES)
+def test_drift_and_small_files_pass_the_check_of_the_scale(rows, scale):
+    rng = np.random.default_rng(0)
+    choice, stops = saved_choice(scale(rng.normal(-4, 2, 3000))), 0
+    for size in [1, 3, 10, 30, 1000] * 40:
+        check = ScaleCheck(choice)
+        check.add(scale(rng.normal(rng.uniform(-5, -3), 2, size)))
+        stops += check.mismatch() is not None
+    assert stops <= 1
+
+
+def test_options_that_do_not_go_together_are_named(predict, rows):
+    saved_choice(np.linspace(0, 1, 500))
+    table, file = pl.DataFrame({"p": [0.5, 0.99], "day": [1, None]}), {"model": "choice.json"}
+    runs = {
+        "with --score": predict(table, **file),
+        "Leave out --score": predict(rows, "--score", "score"),
+        "Pass --at-most": predict(table, "--score", "p", "--per", "day", **file),
+        '"day" has 1 missing value, at in.csv, line 3': predict(table, "--score", "day", **file),
+        "1 missing value": predict(table, "--score", "p", "--at-most", 1, "--per", "day", **file),
+    }
+    for message, run in runs.items():
+        assert (run.status, message in run.err) == (2, True), run.err
+    assert not Path("out.csv").exists()

@@ -2,12 +2,13 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
-from seuil.cli import demo, dvf, evaluate, predict, train
+from seuil.cli import demo, dvf, evaluate, monitor, predict, train
 from seuil.cli.options import BAD_INPUT
-from seuil.core.errors import InputError, printable
+from seuil.core.errors import InputError, SeuilWarning, printable
 
 app = typer.Typer(
     help="Evaluate a rare-class classifier, choose its threshold, and know how far to trust it.",
@@ -21,7 +22,8 @@ app = typer.Typer(
 app.command(short_help="Try seuil on a simulated property market.")(demo.demo)
 app.command(short_help="Judge scores, and choose the threshold for a goal.")(evaluate.evaluate)
 app.command(short_help="Train a model on a table, with its threshold.")(train.train)
-app.command(short_help="Score and flag new rows with a saved model.")(predict.predict)
+app.command(short_help="Flag new rows, with a saved model or choice.")(predict.predict)
+app.command(short_help="Check that a threshold still holds.")(monitor.monitor)
 app.add_typer(dvf.app, name="dvf", short_help="Find the French homes that sell below the market.")
 
 
@@ -42,12 +44,19 @@ def _options(
     pass
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"Warning: {printable(str(message))}", file=sys.stderr)
+
+
 def main() -> None:
     """Run the command that the arguments name."""
     # The matrices here are small, and starting the linear algebra library's threads is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(prog_name="seuil")
+        with warnings.catch_warnings():
+            warnings.simplefilter("once", SeuilWarning)
+            warnings.showwarning = _show_warning
+            app(prog_name="seuil")
     except (InputError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)

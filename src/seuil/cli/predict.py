@@ -1,7 +1,5 @@
 """`seuil predict`."""
 
-import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -9,27 +7,50 @@ import typer
 
 from seuil.cli import options
 
+Rule = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL.seuil|CHOICE.json", help="From `seuil train`, or `seuil evaluate --save`."
+    ),
+]
+
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.seuil", help="From `seuil train`.")],
+    rule: Rule,
     files: options.Files,
     output: Annotated[
-        Path, typer.Option(metavar="OUT", help="The scored rows: CSV, Parquet or Excel.")
+        Path, typer.Option(metavar="OUT", help="The rows and their flags: CSV, Parquet or Excel.")
     ],
+    score: Annotated[
+        str | None, options.column("--score", "With a choice file, the column of scores.")
+    ] = None,
     threshold: options.Threshold = None,
+    at_most: Annotated[
+        int | None,
+        typer.Option(metavar="K", min=0, help="Flag only the K highest scores, or fewer."),
+    ] = None,
+    per: Annotated[
+        str | None, options.column("--per", "Apply --at-most to each day, team or other value.")
+    ] = None,
+    allow_shift: Annotated[
+        bool,
+        typer.Option(
+            "--allow-shift", help="Go on when a column is far from what set the threshold."
+        ),
+    ] = False,
     lang: options.Lang = options.Language.en,
     sheet: options.Sheet = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Add a score and a flag to each row of a table, with a saved model.
+    """Add a flag to each row of a table: with a saved model and its score, or with a saved choice.
 
     \b
     Example:
       seuil predict churn.seuil customers.csv --output scored.csv
+      seuil predict fraud.json payments.csv --score p --at-most 20 --per day --output alerts.csv
     """
-    _load_lightgbm_alone()
     from seuil.decision.parsing import parse_threshold
     from seuil.presentation.text.prediction import prediction_in_words
     from seuil.presentation.text.words import Words
@@ -38,26 +59,19 @@ def predict(
     from seuil.tables.options import ReadOptions
     from seuil.workflows.predict import predict_files
 
-    check_outputs([output], [model, *files])
+    check_outputs([output], [rule, *files])
     check_format(output)
     done = predict_files(
-        model,
+        rule,
         files,
         output,
+        score=score,
         threshold=None if threshold is None else parse_threshold(threshold),
+        at_most=at_most,
+        per=per,
+        allow_shift=allow_shift,
         options=ReadOptions(sheet, dates, decimal, encoding),
     )
     typer.echo("\n".join(prediction_in_words(done, output, Words(lang))), err=True)
     if done.threshold is None:
         raise typer.Exit(options.GOAL_UNMET)
-
-
-def _load_lightgbm_alone() -> None:
-    """LightGBM loads these if it finds them, which takes longer than most predictions."""
-    hidden = {"sklearn", "pandas", "pyarrow"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        import_module("seuil.learning.ensemble.trees")
-    finally:
-        for name in hidden:
-            del sys.modules[name]

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from seuil.core.arrays import refuse_missing, row_number
+from seuil.core.arrays import Locate, refuse_missing, row_number
 from seuil.core.errors import InputError, check_name
 from seuil.core.types import Array, ArrayLike, Floats, Ints
-from seuil.diagnosis.calibration import bin_of
-from seuil.diagnosis.distribution import round_edges
+from seuil.diagnosis.bins import bin_of, round_edges
 from seuil.inference.contingency import MIN_ROWS
 from seuil.tables.kinds import read_times
 
@@ -68,7 +67,11 @@ class Calendar(NamedTuple):
 
 
 def cut_into_periods(
-    time: ArrayLike, period: str | None, counts: Floats | None = None, name: str = "time"
+    time: ArrayLike,
+    period: str | None,
+    counts: Floats | None = None,
+    name: str = "time",
+    locate: Locate = row_number,
 ) -> Calendar:
     """Calendar periods for dates; for numbers, each value if they are few, else even bands.
 
@@ -81,7 +84,7 @@ def cut_into_periods(
         times.is_finite().not_().fill_null(True) if times.dtype.is_float() else times.is_null()
     )
     if missing.any():
-        refuse_missing(missing.to_numpy(), name, row_number)
+        refuse_missing(missing.to_numpy(), name, locate)
     kept = None if counts is None else np.flatnonzero(counts)
     times = times if kept is None else times.gather(kept)
     if times.dtype.is_temporal():

@@ -15,7 +15,7 @@ from seuil.core.result import Result, record
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Bools, Ints
-from seuil.inference.contingency import Rate, Trials, odds_differ, surprise
+from seuil.inference.contingency import Rate, Trials, log_likelihood_ratio, odds_differ
 
 #: The chance of reporting a change when there is none, over three metrics and every run.
 _ALPHA = 0.02
@@ -73,8 +73,8 @@ def find_changes(
     One threshold serves all periods, or a change of threshold would pass for one of the rows.
     """
     periods = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
-    if rows.sample_weight is not None:
-        rows, periods = rows.take(rows.sample_weight > 0), periods[rows.sample_weight > 0]
+    if (weights := rows.sample_weight) is not None:
+        rows, periods = rows.take(weights > 0), periods[weights > 0]
     yield from _Scan("prevalence", Trials.of(rows, rows.positive), periods, labels).changes()
     if threshold is not None:
         flagged = flag(rows.scores, threshold)
@@ -93,7 +93,7 @@ class _Scan:
         self.sums = np.array([weights[:, 1], weights.sum(axis=1), squared_weights.sum(axis=1)])
 
     def changes(self) -> Iterator[Drift | Episode]:
-        """The clearest episodes, and at most one shift, on each side of which the search goes on."""
+        """The clearest episodes, and one shift at most. The search goes on at each side of it."""
         pending, shifted, episodes = [np.flatnonzero(self.sums[1])], False, 0
         while pending and episodes < _MOST_EPISODES:
             among = pending.pop()
@@ -131,7 +131,9 @@ class _Scan:
         # Each run is tried twice: as higher than the rest, then as lower.
         parts = np.stack([inside, whole[:, np.newaxis] - inside], axis=1)
         shares = ratio(parts[0], parts[1])
-        gains = np.where(odds_differ(shares, shares[::-1]), surprise(parts, whole), -np.inf)
+        gains = np.where(
+            odds_differ(shares, shares[::-1]), log_likelihood_ratio(parts, whole), -np.inf
+        )
         costs = np.log(12 * np.where(lasting, lasting.sum(), (~lasting).sum()) / _ALPHA)
         lower, best = divmod(int((gains - costs - _MARGIN * ~lasting).argmax()), len(tried))
         if gains[lower, best] < costs[best] / 2:  # which spares a pass over the rows
@@ -139,5 +141,5 @@ class _Scan:
         run = (np.arange(count) >= starts[best]) & (np.arange(count) < stops[best])
         index = np.flatnonzero(np.isin(self.periods, among))
         higher = np.isin(self.periods[index], among[run != bool(lower)])
-        shown = self.trials.take(index).evidence(higher, costs[best]) > costs[best]
+        shown = self.trials.take(index).neg_log_p(higher, costs[best]) > costs[best]
         return (run, bool(lasting[best])) if shown else None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seuil.core.confusion import OperatingPoint
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, Result, record
 from seuil.decision.base import Floor, Goal
@@ -24,6 +24,8 @@ BROKEN, NOT_SHOWN_BROKEN = "broken", "not shown broken"
 #: The chance that the labels of sound periods ever show a failure, however many periods there are.
 ALPHA = 0.04
 _LEVEL = 0.95
+#: The hits and the misses of some metrics.
+Counts = dict[str, tuple[WeightedCount, WeightedCount]]
 NO_ROWS = (WeightedCount(0.0, 0.0), WeightedCount(0.0, 0.0))
 
 
@@ -127,8 +129,19 @@ class PeriodRows:
             return OperatingPoint(self.threshold, 0, 0, 0, 0)
         return self.ranking.rows_at(math.inf if self.threshold is None else self.threshold)
 
+    @property
+    def flagged_counts(self) -> Counts:
+        """The rows that are flagged and those that are not, labelled or not."""
+        assert self.flagged is not None
+        effect, sides = (
+            self.design_effects.get("flagged_share", 1),
+            (self.flagged, self.rows - self.flagged),
+        )
+        hits, misses = (WeightedCount(rows, rows).clustered(effect) for rows in sides)
+        return {"flagged_share": (hits, misses)}
+
     @cached_property
-    def counts(self) -> dict[str, tuple[WeightedCount, WeightedCount]]:
+    def counts(self) -> Counts:
         """The hits and the misses of each metric that the labels can tell."""
         ranking, alpha = self.ranking, (1 - _LEVEL) / 2
         if ranking is None or not any(map(len, ranking.classes)):
@@ -160,9 +173,9 @@ def judge(
 ) -> tuple[tuple[Period, ...], dict[Floor, list[Detection]]]:
     """The table of periods, and each time that they show a floor broken."""
     breaches = {floor: _breaches(parts, floor, ALPHA / len(floors)) for floor in floors}
-    periods = []
-    for number, (part, intervals) in enumerate(zip(parts, _intervals(parts), strict=True)):
-        values = {metric: found.estimate for metric, found in intervals.items()}
+    periods, found = [], intervals_of([part.counts for part in parts])
+    for number, (part, intervals) in enumerate(zip(parts, found, strict=True)):
+        values = {metric: each.estimate for metric, each in intervals.items()}
         judged = tuple(f for f in floors if not math.isnan(values.get(f.metric, math.nan)))
         under = tuple(f for f in judged if not f.holds(values[f.metric]))
         broken = tuple(f for f in under if any(d.start <= number <= d.shown for d in breaches[f]))
@@ -181,15 +194,19 @@ def _breaches(parts: Sequence[PeriodRows], floor: Floor, alpha: float) -> list[D
     return proportion_falls([(misses, hits) for hits, misses in counts], 1 - floor.bound, alpha)
 
 
-def _intervals(parts: Sequence[PeriodRows]) -> list[dict[str, Interval]]:
+def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
     """Those of `Evaluation.interval`, for every period and metric at once."""
-    counts = np.array([pair for part in parts for pair in part.counts.values()], dtype=np.float64)
-    hits, misses = (WeightedCount(*side) for side in counts.reshape(-1, 2, 3).transpose(1, 2, 0))
-    with np.errstate(invalid="ignore"):
-        columns = hits.weights / (hits.weights + misses.weights), *proportion_interval(hits, misses)
+    pairs = np.array([pair for counts in periods for pair in counts.values()], dtype=np.float64)
+    hits, misses = (WeightedCount(*side) for side in pairs.reshape(-1, 2, 3).transpose(1, 2, 0))
+    columns = ratio(hits.weights, hits.weights + misses.weights), *proportion_interval(hits, misses)
     figures = zip(*(column.tolist() for column in columns), strict=True)
     method = "clopper-pearson" if (hits.unit == 1).all() and (misses.unit == 1).all() else "beta"
-    return [{m: Interval(m, *next(figures), _LEVEL, method) for m in p.counts} for p in parts]
+
+    def next_interval(metric: str) -> Interval:
+        estimate, low, high = next(figures)
+        return Interval(metric, estimate, low, high, _LEVEL, method)
+
+    return [{metric: next_interval(metric) for metric in counts} for counts in periods]
 
 
 @record

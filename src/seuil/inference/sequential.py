@@ -22,7 +22,7 @@ from seuil.inference.proportions import WeightedCount
 _HORIZON = 24
 #: How many times lower the odds of a hit are under each alternative, and its weight.
 _ODDS, _ODDS_WEIGHTS = np.array(
-    [[1.07, 1.25, 1.55, 2.3, 4, 12], [0.05, 0.2, 0.35, 0.25, 0.1, 0.05]]
+    [[1.07, 1.25, 1.55, 2.3, 4, 12], [0.05, 0.15, 0.4, 0.25, 0.1, 0.05]]
 )
 #: The same for a rate, which may rise or fall. These weigh the same.
 _RATE_RATIOS = np.array([1 / 4, 1 / 2, 1 / 1.4, 1.3, 1.5, 2, 4])
@@ -67,10 +67,8 @@ def proportion_falls(
     sides = np.array(counts, dtype=np.float64).reshape(-1, 2, 3).transpose(1, 2, 0)
 
     def likelihood_ratios(window: slice) -> Floats:
-        hits, misses = (
-            WeightedCount(*_from_each(side[:2, window]), _from_each(side[2, window], np.fmax))
-            for side in sides
-        )
+        totals = _from_each(sides[:, :2, window]), _from_each(sides[:, 2:, window], np.fmax)
+        hits, misses = (WeightedCount(*side) for side in np.concatenate(totals, axis=1))
         unequal = hits.unit > hits.gamma()[1] * (1 + 1e-6)
         (a, hit_scale), (b, miss_scale) = hits.gamma(unequal), misses.gamma()
         null = bound * miss_scale / (bound * miss_scale + (1 - bound) * hit_scale)
@@ -78,7 +76,7 @@ def proportion_falls(
         logs = -a * np.log(odds) - (a + b) * np.log1p(null * (1 / odds - 1))
         mixed = np.logaddexp.reduce(logs + np.log(_ODDS_WEIGHTS)[:, np.newaxis])
         # A change is neither dated nor shown by a period that has no row.
-        present = sides[:, 0, window].any(axis=0)
+        present = sides[:, 0, window].sum(axis=0) > 0
         return np.where(present & present[-1], mixed, -np.inf)
 
     with np.errstate(invalid="ignore"):

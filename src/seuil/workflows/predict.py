@@ -1,28 +1,58 @@
-"""Score files with a saved model, a batch of rows at a time."""
+"""Flag the rows of files with a saved model or a saved choice, a batch at a time."""
 
+from __future__ import annotations
+
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from seuil.core.arrays import factorize, numbers, refuse_missing
 from seuil.core.errors import InputError
-from seuil.core.thresholds import flag
-from seuil.core.types import Bools, PathName
-from seuil.learning.encoding import Column, Encoding
-from seuil.learning.ensemble.blend import Blend
-from seuil.learning.model_file import read_model
+from seuil.core.thresholds import flag, keep_highest
+from seuil.core.types import Array, Bools, PathName
+from seuil.decision.choice import Choice
+from seuil.decision.choice_file import is_choice_file
+from seuil.diagnosis.score_shift import ScaleCheck
 from seuil.tables.header import key
 from seuil.tables.io.read import Sources, open_sources, read_batches
+from seuil.tables.io.source import Source
 from seuil.tables.io.table import Table
 from seuil.tables.io.write import write_table
-from seuil.tables.missing import clean
+from seuil.tables.kinds import read_as
 from seuil.tables.options import DEFAULTS, ReadOptions
 
-#: Categories are matched as they stand: in a batch with no "+", a reader takes "-" for a gap.
-_READERS = {"number": Table.numbers, "boolean": Table.booleans, "date": Table.dates}
+if TYPE_CHECKING:
+    from seuil.learning.encoding import Column
+    from seuil.learning.model_file import Stored
+
+_GO_ON = "Nothing was written. Correct the file, or pass --allow-shift to go on."
+
+
+class Rule(NamedTuple):
+    """What a choice file or a model file says about flagging."""
+
+    choice: Choice
+    threshold: float | None
+    #: `None` for a choice file.
+    stored: Stored | None
+
+
+def read_rule(path: PathName) -> Rule:
+    """The rule in a file of either kind."""
+    if is_choice_file(path):
+        choice = Choice.load(path)
+        return Rule(choice, choice.threshold, None)
+    from seuil.learning.model_file import read_model
+
+    stored = read_model(path)
+    return Rule(stored.choice, stored.threshold, stored)
 
 
 @dataclass
@@ -30,11 +60,13 @@ class Prediction:
     """What was written. Without a `threshold`, the column of flags is empty."""
 
     threshold: float | None
-    #: The names of the two new columns.
-    score_name: str
-    flagged_name: str
+    #: The new columns' names, by the one that they have unless the input has taken it.
+    names: dict[str, str] = field(default_factory=dict)
     rows: int = 0
     flagged: int = 0
+    #: The rows that reach the threshold and are over the cap, and how many units have a cap each.
+    capped: int = 0
+    units: int = 0
     #: Cells given a leading apostrophe, so as not to run as formulas.
     escaped: int = 0
     #: For each column, the cells of a category that the model does not know.
@@ -42,71 +74,186 @@ class Prediction:
     #: The columns with no value on any row, and the rows with none in any column.
     empty_columns: list[str] = field(default_factory=list)
     empty_rows: int = 0
+    #: A sentence for each column that is far from what set the rule.
+    shifts: list[str] = field(default_factory=list)
 
-    def note_gaps(self, encoding: Encoding, cells: pl.DataFrame, gaps: Bools) -> None:
-        """Count what one batch lacks. `gaps` says which of its features are missing."""
-        self.empty_rows += int(gaps.all(axis=1).sum())
-        for column, missing in dict(zip(encoding.sources, gaps.T, strict=True)).items():
+
+class _ModelScores:
+    """Scores that a stored model works out. It notes in `done` what the rows lack."""
+
+    def __init__(self, stored: Stored, path: PathName, done: Prediction) -> None:
+        from seuil.learning.column_check import ColumnCheck
+        from seuil.learning.ensemble.blend import Blend
+
+        assert isinstance(stored.model, Blend)
+        self._model, self._encoding, self._done = stored.model, stored.model.encoding, done
+        if command := stored.notes.get("predict_with"):
+            raise InputError(
+                f"{path} needs features that only `{command}` builds. Use that command."
+            )
+        if not self._encoding.named:
+            raise InputError(
+                f"{path} was trained on an array, so its columns have no names to look for. "
+                "Train it on a DataFrame, or predict from Python."
+            )
+        self._check = ColumnCheck(self._encoding)
+        self.wanted = [column.name for column in self._encoding.columns]
+        done.empty_columns = list(self.wanted)
+
+    def find(self, source: Source) -> list[str]:
+        return [source.columns[at] for at in self._encoding.locate(source.columns, source.name)]
+
+    def scores(self, table: Table, names: list[str]) -> Array:
+        written = [table.frame.get_column(name) for name in names]
+        pairs = zip(names, self._encoding.columns, strict=True)
+        matrix = self._encoding.encode_selected([_cells(table, *pair) for pair in pairs])
+        self._check.add_selected(matrix, written)
+        self._note_gaps(written, np.isnan(matrix[:, self._encoding.starts]))
+        return self._model.scores_of_features(matrix)
+
+    def _note_gaps(self, written: list[pl.Series], gaps: Bools) -> None:
+        done = self._done
+        done.empty_rows += int(gaps.all(axis=1).sum())
+        for column, cells, missing in zip(self._encoding.columns, written, gaps.T, strict=True):
             name = column.name
-            if column.kind == "category":
-                self.unknown[name] += clean(cells.get_column(name).filter(missing)).count()
-            if name in self.empty_columns and (self.unknown[name] or not missing.all()):
-                self.empty_columns.remove(name)
+            if column.kind == "category" and missing.any():
+                done.unknown += Counter({name: read_as(cells.filter(missing), "category").count()})
+            if name in done.empty_columns and (done.unknown[name] or not missing.all()):
+                done.empty_columns.remove(name)
 
-
-def predict_files(
-    model: PathName,
-    files: Sources,
-    output: PathName,
-    *,
-    threshold: float | None = None,
-    options: ReadOptions = DEFAULTS,
-) -> Prediction:
-    """Write the files' rows as they are, with a score and a flag."""
-    stored = read_model(model)
-    blend = stored.model
-    assert isinstance(blend, Blend)
-    if command := stored.notes.get("predict_with"):
-        raise InputError(f"{model} needs features that only `{command}` builds. Use that command.")
-    if not blend.encoding.named:
-        raise InputError(
-            f"{model} was trained on an array, so its columns have no names to look for. "
-            "Train it on a DataFrame, or predict from Python."
-        )
-    encoding = blend.encoding
-    sources = open_sources(files, columns=[c.name for c in encoding.columns], options=options)
-    names = [sources[0].columns[at] for at in encoding.locate(sources[0].columns, sources[0].name)]
-    taken = set(map(key, sources[0].header.values()))
-    threshold = stored.threshold if threshold is None else threshold
-    done = Prediction(threshold, free_name("score", taken), free_name("flagged", taken))
-    done.empty_columns = [column.name for column in encoding.columns]
-
-    def scored() -> Iterator[pl.DataFrame]:
-        for table in read_batches(sources, columns=names, others=True, options=options):
-            pairs = zip(names, encoding.columns, strict=True)
-            features = pl.DataFrame([_cells(table, name, column) for name, column in pairs])
-            matrix = encoding.encode(features)
-            done.note_gaps(encoding, features, np.isnan(matrix))
-            scores = blend.scores_of_features(matrix)
-            flags = pl.Series(
-                [None] * len(scores) if threshold is None else flag(scores, threshold),
-                dtype=pl.Boolean,
-            )
-            done.flagged += int(flags.sum())
-            yield table.frame.hstack(
-                [pl.Series(done.score_name, scores), flags.alias(done.flagged_name)]
-            )
-
-    written = write_table(scored(), output, dialect=sources[0].dialect, header=sources[0].header)
-    done.rows, done.escaped, done.unknown = written.rows, written.escaped, +done.unknown
-    return done
+    def shifts(self) -> list[str]:
+        return [mismatch.message for mismatch in self._check.mismatches()]
 
 
 def _cells(table: Table, name: str, column: Column) -> pl.Series:
-    cells = table.frame.get_column(name)
-    if column.kind in _READERS and cells.dtype not in (pl.Duration, pl.Time):
-        cells = _READERS[column.kind](table, name)
-    return cells.alias(column.name)
+    """Read by the file's own notation, so that a bad cell is named by its line."""
+    if column.kind == "category":
+        return table.frame.get_column(name)
+    return read_as(
+        table.cells(name), column.kind, column.notation, typical=column.typical, utc=column.utc
+    )
+
+
+class _GivenScores:
+    """Scores that the files hold already."""
+
+    def __init__(self, choice: Choice, column: str) -> None:
+        self._check, self.wanted = ScaleCheck(choice), [column]
+
+    def find(self, source: Source) -> list[str]:
+        self.wanted = [source.find(self.wanted[0])]
+        return self.wanted
+
+    def scores(self, table: Table, names: list[str]) -> Array:
+        scores = numbers(table.numbers(names[0]).to_numpy(), f'Column "{names[0]}"', table.locate)
+        self._check.add(scores)
+        return scores
+
+    def shifts(self) -> list[str]:
+        how, name = self._check.mismatch(), self.wanted[0]
+        scale = (
+            f'The scores in column "{name}" are on another scale than those that set the threshold'
+        )
+        return [] if how is None else [f"{scale}: {how}."]
+
+
+class _Batch(NamedTuple):
+    frame: pl.DataFrame
+    flags: Bools | None
+    #: The scores of the flagged rows, and their values of the column that caps go by.
+    scores: Array
+    units: pl.Series | None
+
+
+def predict_files(
+    path: PathName,
+    files: Sources,
+    output: PathName,
+    *,
+    score: str | None = None,
+    threshold: float | None = None,
+    at_most: int | None = None,
+    per: str | None = None,
+    allow_shift: bool = False,
+    options: ReadOptions = DEFAULTS,
+) -> Prediction:
+    """Write the files' rows as they are, with a flag and, from a model, a score."""
+    if per is not None and at_most is None:
+        raise InputError("--per says where a cap applies. Pass --at-most with it.")
+    choice, own, stored = read_rule(path)
+    done = Prediction(own if threshold is None else threshold)
+    scorer: _ModelScores | _GivenScores
+    if stored is not None and score is None:
+        scorer = _ModelScores(stored, path, done)
+    elif stored is None and score is not None:
+        scorer = _GivenScores(choice, score)
+    elif stored is None:
+        raise InputError(
+            f"{path} holds a threshold and no model. Name the column of scores with --score."
+        )
+    else:
+        raise InputError(
+            f"{path} holds a model, which works out its own scores. Leave out --score."
+        )
+    by = [] if per is None else [per]
+    sources = open_sources(files, columns=[*scorer.wanted, *by], options=options)
+    names, taken = scorer.find(sources[0]), set(map(key, sources[0].header.values()))
+    done.names = {
+        name: free_name(name, taken) for name in ["score"] * (score is None) + ["flagged"]
+    }
+
+    def batches() -> Iterator[_Batch]:
+        for table in read_batches(sources, columns=[*names, *by], others=True, options=options):
+            frame, scores = table.frame, scorer.scores(table, names)
+            if score is None:
+                frame = frame.hstack([pl.Series(done.names["score"], scores)])
+            flags = None if done.threshold is None else flag(scores, done.threshold)
+            kept = np.zeros(len(scores), dtype=bool) if flags is None else flags
+            units = None if per is None else _units(table, per).filter(kept)
+            yield _Batch(frame, flags, scores[kept], units)
+        done.shifts = scorer.shifts()
+        if done.shifts and not allow_shift:
+            raise InputError(" ".join([*done.shifts, _GO_ON]))
+
+    def flagged() -> Iterator[pl.DataFrame]:
+        for batch in batches() if at_most is None else _capped(batches(), at_most, done):
+            flags = [None] * len(batch.frame) if batch.flags is None else batch.flags
+            column = pl.Series(done.names["flagged"], flags, dtype=pl.Boolean)
+            done.flagged += int(column.sum())
+            yield batch.frame.hstack([column])
+
+    written = write_table(flagged(), output, dialect=sources[0].dialect, header=sources[0].header)
+    done.rows, done.escaped = written.rows, written.escaped
+    return done
+
+
+def _units(table: Table, name: str) -> pl.Series:
+    units = table.text(name)
+    if units.has_nulls():
+        refuse_missing(units.is_null().to_numpy(), f'Column "{table.find(name)}"', table.locate)
+    return units
+
+
+def _capped(batches: Iterator[_Batch], at_most: int, done: Prediction) -> Iterator[_Batch]:
+    """The same batches with the highest flags alone. Rows wait on disk for all the scores."""
+    with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
+        waiting = []
+        for number, batch in enumerate(batches):
+            batch.frame.write_ipc(Path(folder) / str(number), compression="lz4")
+            waiting.append(batch._replace(frame=pl.DataFrame()))
+        scores, codes = np.concatenate([batch.scores for batch in waiting]), None
+        if units := [
+            batch.units for batch in waiting if batch.units is not None and len(batch.units)
+        ]:
+            codes, distinct = factorize(pl.concat(units), "--per")
+            done.units = len(distinct)
+        kept = keep_highest(np.ones(len(scores), dtype=bool), scores, codes, at_most)
+        done.capped = int(np.count_nonzero(~kept))
+        for number, batch in enumerate(waiting):
+            own, kept = np.split(kept, [len(batch.scores)])
+            if batch.flags is not None:
+                batch.flags[np.flatnonzero(batch.flags)] = own
+            yield batch._replace(frame=pl.read_ipc((Path(folder) / str(number)).read_bytes()))
 
 
 def free_name(name: str, taken: set[str]) -> str:

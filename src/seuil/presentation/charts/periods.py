@@ -1,11 +1,12 @@
 """A metric period by period, for a backtest or a monitor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from seuil.core.confusion import check_metric
+from seuil.core.types import Floats
 from seuil.diagnosis.backtest import Backtest
 from seuil.diagnosis.periods import Period
 from seuil.presentation.charts import theme
@@ -53,13 +54,7 @@ def metric_chart(
         return theme.blank(words("periods.chart-undefined", name=name))
     x, width = np.arange(len(periods)) + 0.5, min(5.0, 0.7 * _WIDTH / len(periods))
     bar = {"type": "rule", "color": theme.INK, "opacity": 0.2, "strokeWidth": width}
-    layers = [
-        theme.layer(bar, records(x=x, y=low, y2=high), y2="y2"),
-        theme.line(records(x=x, y=value), {"color": theme.INK, "strokeWidth": 1.5}),
-        _labels([period.label for period in periods]),
-    ]
-    if len(periods) <= _MOST_DOTS:
-        layers.append(theme.layer(_DOT, records(x=x, y=value)))
+    bars = theme.layer(bar, records(x=x, y=low, y2=high), y2="y2")
     about = [words("periods.chart-bars")]
     if gaps := int(np.isnan(value).sum()):
         about.append(words("periods.chart-gaps", count=gaps))
@@ -69,25 +64,46 @@ def metric_chart(
         under = sum(floor in period.under for period in periods)
         text = words("periods.chart-floor", bound=floor.bound, under=under, judged=len(x) - gaps)
         guide = floor.bound, f"{text} {words('periods.chart-broken')}" if marked else text
-    if guide is not None:
-        at = np.array([period.label in marked for period in periods])
-        layers += [
-            theme.guide([0, len(periods)], [guide[0]] * 2),
-            theme.layer(_DIAMOND | {"color": theme.SERIES[2]}, records(x=x[at], y=value[at])),
-        ]
-        about.append(guide[1])
-    ends = {"low": np.nanmin(value), "high": np.nanmax(value)}
-    flat = len(set(map(words.percent, ends.values()))) == 1
-    top = theme.round_share(max(np.nanmax(high), guide[0] if guide else 0))
-    return theme.chart(
-        words(f"periods.chart-{'flat' if flat else 'range'}", name=name, value=ends["low"], **ends),
-        " ".join(about),
-        layers,
-        width=_WIDTH,
-        height=_HEIGHT,
-        x=theme.bare_axis("x", (0, len(periods))),
-        y=theme.share_axis("y", None, words, top),
+    level, meaning = guide or (math.nan, "")
+    top = theme.round_share(np.nanmax([*high, level]))
+    title, axis = (
+        range_title(name, value, words.percent, words),
+        theme.share_axis("y", None, words, top),
     )
+    return line_chart(
+        periods, value, title, " ".join([*about, meaning]), axis, level, marked, [bars]
+    )
+
+
+def range_title(name: str, values: Floats, show: Callable[[float], str], words: Words) -> str:
+    """A title that gives the lowest and the highest of the periods' values."""
+    low, high = show(np.nanmin(values)), show(np.nanmax(values))
+    key = "periods.chart-flat" if low == high else "periods.chart-range"
+    return words(key, name=name, low=low, high=high)
+
+
+def line_chart(
+    periods: Sequence[Period],
+    values: Floats,
+    title: str,
+    about: str,
+    axis: Spec,
+    level: float = math.nan,
+    marked: Sequence[str] = (),
+    behind: Sequence[Spec] = (),
+) -> Spec:
+    """A value a period, with dashes at a `level` and a diamond on the periods that are `marked`."""
+    x, labels = np.arange(len(periods)) + 0.5, [period.label for period in periods]
+    rows, at = records(x=x, y=values), np.array([label in marked for label in labels])
+    layers = [*behind, theme.line(rows, {"color": theme.INK, "strokeWidth": 1.5}), _labels(labels)]
+    layers += [theme.layer(_DOT, rows)] * (len(periods) <= _MOST_DOTS)
+    if not math.isnan(level):
+        layers.append(theme.guide([0, len(periods)], [level] * 2))
+    if at.any():
+        diamonds = records(x=x[at], y=values[at])
+        layers.append(theme.layer(_DIAMOND | {"color": theme.SERIES[2]}, diamonds))
+    across = theme.bare_axis("x", (0, len(periods)))
+    return theme.chart(title, about, layers, width=_WIDTH, height=_HEIGHT, x=across, y=axis)
 
 
 def _labels(names: list[str]) -> Spec:

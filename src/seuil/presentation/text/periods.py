@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from seuil.diagnosis.backtest import Backtest, PeriodFinding
 from seuil.diagnosis.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
-from seuil.presentation.text.digits import with_bounds
 from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
 from seuil.presentation.text.words import Words
 
@@ -99,9 +98,7 @@ def metric_columns(periods: Sequence[Period], words: Words) -> Columns:
     """Precision, recall, the false-positive rate if it has a floor, and the verdict."""
 
     def bounds(metric: str) -> Callable[[Period], str | None]:
-        return lambda p: (
-            with_bounds(p.intervals[metric], words, 2) if metric in p.intervals else None
-        )
+        return lambda p: words.interval(p.intervals[metric], 2) if metric in p.intervals else None
 
     floors = [floor.metric for period in periods for floor in period.judged]
     columns = {metric: bounds(metric) for metric in ("precision", "recall", *floors)}

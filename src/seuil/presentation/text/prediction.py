@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from seuil.core.errors import printable
 from seuil.presentation.text.words import Words
 from seuil.tables.header import quoted
 
@@ -15,21 +16,28 @@ if TYPE_CHECKING:
 
 def prediction_in_words(done: Prediction, path: Path, words: Words) -> list[str]:
     """A line for each thing worth knowing, then the outcome."""
-    lines = [
-        words("training.renamed", usual=usual, name=name)
-        for usual, name in (("score", done.score_name), ("flagged", done.flagged_name))
+    lines = [words("prediction.shift", text=printable(text)) for text in done.shifts]
+    lines += [
+        words("prediction.renamed", usual=usual, name=name)
+        for usual, name in done.names.items()
         if name != usual
     ]
     lines += [
-        words("training.unknown-categories", column=quoted([column]), cells=cells)
+        words("prediction.unknown-categories", column=quoted([column]), cells=cells)
         for column, cells in done.unknown.most_common()
     ]
-    lines += [words("training.empty-column", column=quoted([name])) for name in done.empty_columns]
+    lines += [
+        words("prediction.empty-column", column=quoted([name])) for name in done.empty_columns
+    ]
     if done.empty_rows:
-        lines.append(words("training.empty-rows", rows=done.empty_rows))
+        lines.append(words("prediction.empty-rows", rows=done.empty_rows))
     if done.escaped:
-        lines.append(words("training.escaped", cells=done.escaped))
+        lines.append(words("prediction.escaped", cells=done.escaped))
+    if done.units:
+        lines.append(words("prediction.units", units=done.units))
+    if done.capped:
+        lines.append(words("prediction.capped", rows=done.capped))
     if done.threshold is None:
-        return [*lines, words("training.scored-only", rows=done.rows, path=path)]
+        return [*lines, words("prediction.scored-only", rows=done.rows, path=path)]
     outcome = {"rows": done.rows, "flagged": done.flagged, "threshold": done.threshold}
-    return [*lines, words("training.scored", path=path, **outcome)]
+    return [*lines, words("prediction.scored", path=path, **outcome)]

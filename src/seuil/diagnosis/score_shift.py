@@ -1,0 +1,148 @@
+"""New scores beside those that set a threshold: what can be told with no label.
+
+The limits here are seuil's own heuristics, but for the customary 0.25 of the PSI.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.thresholds import cast_thresholds, check_thresholds
+from seuil.core.types import Array, Floats, Ints
+from seuil.decision.choice import Choice
+
+#: A population stability index from this one is a large shift.
+LARGE_PSI = 0.25
+#: Kuiper's distance between two scales. A shift of 1.7 standard deviations reaches it.
+_OTHER_SCALE = 0.6
+#: The share of scores that may stray out of [0, 1], and by how much any may.
+_STRAYS, _ROUNDING = 0.005, 1e-3
+
+
+def score_edges(choice: Choice, threshold: float) -> Array:
+    """Where new scores are cut, so as to compare them. The threshold is one of these."""
+    summary = choice._details.scores
+    known = summary is not None and threshold == choice.threshold and threshold in summary.edges
+    return check_thresholds(summary.edges if summary and known else [threshold])
+
+
+def place_scores(scores: Array, edges: Array) -> Ints:
+    """How many of the ascending edges each score reaches, by the rule that flags it."""
+    cuts, reachable = cast_thresholds(edges, scores.dtype)
+    return cuts[reachable].searchsorted(scores, "right")
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The rows that set a threshold, and the positives among them, between `score_edges`."""
+
+    rows: Floats
+    positives: Floats
+    #: The lowest bin that is flagged.
+    first_flagged: int
+
+    @classmethod
+    def of(cls, choice: Choice, threshold: float, sample: Floats) -> Reference | None:
+        """`None` if the choice does not tell. `sample` is a histogram of new rows.
+
+        The weights of a choice may be amounts, or those of an audit, whose rows are no fair
+        sample until they are weighted. The reading whose flagged share is nearer is taken.
+        """
+        summary, counted = choice._details.scores, choice._details.rows
+        if counted is None or choice.point is None or threshold != choice.threshold:
+            return None
+        if summary is None or threshold not in summary.edges:
+            return cls._of_point(counted, counted.total)
+        rows, positives = np.array([summary.rows, summary.positives], dtype=np.float64)
+        first = summary.edges.index(threshold) + 1
+        reference, share = cls(rows, positives, first), sample[first:].sum() / sample.sum()
+        weighted = choice.point.flagged_share
+        if choice.weight_name and abs(weighted - share) < abs(reference.flagged_share - share):
+            return cls._of_point(choice.point, counted.total)
+        return reference
+
+    @classmethod
+    def _of_point(cls, point: OperatingPoint, rows: float) -> Reference:
+        """Two bins, which tell the flagged share alone."""
+        counts = np.array([[point.unflagged, point.flagged], [point.fn, point.tp]])
+        totals, positives = counts * (rows / point.total)
+        return cls(totals, positives, 1)
+
+    @property
+    def flagged_share(self) -> float:
+        """The share of its rows that reach the threshold."""
+        return float(self.rows[self.first_flagged :].sum() / self.rows.sum())
+
+    @property
+    def detailed(self) -> bool:
+        """Whether it tells more than that share."""
+        return len(self.rows) > 2
+
+    def implied(self, histogram: Floats) -> OperatingPoint:
+        """What new rows give if each bin has kept its share of positives."""
+        positives = histogram * np.nan_to_num(ratio(self.positives, self.rows))
+        (fn, tp), (tn, fp) = (
+            [float(side.sum()) for side in np.split(counts, [self.first_flagged])]
+            for counts in (positives, histogram - positives)
+        )
+        return OperatingPoint(None, tp, fp, fn, tn)
+
+    def stability(self, histogram: Floats, design_effect: float) -> tuple[float, float]:
+        """The population stability index over deciles, and the p-value of the G-test on them."""
+        from scipy import special  # which loads slowly, and predicting does without
+
+        below = self.rows.cumsum() / self.rows.sum()
+        ends = np.abs(below - np.arange(1, 10)[:, np.newaxis] / 10).argmin(axis=1) + 1
+        starts = np.unique([0, *ends[ends < len(below)]])
+        table = np.add.reduceat([self.rows, histogram], starts, axis=1)
+        # Half a row in each bin keeps an empty one from making the index infinite.
+        old, new = (table + 0.5) / (table + 0.5).sum(axis=1, keepdims=True)
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        g = max(2 * special.rel_entr(table, expected).sum() / design_effect, 0)
+        return float((new - old) @ np.log(new / old)), special.chdtrc(max(len(starts) - 1, 1), g)
+
+
+class ScaleCheck:
+    """Tells, over batches, whether scores are on another scale than those that set a choice."""
+
+    def __init__(self, choice: Choice) -> None:
+        self._choice, self._threshold = choice, choice._require_threshold()
+        self._edges = score_edges(choice, self._threshold)
+        self._histogram = np.zeros(len(self._edges) + 1)
+        self._outside, self._low, self._high = 0, math.inf, -math.inf
+
+    def add(self, scores: Array) -> None:
+        """Count one batch."""
+        self._histogram += np.bincount(
+            place_scores(scores, self._edges), None, len(self._edges) + 1
+        )
+        self._outside += int(np.count_nonzero((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)))
+        self._low, self._high = min(self._low, scores.min()), max(self._high, scores.max())
+
+    def mismatch(self) -> str | None:
+        """How the two differ, in a clause; `None` if chance or ordinary drift explains it."""
+        summary, rows = self._choice._details.scores, self._histogram.sum()
+        if summary is None or not rows:
+            return None
+        these = f"these run from {self._low:.3g} to {self._high:.3g}"
+        if summary.probabilities and self._outside > _STRAYS * rows:
+            return f"those lay between 0 and 1, and {these}"
+        reference = Reference.of(self._choice, self._threshold, self._histogram)
+        if reference is None or not reference.detailed:
+            return None
+        below = reference.rows.cumsum()[:-1] / reference.rows.sum()
+        outside = below[self._edges <= 0].max(initial=0) + 1 - below[self._edges > 1].min(initial=1)
+        if not self._outside and outside >= 0.05 and (1 - outside) ** rows < 1e-6:
+            return f"at least {math.floor(100 * outside)}% of those lay outside 0 to 1, and {these}"
+        gaps = self._histogram.cumsum()[:-1] / rows - below
+        # What sampling adds to the distance once in 10,000 times (Dvoretzky, Kiefer and Wolfowitz).
+        noise = 2.6 * math.sqrt(1 / rows + 1 / reference.rows.sum())
+        if gaps.max(initial=0) - gaps.min(initial=0) <= max(_OTHER_SCALE, _OTHER_SCALE / 2 + noise):
+            return None
+        at = int(np.abs(gaps).argmax())
+        shares = f"{below[at]:.0%} of those lay under {self._edges[at]:g}"
+        return f"{shares}, against {below[at] + gaps[at]:.0%} here, where {these}"

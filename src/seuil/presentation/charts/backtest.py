@@ -1,3 +1,0 @@
-"""Moved to `periods`."""
-
-from seuil.presentation.charts.periods import backtest_charts as backtest_charts
