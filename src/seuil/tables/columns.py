@@ -158,11 +158,7 @@ def _from_pandas(values: Any) -> pl.Series:
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(values.__arrow_array__())
     if dtype.name == "category":
-        levels = _from_pandas(dtype.categories.array)
-        if levels.dtype != pl.Boolean and not levels.dtype.is_temporal() and is_plain(levels):
-            levels = as_text(levels)
-            levels = levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True)))
-        return _gather(levels, values.codes)
+        return _from_codes(values.codes, dtype.categories)
     if dtype.name.startswith("period"):
         return _from_array(values.to_timestamp().to_numpy())
     if getattr(dtype, "tz", None):
@@ -179,9 +175,16 @@ def _from_pandas(values: Any) -> pl.Series:
     return _from_array(np.asarray(values))
 
 
-def _gather(levels: pl.Series, codes: Array) -> pl.Series:
-    positions = np.where(codes < 0, len(levels), codes.astype(np.intp))
-    return levels.extend_constant(None, 1).gather(positions)
+def _from_codes(codes: Array, categories: Any) -> pl.Series:
+    """A pandas Categorical: an Enum, unless its categories are booleans or times."""
+    texts = categories.tolist()
+    positions = np.where(codes < 0, len(texts), codes.astype(np.intp))
+    if not all(type(text) is str for text in texts):
+        levels = _from_pandas(categories.array)
+        if levels.dtype == pl.Boolean or levels.dtype.is_temporal() or not is_plain(levels):
+            return levels.extend_constant(None, 1)[positions]
+        texts = as_text(levels).to_list()
+    return pl.Series([*texts, None], dtype=pl.Enum(dict.fromkeys(texts)))[positions]
 
 
 def _from_array(values: Array, name: str = "A column") -> pl.Series:

@@ -18,7 +18,7 @@ from seuil.core.errors import InputError
 from seuil.core.threads import thread_map
 from seuil.tables.header import HEAD_ROWS, column_names, find_column, find_header, key, quoted
 from seuil.tables.io.csv_rows import RowChecker
-from seuil.tables.io.local_file import Stored, decode
+from seuil.tables.io.local_file import LocalFile, decode
 from seuil.tables.io.source import EDGE_ROWS, Dialect, Source, reading
 from seuil.tables.numbers import decimal_mark_of, plain_type
 from seuil.tables.options import MAX_COLUMNS, MAX_LINE_BYTES
@@ -40,10 +40,10 @@ class Delimited(Source):
     has_spacing = True
     dialect: Dialect
 
-    def __init__(self, stored: Stored, encoding: str, wanted: Collection[str]) -> None:
-        self.name = stored.name
-        self._stored = stored
-        head = _head(stored)
+    def __init__(self, local: LocalFile, encoding: str, wanted: Collection[str]) -> None:
+        self.name = local.name
+        self._local = local
+        head = _head(local)
         announced = _ANNOUNCEMENT.match(head, pos=head.startswith("\ufeff"))
         start = announced.end() if announced else int(head.startswith("\ufeff"))
         separator = announced[1] if announced else _separator(head[start:])
@@ -87,7 +87,7 @@ class Delimited(Source):
     def _read_tail(self) -> None:
         """Note the last rows, and refuse a download that stopped in its last cell."""
         size = max(_SAMPLE_BYTES, 200 * len(self.fields))
-        tail = self._stored.tail(size).decode(errors="replace")
+        tail = self._local.tail(size).decode(errors="replace")
         lines = tail.splitlines()[1:]
         last = [self._cells_of(line) for line in lines[-3 * EDGE_ROWS :]]
         self.edge_rows = [*self._sample[:1], *list(filter(_is_filled, last))[-EDGE_ROWS:]]
@@ -123,14 +123,14 @@ class Delimited(Source):
                 )
 
     def about_rows(self) -> int:
-        return self._stored.about_lines()
+        return self._local.about_lines()
 
     def scan(self) -> pl.LazyFrame:
         return self._parse(*self._checked, {})
 
     def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
         """The file is parsed as it is while its rows are checked, since nearly all are sound."""
-        types, path = self._plain_types(numbers), self._stored.path
+        types, path = self._plain_types(numbers), self._local.path
         numeric = len(types) == len(self.fields)
 
         def parsed() -> pl.DataFrame | None:
@@ -172,7 +172,7 @@ class Delimited(Source):
         return RowChecker(self.name, separator, end, len(self.fields), self.first_row)
 
     def _blocks(self, checker: RowChecker) -> Iterator[bytes]:
-        with self._stored.path.open("rb") as file:
+        with self._local.path.open("rb") as file:
             file.seek(self._skipped_bytes)
             yield from checker.blocks(file)
 
@@ -182,8 +182,8 @@ class Delimited(Source):
         for _ in self._blocks(checker := self._checker()):
             pass
         if not checker.requoted:
-            return self._stored.path, self._skipped_lines
-        self._copy = Stored.temporary(self.name, self._blocks(self._checker()))
+            return self._local.path, self._skipped_lines
+        self._copy = LocalFile.temporary(self.name, self._blocks(self._checker()))
         return self._copy.path, 0
 
     def _parse(
@@ -212,7 +212,7 @@ class Delimited(Source):
         try:
             return self._parse(rows, skipped, {}).select(columns).collect()
         except pl.exceptions.PolarsError:
-            for _ in decode(self._stored.blocks(), "utf-8", self.name):  # the usual cause
+            for _ in decode(self._local.blocks(), "utf-8", self.name):  # the usual cause
                 pass
             raise
 
@@ -226,19 +226,19 @@ class Delimited(Source):
         return types
 
 
-def _head(stored: Stored) -> str:
+def _head(local: LocalFile) -> str:
     """The first whole lines: enough for a title, the header and some rows."""
     for size in (_SAMPLE_BYTES, MAX_LINE_BYTES):
-        head = stored.head(size)
+        head = local.head(size)
         end = len(head) if len(head) < size else max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
         if len(head) < size or len(head.splitlines()) > 20:
             break
     if not end:
         raise InputError(
-            f"The first line of {stored.name} is longer than the limit of "
+            f"The first line of {local.name} is longer than the limit of "
             f"{MAX_LINE_BYTES // 10**6} MB. Check that it is a table, with one row a line."
         )
-    return "".join(decode([head[:end]], "utf-8", stored.name))
+    return "".join(decode([head[:end]], "utf-8", local.name))
 
 
 def _separator(head: str) -> str:

@@ -12,7 +12,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.tables.header import check_width
 from seuil.tables.io.delimited import Delimited
-from seuil.tables.io.local_file import Stored, as_utf8, detect_encoding, unpack
+from seuil.tables.io.local_file import LocalFile, as_utf8, detect_encoding, unpack
 from seuil.tables.io.source import Source, in_batches, reading, too_deep
 from seuil.tables.options import MAX_COLUMNS, ReadOptions
 
@@ -24,28 +24,28 @@ _JSON = re.compile(rb'(\xef\xbb\xbf)?((```|//).*\n)*\s*(\[\s*)?\{\s*"')
 def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list[Source]:
     """The tables in a file: one, unless it is an archive."""
     with reading(str(path)):
-        return [_open(stored, wanted, options) for stored in unpack(path)]
+        return [_open(local, wanted, options) for local in unpack(path)]
 
 
-def _open(stored: Stored, wanted: Collection[str], options: ReadOptions) -> Source:
-    magic = stored.head(8)
+def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> Source:
+    magic = local.head(8)
     if not magic:
-        raise InputError(f"{stored.name} is empty. It needs a header and at least one row.")
+        raise InputError(f"{local.name} is empty. It needs a header and at least one row.")
     if magic.startswith(b"PAR1"):
         # Spark and its kin move a column out of the files and into folders such as "year=2024".
-        partitioned = bool(re.fullmatch(r"\w+=.+", stored.path.parent.name))
-        cells = pl.scan_parquet(stored.path, glob=False, hive_partitioning=partitioned)
-        return Source(stored, cells)
+        partitioned = bool(re.fullmatch(r"\w+=.+", local.path.parent.name))
+        cells = pl.scan_parquet(local.path, glob=False, hive_partitioning=partitioned)
+        return Source(local, cells)
     if magic.startswith(b"ARROW1"):
-        return Source(stored, pl.scan_ipc(stored.path, glob=False))
+        return Source(local, pl.scan_ipc(local.path, glob=False))
     if magic.startswith(b"\xff\xff\xff\xff"):
-        return Source(stored, pl.read_ipc_stream(stored.path).lazy())
+        return Source(local, pl.read_ipc_stream(local.path).lazy())
     if magic.startswith(_WORKBOOK):
         from seuil.tables.io.workbook import Sheet
 
-        return Sheet(stored, wanted, options.sheet)
-    encoding = options.encoding or detect_encoding(stored)
-    text = as_utf8(stored, encoding)
+        return Sheet(local, wanted, options.sheet)
+    encoding = options.encoding or detect_encoding(local)
+    text = as_utf8(local, encoding)
     if _JSON.match(text.head(4096)):
         return Records(text)
     return Delimited(text, encoding, wanted)
@@ -56,62 +56,62 @@ class Records(Source):
 
     unit = "record"
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, local: LocalFile) -> None:
         try:
-            cells = _scan(stored)
+            cells = _scan(local)
         except pl.exceptions.PolarsError:
-            stored = Stored.temporary(stored.name, _strict_lines(stored))
-            cells = _scan(stored)
-        super().__init__(stored, cells)
+            local = LocalFile.temporary(local.name, _strict_lines(local))
+            cells = _scan(local)
+        super().__init__(local, cells)
 
     def about_rows(self) -> int:
-        return self._stored.about_lines()
+        return self._local.about_lines()
 
     def batches(
         self, columns: Sequence[str], numbers: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
         """Through a typed copy, since each slice of text would be read from its start."""
         with reading(self.name):
-            copy = Stored.temporary(self.name, ())
+            copy = LocalFile.temporary(self.name, ())
             self.scan().select(columns).sink_ipc(copy.path, compression="lz4")
             yield from in_batches(pl.scan_ipc(copy.path, glob=False))
 
 
-def _scan(stored: Stored) -> pl.LazyFrame:
+def _scan(local: LocalFile) -> pl.LazyFrame:
     # Polars takes minutes to infer the types of records that each bring keys of their own.
     whole: dict[str, Any] = {"separator": "\0", "quote_char": None, "infer_schema": False}
-    lines = pl.scan_csv(stored.path, has_header=False, glob=False, **whole).head(10 * MAX_COLUMNS)
+    lines = pl.scan_csv(local.path, has_header=False, glob=False, **whole).head(10 * MAX_COLUMNS)
     keys = lines.select(pl.first().str.extract_all(_KEY).explode().n_unique())
-    check_width(keys.collect(engine="streaming").item(), stored.name)
-    with stored.path.open("rb") as file:  # Polars would take a path for a pattern
+    check_width(keys.collect(engine="streaming").item(), local.name)
+    with local.path.open("rb") as file:  # Polars would take a path for a pattern
         cells = pl.scan_ndjson(file, infer_schema_length=None)
         cells.collect_schema()
     return cells
 
 
-def _strict_lines(stored: Stored) -> Iterator[bytes]:
+def _strict_lines(local: LocalFile) -> Iterator[bytes]:
     """One record a line, without the byte-order mark and the NaN that Polars refuses."""
     constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
-    is_array = stored.head(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    with stored.path.open("rb") as file:
+    is_array = local.head(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    with local.path.open("rb") as file:
         for line, text in enumerate([file.read()] if is_array else file, start=1):
             if not text.strip():
                 continue
             try:
                 value: Any = json.loads(text, parse_constant=constants.get)
             except RecursionError:
-                raise too_deep(f"{stored.name}, line {line}") from None
+                raise too_deep(f"{local.name}, line {line}") from None
             except ValueError as error:
                 line += getattr(error, "lineno", 1) - 1 if is_array else 0
-                raise _not_a_record(stored, line, getattr(error, "msg", "unreadable")) from error
+                raise _not_a_record(local, line, getattr(error, "msg", "unreadable")) from error
             for record in value if is_array else [value]:
                 if not isinstance(record, dict):
-                    raise _not_a_record(stored, line, "not an object")
+                    raise _not_a_record(local, line, "not an object")
                 yield json.dumps(record).encode() + b"\n"
 
 
-def _not_a_record(stored: Stored, line: int, cause: str) -> InputError:
+def _not_a_record(local: LocalFile, line: int, cause: str) -> InputError:
     return InputError(
-        f"{stored.name}, line {line}: this is not a JSON record ({cause}). "
+        f"{local.name}, line {line}: this is not a JSON record ({cause}). "
         'Write one whole object a line, such as {"label": 1, "score": 0.5}.'
     )

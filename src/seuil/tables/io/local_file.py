@@ -19,7 +19,7 @@ _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-class Stored:
+class LocalFile:
     """Bytes on disk, under the name that messages give them."""
 
     def __init__(self, name: str, path: Path) -> None:
@@ -27,14 +27,14 @@ class Stored:
         self.path = path
 
     @classmethod
-    def temporary(cls, name: str, blocks: Iterable[bytes]) -> "Stored":
+    def temporary(cls, name: str, blocks: Iterable[bytes]) -> "LocalFile":
         """A private copy of `blocks`, removed as soon as nothing refers to it."""
         descriptor, path = tempfile.mkstemp(prefix="seuil-")
-        stored = cls(name, Path(path))
-        weakref.finalize(stored, stored.path.unlink, missing_ok=True)
+        local = cls(name, Path(path))
+        weakref.finalize(local, local.path.unlink, missing_ok=True)
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(blocks)
-        return stored
+        return local
 
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
@@ -60,53 +60,53 @@ class Stored:
             yield from _blocks(file)
 
 
-def unpack(path: Path) -> list[Stored]:
+def unpack(path: Path) -> list[LocalFile]:
     """The uncompressed files behind `path`: one, or the tables of a zip archive."""
     if path == STANDARD_INPUT:
-        stored = Stored.temporary("standard input", _blocks(sys.stdin.buffer))
+        local = LocalFile.temporary("standard input", _blocks(sys.stdin.buffer))
     elif path.is_file():
-        stored = Stored(str(path), path.absolute())
+        local = LocalFile(str(path), path.absolute())
     else:  # a pipe can be read only once
-        stored = Stored.temporary(str(path), Stored(str(path), path).blocks())
-    magic = stored.head(8)
+        local = LocalFile.temporary(str(path), LocalFile(str(path), path).blocks())
+    magic = local.head(8)
     if not (_COMPRESSED.match(magic) or magic.startswith(b"PK\x03\x04")):
-        return [stored]
+        return [local]
     try:
-        return _unzip(stored) if magic.startswith(b"PK") else [_decompress(stored)]
+        return _unzip(local) if magic.startswith(b"PK") else [_decompress(local)]
     except InputError:
         raise
     except Exception as error:  # each codec has errors of its own, with no common base
         if isinstance(error, OSError) and error.errno:
             raise
         raise InputError(
-            f"{stored.name} cannot be unpacked ({error}). It may be cut short: get it again."
+            f"{local.name} cannot be unpacked ({error}). It may be cut short: get it again."
         ) from error
 
 
-def _decompress(stored: Stored) -> Stored:
+def _decompress(local: LocalFile) -> LocalFile:
     from xopen import xopen
 
-    with stored.path.open("rb") as packed, xopen(packed, "rb", threads=0) as file:
-        return Stored.temporary(stored.name, _bounded(file, stored))
+    with local.path.open("rb") as packed, xopen(packed, "rb", threads=0) as file:
+        return LocalFile.temporary(local.name, _bounded(file, local))
 
 
-def _unzip(stored: Stored) -> list[Stored]:
+def _unzip(local: LocalFile) -> list[LocalFile]:
     import zipfile
 
-    with zipfile.ZipFile(stored.path) as archive:
+    with zipfile.ZipFile(local.path) as archive:
         if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
-            return [stored]  # a workbook
+            return [local]  # a workbook
         members = [member for member in archive.infolist() if is_table(Path(member.filename))]
         if not members:
-            raise InputError(f"The archive {stored.name} holds no table. Unpack it to check.")
+            raise InputError(f"The archive {local.name} holds no table. Unpack it to check.")
         files = [Path(member.filename) for member in archive.infolist() if not member.is_dir()]
-        warn_of_skipped(files, stored.name)
-        check_unpacked_size(sum(member.file_size for member in members), stored)
+        warn_of_skipped(files, local.name)
+        check_unpacked_size(sum(member.file_size for member in members), local)
         tables = []
         for member in sorted(members, key=lambda member: member.filename):
-            name = f"{stored.name}/{member.filename}" if len(members) > 1 else stored.name
+            name = f"{local.name}/{member.filename}" if len(members) > 1 else local.name
             with archive.open(member) as file:
-                table = Stored.temporary(name, _blocks(file))
+                table = LocalFile.temporary(name, _blocks(file))
             tables.append(_decompress(table) if _COMPRESSED.match(table.head(8)) else table)
         return tables
 
@@ -115,13 +115,13 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: file.read(_BLOCK), b"")
 
 
-def _bounded(file: IO[bytes], packed: Stored) -> Iterator[bytes]:
+def _bounded(file: IO[bytes], packed: LocalFile) -> Iterator[bytes]:
     for count, block in enumerate(_blocks(file)):
         check_unpacked_size(count * _BLOCK, packed)
         yield block
 
 
-def check_unpacked_size(size: int, packed: Stored) -> None:
+def check_unpacked_size(size: int, packed: LocalFile) -> None:
     if size > FREE_UNPACKED_BYTES and size > MAX_COMPRESSION_RATIO * packed.path.stat().st_size:
         raise InputError(
             f"{packed.name} unpacks to more than {FREE_UNPACKED_BYTES // 10**6} MB and "
@@ -130,35 +130,33 @@ def check_unpacked_size(size: int, packed: Stored) -> None:
         )
 
 
-def detect_encoding(stored: Stored) -> str:
+def detect_encoding(local: LocalFile) -> str:
     """The first of the usual encodings in which the start of the file is valid text."""
     from charset_normalizer import from_bytes
 
     # These options turn off the statistics, which take a lone "°" for another character.
     valid: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
-    found = from_bytes(
-        stored.sample(), cp_isolation=_ENCODINGS, preemptive_behaviour=False, **valid
-    )
+    found = from_bytes(local.sample(), cp_isolation=_ENCODINGS, preemptive_behaviour=False, **valid)
     best = found.best()
     # "Ã©" is what Windows-1252 makes of the UTF-8 half of a file that mixes the two.
     if best is None or "\0" in str(best)[:8] or (best.encoding == "cp1252" and "Ã©" in str(best)):
         raise InputError(
-            f"{stored.name} is not a table in one known encoding. Save it as CSV, Parquet, Arrow, "
+            f"{local.name} is not a table in one known encoding. Save it as CSV, Parquet, Arrow, "
             "JSON Lines or an Excel workbook, or name its encoding with --encoding."
         )
     return "utf-8-sig" if best.bom and best.encoding == "utf_8" else best.encoding.replace("_", "-")
 
 
-def as_utf8(stored: Stored, encoding: str) -> Stored:
+def as_utf8(local: LocalFile, encoding: str) -> LocalFile:
     """The same text in UTF-8. Polars skips a byte-order mark by itself."""
     try:
         "".encode(encoding)
     except LookupError:
         raise InputError(f'"{encoding}" is not an encoding. Try --encoding cp1252.') from None
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        return stored
-    texts = decode(stored.blocks(), encoding, stored.name)
-    return Stored.temporary(stored.name, (text.encode() for text in texts))
+        return local
+    texts = decode(local.blocks(), encoding, local.name)
+    return LocalFile.temporary(local.name, (text.encode() for text in texts))
 
 
 def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from seuil.core.types import PathName
 from seuil.tables.cells import SPACES
 from seuil.tables.header import quoted
 from seuil.tables.io.formats import open_file
-from seuil.tables.io.local_file import Stored
+from seuil.tables.io.local_file import LocalFile
 from seuil.tables.io.paths import expand
 from seuil.tables.io.source import Source
 from seuil.tables.io.table import Chunk, Reading, Table
@@ -80,7 +80,7 @@ def read_batches(
 
 def read_frame(frame: pl.DataFrame, name: str, options: ReadOptions = DEFAULTS) -> Table:
     """A frame in memory, under the rules for files. Messages call it `name`."""
-    return read_table(Source(Stored(name, Path()), frame.lazy()), options=options)
+    return read_table(Source(LocalFile(name, Path()), frame.lazy()), options=options)
 
 
 def _chunks(

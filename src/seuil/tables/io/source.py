@@ -11,7 +11,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.tables.header import column_names, find_column, quoted
-from seuil.tables.io.local_file import Stored
+from seuil.tables.io.local_file import LocalFile
 from seuil.tables.options import MAX_NESTING, DecimalMark
 
 # A batch holds about this many cells, whatever the width of the file.
@@ -52,9 +52,9 @@ class Source:
     # The first and the last rows, as text, in the formats where people add totals.
     edge_rows: Sequence[Sequence[str]] = ()
 
-    def __init__(self, stored: Stored, cells: pl.LazyFrame) -> None:
-        self.name = stored.name
-        self._stored = stored
+    def __init__(self, local: LocalFile, cells: pl.LazyFrame) -> None:
+        self.name = local.name
+        self._local = local
         schema = cells.collect_schema()
         # Each column's name, and its header as the file spells it.
         self.header = column_names(schema.names(), self.name)

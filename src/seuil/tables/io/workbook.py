@@ -14,7 +14,7 @@ import polars as pl
 from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables import dates, numbers
 from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
-from seuil.tables.io.local_file import Stored, check_unpacked_size
+from seuil.tables.io.local_file import LocalFile, check_unpacked_size
 from seuil.tables.io.source import EDGE_ROWS, Source
 from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
@@ -34,11 +34,11 @@ class Sheet(Source):
     unit = "line"
     has_spacing = True
 
-    def __init__(self, stored: Stored, wanted: Collection[str], sheet: str | None) -> None:
+    def __init__(self, local: LocalFile, wanted: Collection[str], sheet: str | None) -> None:
         try:
-            _check_extent(stored)
-            book = fastexcel.read_excel(stored.path.read_bytes())
-            title, text = _choose(book, stored.name, wanted, sheet)
+            _check_extent(local)
+            book = fastexcel.read_excel(local.path.read_bytes())
+            title, text = _choose(book, local.name, wanted, sheet)
             exact = _load(book, title, "float").to_polars()
             head = _head(text)
             titles, first = find_header(head, wanted)
@@ -50,19 +50,19 @@ class Sheet(Source):
             if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
                 raise
             raise InputError(
-                f"{stored.name} cannot be opened as a workbook: it is damaged or has a password. "
+                f"{local.name} cannot be opened as a workbook: it is damaged or has a password. "
                 "Save it again from the spreadsheet, without one."
             ) from error
         self.first_row = first + 1
         self.edge_rows = [*head[first : first + 1], *_head(text.tail(EDGE_ROWS))]
-        name = f'{stored.name} (sheet "{title}")' if len(book.sheet_names) > 1 else stored.name
+        name = f'{local.name} (sheet "{title}")' if len(book.sheet_names) > 1 else local.name
         header = column_names(titles, name)
         cells = [
             _typed(spelled.slice(first), values.slice(first)).alias(column)
             for column, spelled, values in zip(header, text, exact, strict=True)
             if header[column].strip() or (spelled.slice(first).str.strip_chars() != "").any()
         ]
-        super().__init__(Stored(name, stored.path), pl.LazyFrame(cells))
+        super().__init__(LocalFile(name, local.path), pl.LazyFrame(cells))
         self.header = {column: header[column] for column in self.columns}
         self.fields = list(header)
 
@@ -149,32 +149,32 @@ def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
     return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
 
 
-def _check_extent(stored: Stored) -> None:
+def _check_extent(local: LocalFile) -> None:
     """Refuse a workbook that is past a limit, or that cannot be measured.
 
     A sheet is held in memory as a full grid, so one stray far-off cell can exhaust it. The range
     that a sheet declares is no guide: it counts cells that only have a format.
     """
-    if not zipfile.is_zipfile(stored.path):
+    if not zipfile.is_zipfile(local.path):
         return  # an .xls sheet has 256 columns and 65,536 lines at most
-    with zipfile.ZipFile(stored.path) as archive:
+    with zipfile.ZipFile(local.path) as archive:
         if "xl/workbook.bin" in archive.namelist():
             raise InputError(
-                f"{stored.name} is a binary workbook (.xlsb), which cannot be read. "
+                f"{local.name} is a binary workbook (.xlsb), which cannot be read. "
                 "Save it as .xlsx or CSV."
             )
         size = sum(member.file_size for member in archive.infolist())
-        check_unpacked_size(size, stored)
+        check_unpacked_size(size, local)
         if size > MAX_WORKBOOK_BYTES:
             raise InputError(
-                f"{stored.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
+                f"{local.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
                 f"{MAX_WORKBOOK_BYTES // 10**9} GB. Save the sheet as CSV."
             )
         for member in archive.namelist():
             if re.fullmatch(r"content\.xml|xl/worksheets/.*\.xml", member):
                 measure = _open_document if member == "content.xml" else _excel
                 with archive.open(member) as sheet:
-                    _check_cells(measure(sheet), archive.getinfo(member).file_size, stored.name)
+                    _check_cells(measure(sheet), archive.getinfo(member).file_size, local.name)
 
 
 def _check_cells(extents: Iterable[Extent], size: int, file: str) -> None:
