@@ -1,5 +1,6 @@
 """`seuil train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -31,9 +32,18 @@ def train(
     drop: Annotated[
         list[str] | None, options.column("--drop", "A column not to learn from. Repeat it.")
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        options.column("--keep", "Learn from a column although it seems to give the label away."),
+    ] = None,
+    show: options.Show = None,
     weight: options.Weight = None,
     group: options.Group = None,
     time: options.Time = None,
+    random_split: Annotated[
+        bool,
+        typer.Option("--random-split", help="Draw the test rows even if rows seem in time order."),
+    ] = False,
     cv: Annotated[int, typer.Option(metavar="N", min=2, max=100, help="The number of folds.")] = 5,
     report: options.Report = None,
     lang: options.Lang = options.Language.en,
@@ -62,7 +72,6 @@ def train(
     from seuil.presentation.text import training as shown
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
-    from seuil.presentation.text.progress import progress_bar
     from seuil.presentation.text.words import Words
     from seuil.tables.options import ReadOptions
     from seuil.workflows import train as training
@@ -70,17 +79,20 @@ def train(
 
     check_balance(balance, ratio)
     words = Words(lang)
-    with progress_bar(words) as progress:
+    roles = Roles(label, (), positive, weight, cost=cost_column, group=group, time=time)
+    with shown.progress_bar(words) as progress:
         progress("reading", 0)
         dataset = training.read_dataset(
             files,
-            Roles(label, (), positive, weight, cost=cost_column, group=group, time=time),
-            drop or (),
+            replace(roles, drop=drop or (), show=show or ()),
+            keep=keep or (),
+            random_split=random_split,
             options=ReadOptions(sheet, dates, decimal, encoding),
             drop_missing=drop_missing,
         )
         classifier = ThresholdClassifier(goal=aim, balance=balance, cv=cv, ratio=ratio, rng=seed)
         result = training.train(dataset, classifier, progress)
+        document = dumps(shown.training_document(result, words)) if json else None
         if report is not None:
             from seuil.presentation.page.training import training_report
 
@@ -88,8 +100,8 @@ def train(
             progress("page", 0)
             page.save(report)
         classifier.save(model)  # last, so that an interrupted run leaves the earlier model
-    if json:
-        print(dumps(shown.training_document(result, words)))
+    if document is not None:
+        print(document)
     else:
         shown.print_training(result, Printer(words))
     typer.echo(words("training.model-written", path=model), err=True)

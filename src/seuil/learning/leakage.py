@@ -1,81 +1,234 @@
-"""Columns that a model should not learn from, or that look too good to be true."""
+"""What makes a test too easy: columns that leak the target, repeated keys, rows in time order.
 
-from dataclasses import dataclass, replace
+Every rule here is seuil's own heuristic.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from seuil.core.rows import Rows
-from seuil.core.types import Array, Bools
+from seuil.core.types import Array, Bools, Ints
 from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
-from seuil.tables.kinds import NAMED_LIKE_A_KEY, infer
 from seuil.evaluation.scores import Evaluation
+from seuil.learning.examples import is_table, take_rows
+from seuil.tables.columns import as_table, is_plain
+from seuil.tables.kinds import NAMED_LIKE_A_KEY, Typed, infer
 
-_MOST_ROWS = 50_000
-#: A column gives the label away if it alone reaches this average precision...
+#: The rows on which a column is judged, and those of the rare class for a first look at it.
+_MOST_ROWS, _FIRST_LOOK = 50_000, 1000
+#: A column leaks the target if it alone reaches this average precision...
 _ALL_OF_IT = 0.95
 #: ...or if some of its values, or its gaps, mark this share of the rare class and nothing else.
 _PART_OF_IT, _PURITY, _FEWEST_MARKED, _RARE = 0.3, 0.99, 20, 0.3
+#: With fewer rows of a class, some column or other parts the classes by chance.
+_FEWEST_RARE = 10
 #: A key that repeats has at least this many values, and between so many rows for each.
 _FEWEST_KEYS, _ROWS_A_KEY = 50, (1.1, 100)
+#: Position is tied to a column if, of so many stretches of rows, the one that a row is in explains
+#: this share of the column's variance, at this level for the whole table. The label needs less.
+_STRETCHES, _EXPLAINED, _EXPLAINED_OF_LABEL, _ALPHA = 30, 0.2, 0.01, 1e-6
+_NAMED_LIKE_A_TIME = re.compile(
+    r"(?i)(^|[\W_])(date|(date)?time(stamp)?|year|month|week|day|period|step|ann[ée]e|mois|jour)$"
+)
 
 
 @dataclass(frozen=True)
-class Giveaway:
+class TargetLeak:
     """A column that alone finds `recall` of the rare class at this `precision`."""
 
     column: str
     precision: float
     recall: float
 
+    def __str__(self) -> str:
+        return (
+            f'Column "{self.column}" gives the label away: alone, it finds {self.recall:.0%} of '
+            f"the rare class with a precision of {self.precision:.0%}."
+        )
 
-def screen(features: pl.DataFrame, positive: Bools) -> tuple[dict[str, str], list[Giveaway]]:
-    """Why to leave some columns out, and those that give the label away."""
+
+def target_leaks(X: Any, positive: Bools) -> list[TargetLeak]:
+    """The columns of any table that give the label away. Most are cleared by a small sample."""
     rare = positive if positive.mean() <= 0.5 else ~positive
-    sample = np.random.default_rng(0).permutation(len(rare))[:_MOST_ROWS]
-    left_out: dict[str, str] = {}
-    giveaways = []
-    for column in features.iter_columns():
-        typed = infer(column, strict=False)
-        if typed.unusable:
-            left_out[column.name] = typed.unusable
-            continue
-        binned = in_bins(typed, rare)
-        binned = replace(binned, codes=binned.codes[sample])
-        if found := _giveaway(binned, typed.values[sample], rare[sample]):
-            giveaways.append(found)
-    return left_out, giveaways
+    if not is_table(X) or rare.sum() < _FEWEST_RARE:
+        return []
+    rng = np.random.default_rng(0)
+    few = _drawn(np.flatnonzero(rare), _FIRST_LOOK, rng)
+    few = rng.permutation(np.append(few, _drawn(np.flatnonzero(~rare), 2 * len(few), rng)))
+    first_look = enumerate(as_table(take_rows(X, few)))
+    suspects = [at for at, cells in first_look if is_plain(cells) and _gathers(cells, rare[few])]
+    if not suspects:
+        return []
+    rows = np.sort(_drawn(np.arange(len(rare)), _MOST_ROWS, rng))
+    if rare[rows].sum() < _FIRST_LOOK < len(rare) - len(rows):  # too rare to leave to the draw
+        rows = np.union1d(rows, few[rare[few]])
+    table = as_table(take_rows(X, rows))
+    columns = (infer(table.to_series(at), strict=False) for at in suspects)
+    return [leak for typed in columns if not typed.unusable and (leak := _leak(typed, rare[rows]))]
 
 
-def repeated_keys(features: pl.DataFrame) -> list[str]:
+def _drawn(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
+    return rows if len(rows) <= most else rng.choice(rows, most, replace=False)
+
+
+def _gathers(cells: pl.Series, rare: Bools) -> bool:
+    """Whether, in the column's order, many rare rows stand between two others."""
+    cells = cells.alias("")
+    numeric = cells.dtype.is_numeric() or cells.dtype.is_temporal()
+    keys = cells.to_physical().to_numpy() if numeric else cells.cast(pl.String).rank("dense").to_numpy()
+    ranked = rare[keys.argsort(kind="stable")]
+    flanked = np.count_nonzero(ranked[:-2] & ranked[1:-1] & ranked[2:]) / rare.sum()
+    return bool(flanked >= max(0.8 * _PART_OF_IT, rare.mean() ** 2 + 0.1))
+
+
+def _leak(typed: Typed, rare: Bools) -> TargetLeak | None:
+    feature = in_bins(typed, rare)
+    if feature.restates(rare):
+        return TargetLeak(feature.name, 1.0, 1.0)
+    # Each half is scored by the other, so that small bins do not look telling.
+    cells = 2 * feature.codes.astype(np.intp) + np.arange(len(rare)) % 2
+    hits, rows = (np.bincount(cells, each, 2 * feature.size)[cells ^ 1] for each in (rare, None))
+    candidates: list[Array] = [(hits + rare.mean()) / (rows + 1)]
+    if feature.cuts is not None:
+        numbers = as_floats(typed.values)
+        candidates += [np.nan_to_num(sign * numbers, nan=-np.inf) for sign in (1, -1)]
+    for scores in candidates:
+        evaluation = Evaluation._of(Rows(rare, scores))
+        if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):
+            return TargetLeak(feature.name, point.precision, point.recall)
+    codes = _marks(feature)
+    hits, rows = (np.bincount(codes, each)[codes] for each in (rare, None))
+    marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
+    if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
+        return TargetLeak(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
+    return None
+
+
+def _marks(feature: Feature) -> Array:
+    """Categories as they are; numbers as missing, the commonest value, or any other.
+
+    The far end of a sound measure is pure too, so only its being filled in counts.
+    """
+    codes = feature.codes
+    if feature.cuts is None or len(feature.values) <= 2:
+        return codes
+    usual = np.bincount(codes).argmax()
+    return np.where(codes == feature.size - 1, 2, codes != usual)
+
+
+def repeated_keys(features: Iterable[pl.Series]) -> list[str]:
     """The columns that may name a customer or the like, of whom the table has several rows."""
+    keys = (c for c in features if c.dtype == pl.String or NAMED_LIKE_A_KEY.search(c.name))
     return [
         column.name
-        for column in features.iter_columns()
-        if (column.dtype == pl.String or NAMED_LIKE_A_KEY.search(column.name))
-        and (values := column.n_unique()) >= _FEWEST_KEYS
+        for column in keys
+        if (values := column.n_unique()) >= _FEWEST_KEYS
         and _ROWS_A_KEY[0] < column.count() / values < _ROWS_A_KEY[1]
     ]
 
 
-def _giveaway(feature: Feature, column: pl.Series, rare: Bools) -> Giveaway | None:
-    # Each half is scored by the other, so that small bins do not look telling.
-    half = np.arange(len(rare)) % 2
-    cells = 2 * feature.codes.astype(np.intp) + half
-    other = [np.bincount(cells, side, 2 * feature.size)[cells ^ 1] for side in (rare, None)]
-    candidates: list[Array] = [(other[0] + rare.mean()) / (other[1] + 1)]
-    if feature.cuts is not None:
-        candidates += [np.nan_to_num(sign * as_floats(column), nan=-np.inf) for sign in (1, -1)]
-    for scores in candidates:
-        evaluation = Evaluation._of(Rows(rare, scores))
-        if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):
-            return Giveaway(feature.name, point.precision, point.recall)
-    codes = feature.codes
-    if feature.cuts is not None and len(feature.values) > 2:
-        # The far end of a sound measure is pure too, so only its being filled in counts.
-        codes = (codes == feature.size - 1).astype(np.intp)
-    hits, rows = (np.bincount(codes, side)[codes] for side in (rare, None))
-    marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
-    if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
-        return Giveaway(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
-    return None
+@dataclass(frozen=True)
+class RowOrder:
+    """Signs that rows are in time order, with each row's time.
+
+    `column` is a time that "orders" the rows, or else what "varies" most with their position:
+    `None` for the label.
+    """
+
+    evidence: str
+    column: str | None
+    times: pl.Series
+
+
+def row_order(features: Sequence[Typed], positive: Bools) -> RowOrder | None:
+    """The order of time that the rows seem to follow. A sort by label or by a feature is none."""
+    for typed in sorted(features, key=lambda typed: typed.kind != "date"):
+        name = typed.values.name
+        timely = typed.kind == "date" or (typed.kind == "number" and _NAMED_LIKE_A_TIME.search(name))
+        if timely and _follows_position(values := typed.values.alias("")):
+            return RowOrder("orders", name, values.forward_fill().backward_fill())
+    step = 1 + len(positive) // _MOST_ROWS
+    if _changes(positive) < 0.2:
+        return None
+    columns = {t.values.name: _ranks(t.values.alias("").gather_every(step)) for t in features}
+    labels = positive[::step]
+    kinds = {typed.values.name: typed.kind for typed in features}
+    # Under a sort key, what is left to judge is the order among the rows of its commonest value.
+    while key := next((n for n, ranks in columns.items() if _is_sorted(ranks, kinds[n])), None):
+        ranks = columns.pop(key)
+        inside = ranks == np.bincount(ranks).argmax()
+        columns, labels = {n: each[inside] for n, each in columns.items()}, labels[inside]
+    if len(labels) < 10 * _STRETCHES:
+        return None
+    signals: list[tuple[str | None, Array]] = [(None, labels)]
+    signals += [(n, x) for n, ranks in columns.items() for x in _signals(ranks, kinds[n])]
+    ties = [
+        (_explained(x, len(signals)) / (_EXPLAINED if name else _EXPLAINED_OF_LABEL), name)
+        for name, x in signals
+    ]
+    strength, name_ = max(ties, key=lambda tie: tie[0])
+    return RowOrder("varies", name_, pl.Series(np.arange(len(positive)))) if strength >= 1 else None
+
+
+def _ranks(values: pl.Series) -> Ints:
+    """From 1, and 0 where missing."""
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+
+
+def _follows_position(times: pl.Series) -> bool:
+    """Whether times rise or fall along the rows, a few late entries aside."""
+    ranks = times.drop_nulls().rank().to_numpy()
+    if 2 * len(ranks) < len(times) or len(np.unique(ranks)) < 3:
+        return False
+    return _is_monotonic(ranks) or abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= 0.95
+
+
+def _is_monotonic(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _is_sorted(ranks: Ints, kind: str) -> bool:
+    present = ranks[ranks > 0]
+    if not len(present) or present.min() == present.max():
+        return False
+    if kind == "category":  # in whatever alphabet
+        return bool(np.count_nonzero(np.diff(present)) < np.count_nonzero(np.bincount(present)))
+    return _is_monotonic(present)
+
+
+def _signals(ranks: Ints, kind: str) -> Iterator[Array]:
+    """A column as numbers whose means can be compared."""
+    if kind == "category":
+        yield from (ranks == code for code in np.argsort(-np.bincount(ranks), kind="stable")[:5])
+    else:
+        yield ranks
+
+
+def _changes(values: Array) -> float:
+    """The mean squared step between neighbours, over that of shuffled rows (von Neumann, 1941)."""
+    x = values.astype(np.float64)
+    return float(np.mean(np.diff(x) ** 2) / (2 * x.var())) if x.var() else 0.0
+
+
+def _explained(values: Array, tests: int) -> float:
+    """The share of variance between stretches of rows, beyond chance; 0 unless it is significant."""
+    x = values.astype(np.float64)
+    if (changes := _changes(x)) == 0:
+        return 0.0
+    stretch = np.arange(len(x)) * _STRETCHES // len(x)
+    between = float((np.bincount(stretch, x - x.mean()) ** 2 / np.bincount(stretch)).sum())
+    share = between / (len(x) * x.var())
+    # Neighbours may be alike for other reasons, as one customer's rows are: they count for less.
+    alike = min(changes / max(1 - share, 1e-9), 1)
+    effective = len(x) * alike / (2 - alike)
+    # A rare value in a stretch or two proves little, however many rows lack it.
+    rarest = min(np.count_nonzero(x != x.min()), np.count_nonzero(x != x.max()))
+    significant = special.chdtrc(_STRETCHES - 1, share * effective) < _ALPHA / tests
+    return share - (_STRETCHES - 1) / effective if significant and rarest >= 2 * _STRETCHES else 0.0

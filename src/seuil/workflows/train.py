@@ -1,30 +1,34 @@
-"""From files to a trained model, and its figures on rows that took no part in any choice."""
+"""From files to a trained model, and its figures on rows that took no part in any choice.
+
+`read_dataset` makes checked examples of the files, and `train` splits them, fits and tests.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.core.rows import Rows, check_amounts
+from seuil.core.rows import check_amounts
+from seuil.core.types import Floats
 from seuil.decision.parsing import as_goal, with_amounts
 from seuil.evaluation.scores import Evaluation
 from seuil.inference.resampling import generator
-from seuil.learning import plan
-from seuil.learning.balancing_comparison import BalancingComparison, compare_on
+from seuil.learning.balancing_comparison import BalancingComparison
 from seuil.learning.classifier import ThresholdClassifier, figures_of
-from seuil.learning.ensemble.sample import Sample
 from seuil.learning.examples import Examples, check_examples
 from seuil.learning.importance import Importance, permutation_importance
-from seuil.learning.leakage import Giveaway, repeated_keys, screen
+from seuil.learning.leakage import RowOrder, TargetLeak, repeated_keys, row_order, target_leaks
 from seuil.learning.learner import Progress, silent
-from seuil.learning.splits import folds, hold_out
+from seuil.learning.splits import hold_out
 from seuil.tables.io.read import Sources, read_table
+from seuil.tables.io.table import Table
+from seuil.tables.kinds import Typed, infer
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.workflows.assessment import Assessment, AssessmentOptions
@@ -35,88 +39,147 @@ TEST_SHARE = 0.2
 FEWEST_OF_A_CLASS = 10
 #: Rows of each class that are enough to draw the training curve.
 _CURVE_ROWS = 20_000
-#: Rows that are enough for a comparison that only informs the page.
-_COMPARED_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The examples in some files, and what was noticed about their columns."""
+    """The examples in some files, and what was noticed about them."""
 
     examples: Examples
+    #: The label's column, and the positive class as the files spell it.
     label: str
-    #: Why each column that is no feature was left out: a `Reason` of `diagnosis.features`.
+    positive: str
+    #: The code of the reason why each other column is no feature.
     left_out: dict[str, str]
     #: The keys that several rows share, when no split keeps those rows together.
     repeated: list[str]
-    giveaways: list[Giveaway]
-    #: Each row's time and amount, by its position in the files.
-    times: Any
-    amounts: Any
+    #: The columns that leak the target, and that the user chose to keep.
+    leaks: list[TargetLeak]
+    #: The order of time that was found in the rows, when none was given.
+    order: RowOrder | None
+    #: Each row's date or period, and its amount, by its position in the files.
+    times: pl.Series | None
+    amounts: Floats | None
+    #: The features whose values may be printed even if they could name a person.
+    show: list[str]
     dropped: int
+    dropped_positives: int
 
 
 def read_dataset(
     files: Sources,
     roles: Roles,
-    drop: Sequence[str] = (),
     *,
+    keep: Collection[str] = (),
+    random_split: bool = False,
     options: ReadOptions = DEFAULTS,
     drop_missing: bool = False,
 ) -> Dataset:
-    """Every column is a feature, but for the label, weight, group, time and identifiers."""
-    wanted = [*roles.required, *drop]
+    """Every column is a feature, but for the label, weight, group, time and identifiers.
+
+    A column that leaks the target is an error, unless it is in `keep`.
+    """
+    if random_split and roles.time is not None:
+        raise InputError("--time tests on the latest rows, and --random-split does not. Pass one.")
+    wanted = [*roles.required, *roles.drop, *roles.show, *keep]
     table = read_table(files, columns=wanted, others=True, options=options)
-    table = table.complete(roles.required, drop=drop_missing)
-    if table.find(roles.label) in map(table.find, drop):
-        raise InputError(f'Column "{roles.label}" is the label, so it cannot be dropped.')
-    origin, labels = file_origin(table, roles), table.labels(roles.label)
-    excluded = {table.find(name) for name in wanted if name != roles.cost or name in drop}
-    features = table.features(excluded)
-    if not features.width:
-        raise InputError("The files have no column to learn from, beside the label. Add some.")
+    table = table.complete(replace(roles, group=None).required, drop=drop_missing)
+    columns, left_out = _read_features(table, roles)
+    repeated = [] if roles.group or roles.time else repeated_keys(typed.values for typed in columns)
+    features = [typed for typed in columns if typed.values.name not in left_out]
+    if not features:
+        raise InputError(
+            "The files have no column to learn from, beside the label, identifiers, free text "
+            "and constants. Add some."
+        )
     times = None if roles.time is None else table.times(roles.time)
+    examples = _examples(table, roles, features, times)
+    order = None
+    if times is None and not random_split:
+        positive = np.bincount(examples.positions, examples.positive, len(table)) > 0
+        if order := row_order(features, positive):
+            ranks = order.times.gather(examples.positions).rank("dense")
+            examples = replace(examples, time=ranks.to_numpy().astype(np.intp))
+            if order.times.dtype.is_temporal() and len(features) > 1:
+                # Like a column that is given as the time, it dates the rows and teaches nothing.
+                left_out[str(order.column)] = "time"
+                times = order.times
+                kept = [cells for cells in examples.X if cells.name != order.column]
+                examples = replace(examples, X=pl.DataFrame(kept))
+    leaks = target_leaks(examples.X, examples.positive)
+    _refuse_leaks([leak for leak in leaks if leak.column not in map(table.find, keep)])
+    amounts = None
+    if roles.cost is not None:
+        title = f'Column "{roles.cost}"'
+        amounts = check_amounts(table.numbers(roles.cost), title, file_origin(table, roles))
+    return Dataset(
+        examples,
+        table.find(roles.label),
+        table.text(roles.label)[int(examples.positions[examples.positive.argmax()])],
+        left_out,
+        [name for name in repeated if left_out.get(name) != "free-text"],
+        leaks,
+        order,
+        times,
+        amounts,
+        [name for name in map(table.find, roles.show) if name in examples.X.columns],
+        table.dropped,
+        table.dropped_positives(roles.label, roles.positive),
+    )
+
+
+def _read_features(table: Table, roles: Roles) -> tuple[list[Typed], dict[str, str]]:
+    """The columns that play no other part, and why some of them can teach nothing."""
+    dropped = set(map(table.find, roles.drop))
+    if table.find(roles.label) in dropped:
+        raise InputError(f'Column "{roles.label}" is the label, so it cannot be dropped.')
+    excluded = dropped | set(map(table.find, replace(roles, cost=None).required))
+    columns = {name: infer(table.cells(name)) for name in table.columns if name not in excluded}
+    left_out: dict[str, str] = {n: t.unusable for n, t in columns.items() if t.unusable}
+    return [typed for name, typed in columns.items() if left_out.get(name) != "unsupported"], left_out
+
+
+def _examples(
+    table: Table, roles: Roles, features: list[Typed], times: pl.Series | None
+) -> Examples:
+    origin, labels = file_origin(table, roles), table.labels(roles.label)
+    # Categories were told on all the rows. On the training rows alone, they might pass for numbers.
+    X = pl.DataFrame(
+        [t.values.cast(pl.Categorical) if t.kind == "category" else t.values for t in features]
+    )
     examples = check_examples(
-        features,
+        X,
         labels,
         pos_label=as_label(roles.positive, labels),
         sample_weight=None if roles.weight is None else table.numbers(roles.weight),
-        groups=None if roles.group is None else table.text(roles.group),
+        groups=None if roles.group is None else table.text(roles.group).set(table.missing(roles.group), None),
         time=times,
         origin=origin,
     )
-    for side, rows in (("positives", examples.positive), ("negatives", ~examples.positive)):
+    for name, rows in (("positives", examples.positive), ("negatives", ~examples.positive)):
         if (count := int(rows.sum())) < FEWEST_OF_A_CLASS:
             raise InputError(
-                f"Too few {side}: {origin.label} has {count}, and the folds and the test part "
-                f"need at least {FEWEST_OF_A_CLASS} between them. Gather more {side}."
+                f"Too few {name}: {origin.label} has {count}, and the folds and the test part "
+                f"need at least {FEWEST_OF_A_CLASS} between them. Gather more {name}."
             )
-    amounts = None
-    if roles.cost is not None:
-        amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
-    left_out, giveaways = screen(examples.X, examples.positive)
-    if len(left_out) == features.width:
-        raise InputError(
-            "Every column is an identifier, free text or a constant. Add some to learn from."
+    return examples
+
+
+def as_argument(name: str) -> str:
+    """A column's name as it can be pasted into a shell."""
+    return shlex.quote(name) if set(name) & set('"$`\\!') else f'"{name}"'
+
+
+def _refuse_leaks(leaks: list[TargetLeak]) -> None:
+    if leaks:
+        drop, keep = (
+            " ".join(f"{option} {as_argument(leak.column)}" for leak in leaks)
+            for option in ("--drop", "--keep")
         )
-    repeated = repeated_keys(features) if roles.group is None and roles.time is None else []
-    left_out |= {n: "unsupported" for n in table.columns if n not in excluded and n not in features}
-    # The reader chose text on all the rows. On the training rows alone, it might pass for numbers.
-    kept = [
-        cells.cast(pl.Categorical) if cells.dtype == pl.String else cells
-        for cells in examples.X
-        if cells.name not in left_out
-    ]
-    return Dataset(
-        replace(examples, X=pl.DataFrame(kept)),
-        table.find(roles.label),
-        left_out,
-        [name for name in repeated if left_out.get(name) != "free-text"],
-        giveaways,
-        times,
-        amounts,
-        table.dropped,
-    )
+        raise InputError(
+            f"{' '.join(map(str, leaks))} What is known only after the outcome makes a model "
+            f"that fails on new rows: pass {drop}. If it is known beforehand, pass {keep}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,34 +194,52 @@ class Training:
 
     @property
     def unused(self) -> int:
-        """The later rows of groups that training saw, which can neither teach nor test."""
+        """The rows of groups that span the split in time, which can neither teach nor test."""
         return len(self.dataset.examples) - len(self.train) - len(self.test)
+
+    @property
+    def split(self) -> str:
+        """How the test rows were picked: by "time", by "position", by "groups" or at "random"."""
+        if self.test.time is None:
+            return "random" if self.test.groups is None else "groups"
+        order = self.dataset.order
+        return "position" if order and order.evidence == "varies" else "time"
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the model reads."""
+        return [column.name for column in self.classifier.estimator_.encoding.columns]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why it reads no other, those with a part to play aside."""
+        return self.dataset.left_out | dict(self.classifier.estimator_.encoding.left_out)
 
     @cached_property
     def assessment(self) -> Assessment:
         """The test rows, at the threshold that was set without them."""
-        classifier, test, times = self.classifier, self.test, self.dataset.times
-        rows = test.scored(np.arange(len(test)), classifier.score_samples(test.X))
-        question = AssessmentOptions(
-            goal=plan.goal_on(as_goal(classifier.goal), test, np.arange(len(test))),
+        classifier, test, dataset = self.classifier, self.test, self.dataset
+        times = None if classifier.threshold_ is None else dataset.times
+        options = AssessmentOptions(
+            goal=test.goal(as_goal(classifier.goal)),
             threshold=classifier.threshold_,
             settled=classifier.choice_,
             rng=classifier.rng,
             features=test.X,
-            time=None if times is None or classifier.threshold_ is None else times[test.positions],
+            show=dataset.show,
+            time=None if times is None else times[test.positions],
         )
-        models = {"model": Evaluation._of(rows)}
-        return Assessment(models, question, self.dataset.dropped)
+        models = {"model": self._evaluated(test)}
+        return Assessment(models, options, dataset.dropped, dataset.dropped_positives)
 
     @cached_property
     def on_training_rows(self) -> Evaluation:
         """The same model on the rows that it was given, which flatter it."""
-        train, rng = self.train, generator(self.classifier.rng)
-        few = Sample.of(np.arange(len(train)), train.positive, train.weights).thinned(
-            _CURVE_ROWS, rng
-        )
-        rows = Rows(few.positive, self.classifier.score_samples(train.X[few.matrix]), few.weights)
-        return Evaluation._of(rows)
+        return self._evaluated(self.train.thinned(_CURVE_ROWS, generator(self.classifier.rng)))
+
+    def _evaluated(self, examples: Examples) -> Evaluation:
+        scores = self.classifier.estimator_.scores(examples.X)
+        return Evaluation._of(examples.scored(np.arange(len(examples)), scores))
 
     @cached_property
     def importance(self) -> list[Importance]:
@@ -170,20 +251,7 @@ class Training:
     @cached_property
     def balancing(self) -> BalancingComparison | None:
         """The comparison behind "auto", or one on some training rows; `None` if too few."""
-        classifier, seen, rng = self.classifier, self.train, generator(self.classifier.rng)
-        if classifier.balancing_ is not None:
-            return classifier.balancing_
-        learner = plan.learner_of(None, classifier.cv)
-        try:
-            if len(seen) > 2 * _COMPARED_ROWS:
-                seen = seen.take(hold_out(seen, _COMPARED_ROWS / len(seen), rng).held)
-            splits = folds(seen, 3, rng)
-        except InputError:
-            return None
-        goal = as_goal(classifier.goal)
-        return compare_on(
-            seen, splits, learner, goal, classifier.ratio, rng, progress=self.progress
-        )
+        return self.classifier._compare_balancing(self.train, self.progress)
 
 
 def train(
@@ -193,11 +261,18 @@ def train(
     examples = dataset.examples
     if dataset.amounts is not None:
         classifier.set_params(goal=with_amounts(as_goal(classifier.goal), dataset.amounts))
-    split = hold_out(examples, TEST_SHARE, generator(classifier.rng))
-    seen, test = examples.take(split.train), examples.take(split.held)
-    progress("training", 0)
-    training = Training(classifier.fit_examples(seen, progress), dataset, seen, test, progress)
+    try:
+        seen, test = map(examples.take, hold_out(examples, TEST_SHARE, generator(classifier.rng)))
+        progress("training", 0)
+        classifier._fit_examples(seen, progress)
+    except InputError as error:
+        if dataset.order is None or not str(error).startswith("Too few"):
+            raise
+        raise InputError(
+            f"{error} The rows seem to be in time order. If they are not, pass --random-split."
+        ) from None
     progress("testing", 0)
+    training = Training(classifier, dataset, seen, test, progress)
     model = training.assessment.models[0]
     figures = figures_of(model.evaluation)
     if model.point is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.balancing import (
@@ -17,9 +16,7 @@ from seuil.presentation.page import Report, Section, Table
 from seuil.presentation.text.balancing import balancing_table, balancing_verdict
 from seuil.presentation.text.training import column_findings, method_in_words
 from seuil.presentation.text.words import Words
-
-if TYPE_CHECKING:
-    from seuil.workflows.train import Training
+from seuil.workflows.train import Training
 
 _COLUMNS_SHOWN = 10
 
@@ -42,7 +39,7 @@ def training_report(training: Training, words: Words) -> Report:
     return Report(
         training.assessment,
         lang=words.lang,
-        title=words("training.title", label=training.dataset.label),
+        title=words("training.title", label=training.dataset.label, value=training.dataset.positive),
         opening=[method_in_words(training, words), *warnings],
         sections=sections,
     )

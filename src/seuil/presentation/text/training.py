@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seuil.presentation.text.balancing import balancing_table, balancing_verdict, method_name
 from seuil.presentation.text.console import Printer
@@ -11,43 +16,67 @@ from seuil.presentation.text.sentences import goal_in_words, promise_in_words
 from seuil.presentation.text.terminal import print_assessment
 from seuil.presentation.text.words import Words
 from seuil.tables.header import quoted
+from seuil.workflows.train import Training, as_argument
 
-if TYPE_CHECKING:
-    from seuil.workflows.train import Training
+
+@contextmanager
+def progress_bar(words: Words) -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal's standard error. Call it with a stage's code and the share done."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description:<28}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1)
+
+        def advance(stage: str, done: float) -> None:
+            # A task that reaches its total stops its clock.
+            bar.update(
+                task, description=words(f"training.stage-{stage}"), completed=min(done, 0.99)
+            )
+
+        yield advance
 
 
 def column_findings(training: Training, words: Words) -> list[dict[str, Any]]:
-    """The columns that may flatter the figures, then those that were left out."""
-    found: list[tuple[str, dict[str, Any], str]] = [
-        ("label-leak", vars(leak), words("training.leak", leak=leak, column=quoted([leak.column])))
-        for leak in training.dataset.giveaways
-    ]
-    found += [
-        ("repeated-identifier", {"column": name}, words("training.repeats", column=quoted([name])))
-        for name in training.dataset.repeated
-    ]
-    if left_out := training.dataset.left_out:
+    """What the columns tell of the split, those that may flatter the figures, those left out."""
+    dataset, found = training.dataset, []
+
+    def add(code: str, values: dict[str, Any], key: str, **fields: Any) -> None:
+        message = words(f"training.{key}", **fields)
+        found.append({"code": code, "model": None, "message": message, "values": values})
+
+    def named(column: str) -> dict[str, str]:
+        return {"column": quoted([column]), "argument": as_argument(column)}
+
+    for leak in dataset.leaks:
+        add("label-leak", vars(leak), "leak", leak=leak, **named(leak.column))
+    if order := dataset.order:
+        column = dataset.label if order.column is None else order.column
+        values = {"column": column, "evidence": order.evidence}
+        add("time-order", values, f"order-{order.evidence}", **named(column))
+    for column in dataset.repeated:
+        add("repeated-identifier", {"column": column}, "repeats", **named(column))
+    if left_out := training.left_out:
         items = [f"{quoted([name])} ({words(f'findings.{why}')})" for name, why in left_out.items()]
-        message = words("training.left-out", columns=words.join(items))
-        found.append(("columns-left-out", {"columns": left_out}, message))
-    return [
-        {"code": code, "model": None, "message": message, "values": values}
-        for code, values, message in found
-    ]
+        add("columns-left-out", {"columns": left_out}, "left-out", columns=words.join(items))
+    return found
 
 
 def method_in_words(training: Training, words: Words) -> str:
-    """Which rows did what, and what the threshold was chosen for."""
-    classifier, test = training.classifier, training.test
-    choice, columns = classifier.choice_, classifier.estimator_.encoding.columns
-    how = "time" if test.time is not None else "groups" if test.groups is not None else "random"
-    parts = [words("training.trained", rows=len(training.train), columns=len(columns))]
+    """What is looked for, which rows did what, and what the threshold was chosen for."""
+    classifier, dataset = training.classifier, training.dataset
+    choice = classifier.choice_
+    parts = [
+        words("training.positive", label=dataset.label, value=dataset.positive),
+        words("training.trained", rows=len(training.train), columns=len(training.columns)),
+    ]
     if classifier.balance_ != "none":
         parts.append(words("training.balanced", name=method_name(classifier.balance_, words)))
     if choice.met:
         rows, goal = classifier.held_out_.rows, goal_in_words(choice.goal, words)
         parts += [words("training.chosen", rows=rows, goal=goal), promise_in_words(choice, words)]
-    parts.append(words(f"training.tested-{how}", rows=len(test)))
+    parts.append(words(f"training.tested-{training.split}", rows=len(training.test)))
     if training.unused:
         parts.append(words("training.unused", rows=training.unused))
     return " ".join(filter(None, parts))
@@ -75,14 +104,23 @@ def training_document(training: Training, words: Words) -> dict[str, Any]:
     document = assessment_document(training.assessment, words)
     (model,) = document["models"].values()
     model["choice"]["goal"] = str(classifier.choice_.goal)
+    if (threshold := classifier.threshold_) is not None:
+        model["choice"]["value"] = training.assessment.models[0].goal_value(threshold)
     document["findings"][:0] = column_findings(training, words)
-    comparison = classifier.balancing_
+    model["errors"] = training.assessment.models[0].errors
+    comparison, seen = training.balancing, training.on_training_rows
     document["training"] = {
+        "label": training.dataset.label,
+        "positive": training.dataset.positive,
+        "split": training.split,
         "rows": len(training.train),
         "positives": training.train.positive.sum(),
         "unused_rows": training.unused,
-        "columns": [column.name for column in classifier.estimator_.encoding.columns],
-        "left_out": training.dataset.left_out,
+        "columns": training.columns,
+        "left_out": training.left_out,
+        "average_precision": seen.average_precision,
+        "roc_auc": seen.roc_auc,
+        "importance": [vars(importance) for importance in training.importance],
         "balance": classifier.balance_,
         "choice": choice_document(classifier.choice_, words),
         "balancing": comparison
