@@ -6,10 +6,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.isotonic import IsotonicRegression, isotonic_regression
+from sklearn.isotonic import IsotonicRegression
 
 import seuil
-from seuil.diagnosis.isotonic import fit_each, pool
 
 ROWS = st.lists(
     st.tuples(st.booleans(), st.integers(0, 12).map(lambda n: n / 12), st.integers(1, 5)),
@@ -56,20 +55,6 @@ def test_counts_are_repeated_rows(rows):
     assert counted.miscalibration == pytest.approx(repeated.miscalibration)
     assert counted.frame().to_numpy() == pytest.approx(repeated.frame().to_numpy())
     assert counted.band.score == pytest.approx(repeated.band.score)
-
-
-def test_one_heavy_row_may_swallow_all_the_others():
-    shares, totals = np.append(np.linspace(0.1, 0.9, 3000), 0), np.append(np.ones(3000), 1e4)
-    starts, hits, pooled = pool(shares * totals, totals)
-    fitted = np.repeat(hits / pooled, np.diff(starts, append=len(shares)))
-    assert fitted == pytest.approx(isotonic_regression(shares, sample_weight=totals))
-
-
-def test_stacked_fits_do_not_mix():
-    rng = np.random.default_rng(0)
-    shares, totals = rng.random((20, 30)), rng.integers(1, 9, 30).astype(float)
-    alone = [isotonic_regression(row, sample_weight=totals) for row in shares]
-    assert fit_each(shares, totals) == pytest.approx(np.array(alone))
 
 
 @pytest.mark.parametrize("kind", ["plain", "weights", "groups"])

@@ -160,7 +160,9 @@ class Calibration(Described):
 
     @cached_property
     def _expected(self) -> float:
-        terms = (c.scores if c.weights is None else c.scores * c.weights for c in self._ranking.classes)
+        terms = (
+            c.scores if c.weights is None else c.scores * c.weights for c in self._ranking.classes
+        )
         return sum(float(each.sum(dtype=np.float64)) for each in terms)
 
     @cached_property

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from seuil.core.errors import InputError
 from seuil.core.confusion import OperatingPoint
-from seuil.core.threads import BLOCK, blocks, thread_map
-from seuil.diagnosis.bins import round_edges
+from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.result import Arrays, Described, record
 from seuil.core.rows import Rows
+from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.thresholds import flag, one_threshold
 from seuil.core.types import Array, Floats
+from seuil.diagnosis.bins import round_edges
 
 if TYPE_CHECKING:
     import polars as pl
@@ -173,7 +173,10 @@ def score_range(ranking: Ranking) -> ScoreRange:
 
     parts = [c.scores[block] for c in ranking.classes for block in blocks(len(c), 2 * BLOCK)]
     found = np.array(thread_map(ends, parts, sum(map(len, parts)) // 8))
-    (low, first), (high, last) = found[:, ::2].min(axis=0).tolist(), found[:, 1::2].max(axis=0).tolist()
+    (low, first), (high, last) = (
+        found[:, ::2].min(axis=0).tolist(),
+        found[:, 1::2].max(axis=0).tolist(),
+    )
     return ScoreRange(low, high, (first, last) if first <= last else (0.0, 1.0))
 
 

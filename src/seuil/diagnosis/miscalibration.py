@@ -49,7 +49,9 @@ def worst_range(ranking: Ranking) -> MiscalibratedRange | None:
     if found is None:
         return None
     starts = np.append(0, CUTS)
-    hits, _, misses, _, expected, _ = _bins(ranking)[:, (found.low <= starts) & (starts < found.high)]
+    hits, _, misses, _, expected, _ = _bins(ranking)[
+        :, (found.low <= starts) & (starts < found.high)
+    ]
     weighted = np.array([hits.sum(), expected.sum()]) / max((hits + misses).sum(), 1e-300)
     shares = np.array([weighted, [found.observed, found.expected]]).clip(1e-9, 1 - 1e-9)
     by_weight, by_row = np.abs(np.diff(special.logit(shares)).ravel())

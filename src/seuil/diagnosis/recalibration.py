@@ -76,7 +76,12 @@ def likelihood(data: Sequence[Outcomes], a: float, b: float) -> tuple[float, Flo
         if weights is not None:
             loss, wrong = loss * weights[block], wrong * weights[block]
         curvature = wrong * right
-        moments = [wrong.sum(), (wrong * x).sum(), curvature.sum(), (curvature := curvature * x).sum()]
+        moments = [
+            wrong.sum(),
+            (wrong * x).sum(),
+            curvature.sum(),
+            (curvature := curvature * x).sum(),
+        ]
         return np.array([loss.sum(), *moments, (curvature * x).sum()]) * [1, sign, sign, 1, 1, 1]
 
     jobs = [(part, block) for part in data for block in blocks(len(part.x), 1 << 14)]

@@ -81,7 +81,11 @@ def _gathers(cells: pl.Series, rare: Bools) -> bool:
     """Whether, in the column's order, many rare rows stand between two others."""
     cells = cells.alias("")
     numeric = cells.dtype.is_numeric() or cells.dtype.is_temporal()
-    keys = cells.to_physical().to_numpy() if numeric else cells.cast(pl.String).rank("dense").to_numpy()
+    keys = (
+        cells.to_physical().to_numpy()
+        if numeric
+        else cells.cast(pl.String).rank("dense").to_numpy()
+    )
     ranked = rare[keys.argsort(kind="stable")]
     flanked = np.count_nonzero(ranked[:-2] & ranked[1:-1] & ranked[2:]) / rare.sum()
     return bool(flanked >= max(0.8 * _PART_OF_IT, rare.mean() ** 2 + 0.1))
@@ -150,7 +154,9 @@ def row_order(features: Sequence[Typed], positive: Bools) -> RowOrder | None:
     """The order of time that the rows seem to follow. A sort by label or by a feature is none."""
     for typed in sorted(features, key=lambda typed: typed.kind != "date"):
         name = typed.values.name
-        timely = typed.kind == "date" or (typed.kind == "number" and _NAMED_LIKE_A_TIME.search(name))
+        timely = typed.kind == "date" or (
+            typed.kind == "number" and _NAMED_LIKE_A_TIME.search(name)
+        )
         if timely and _follows_position(values := typed.values.alias("")):
             return RowOrder("orders", name, values.forward_fill().backward_fill())
     step = 1 + len(positive) // _MOST_ROWS

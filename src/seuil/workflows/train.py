@@ -136,7 +136,9 @@ def _read_features(table: Table, roles: Roles) -> tuple[list[Typed], dict[str, s
     excluded = dropped | set(map(table.find, replace(roles, cost=None).required))
     columns = {name: infer(table.cells(name)) for name in table.columns if name not in excluded}
     left_out: dict[str, str] = {n: t.unusable for n, t in columns.items() if t.unusable}
-    return [typed for name, typed in columns.items() if left_out.get(name) != "unsupported"], left_out
+    return [
+        typed for name, typed in columns.items() if left_out.get(name) != "unsupported"
+    ], left_out
 
 
 def _examples(
@@ -152,7 +154,9 @@ def _examples(
         labels,
         pos_label=as_label(roles.positive, labels),
         sample_weight=None if roles.weight is None else table.numbers(roles.weight),
-        groups=None if roles.group is None else table.text(roles.group).set(table.missing(roles.group), None),
+        groups=None
+        if roles.group is None
+        else table.text(roles.group).set(table.missing(roles.group), None),
         time=times,
         origin=origin,
     )

@@ -141,7 +141,9 @@ class ErrorAnalysis(Described):
             check_name(name, columns, "column to show")
         if (weights := rows.weights) is not None and not weights.all():
             rows = rows.take(weights > 0)
-            columns = {name: cells.gather(np.flatnonzero(weights)) for name, cells in columns.items()}
+            columns = {
+                name: cells.gather(np.flatnonzero(weights)) for name, cells in columns.items()
+            }
         binned = thread_map(
             lambda name: feature_of(columns[name], rows, name in show), [*columns], len(rows)
         )
@@ -171,6 +173,11 @@ class ErrorAnalysis(Described):
         return cls(threshold, *overall, slices, tuple(each for _, each in profiles), left_out)
 
     of = _of
+
+    @property
+    def searched(self) -> int:
+        """How many features were searched."""
+        return sum(profile.feature not in self.left_out for profile in self.profiles)
 
     def plot(self, feature: str | None = None, *, lang: str = "en") -> alt.TopLevelMixin:
         """Draw both error rates along a feature, with their intervals and counts.
@@ -230,9 +237,13 @@ class _Class:
         for candidate in find_slices(self._features, self.codes, self.trials):
             part, whole = self._sums(candidate)
             # The search judged it on the rows that earlier slices left.
-            if matters(part, whole, avoidable_errors(whole)) and self._is_shared(candidate) and not any(
-                self._extends(candidate, other) or self._repeats(candidate, other)
-                for other in earlier
+            if (
+                matters(part, whole, avoidable_errors(whole))
+                and self._is_shared(candidate)
+                and not any(
+                    self._extends(candidate, other) or self._repeats(candidate, other)
+                    for other in earlier
+                )
             ):
                 elsewhere = (whole[0] - part[0]) / (whole[1] - part[1])
                 excess = float((part[0] - elsewhere * part[1]) / whole[0])

@@ -11,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from seuil.core.ranking import Ranking
-from seuil.core.arrays import factorize
 from seuil.core import areas
+from seuil.core.arrays import factorize
+from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present, record
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools, Floats, Ints
@@ -155,7 +155,9 @@ def is_another_score(feature: Feature, rows: Rows) -> bool:
         return False
     sample = [index[:: 1 + len(index) // _SAMPLE] for index in classes]
     correlations = [
-        pl.select(pl.corr(pl.Series(feature.codes[i]), pl.Series(rows.scores[i]), method="spearman"))
+        pl.select(
+            pl.corr(pl.Series(feature.codes[i]), pl.Series(rows.scores[i]), method="spearman")
+        )
         for i in sample
     ]
     if not any(abs(each.item() or 0) >= least_correlation for each in correlations):

@@ -239,7 +239,10 @@ def _best_bins(feature: Feature, table: Floats, whole: Floats, avoidable: float)
     best = _Best(np.zeros(feature.size, dtype=bool), -math.inf, 0.0)
     for family, share in families:
         if len(kept := np.flatnonzero(matters(family.sums, whole, avoidable))):
-            statistics, criticals = log_likelihood_ratio(family.sums[:, kept], whole), family.criticals[kept]
+            statistics, criticals = (
+                log_likelihood_ratio(family.sums[:, kept], whole),
+                family.criticals[kept],
+            )
             pick = int((statistics - criticals).argmax())
             statistic, critical = float(statistics[pick]), float(criticals[pick]) - math.log(share)
             if statistic - critical > best.statistic - best.critical:
@@ -292,7 +295,9 @@ def _subsets(feature: Feature, table: Floats, whole: Floats) -> _Family:
         squared_weights[choices] + 1e-300
     )
     worst = choices[np.argsort(-excess, kind="stable")[:_MAX_VALUES]]
-    criticals = [math.log(math.comb(len(choices), k) * k * (k + 1)) for k in range(1, len(worst) + 1)]
+    criticals = [
+        math.log(math.comb(len(choices), k) * k * (k + 1)) for k in range(1, len(worst) + 1)
+    ]
     return _Family(
         table[:, worst].cumsum(axis=1),
         np.array(criticals),

@@ -7,6 +7,7 @@ from seuil.core.types import Floats, Values
 from seuil.diagnosis.distribution import Distribution
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.text.findings import near_in_words
 from seuil.presentation.text.words import Words
 
 #: Each class's outcome below the threshold and from it up, and the way that its bars point.
@@ -31,7 +32,7 @@ def _distribution(distribution: Distribution, words: Words) -> Spec:
 
 def distribution_chart(distribution: Distribution, words: Words, *, chosen: bool) -> Spec:
     """Positives above and negatives below. The threshold is marked and spoken of if `chosen`."""
-    edges = distribution.edges
+    words, edges = words.weighted_by(distribution.weight_name), distribution.edges
     gap = _GAP * (edges[1] / 2 - edges[0] / 2) * 2
     lows, highs = edges[:-1] + gap, edges[1:] - gap
     names = {cell: words(f"charts.{cell}") for cell in theme.OUTCOMES}
@@ -60,11 +61,11 @@ def distribution_chart(distribution: Distribution, words: Words, *, chosen: bool
     ]
     if chosen and edges[0] <= distribution.threshold <= edges[-1]:
         layers.append(theme.guide([distribution.threshold] * 2, [bottom, top]))
-    low, high = distribution.near
-    near = words("charts.near", share=distribution.near_share, low=low, high=high)
     return theme.chart(
-        near if chosen else words("charts.distribution-title"),
-        words("charts.distribution-about"),
+        near_in_words(distribution, words)
+        if chosen
+        else words("findings.chart-distribution-title"),
+        words("findings.chart-distribution-about"),
         layers,
         x=theme.axis("x", words("charts.score"), words, (edges[0], edges[-1]), grid=False),
         y=_mirrored_axis(bottom, top, words),
@@ -82,7 +83,7 @@ def _mirrored_axis(bottom: float, top: float, words: Words) -> Spec:
     sign = "'%'" if words.lang == "en" else "'\u00a0%'"
     y = theme.axis(
         "y",
-        words("charts.class-share"),
+        words("findings.chart-class-share"),
         words,
         (bottom, top),
         values=values,

@@ -39,7 +39,9 @@ def training_report(training: Training, words: Words) -> Report:
     return Report(
         training.assessment,
         lang=words.lang,
-        title=words("training.title", label=training.dataset.label, value=training.dataset.positive),
+        title=words(
+            "training.title", label=training.dataset.label, value=training.dataset.positive
+        ),
         opening=[method_in_words(training, words), *warnings],
         sections=sections,
     )
