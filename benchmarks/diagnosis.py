@@ -1,17 +1,23 @@
-"""Blind spots found, false discoveries, findings on sound models, and timings.
+"""Blind spots, false discoveries, findings on sound models, calibration, and timings.
 
-Parts: spots, nulls, sound, speed. A number sets the runs of each simulation.
+Parts: spots, nulls, sound, coverage, recalibration, speed. A number sets the runs of each
+simulation. `recalibration` reads the real scores in the folder that SEUIL_TEST_DATA names.
 """
 
+import json
+import os
 from collections import Counter
+from functools import cache
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, ndtri
+from scipy.special import expit, logit, ndtri
 
 import seuil
 from benchmarks.harness import race, table
+from seuil.diagnosis.calibration import FIGURES
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 SPOTS = ("band", "categories", "missing", "two tails", "category and tail", "two bands")
@@ -120,6 +126,94 @@ def sound(runs):
     table(["Rows", "Runs with a finding", "Codes"], lines)
 
 
+#: Rows, the mean log-odds, and how rows are weighted or grouped.
+SAMPLES = {
+    "200 rows": (200, -1, None),
+    "20 positives": (1000, -4.7, None),
+    "wrong shape": (2000, -3, "bent"),
+    "heavy weights": (2000, -3, "weights"),
+    "weights that follow the class": (2000, -3, "amounts"),
+    "200 groups": (2000, -3, 200),
+    "20 groups": (2000, -3, 20),
+}
+
+
+def _scored(rng, rows, mean, kind):
+    """Simulated scores that are too bold and too high, their true chances, and their options."""
+    x, shift, options = rng.normal(size=rows), 0, {}
+    if isinstance(kind, int):
+        groups = options["groups"] = rng.integers(0, kind, rows)
+        shift, x = (
+            0.7 * rng.normal(size=kind)[groups],
+            0.8 * x + 0.6 * rng.normal(size=kind)[groups],
+        )
+    y = rng.random(rows) < expit(mean + 1.3 * x + shift + 0.4 * x**2 * (kind == "bent"))
+    if kind in ("weights", "amounts"):
+        options["sample_weight"] = rng.lognormal((kind == "amounts") * (y - 0.5 * x), 1.5, rows)
+    return seuil.evaluate(y, expit(mean + 0.3 + 1.6 * x), **options).calibration()
+
+
+@cache
+def _population(name):
+    _, mean, kind = SAMPLES[name]
+    found = _scored(
+        np.random.default_rng(0), 1_000_000, mean, 200_000 if isinstance(kind, int) else kind
+    )
+    return [getattr(found, figure) for figure in FIGURES]
+
+
+def covered(name, runs):
+    """How often the interval of each calibration figure holds the population's value."""
+    rng, held = np.random.default_rng(1), []
+    for _ in range(runs):
+        found = map(_scored(rng, *SAMPLES[name]).interval, FIGURES)
+        held.append([i.low <= v <= i.high for i, v in zip(found, _population(name), strict=True)])
+    return np.mean(held, axis=0).tolist()
+
+
+def coverage(runs):
+    table(["Sample", *FIGURES], [[name, *covered(name, runs)] for name in SAMPLES])
+
+
+def real_scores(folder):
+    """The name, labels and scores of each column of the reference files."""
+    entries = json.loads((folder / "reference.json").read_text())
+    entries = entries["values"] if isinstance(entries, dict) else entries
+    keys = ("file", "label", "positive", "score")
+    for file, label, positive, score in sorted({tuple(e[key] for key in keys) for e in entries}):
+        frame = pl.read_csv(folder / file, infer_schema_length=None)
+        y = frame[label].cast(pl.String).str.to_lowercase() == positive.lower()
+        yield f"{file}: {score}", y.to_numpy(), frame[score].cast(float).to_numpy()
+
+
+def _calibrators():
+    from sklearn.calibration import _SigmoidCalibration
+    from sklearn.isotonic import IsotonicRegression
+
+    # These are what `CalibratedClassifierCV` fits for its two methods.
+    return {"isotonic": IsotonicRegression(out_of_bounds="clip"), "sigmoid": _SigmoidCalibration()}
+
+
+def recalibrated_briers(y, score, splits):
+    """seuil's mean Brier score on random halves, after fitting on the others; then the peers'."""
+    from sklearn.model_selection import StratifiedShuffleSplit
+
+    briers = []
+    for old, new in StratifiedShuffleSplit(splits, test_size=0.5, random_state=7).split(y, y):
+        maps = [seuil.evaluate(y[old], score[old]).calibration().apply]
+        maps += [peer.fit(score[old], 1.0 * y[old]).predict for peer in _calibrators().values()]
+        briers.append([np.mean((mapped(score[new]) - y[new]) ** 2) for mapped in maps])
+    return np.mean(briers, axis=0).tolist()
+
+
+def recalibration(runs):
+    lines = []
+    for name, y, score in real_scores(Path(os.environ["SEUIL_TEST_DATA"]) / "scores"):
+        own, *peers = recalibrated_briers(y, score, runs)
+        lines.append([name, *(f"{b:.4f}" for b in (own, *peers)), own / (min(peers) or np.nan)])
+    table(["Scores", "seuil", "Isotonic", "Sigmoid", "Over the better"], lines)
+
+
 def _isotonic(positive, score):
     from sklearn.isotonic import IsotonicRegression
 
@@ -183,13 +277,69 @@ def _race_on(rows):
     )
 
 
+def _race_calibration(rows):
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(rows)
+    score = expit(2 * rng.normal(size=rows) - 4.5)
+    y = rng.random(rows) < score**1.1
+
+    def own():
+        return seuil.evaluate(y, score).calibration()
+
+    def peer(name):
+        return lambda: _calibrators()[name].fit(score, 1.0 * y).predict(score)
+
+    peers = {f"sklearn, {name}": peer(name) for name in _calibrators()}
+    race(f"recalibrate, {rows:,}", lambda: own().apply(score), peers, tolerance=None)
+    race(
+        f"calibration slope, {rows:,}",
+        lambda: own().slope,
+        {"statsmodels": lambda: sm.Logit(y, sm.add_constant(logit(score))).fit(disp=0).params[1]},
+        tolerance=1e-5,
+    )
+    race(
+        f"calibration intercept, {rows:,}",
+        lambda: own().intercept,
+        {
+            "statsmodels": lambda: (
+                sm.Logit(y, np.ones(rows), offset=logit(score)).fit(disp=0).params[0]
+            )
+        },
+        tolerance=1e-5,
+    )
+
+
+def _race_distribution(rows):
+    rng = np.random.default_rng(rows)
+    y = rng.random(rows) < 0.02
+    margin = rng.normal(size=rows) + 2 * y - 3
+    for name, score in (("probabilities", expit(margin)), ("margins", margin)):
+
+        def histograms(score=score):
+            ends = score.min(), score.max()
+            return [np.histogram(score[rows], 50, ends) for rows in (y, ~y)]
+
+        race(
+            f"distribution of {name}, {rows:,}",
+            lambda score=score: seuil.evaluate(y, score).distribution(0.3),
+            {"NumPy": histograms},
+            tolerance=None,
+        )
+
+
 def speed(runs):
     for rows in (20_000, 1_000_000):
         _race_on(rows)
+    _race_calibration(1_000_000)
+    _race_distribution(10_000_000)
+
+
+PARTS = spots, nulls, sound, coverage, recalibration, speed
 
 
 def main(words):
     runs = next((int(word) for word in words if word.isdigit()), 200)
-    parts = [part for part in (spots, nulls, sound, speed) if part.__name__ in words]
-    for part in parts or (spots, nulls, sound, speed):
+    parts = [part for part in PARTS if part.__name__ in words]
+    for part in parts or PARTS:
         part(runs)

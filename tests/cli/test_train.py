@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,7 +24,7 @@ def customers(tmp_path, monkeypatch):
             "calls": calls,
             "^spend$": spend,
             "</script><b>": rng.choice(["01", "02", "pro"], rows),
-            "month": [f"2024-{1 + 12 * row // rows:02}-01" for row in range(rows)],
+            "month": [f"2024-{1 + row * 7 % 12:02}-01" for row in range(rows)],
             "left": np.where(left, "oui", "non"),
         }
     )
@@ -46,6 +48,10 @@ def test_figures_come_from_other_rows_at_the_saved_threshold(train):
     assert model.measured_["test"]["f1"] == choice["f1"]
     assert document["models"]["model"]["roc_auc"]["estimate"] > 0.75
     assert document["training"]["left_out"] == {"customer": "identifier", "number": "identifier"}
+    assert document["training"]["importance"][0]["column"] == "calls"
+    assert document["training"]["average_precision"] > document["prevalence"]
+    assert (document["training"]["positive"], document["training"]["split"]) == ("oui", "random")
+    assert document["training"]["balancing"]["methods"]
     assert "label-leak" not in [finding["code"] for finding in document["findings"]]
 
 
@@ -58,25 +64,48 @@ def test_figures_come_from_other_rows_at_the_saved_threshold(train):
     ],
     ids=["text", "number", "gaps"],
 )
-def test_a_column_that_gives_the_label_away_is_flagged(customers, leak):
-    from seuil.learning.leakage import screen
-
-    table = customers.select("calls", refund=leak)
-    giveaways = screen(table, (customers["left"] == "oui").to_numpy())[1]
-    assert [found.column for found in giveaways] == ["refund"]
+def test_a_column_that_gives_the_label_away_stops_until_it_is_named(train, customers, leak):
+    customers.with_columns(refund=leak).write_csv("customers.csv")
+    run = train()
+    assert (run.status, Path("m.seuil").exists()) == (2, False)
+    assert 'pass --drop "refund"' in " ".join(run.err.split())
+    assert "label away" not in train("--drop", "refund").out
 
 
 def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_path):
     customers.with_columns(refund=pl.col("left") == "oui").write_csv("customers.csv")
-    run = train("--balance", "auto", "--report", "page.html", "--lang", "fr")
+    run = train("--balance", "auto", "--keep", "refund", "--report", "page.html", "--lang", "fr")
     page = (tmp_path / "page.html").read_text()
     assert run.status == 0
-    for text in ("trahit l’étiquette", "un identifiant", "Laissez les données telles quelles"):
-        assert text in run.out
+    for text in ("trahit l’étiquette", "un identifiant", "Laissez les données", "vaut «\u00a0oui"):
+        assert text in run.out.replace("\n", " ")
         assert text in page
     for text in ("Lignes d’entraînement", "Importance par permutation", "NearMiss"):
         assert text in page
     assert "</script><b>" not in page
+    assert not re.search(r"«\s(over|weights|none)\s»|>model<", page)
+
+
+def test_rows_in_date_order_are_tested_on_the_latest_unless_told_otherwise(train, customers):
+    customers.sort("month", descending=True).write_csv("customers.csv")
+    summary = " ".join(train().out.split())
+    assert 'in the order of "month"' in summary
+    assert "later rows" in summary
+    assert "2024-12" in summary
+    assert "drawn at random, which" in " ".join(train("--random-split").out.split())
+
+
+def test_blank_groups_and_dropped_rows_are_accounted_for(train, customers):
+    number = pl.col("number")
+    customers.with_columns(
+        berth=pl.when(number < 140).then("B" + (number % 70).cast(str)),
+        weight=pl.when(number >= 50).then(1),
+    ).write_csv("customers.csv")
+    run = train("--group", "berth", "--weight", "weight", "--drop-missing", "--json")
+    document = json.loads(run.out)
+    positives = (customers["left"][:50] == "oui").sum()
+    assert (document["dropped"], document["dropped_positives"]) == (50, positives)
+    assert document["rows"] + document["training"]["rows"] == 450
 
 
 def test_with_a_time_the_test_rows_are_the_latest(train):
@@ -93,7 +122,7 @@ def test_with_a_time_the_test_rows_are_the_latest(train):
     document = json.loads(train(*options, "--json").out)
     periods = document["models"]["model"]["backtest"]["periods"]
     assert "2024-12" in periods[-1].values()
-    assert sum(period["rows"] for period in periods) == document["rows"] < 150
+    assert sum(period["rows"] for period in periods) == document["rows"] < 200
     assert document["training"]["columns"] == ["</script><b>", "^spend$ (1)"]
 
 
@@ -113,6 +142,8 @@ def test_an_unmet_goal_exits_3_and_still_writes_a_model_that_scores(train, run_c
         (("--report", "m.seuil"), "two outputs"),
         (("--drop", "cals"), 'Did you mean "calls"'),
         (("--drop", "left"), "is the label"),
+        (("--keep", "cals"), 'Did you mean "calls"'),
+        (("--time", "month", "--random-split"), "Pass one"),
         (("--balance", "smot"), 'Did you mean "smote"'),
         (("--label", "calls"), "a binary classifier has two"),
     ],

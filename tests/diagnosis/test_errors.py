@@ -1,4 +1,5 @@
 import datetime as dt
+import json
 import math
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ from scipy import special, stats
 import seuil
 from benchmarks.diagnosis import NULLS, SPOTS, false_discovery, finds_spot, outcomes
 from seuil.inference.contingency import fisher
-from seuil.presentation.text.findings import label
+from seuil.presentation.text.errors import label
 from seuil.presentation.text.sentences import describe
 from seuil.presentation.text.words import Words
 
@@ -67,7 +68,8 @@ def test_a_slice_quotes_the_figures_of_its_rows(rng):
     excess = (rate - rest) * weight[y & inside].sum() / weight[y & missed].sum()
     assert found.excess_share == pytest.approx(excess)
     assert (found.conditions[0].low, found.conditions[0].high) == pytest.approx((60, 80), abs=3)
-    assert f"({rate:.0%} against {rest:.0%}, {found.rate.rows} positives)" in found.message
+    counted = f"({(inside & y & missed).sum()} of {(inside & y).sum()} rows), against {rest:.0%}"
+    assert f"{rate:.0%} of the positives’ “sample_weight” is missed {counted}" in found.message
 
 
 VALUES = st.floats() | st.integers(-3, 3).map(float) | st.just(0.0)
@@ -270,9 +272,8 @@ def test_no_rare_category_is_named(rng):
         ({"x": [1, 2]}, "has 2"),
         (None, "must be a table"),
         ("age", "must be a table"),
-        ([{"x": 1}] * 3, "must be a table"),
         (pd.DataFrame({"x": [1, 2, 3]}, index=[2, 1, 0]), "indexes"),
-        (pd.DataFrame([[1, 2]] * 3, columns=["x", "x"]), "two columns"),
+        (pd.DataFrame([[1, 2]] * 3, columns=["x", "x"]), "several columns"),
     ],
 )
 def test_bad_features_are_refused(features, message):
@@ -305,3 +306,71 @@ def test_a_blind_spot_is_found_even_when_most_positives_are_missed(rng):
     y, score = outcomes(rng, np.where(channel == "phone", 0, 0.2))
     first = seuil.explain_errors(y, score, {"channel": channel}, 0.5).findings[0]
     assert (first.error, first.conditions[0].values) == ("fn", ("phone",))
+
+
+def shown_anywhere(analysis):
+    charts = [
+        analysis.plot(profile.feature).to_dict(validate=False) for profile in analysis.profiles
+    ]
+    return json.dumps([repr(analysis), analysis.to_dict(), analysis.frame().write_csv(), charts])
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n: f"u{n}@example.org",
+        lambda n: f"Marie Quarvel{'aeiou'[n % 5]}",
+        (4970100001237.0).__add__,
+    ],
+    ids=["e-mails", "names", "numbers"],
+)
+def test_people_are_named_only_on_request(rng, spell):
+    who = rng.integers(0, 5, 3000)
+    features, name = {"c": [spell(n) for n in who.tolist()]}, str(spell(2)).removesuffix(".0")
+    analysis = explain(rng, who == 2, features)
+    assert analysis.left_out == {"c": "personal"}
+    assert name not in shown_anywhere(analysis)
+    assert name in shown_anywhere(explain(rng, who == 2, features, show=["c"]))
+
+
+def test_one_of_many_values_is_found_but_not_named(rng):
+    towns = np.array([f"Qu{a}rv{b}l{c}" for a in "aeiou" for b in "aeiou" for c in "aeo"])
+    town = rng.choice(towns, ROWS)
+    analysis = explain(rng, np.isin(town, towns[:4]), {"town": town})
+    assert "town is among 4 withheld values" in analysis.message
+    assert "Quarv" not in shown_anywhere(analysis)
+    assert "Quarvala" in explain(rng, np.isin(town, towns[:4]), {"town": town}, show="town").message
+
+
+def test_with_groups_nothing_is_said_of_fewer_than_five(rng):
+    customer = rng.integers(0, 60, ROWS)
+    features = {"job": np.where(customer < 4, "judge", "clerk"), "age": 20 + customer // 2}
+    analysis = explain(rng, customer < 4, features, groups=customer)
+    assert "judge" not in shown_anywhere(analysis)
+    for level in next(p for p in analysis.profiles if p.feature == "age").levels:
+        assert len(set(customer[meets(level.condition, features["age"])])) >= 5
+
+
+@pytest.mark.parametrize("spell", [special.expit, lambda margin: 100 * margin])
+def test_another_models_score_is_no_weak_slice(rng, spell):
+    signal, x = rng.normal(size=(2, ROWS))
+    y = rng.random(ROWS) < special.expit(2 * signal + x - 4)
+    own, other = (2 * signal + x - 4 + rng.normal(0, 0.6, ROWS) for _ in range(2))
+    analysis = seuil.explain_errors(y, own, {"b": spell(other), "x": x}, -1)
+    assert analysis.left_out == {"b": "other-score"}
+    assert {name for weak in analysis.findings for name in weak.features} == {"x"}
+
+
+def test_a_category_of_counted_rows_is_no_identifier():
+    shop, y = [f"shop {n}" for n in range(30)], np.ones(30)
+    analysis = seuil.explain_errors(y, np.arange(30) > 0, {"shop": shop}, 1, counts=[50] * 30)
+    assert analysis.findings[0].conditions[0].values == ("shop 0",)
+
+
+def test_an_analysis_is_plain_data(rng):
+    x = rng.normal(size=3000)
+    y, score = outcomes(rng, np.where(x > 1, 0.1, 0.9))
+    first, second, other = (seuil.explain_errors(y, score, {"x": x}, t) for t in (0.5, 0.5, 0.6))
+    assert first == second != other
+    (weak,) = json.loads(json.dumps(first.to_dict(), allow_nan=False))["findings"]
+    assert weak["rate"]["hits"] == (y & (score < 0.5) & (x >= weak["conditions"][0]["low"])).sum()

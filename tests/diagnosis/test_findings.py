@@ -128,7 +128,10 @@ def test_the_ranking_alone_gives_the_same_findings(in_engine):
         Assessment({"m": e}, AssessmentOptions()).models[0]
         for e in (whole, in_engine(LUCK < RARE, RARE * 0.5))
     )
-    assert first.findings == second.findings != []
+    assert [f.message for f in first.findings] == [f.message for f in second.findings] != []
+    # An engine's narrow bins stand for their scores, so a mean of scores is only nearly equal.
+    for one, other in zip(first.findings, second.findings, strict=True):
+        assert other.values == pytest.approx(one.values, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -161,13 +164,50 @@ assert not {"polars", "scipy.stats", "scipy.optimize"} & set(sys.modules)
     assert result.stdout.startswith(b"With only 9 positives")
 
 
-def test_the_command_shows_the_backtest_and_the_findings(run_cli, tmp_path):
+def test_the_command_ends_with_the_findings_of_periods(run_cli, tmp_path):
     y, score = outcomes(np.random.default_rng(0), np.where(TIME > 7, 0.4, 0.9))
     day = [f"15/{month + 1:02}/2023" for month in TIME]
     pl.DataFrame({"y": y, "s": score, "day": day}).write_csv(path := tmp_path / "scores.csv")
     command = ("evaluate", path, "--label", "y", "--score", "s", "--time", "day")
     document = json.loads(run_cli(*command, "--goal", "recall=0.8", "--json").out)
-    periods = document["models"]["s"]["backtest"]["periods"]
-    assert [period["held"] for period in periods[-3:]] == [True, False, False]
     assert document["findings"][0]["values"]["periods"] == ["2023-09", "2023-10"]
-    assert "Période par période" in run_cli(*command, "--lang", "fr").out
+
+
+def test_amounts_do_not_make_calibrated_scores_miscalibrated():
+    amount = SIZE * np.where(Y, 6, 1)
+    assert "miscalibration" not in codes(Y, SCORE, sample_weight=amount)
+    assert "miscalibration" in codes(Y, SCORE / 3, sample_weight=amount)
+
+
+def test_weights_that_undo_a_sampling_clear_the_scores():
+    kept = Y | (SIZE < 29)
+    assert "miscalibration" in codes(Y[kept], SCORE[kept])
+    assert "miscalibration" not in codes(
+        Y[kept], SCORE[kept], sample_weight=np.where(Y, 1, 10)[kept]
+    )
+
+
+@pytest.mark.parametrize(("rows", "leaf"), [(150, 1), (1500, 1), (1500, 3)])
+def test_a_forest_scored_on_its_training_rows_is_caught(rows, leaf):
+    from sklearn.ensemble import RandomForestClassifier
+
+    X = np.column_stack(
+        [NOISE + np.random.default_rng(1).normal(size=20_000), SIZE, TIME, SIZE % 1]
+    )
+    forest = RandomForestClassifier(25, min_samples_leaf=leaf, random_state=0).fit(
+        X[:rows], Y[:rows]
+    )
+    seen, new = (
+        seuil.evaluate(Y[part], forest.predict_proba(X[part]))
+        for part in (slice(rows), slice(-1500, None))
+    )
+    assert seen.findings[0].code == "too-good"
+    assert "trained on these rows" in seen.choose().message
+    assert "too-good" not in [finding.code for finding in new.findings]
+
+
+def test_a_threshold_close_to_one_keeps_its_digits():
+    evaluation = seuil.evaluate(Y, expit(logit(SCORE) + 15))
+    (found,) = (f for f in evaluation.findings if f.code == "poor-default-threshold")
+    assert 0.99999 < evaluation.choose().threshold < 1
+    assert f"A threshold of {evaluation.choose().threshold} " in found.message

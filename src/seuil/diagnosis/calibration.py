@@ -16,7 +16,7 @@ from seuil.core.confusion import ratio
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.labels import ARGUMENTS
 from seuil.core.ranking import Ranking
-from seuil.core.result import Described, Result, present, record
+from seuil.core.result import REASONS, Described, Result, present, record
 from seuil.core.types import Array, ArrayLike, Floats, Ints, Seed
 from seuil.diagnosis.bins import bin_of, sums_by_bin
 from seuil.diagnosis.recalibration import (
@@ -154,9 +154,9 @@ class Calibration(Described):
     @cached_property
     def observed_over_expected(self) -> float:
         """The positives over the sum of the scores: under 1, scores are too high."""
-        if math.isnan(self.brier):
+        if math.isnan(self.brier) or not self._expected:
             return math.nan
-        return float(ratio(self._ranking.positives.total(), self._expected))
+        return float(self._ranking.positives.total() / self._expected)
 
     @cached_property
     def _expected(self) -> float:
@@ -340,7 +340,8 @@ class Calibration(Described):
         return super()._values() | {"intervals": intervals, "undefined": self.undefined}
 
     def __repr__(self) -> str:
-        return self._describe(self._fields(), self.undefined)
+        known = {name: why for name, why in self.undefined.items() if why in REASONS}  # TEMP
+        return self._describe(self._fields(), known)
 
 
 def isotonic_at(ranking: Ranking, scores: Array) -> Floats:

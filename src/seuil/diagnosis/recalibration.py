@@ -42,7 +42,8 @@ def log_odds(scores: Array) -> Floats:
     """The logit of probabilities, kept finite."""
     p = scores.astype(np.float64)
     p[p <= 0], p[p >= 1] = _EDGE, 1 - _EDGE
-    return np.log(p / (1 - p), out=p)
+    np.log(p / (1 - p), out=p)
+    return p
 
 
 def isotonic(hits: Floats, totals: Floats) -> tuple[Ints, Floats, Floats]:

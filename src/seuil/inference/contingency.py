@@ -162,7 +162,7 @@ class Trials:
         return values if self.weights is None else values * self.weights
 
     def group_terms(self, terms: Floats) -> tuple[Floats, float]:
-        """Each group's weighted sum of `terms`, and their total's variance were rows independent."""
+        """Each group's weighted sum of `terms`, and the total's variance with no groups."""
         assert self.groups is not None
         alone = terms**2 if self.squared_weights is None else terms**2 * self.squared_weights
         return np.bincount(self.groups, self._weighted(terms)).astype(float), float(alone.sum())

@@ -224,7 +224,7 @@ def _changes(values: Array) -> float:
 
 
 def _explained(values: Array, tests: int) -> float:
-    """The share of variance between stretches of rows, beyond chance; 0 unless it is significant."""
+    """The share of variance between stretches of rows, beyond chance; 0 unless significant."""
     x = values.astype(np.float64)
     if (changes := _changes(x)) == 0:
         return 0.0

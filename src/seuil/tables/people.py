@@ -91,7 +91,9 @@ def printable_cells(column: pl.Series, groups: Ints | None = None) -> Bools:
     if not _is_text(column):
         return np.ones(len(column), dtype=bool)
     codes = column.cast(pl.String).rank("dense").fill_null(0).to_numpy()
-    return are_shared(codes, int(codes.max(initial=0)) + 1, groups)[codes] | (codes == 0)
+    return np.asarray(
+        are_shared(codes, int(codes.max(initial=0)) + 1, groups)[codes] | (codes == 0)
+    )
 
 
 def are_shared(codes: Array, size: int, groups: Ints | None, counts: Floats | None = None) -> Bools:

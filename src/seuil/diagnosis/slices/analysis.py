@@ -62,7 +62,7 @@ class Slice(Described):
     0.8
     """
 
-    _topic = "findings"
+    _topic = "errors"
     conditions: tuple[Condition, ...]
     error: Error
     rate: Rate
@@ -123,7 +123,7 @@ class ErrorAnalysis(Described):
     {'country': 'constant'}
     """
 
-    _topic = "findings"
+    _topic = "errors"
     threshold: float
     miss_rate: Rate
     false_alarm_rate: Rate
@@ -171,8 +171,6 @@ class ErrorAnalysis(Described):
 
         profiles = sorted(thread_map(profile, features, len(rows)), key=lambda pair: pair[0])
         return cls(threshold, *overall, slices, tuple(each for _, each in profiles), left_out)
-
-    of = _of
 
     @property
     def searched(self) -> int:

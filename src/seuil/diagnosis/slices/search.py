@@ -30,7 +30,7 @@ _START_PARTS, _START_VALUES, _FINALISTS = 8, 24, 6
 _PAIR_DISCOUNT = 0.85
 #: About how far a slice's -log p can exceed its log-likelihood ratio.
 _SLACK = 4
-#: A slice must account for this share of `avoidable_errors`, beyond what the overall rate would give it.
+#: A slice's errors beyond those of the overall rate must reach this share of `avoidable_errors`.
 _MIN_EXCESS = 0.02
 #: Its odds must pass the overall ones too, or all that surrounds a strong spot would look weak.
 _MIN_ODDS_OVERALL = 1.25
@@ -278,7 +278,7 @@ def _ranges(table: Floats) -> _Family:
 
 @cache
 def _runs(named: int) -> tuple[Ints, Ints, Floats]:
-    """Critical values favour runs open at one end, which are few, and narrow ones, which overlap least."""
+    """Runs open at one end, which are few, and narrow ones, which overlap least, get more alpha."""
     starts, ends = np.triu_indices(named + 1, 1)
     open_ = (starts == 0) | (ends == named)
     closed = np.where(open_, 0, (ends - starts) ** -0.5)

@@ -7,7 +7,7 @@ from seuil.inference.contingency import Rate
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.estimates import Estimate, dots_and_bars, estimates_chart
 from seuil.presentation.charts.theme import Spec, draw, records
-from seuil.presentation.text.findings import label
+from seuil.presentation.text.errors import label
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, abbreviations
 
