@@ -184,7 +184,7 @@ def _from_codes(codes: Array, categories: Any) -> pl.Series:
         if levels.dtype == pl.Boolean or levels.dtype.is_temporal() or not is_plain(levels):
             return levels.extend_constant(None, 1)[positions]
         texts = as_text(levels).to_list()
-    return pl.Series([*texts, None], dtype=pl.Enum(dict.fromkeys(texts)))[positions]
+    return pl.Series([*texts, None], dtype=pl.Enum(list(dict.fromkeys(texts))))[positions]
 
 
 def _from_array(values: Array, name: str = "A column") -> pl.Series:
