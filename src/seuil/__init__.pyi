@@ -28,6 +28,7 @@ from .diagnosis.monitoring import WatchedPeriod as WatchedPeriod
 from .diagnosis.monitoring import monitor as monitor
 from .diagnosis.periods import Period as Period
 from .diagnosis.slices.analysis import ErrorAnalysis as ErrorAnalysis
+from .diagnosis.slices.analysis import Slice as Slice
 from .diagnosis.slices.analysis import explain_errors as explain_errors
 from .evaluation.comparison import Comparison as Comparison
 from .evaluation.comparison import compare as compare

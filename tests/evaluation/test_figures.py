@@ -210,3 +210,8 @@ def test_a_reused_buffer_is_refused_or_changes_nothing(changed):
     for use in lambda: ev.by(SHOP, 0.3), lambda: rare.by(SHOP, 0.3), spread.mistakes:
         with pytest.raises(seuil.InputError, match="have changed"):
             use()
+
+
+def test_an_infinite_likelihood_ratio_has_bounds_with_groups():
+    found = seuil.evaluate([0, 1] * 6, [0, 1] * 6, groups=range(12)).summary(1)["lr_positive"]
+    assert 0 < found.low < found.high == math.inf

@@ -22,6 +22,8 @@ REASONS = {
     "no-negatives": "there are no negatives",
     "nothing-flagged": "no row is flagged",
     "everything-flagged": "every row is flagged",
+    "no-overlap": "the scores of the two classes do not overlap",
+    "zero-scores": "every score is 0",
     "not-probabilities": "some scores lie outside [0, 1]",
 }
 

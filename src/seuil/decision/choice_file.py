@@ -149,7 +149,7 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
             "about_as_good": (low, high),
             "rows": rows and _read_point(rows, threshold),
             "unpromised_value": _optional(document["unpromised_value"]),
-            "cost_by_amount": _optional(document.get("cost_by_amount")),
+            "cost_by_amount": _optional(document["cost_by_amount"]),
         }
     else:
         gap = document["shortfall"]
@@ -199,7 +199,7 @@ def _uncertainty(document: Mapping[str, Any]) -> Uncertainty:
     positive, negative = map(float, document["largest_weights"])
     effects = {str(metric): _number(value) for metric, value in document["design_effects"].items()}
     return Uncertainty(
-        (tp, fp, fn, tn), (positive, negative), effects, _number(document.get("value_error"))
+        (tp, fp, fn, tn), (positive, negative), effects, _number(document["value_error"])
     )
 
 

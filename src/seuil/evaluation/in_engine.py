@@ -72,7 +72,8 @@ class InEngine:
         return self._ranking(self.summary.exact_below(threshold).scaled(self._factor))
 
     def ranking_of_values(self) -> Ranking:
-        return self._bins.ranking(centred=True)
+        classes = self._bins.ranking(centred=True).classes
+        return Ranking(*classes, weighted=self._bins.weighted, weight_name=self.ranking.weight_name)
 
     def mean_loss(self, name: str) -> float:
         positives, negatives = self.summary.losses.get(name, (math.nan, math.nan))

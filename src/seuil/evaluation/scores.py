@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from seuil.decision.search import Search
     from seuil.diagnosis.calibration import Calibration
     from seuil.diagnosis.distribution import Distribution
-    from seuil.diagnosis.findings import Context, Finding
+    from seuil.diagnosis.findings import Finding
     from seuil.evaluation.segments import Segments
     from seuil.evaluation.summaries import Deciles, Summary
     from seuil.inference.intervals import Interval
@@ -166,16 +166,9 @@ class Evaluation(Result):
     @cached_property
     def findings(self) -> list[Finding]:
         """What is worth knowing about these scores, most important first."""
-        from seuil.diagnosis.findings import examine
+        from seuil.diagnosis.findings import THRESHOLDS, Context, examine
 
-        return examine(self._context)
-
-    @cached_property
-    def _context(self) -> Context:
-        from seuil.diagnosis.findings import Context
-
-        intervals = {name: self.interval(name) for name in ("roc_auc", "average_precision")}
-        return Context(None, self._source.ranking_at(0.5), intervals, None)
+        return examine(Context(None, self._source.ranking_at(THRESHOLDS)))
 
     def partial_auc(self, max_fpr: float = 0.1) -> float:
         """Give the area under the start of the ROC curve, standardised as in scikit-learn.
@@ -562,9 +555,10 @@ class Evaluation(Result):
         from seuil.decision.search import cost_by_expected_loss
 
         def caveats() -> Any:
-            from seuil.diagnosis.findings import undermining
+            from seuil.diagnosis.findings import Context, undermining
 
-            return tuple((found.code, found.values) for found in undermining(self._context))
+            findings = undermining(Context(None, self._ranking))
+            return tuple((finding.code, finding.values) for finding in findings)
 
         goal, by_amount = as_goal(goal), None
         if goal.by_row:
@@ -610,7 +604,7 @@ class Evaluation(Result):
         """
         from seuil.diagnosis.calibration import Calibration
 
-        found = Calibration.of(self._source.ranking_of_values(), rng)
+        found = Calibration._of(self._source.ranking_of_values(), rng)
         if self._source.in_memory:
             return found
         excess = self.brier - (found.uncertainty - found.discrimination)
@@ -635,14 +629,9 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0], [0.2, 0.7, 0.9]).distribution(0.5).mistakes()["row"].to_list()
         [2]
         """
-        from seuil.diagnosis.distribution import Distribution, histogram_edges
+        from seuil.diagnosis.distribution import Distribution
 
-        source, ranking = self._source, self._ranking
-        if not source.in_memory:
-            ranking = source.ranking_at(
-                [one_threshold(threshold), *histogram_edges(ranking).tolist()]
-            )
-        return Distribution.of(ranking, threshold, source.rows)
+        return Distribution._of(self._ranking, threshold, self._source.rows)
 
     def by(self, segments: Any, threshold: float, *, confidence_level: float = 0.95) -> Segments:
         """Give the figures of each segment of the rows, at one shared threshold.

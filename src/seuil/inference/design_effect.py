@@ -98,7 +98,7 @@ def _slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats
     """How the metric moves with each of the four cells."""
     nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
     nudged = cells + np.eye(4)[..., np.newaxis] * nudge
-    moved = metric(OperatingPoint(None, *nudged.swapaxes(0, 1))) - metric(
-        OperatingPoint(None, *cells)
-    )
-    return np.where(np.abs(moved) > 1e-15, moved / nudge, 0)
+    after, before = (metric(OperatingPoint(None, *c)) for c in (nudged.swapaxes(0, 1), cells))
+    with np.errstate(invalid="ignore"):  # a likelihood ratio can be infinite
+        moved = after - before
+    return np.where(np.isfinite(moved) & (np.abs(moved) > 1e-15), moved / nudge, 0)

@@ -25,10 +25,7 @@ class Lookup:
     below. Cell 2K holds those above every threshold. The table is laid out for `scores`.
     """
 
-    def __init__(self, thresholds: Array, scores: Array | int) -> None:
-        scores = (
-            np.broadcast_to(thresholds[:1].sum(), scores) if isinstance(scores, int) else scores
-        )  # TEMP
+    def __init__(self, thresholds: Array, scores: Array) -> None:
         self.size = 2 * len(thresholds) + 1
         self._thresholds = thresholds
         self._table: Array | None = None
