@@ -16,13 +16,14 @@ from seuil.core.confusion import ratio
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.labels import ARGUMENTS
 from seuil.core.ranking import Ranking
-from seuil.core.result import REASONS, Described, Result, present, record
+from seuil.core.result import Described, Result, present, record
 from seuil.core.types import Array, ArrayLike, Floats, Ints, Seed
 from seuil.diagnosis.bins import bin_of, sums_by_bin
 from seuil.diagnosis.recalibration import (
     Binned,
     CalibrationMap,
     Outcomes,
+    intercept_in_the_large,
     isotonic,
     isotonic_shares,
     likelihood,
@@ -108,8 +109,8 @@ class Calibration(Described):
     _rng: Seed = field(repr=False)
 
     @classmethod
-    def _of(cls, ranking: Ranking, rng: Seed = None) -> Calibration:
-        brier = losses.mean_loss(losses.brier, ranking)
+    def _of(cls, ranking: Ranking, rng: Seed = None, brier: float | None = None) -> Calibration:
+        brier = losses.mean_loss(losses.brier, ranking) if brier is None else brier
         if math.isnan(brier):
             return cls(brier, brier, brier, brier, ranking, rng)
         _, hits, totals = _fit(ranking)
@@ -118,8 +119,6 @@ class Calibration(Described):
         best = float((hits * (1 - hits / totals)).sum() / totals.sum())
         parts = max(brier - best, 0.0), max(uncertainty - best, 0.0)
         return cls(brier, *parts, uncertainty, ranking, rng)
-
-    of = _of
 
     @property
     def undefined(self) -> dict[str, str]:
@@ -143,13 +142,7 @@ class Calibration(Described):
     @cached_property
     def intercept(self) -> float:
         """That regression's intercept with the slope held at 1: under 0, scores are too high."""
-        if "intercept" in self.undefined:
-            return math.nan
-        bins = self._bins
-        x = log_odds(bins.scores)
-        binned = Outcomes(True, x, bins.hits), Outcomes(False, x, bins.totals - bins.hits)
-        start = logistic(binned, [0, 1], slope=False).tolist()
-        return float(logistic(self._outcomes, start, slope=False)[0])
+        return math.nan if "intercept" in self.undefined else intercept_in_the_large(self._ranking)
 
     @cached_property
     def observed_over_expected(self) -> float:
@@ -178,7 +171,7 @@ class Calibration(Described):
     def _line(self) -> Floats:
         if "slope" in self.undefined:
             return np.full(2, np.nan)
-        return logistic(self._outcomes, self._bins.platt(log_odds(self._bins.scores))[0].tolist())
+        return logistic(self._outcomes, self._bins.platt(log_odds(self._bins.scores))[0])
 
     @cached_property
     def _map(self) -> CalibrationMap:
@@ -340,8 +333,7 @@ class Calibration(Described):
         return super()._values() | {"intervals": intervals, "undefined": self.undefined}
 
     def __repr__(self) -> str:
-        known = {name: why for name, why in self.undefined.items() if why in REASONS}  # TEMP
-        return self._describe(self._fields(), known)
+        return self._describe(self._fields(), self.undefined)
 
 
 def isotonic_at(ranking: Ranking, scores: Array) -> Floats:

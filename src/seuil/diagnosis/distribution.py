@@ -90,8 +90,6 @@ class Distribution(Described, Arrays):
         figures = near, float(weight / point.total), round(near_rows), ranking.weight_name
         return cls(threshold, edges, tp, fp, fn, tn, *figures, rows)
 
-    of = _of
-
     @property
     def positives(self) -> Floats:
         """The positives in each bin."""
@@ -178,10 +176,6 @@ def score_range(ranking: Ranking) -> ScoreRange:
         found[:, 1::2].max(axis=0).tolist(),
     )
     return ScoreRange(low, high, (first, last) if first <= last else (0.0, 1.0))
-
-
-def histogram_edges(ranking: Ranking) -> Floats:
-    return _binned(score_range(ranking), lambda e: ranking.at([0, 0, 0, 0, *e[1:-1]]))[0]
 
 
 def _binned(

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,7 +14,7 @@ from scipy import special
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, Floats, Ints
+from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.diagnosis.bins import bin_of, sums_by_bin
 
 #: How far from 0 and 1 the scores that equal them are put, as their log-odds are infinite.
@@ -38,12 +38,49 @@ class Outcomes(NamedTuple):
         return len(self.x) if self.weights is None else float(self.weights.sum())
 
 
+def _odds(scores: Array) -> Floats:
+    p = scores.astype(np.float64)
+    if len(p) and not (p.min() > 0 and p.max() < 1):
+        p[p <= 0], p[p >= 1] = _EDGE, 1 - _EDGE
+    p /= 1 - p
+    return p
+
+
 def log_odds(scores: Array) -> Floats:
     """The logit of probabilities, kept finite."""
-    p = scores.astype(np.float64)
-    p[p <= 0], p[p >= 1] = _EDGE, 1 - _EDGE
-    np.log(p / (1 - p), out=p)
-    return p
+    odds = _odds(scores)
+    np.log(odds, out=odds)
+    return odds
+
+
+def intercept_in_the_large(ranking: Ranking) -> float:
+    """The shift of the log-odds that makes the expected positives equal the observed ones."""
+    from scipy.optimize import brentq
+
+    parts = [
+        (_odds(class_.scores[block]), None if class_.weights is None else class_.weights[block])
+        for class_ in ranking.classes
+        for block in blocks(len(class_))
+    ]
+    positives, negatives = (class_.total() for class_ in ranking.classes)
+
+    @cache
+    def gap(shift: float) -> float:
+        """In log-odds, where it is nearly linear."""
+        expected = 0.0
+        for odds, weights in parts:
+            chances = odds + math.exp(-shift)
+            np.divide(odds, chances, out=chances)
+            expected += float((chances if weights is None else chances * weights).sum())
+        share = min(max(expected / (positives + negatives), 1e-300), 1 - 1e-16)
+        return float(special.logit(share)) - math.log(positives / negatives)
+
+    low, high = -2.0, 2.0
+    while gap(low) > 0 and low > -400:
+        low *= 4
+    while gap(high) < 0 and high < 400:
+        high *= 4
+    return float(brentq(gap, low, high, xtol=1e-8)) if gap(low) <= 0 <= gap(high) else math.nan
 
 
 def isotonic(hits: Floats, totals: Floats) -> tuple[Ints, Floats, Floats]:
@@ -90,26 +127,25 @@ def likelihood(data: Sequence[Outcomes], a: float, b: float) -> tuple[float, Flo
     return float(total[0]), total[1:3], total[[[3, 4], [4, 5]]]
 
 
-def logistic(data: Sequence[Outcomes], start: Sequence[float], *, slope: bool = True) -> Floats:
-    """The intercept and slope of greatest likelihood. Unless `slope`, it stays at its start."""
+def logistic(data: Sequence[Outcomes], start: ArrayLike) -> Floats:
+    """The intercept and slope of greatest likelihood."""
     from scipy.optimize import minimize
 
-    free, scale = 1 + slope, min(part.total() for part in data)
+    scale = min(part.total() for part in data)
 
     @lru_cache(1)
-    def at(*theta: float) -> tuple[float, Floats, Floats]:
-        loss, gradient, hessian = likelihood(data, *theta, *start[free:])
-        return loss / scale, gradient[:free] / scale, hessian[:free, :free] / scale
+    def at(a: float, b: float) -> list[Any]:
+        return [term / scale for term in likelihood(data, a, b)]
 
     found = minimize(
         lambda theta: at(*theta)[:2],
-        start[:free],
+        start,
         jac=True,
         hess=lambda theta: at(*theta)[2],
         method="trust-exact",
         options={"gtol": 1e-7, "initial_trust_radius": 4},
     )
-    return np.array([*found.x, *start[free:]])
+    return np.asarray(found.x)
 
 
 @dataclass(frozen=True)
