@@ -129,7 +129,7 @@ def _nearest(
     index = np.zeros(distance.shape, np.intp)
     for flat in (False, True):
         asking, known = (
-            np.flatnonzero((of.flat == flat) & ~np.isnan(of.position).any(axis=1))
+            np.flatnonzero((of.flat == flat) & ~np.isnan(np.add(*of.position.T)))
             for of in (homes, sales)
         )
         if len(known) < _NEIGHBOURS or not len(asking):

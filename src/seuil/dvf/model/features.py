@@ -24,7 +24,6 @@ Its expected reference also counts the outliers that a commune's mean now leaves
 """
 
 _ROUNDING = 1e-9  # features are logs of prices, shares, counts and km: anything less is zero
-_REFITS = 2  # of the market at each release, which brings six months at once
 
 _DESCRIPTION = [
     pl.col("surface", "rooms", "land", "ground", "garden", "outbuildings", "lots", "parcels"),
@@ -95,8 +94,7 @@ def _replay(
     published = np.searchsorted(sales.month, newest, side="right")
     known_to_home = published[homes.month - months.start]
     for known in np.unique(published[published > 0]):
-        for _ in range(1 if lag else _REFITS):
-            market.learn(sales[:known], log_price[:known])
+        market.learn(sales[:known], log_price[:known])
         among = slice(*np.searchsorted(known_to_home, [known, known + 1]))
         if among.start < among.stop:
             trimmed = label.trimmed and version > 1
