@@ -313,6 +313,14 @@ def test_the_default_models_threshold_is_near_the_true_best(simulate, fitted, cu
     assert fitted.choice_.point == fitted.held_out_.at(fitted.threshold_)
 
 
+def test_fit_warns_of_a_column_that_gives_the_label_away(simulate):
+    X, y, _ = simulate(400)
+    table = pd.DataFrame({"x": X[:, 0], "refund": y * (5 + X[:, 1] ** 2)})
+    with pytest.warns(seuil.SeuilWarning, match='"refund" gives the label away') as caught:
+        ThresholdClassifier(GaussianNB()).fit(table, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_predict_warns_of_a_column_in_another_unit():
     rng = np.random.default_rng(0)
     X = pl.DataFrame(

@@ -30,6 +30,7 @@ from seuil.learning.ensemble.blend import Blend
 from seuil.learning.examples import Examples, indexable, is_records
 from seuil.learning.expected_fbeta import expected_fbeta_choice
 from seuil.learning.layout import Layout
+from seuil.learning.leakage import target_leaks
 from seuil.learning.learner import Fitted, Model, Progress, evaluation_of, silent
 from seuil.learning.model_file import Stored, read_model, write_model
 from seuil.learning.splits import floor_split, fold_count, folds, hold_out, is_count, splits_of
@@ -159,7 +160,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Warns
         -----
         SeuilWarning
-            If the goal is not met, or the scores look too good to be true.
+            If the goal is not met, a column gives the label away, or prefit scores are too good.
 
         Examples
         --------
@@ -227,8 +228,6 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._name_features(column_names(examples.X), examples.X.shape[1])
         return self
 
-    fit_examples = _fit_examples
-
     def _train(
         self,
         examples: Examples,
@@ -258,7 +257,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _doubts(self, examples: Examples) -> list[str]:
         """What `fit` warns of."""
-        doubts = []
+        doubts = [
+            f"{leak} If it is known only after the outcome, drop it and fit again."
+            for leak in target_leaks(examples.X, examples.positive)
+        ]
         if estimators.is_prefit(self.estimator, self.cv) and self.held_out_.roc_auc > 0.99:
             doubts += [
                 f"The scores look too good to be true: ROC AUC is {self.held_out_.roc_auc:.3f}. If "

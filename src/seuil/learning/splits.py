@@ -34,11 +34,6 @@ class Split(NamedTuple):
     train: Ints
     validation: Ints
 
-    @property
-    def held(self) -> Ints:
-        """The same as `validation`."""
-        return self.validation
-
 
 def splits_of(examples: Examples, cv: Any, rng: np.random.Generator) -> list[Split]:
     """The splits that `cv` asks for. No row is held out twice."""
