@@ -16,7 +16,7 @@ from seuil.core.types import Array, Floats, Ints
 from seuil.evaluation.scores import Evaluation
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
-from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec
+from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec, retitled
 from seuil.presentation.page.blocks import Figure
 from seuil.presentation.text.sentences import outcome_in_words
 from seuil.presentation.text.summary import undefined_in_words
@@ -134,6 +134,8 @@ class Explorer:
 
     def _thresholds(self) -> Figure:
         spec = draw(self._model.evaluation, self._words, "thresholds", self._threshold)
+        if self._model.choice is None and "usermeta" not in spec:
+            spec = retitled(spec, more=self._words("page.hindsight"))
         figure = Figure.of(spec)
         if figure.picture is not None:
             figure.overlay(self._rule("thresholds", spec))
