@@ -1,5 +1,6 @@
 """One confusion matrix, and the metrics of many against their thresholds."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -118,8 +119,13 @@ def thresholds_chart(
         along["axis"]["title"] = words("charts.log-threshold")
     f1 = np.ravel(points.f1)
     best = f1.argmax()
+    peak = shorten(points[best].threshold)
     return theme.chart(
-        words("charts.thresholds-title", f1=f1[best], threshold=shorten(points[best].threshold)),
+        words(
+            f"charts.thresholds-{'title' if math.isfinite(peak) else 'peak'}",
+            f1=f1[best],
+            threshold=peak,
+        ),
         about,
         layers,
         x=along,

@@ -92,9 +92,10 @@ def heading(title: str, subtitle: str, width: float = WIDTH) -> Spec:
 
 
 def retitled(spec: Spec, title: str | None = None, more: str = "") -> Spec:
-    """The chart under another `title`, or with one `more` sentence under its own."""
+    """The chart under another `title`, which `more` then goes with; or with `more` at the end."""
     own, subtitle = (" ".join(spec["title"][part]) for part in ("text", "subtitle"))
-    return spec | {"title": heading(title or own, f"{subtitle} {more}", spec.get("width", WIDTH))}
+    subtitle = f"{more} {subtitle}" if title else f"{subtitle} {more}"
+    return spec | {"title": heading(title or own, subtitle.strip(), spec.get("width", WIDTH))}
 
 
 def undefined(what: str, reason: str, words: Words) -> Spec:

@@ -145,7 +145,8 @@ class Explorer:
         """Each class's bars take a fill that changes colour where the control says."""
         model, points = self._model, self.points
         found = model.distribution or model.evaluation.distribution(points.threshold[self.start])
-        spec = distribution_chart(found, self._words, chosen=model.diagnosed is not None)
+        chosen = self._threshold is not None and math.isfinite(self._threshold)
+        spec = distribution_chart(found, self._words, chosen=chosen)
         figure = Figure.of(spec)
         for side, (under, over, _) in CLASSES.items():
             offsets = _across(spec, boundary(found, side, getattr(points, under)))
