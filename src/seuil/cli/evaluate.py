@@ -76,7 +76,7 @@ def evaluate(
         )
     if mistakes and report is None:
         raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
-    question = AssessmentOptions(
+    asked = AssessmentOptions(
         goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
         threshold=None if threshold is None else parse_threshold(threshold),
         judged=goal is not None and threshold is not None,
@@ -98,8 +98,8 @@ def evaluate(
             drop or (),
             show or (),
         ),
-        question,
-        options=ReadOptions(sheet, dates, decimal, encoding),
+        asked,
+        reading=ReadOptions(sheet, dates, decimal, encoding),
         drop_missing=drop_missing,
         with_features=report is not None,
     )

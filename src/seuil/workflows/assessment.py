@@ -68,14 +68,14 @@ class ModelAssessment:
 
     name: str
     evaluation: Evaluation
-    question: AssessmentOptions
+    options: AssessmentOptions
     _intervals: dict[tuple[str, float | None], Interval] = field(default_factory=dict, init=False)
 
-    def interval(self, metric: str, threshold: float | None = None, **options: Any) -> Interval:
+    def interval(self, metric: str, threshold: float | None = None, **more: Any) -> Interval:
         """A figure with its 95% interval: the same one wherever it is shown."""
         if (key := (metric, threshold)) not in self._intervals:
-            options |= {"threshold": threshold, "rng": self.question.rng}
-            self._intervals[key] = self.evaluation.interval(metric, **options)
+            more |= {"threshold": threshold, "rng": self.options.rng}
+            self._intervals[key] = self.evaluation.interval(metric, **more)
         return self._intervals[key]
 
     @property
@@ -92,19 +92,17 @@ class ModelAssessment:
     @cached_property
     def choice(self) -> Choice | None:
         """The choice for the goal; `None` when the threshold was given."""
-        if self.question.threshold is not None:
+        if self.options.threshold is not None:
             return None
-        if self.question.settled is not None:
-            return self.question.settled
-        return self.evaluation.choose(self.question.goal, rng=self.question.rng)
+        if self.options.settled is not None:
+            return self.options.settled
+        return self.evaluation.choose(self.options.goal, rng=self.options.rng)
 
     @cached_property
     def point(self) -> OperatingPoint | None:
         """What these rows give at the threshold; `None` when the goal is not met."""
         return (
-            self.evaluation.at(self.question.threshold)
-            if self.choice is None
-            else self.choice.point
+            self.evaluation.at(self.options.threshold) if self.choice is None else self.choice.point
         )
 
     @cached_property
@@ -117,17 +115,17 @@ class ModelAssessment:
             return self.point
         if (shortfall := self.choice.shortfall) and shortfall.best_point is not None:
             return self.evaluation.at(shortfall.best_point.threshold)
-        return self.evaluation.choose(rng=self.question.rng).point
+        return self.evaluation.choose(rng=self.options.rng).point
 
     @cached_property
     def floor_checks(self) -> tuple[FloorCheck, ...]:
         """What these rows say of each floor at a given threshold, if that was asked."""
-        if not self.question.judged or (threshold := self.question.threshold) is None:
+        if not self.options.judged or (threshold := self.options.threshold) is None:
             return ()
         from seuil.diagnosis.periods import check_floors
 
         ranking = self.evaluation._source.ranking_at(threshold)
-        return check_floors(ranking, threshold, self.question.goal)
+        return check_floors(ranking, threshold, self.options.goal)
 
     @property
     def met(self) -> bool:
@@ -138,10 +136,10 @@ class ModelAssessment:
         """The confusion matrix at the same threshold, in rows whatever their weights."""
         return self.evaluation._source.ranking_at(point.threshold).rows_at(point.threshold)
 
-    def outlook(self, metric: str) -> Interval:
+    def expected(self, metric: str) -> Interval:
         """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
         if self.choice is None:
-            return self.interval(metric, self.question.threshold)
+            return self.interval(metric, self.options.threshold)
         if self.choice.met:
             return self.choice.interval(metric)
         return Interval(metric, math.nan, math.nan, math.nan, 0.95, "undefined")
@@ -155,7 +153,7 @@ class ModelAssessment:
 
     def goal_value(self, threshold: float) -> float:
         """The goal's value on these rows at any threshold."""
-        goal = self.question.goal
+        goal = self.options.goal
         if not goal.by_row:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return float(goal.value(self.evaluation.at([threshold]))[0])
@@ -171,12 +169,12 @@ class ModelAssessment:
         Goals that agree on a threshold share one choice, so that it has one forecast. Rows that
         test a choice made elsewhere offer no threshold of their own.
         """
-        if self.question.settled is not None or not self.evaluation.positives:
+        if self.options.settled is not None or not self.evaluation.positives:
             return {}
         first = {self.choice.threshold: self.choice} if self.choice else {}
         choices = {}
         for beta in (1, 0.5, 2):
-            if choice := self.evaluation.choose(FBeta(beta), rng=self.question.rng):
+            if choice := self.evaluation.choose(FBeta(beta), rng=self.options.rng):
                 choices[beta] = first.setdefault(choice.threshold, choice)
         return dict(sorted(choices.items()))
 
@@ -201,14 +199,14 @@ class ModelAssessment:
     @cached_property
     def segments(self) -> Segments | None:
         """The figures by segment, if they were asked for."""
-        if self.question.segments is None or self.diagnosed is None:
+        if self.options.segments is None or self.diagnosed is None:
             return None
-        return self.question.segments(self.evaluation, self.diagnosed.threshold)
+        return self.options.segments(self.evaluation, self.diagnosed.threshold)
 
     @cached_property
     def calibration(self) -> Calibration:
         """The reliability curve and the parts of the Brier score."""
-        return self.evaluation.calibration(rng=self.question.rng)
+        return self.evaluation.calibration(rng=self.options.rng)
 
     @property
     def calibration_intervals(self) -> dict[str, Interval]:
@@ -225,27 +223,27 @@ class ModelAssessment:
     @cached_property
     def errors(self) -> ErrorAnalysis | None:
         """How the errors depend on the features, if there are some."""
-        if self.question.features is None or self.diagnosed is None:
+        if self.options.features is None or self.diagnosed is None:
             return None
         from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
         rows = self.evaluation._source.rows("Explaining errors")
         return ErrorAnalysis._of(
-            rows, self.question.features, self.diagnosed.threshold, self.question.show
+            rows, self.options.features, self.diagnosed.threshold, self.options.show
         )
 
     @cached_property
     def backtest(self) -> Backtest | None:
         """The figures period by period, if rows have a time."""
-        question = self.question
-        if question.backtest is not None:
-            return question.backtest(self.evaluation)
-        if question.time is None:
+        options = self.options
+        if options.backtest is not None:
+            return options.backtest(self.evaluation)
+        if options.time is None:
             return None
         from seuil.diagnosis.backtest import Backtest
 
         rows = self.evaluation._source.rows("A backtest")
-        return Backtest._of(rows, question.time, question.goal, threshold=question.threshold)
+        return Backtest._of(rows, options.time, options.goal, threshold=options.threshold)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -259,7 +257,7 @@ class ModelAssessment:
             point=self.point,
             errors=self.errors,
             intervals=self.intervals,
-            rng=self.question.rng,
+            rng=self.options.rng,
         )
         by_period = self.backtest._findings(self.name) if self.backtest else ()
         return in_order([*examine(context), *by_period])
@@ -281,12 +279,12 @@ class Assessment:
     def __init__(
         self,
         models: Mapping[str, Evaluation],
-        question: AssessmentOptions,
+        options: AssessmentOptions,
         dropped: int = 0,
         dropped_positives: int | None = None,
     ) -> None:
-        self.question = question
-        self.models = [ModelAssessment(name, model, question) for name, model in models.items()]
+        self.options = options
+        self.models = [ModelAssessment(name, model, options) for name, model in models.items()]
         self.comparison = Comparison(models) if len(models) > 1 else None
         #: Rows that were left out, on request, for a missing value; and the positives among them.
         self.dropped, self.dropped_positives = dropped, dropped_positives
@@ -327,16 +325,16 @@ class Assessment:
         if self.comparison is None:
             return []
         metrics: list[str | Goal] = [*AREAS_SHOWN]
-        if self.question.threshold is None and not self.summarised:
-            metrics.append(self.question.goal)
+        if self.options.threshold is None and not self.summarised:
+            metrics.append(self.options.goal)
         compare = self.comparison.differences
-        return [found for metric in metrics for found in compare(metric, rng=self.question.rng)]
+        return [found for metric in metrics for found in compare(metric, rng=self.options.rng)]
 
     @cached_property
     def standings(self) -> Standings:
         """The models by average precision, unless another clearly serves the goal better."""
         ranked = sorted(self.models, key=lambda m: -np.nan_to_num(m.evaluation.average_precision))
-        metric, goal = "average_precision", self.question.goal
+        metric, goal = "average_precision", self.options.goal
         sign = -1 if goal.greater_is_better else 1
         values = {m: m.choice.expected.value for m in ranked if m.choice and m.choice.expected}
         if values and len(ranked) > 1:

@@ -60,44 +60,44 @@ class Roles:
 def assess_files(
     files: Sequence[str],
     roles: Roles,
-    question: AssessmentOptions,
+    options: AssessmentOptions,
     *,
-    options: ReadOptions = DEFAULTS,
+    reading: ReadOptions = DEFAULTS,
     drop_missing: bool = False,
     with_features: bool = False,
 ) -> Assessment:
     """Read the files and evaluate each score. `with_features` reads the other columns as well."""
     wanted = [*roles.required, *roles.by]
-    sources = open_sources(files, columns=wanted, options=options)
+    sources = open_sources(files, columns=wanted, options=reading)
     _check_roles(roles, sources[0])
     needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
     if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
-        return _stream(sources, roles, question, options, drop_missing)
+        return _stream(sources, roles, options, reading, drop_missing)
     as_text = {roles.group, roles.time, *roles.by}
     table = read_table(
         sources,
         columns=wanted,
         numbers=[name for name in (roles.label, *roles.numbers) if name not in as_text],
         others=with_features,
-        options=options,
+        options=reading,
     ).complete(roles.required, drop=drop_missing)
     if roles.cost is not None:
         origin = file_origin(table, roles)
         amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
-        question = dataclasses.replace(question, goal=with_amounts(question.goal, amounts))
-    question = _by_segments(question, {table.find(name): table.text(name) for name in roles.by})
+        options = dataclasses.replace(options, goal=with_amounts(options.goal, amounts))
+    options = _by_segments(options, {table.find(name): table.text(name) for name in roles.by})
     if roles.time is not None:
-        question = dataclasses.replace(question, time=table.times(roles.time))
+        options = dataclasses.replace(options, time=table.times(roles.time))
     if with_features:
-        kept = [roles.cost, *roles.show]
+        kept = {roles.cost, *roles.show} - {roles.label, *roles.scores}
         used = [name for name in roles.required if name not in kept]
         features = table.features([*used, *roles.drop], strict=False)
         named = set(map(table.find, (*roles.show, *roles.by)))
         show = [name for name in features.columns if name in named]
-        question = dataclasses.replace(question, features=features, show=show)
+        options = dataclasses.replace(options, features=features, show=show)
     models = _evaluate(table, roles)
     positives = table.dropped_positives(roles.label, roles.positive)
-    return Assessment(models, question, table.dropped, positives)
+    return Assessment(models, options, table.dropped, positives)
 
 
 def _check_roles(roles: Roles, source: Source) -> None:
@@ -110,11 +110,11 @@ def _check_roles(roles: Roles, source: Source) -> None:
             raise InputError(f'Column "{name}" is named by --drop and by another option. Keep one.')
 
 
-def _by_segments(question: AssessmentOptions, columns: Mapping[str, Any]) -> AssessmentOptions:
+def _by_segments(options: AssessmentOptions, columns: Mapping[str, Any]) -> AssessmentOptions:
     if not columns:
-        return question
+        return options
     return dataclasses.replace(
-        question,
+        options,
         segments=lambda model, threshold: model.by(columns, threshold),
         segments_name=", ".join(columns),
     )
@@ -123,8 +123,8 @@ def _by_segments(question: AssessmentOptions, columns: Mapping[str, Any]) -> Ass
 def _stream(
     sources: Sequence[Source],
     roles: Roles,
-    question: AssessmentOptions,
-    options: ReadOptions,
+    options: AssessmentOptions,
+    reading: ReadOptions,
     drop: bool,
 ) -> Assessment:
     from seuil.evaluation.frames import evaluate_columns
@@ -138,7 +138,7 @@ def _stream(
             numbers=[find(name) for name in roles.numbers],
             text=by,
             drop_missing=drop,
-            options=options,
+            options=reading,
         )
     )
     # Later answers may take another pass, so the scan's files last as long as its frame.
@@ -152,8 +152,8 @@ def _stream(
         positive = as_label(roles.positive, labels.to_series())
     origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
     models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
-    question = _by_segments(question, {name: name for name in by})
-    return Assessment(models, question, scan.dropped, scan.dropped_positives(roles.positive))
+    options = _by_segments(options, {name: name for name in by})
+    return Assessment(models, options, scan.dropped, scan.dropped_positives(roles.positive))
 
 
 def file_origin(table: Table, roles: Roles) -> Origin:

@@ -245,8 +245,8 @@ def test_a_given_threshold_is_tested_against_the_goals_floor(simulated):
 def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simulated):
     choice = seuil.evaluate(simulated.y[:3000], simulated.score[:3000]).choose("cost=1:5")
     y, score = simulated.y[3000:], simulated.score[3000:]
-    question = AssessmentOptions(choice.goal, choice.threshold, settled=choice)
-    text = text_of(Report(Assessment({"model": seuil.evaluate(y, score)}, question)).html)
+    options = AssessmentOptions(choice.goal, choice.threshold, settled=choice)
+    text = text_of(Report(Assessment({"model": seuil.evaluate(y, score)}, options)).html)
     cost = np.mean(np.where(score >= choice.threshold, ~y, 5 * y))
     assert f"Mean cost of a row: {cost:.3g} on these rows" in text
     assert "(F1)" not in text

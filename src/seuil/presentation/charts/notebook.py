@@ -88,6 +88,7 @@ def _series_encodings(chart: Any) -> Iterator[Any]:
     if isinstance(chart, alt.LayerChart):
         for layer in chart.layer:
             yield from _series_encodings(layer)
-    elif isinstance(colour := chart.encoding._get("color"), dict) and "scale" in colour:
-        if colour["scale"] and set(colour["scale"]["range"]) <= set(theme.SERIES):
+    elif isinstance(colour := chart.encoding._get("color"), dict):
+        palette = (colour.get("scale") or {}).get("range")
+        if palette and set(palette) <= set(theme.SERIES):
             yield chart.encoding

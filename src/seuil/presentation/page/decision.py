@@ -77,7 +77,7 @@ class Decision:
 
 
 def _hundreds(model: ModelAssessment, rows: OperatingPoint, words: Words) -> list[Hundred]:
-    precision, recall = model.outlook("precision"), model.outlook("recall")
+    precision, recall = model.expected("precision"), model.expected("recall")
     if math.isnan(precision.estimate):
         return []
     show = words.percent if words.weight else words.per_hundred

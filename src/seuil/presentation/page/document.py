@@ -277,7 +277,7 @@ def report(
     columns = {} if by is None else segment_columns(by, True, next(iter(models.values())).rows)
     segmented = [name for title, (name, _) in columns.items() if name != title]
     known = (features is not None and column_names(features, "features")) or ()
-    question = AssessmentOptions(
+    options = AssessmentOptions(
         goal=as_goal(goal),
         threshold=None if threshold is None else one_threshold(threshold),
         judged=goal is not None and threshold is not None,
@@ -288,7 +288,7 @@ def report(
         show=[*show, *(name for name in segmented if name in known)],
         time=time,
     )
-    page = Report(Assessment(models, question), lang=lang, title=title, mistakes=mistakes)
+    page = Report(Assessment(models, options), lang=lang, title=title, mistakes=mistakes)
     _ = page.html  # so that bad input is refused here, and later changes to it count for nothing
     return page
 

@@ -163,7 +163,7 @@ class Explorer:
 
     @cached_property
     def restated(self) -> dict[str, Any] | None:
-        """For each prevalence, the precision at each stop and that of chance, in words and pixels."""
+        """For each prevalence, the precision of each stop and of chance, in words and pixels."""
         evaluation, words, points = self._model.evaluation, self._words, self.points
         own = evaluation.prevalence
         if not 0 < evaluation.positives < evaluation.rows:

@@ -56,12 +56,12 @@ def comparison_section(
         [
             str(model.name),
             *(words.interval(model.interval(area)) for area in AREAS_SHOWN),
-            *(words.interval(model.outlook(metric), 2) for metric in ("precision", "recall")),
+            *(words.interval(model.expected(metric), 2) for metric in ("precision", "recall")),
         ]
         for model in assessment.standings.models
     ]
     titles = summary.titles(words, *AREAS_SHOWN, "precision", "recall")
-    given = assessment.question.threshold is not None
+    given = assessment.options.threshold is not None
     caption = words("page.models-given" if given else "page.models-chosen")
     kinds = ("pr", "roc") if len(detailed) > 1 else ()
     fewer = len(detailed) < len(assessment.models)
@@ -153,7 +153,7 @@ def _segments(model: ModelAssessment, words: Words) -> Section | None:
     """Each segment's figures at the threshold; of many, the worst ones'."""
     if model.segments is None or (named := _nameable(model)) is None:
         return None
-    name, count = model.question.segments_name or words("page.segment"), len(named.segments)
+    name, count = model.options.segments_name or words("page.segment"), len(named.segments)
     hidden = len(model.segments.segments) - count
     unit = words("page.groups" if model.evaluation._ranking.grouped else "page.rows")
     omitted = words("page.small-segments", count=hidden, fewest=MIN_ROWS, unit=unit) * bool(hidden)
@@ -177,19 +177,19 @@ def _mistakes(model: ModelAssessment, count: int, words: Words) -> Section | Non
     """The most confident mistakes of each kind: the only rows that a page ever holds."""
     if not count or model.distribution is None:
         return None
-    mistakes, question = model.distribution.mistakes(count), model.question
-    features = [] if question.features is None else list(as_table(question.features, "features"))
-    columns = [column for column in features if column.name in question.show]
+    mistakes, options = model.distribution.mistakes(count), model.options
+    features = [] if options.features is None else list(as_table(options.features, "features"))
+    columns = [column for column in features if column.name in options.show]
     withheld = []
     groups = model.evaluation._source.rows("Listing mistakes").groups
-    for column in (column for column in features if column.name not in question.show):
+    for column in (column for column in features if column.name not in options.show):
         if len(columns) >= _MOST_COLUMNS:
             break
         if why_withheld(column):
             withheld.append(column.name)
         else:
             columns.append(column)
-    cells = [_cells(column, mistakes["row"], question.show, groups, words) for column in columns]
+    cells = [_cells(column, mistakes["row"], options.show, groups, words) for column in columns]
     rows = [
         [words(f"page.mistake-{error}"), words.count(row + 1), words.number(score), *own]
         for (row, error, score), *own in zip(mistakes.iter_rows(), *cells, strict=True)

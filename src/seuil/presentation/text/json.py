@@ -69,10 +69,10 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
             "goal": None,
             "met": True,
             **_point(point, model.in_rows(point)),
-            **_expected(_FORECAST, model.outlook),
+            **_expected(_FORECAST, model.expected),
         }
-        if model.question.judged:
-            choice |= {"goal": str(model.question.goal), "met": model.met}
+        if model.options.judged:
+            choice |= {"goal": str(model.options.goal), "met": model.met}
             choice["value"] = model.goal_value(point.threshold)
             choice["floors"] = [_floor(check, words) for check in model.floor_checks]
     choice["intervals"] = _intervals(model.point_intervals if point else {})

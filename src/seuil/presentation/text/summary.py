@@ -54,16 +54,16 @@ def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: W
 
 def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
     """What else to know of a model's threshold, or of its lack of one."""
-    choice, question = model.choice, model.question
+    choice, options = model.choice, model.options
     if model.point is None:
         if model.diagnosed is None:
             return []
         offered = choice is not None and choice.shortfall and choice.shortfall.best_point
         key = "summary.diagnosed-offer" if offered else "summary.diagnosed-f1"
         return [words(key, threshold=model.diagnosed.threshold)]
-    goal = question.goal
+    goal = options.goal
     notes: list[str] = []
-    if choice is None and not question.judged and question.settled is None:
+    if choice is None and not options.judged and options.settled is None:
         return notes
     if goal.measure not in ("precision", "recall"):
         measure, seen = (
@@ -95,7 +95,7 @@ def best_in_words(assessment: Assessment, words: Words) -> str:
         why = words("summary.best-area", area=best.evaluation.average_precision)
     else:
         why = words(
-            "summary.best-goal", goal=sentences.goal_in_words(assessment.question.goal, words)
+            "summary.best-goal", goal=sentences.goal_in_words(assessment.options.goal, words)
         )
     values = {"name": best.name, "count": len(others) + 1, "why": why}
     if not rivals:
@@ -110,7 +110,7 @@ def verdicts(assessment: Assessment, models: Sequence[ModelAssessment], words: W
     """For each pair of these models, which is better, and whether their curves cross."""
     names = {model.name for model in models}
     return [
-        sentences.difference_in_words(found, assessment.question.goal, words)
+        sentences.difference_in_words(found, assessment.options.goal, words)
         for found in assessment.differences
         if {found.first, found.second} <= names
     ] + [

@@ -19,7 +19,7 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
     if several := len(assessment.models) > 1:
         printer.say(summary.best_in_words(assessment, words), "bold")
     for model in assessment.models:
-        trained = model.question.settled is not None
+        trained = model.options.settled is not None
         printer.heading(words(f"summary.{'own-scores' if trained else 'scores'}", name=model.name))
         printer.table(*summary.area_cells(model, words))
         printer.note(summary.undefined_in_words(model.evaluation.undefined, model.intervals, words))
@@ -87,7 +87,7 @@ def _print_point(
 def _print_segments(model: ModelAssessment, printer: Printer, words: Words) -> None:
     if model.segments is None:
         return
-    name, segments = model.question.segments_name or "", model.segments.segments
+    name, segments = model.options.segments_name or "", model.segments.segments
     printer.heading(words("summary.segments", name=name))
     printer.table(*summary.segment_cells(segments, _SEGMENTS_SHOWN, name, words))
     printer.note(words("charts.shares"))

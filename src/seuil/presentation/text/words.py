@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from copy import copy
 from functools import cache
 from importlib.resources import files
-from os.path import commonprefix
+from itertools import takewhile
 from string import Formatter
 from typing import TYPE_CHECKING, Any
 
@@ -140,9 +140,12 @@ def abbreviations(names: Iterable[str], width: int) -> list[str]:
     names = list(names)
     short: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        shared = max((len(commonprefix([name, n])) for n in names if n != name), default=0)
-        text = name
-        if len(name) > width and shared > width - 4:
+        text, others = (
+            name,
+            [other for other in names if other != name] if len(name) > width else [],
+        )
+        shared = max((_shared_start(name, other) for other in others), default=0)
+        if shared > width - 4:
             head = width // 3
             tail = len(name) - (width - head - 1)
             start = tail if tail < shared else shared - head
@@ -150,6 +153,10 @@ def abbreviations(names: Iterable[str], width: int) -> list[str]:
         text = text if len(text) <= width else f"{text[: width - 1]}…"
         short[name] = f"{text} ({len(short) + 1})" if text in short.values() else text
     return [short[name] for name in names]
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _share_decimals(share: float) -> int:
