@@ -17,7 +17,7 @@ from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.decision.goals import FBeta
-from seuil.diagnosis.findings import Context, Finding, examine, in_order
+from seuil.diagnosis.findings import THRESHOLDS, Context, Finding, examine, in_order
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.evaluation.segments import Segments
@@ -248,11 +248,9 @@ class ModelAssessment:
     @cached_property
     def findings(self) -> list[Finding]:
         """What is worth knowing about this model, most important first."""
-        ranking = self.evaluation._source.ranking_at(
-            [0.5, self.point.threshold if self.point else 0.5]
-        )
+        own = [self.point.threshold] if self.point else []
         context = Context(
-            ranking=ranking,
+            ranking=self.evaluation._source.ranking_at([*THRESHOLDS, *own]),
             name=self.name,
             point=self.point,
             errors=self.errors,

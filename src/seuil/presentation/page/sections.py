@@ -11,7 +11,6 @@ from seuil.evaluation.segments import Gap, Gaps, Segments
 from seuil.inference.contingency import MIN_ROWS
 from seuil.inference.intervals import Interval
 from seuil.presentation.charts import draw, theme
-from seuil.presentation.charts.errors import profile_chart
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.overlay import models_chart
 from seuil.presentation.page.blocks import Bullets, Section, Table
@@ -128,14 +127,14 @@ def _errors(model: ModelAssessment, words: Words) -> Section | None:
         return Section(words("page.errors"), [words("page.no-choice")])
     slices, profiles = analysis.findings[:_MOST_SLICES], analysis.profiles[:_MOST_PROFILES]
     verdict = "page.some-slices" if slices else "page.no-slice"
-    searched = len(analysis.profiles)
+    searched = analysis.searched
     return Section(
         words("page.errors"),
         [
             words(verdict, count=searched) if searched else words("charts.no-features"),
             *(draw(each, words) for each in slices),
             words("page.profiles" if slices else "page.profiles-noise") if profiles else "",
-            *(profile_chart(each, words, analysis) for each in profiles),
+            *(draw(each, words) for each in profiles),
             left_out_in_words(analysis, words),
         ],
     )
