@@ -94,7 +94,8 @@ class Backtest(Described):
         threshold = None if threshold is None else one_threshold(threshold)
         rows.check_aligned(time=time)
         goal._check_length(len(rows))
-        unit, order, numbers, spans, labels = cut_into_periods(time, period, rows.counts)
+        calendar = cut_into_periods(time, period, rows.counts)
+        unit, order, spans, labels, *_ = calendar
         rows = rows.take(order)
         counts = np.ones(len(rows), dtype=bool) if rows.counts is None else rows.counts
 
@@ -110,7 +111,7 @@ class Backtest(Described):
         for label, span in zip(labels, spans, strict=True):
             used, ranking = threshold, Ranking.of(rows.take(span))
             if used is None:
-                used = chosen(int(numbers.searchsorted(numbers[span.start] - lag)))
+                used = chosen(calendar.known(span, lag))
             flagged = None if used is None else ranking.rows_at(used).flagged
             parts.append(PeriodRows(label, int(counts[span].sum()), used, flagged, ranking))
         latest = next((p.threshold for p in reversed(parts) if p.threshold is not None), None)
@@ -119,8 +120,6 @@ class Backtest(Described):
         episodes = tuple(change for change in changes if isinstance(change, Episode))
         periods, _ = judge(parts, goal.floors)
         return cls(goal, threshold, unit, int(lag), periods, drifts, episodes, ranking.weight_name)
-
-    of = _of
 
     @property
     def point(self) -> OperatingPoint | None:

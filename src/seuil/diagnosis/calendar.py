@@ -59,11 +59,17 @@ class Calendar(NamedTuple):
     unit: str
     #: Where each sorted row was.
     order: Ints
-    #: Each sorted row's period, as a number that rises by one a period.
-    numbers: Ints
     #: The sorted rows of each period, and its name.
     spans: list[slice]
     labels: list[str]
+    #: For each unit that holds rows: a number that rises by one a unit, and its first sorted row.
+    numbers: Ints
+    starts: Ints
+
+    def known(self, span: slice, lag: int) -> int:
+        """How many sorted rows come more than `lag` units before a period."""
+        number = self.numbers[self.starts.searchsorted(span.start)]
+        return int(self.starts[self.numbers.searchsorted(number - lag)])
 
 
 def cut_into_periods(
@@ -88,32 +94,46 @@ def cut_into_periods(
     kept = None if counts is None else np.flatnonzero(counts)
     times = times if kept is None else times.gather(kept)
     if times.dtype.is_temporal():
-        unit, numbers, label = _of_dates(times, period)
+        unit, places, numbers, label = _of_dates(times, period)
     elif period is None:
-        unit, numbers, label = _of_numbers(times.cast(pl.Float64))
+        unit, places, numbers, label = _of_numbers(times.cast(pl.Float64))
     else:
         raise InputError(
             f'The period "{period}" needs dates, and {name} holds numbers. Leave it out.'
         )
-    offsets = numbers - numbers.min()
+    if len(numbers) > MAX_PERIODS:
+        raise InputError(
+            f"By {unit}, {name} makes {len(numbers):,} periods, and the limit is {MAX_PERIODS:,}. "
+            "Choose a longer period."
+        )
     # NumPy sorts small integers by their digits, in one pass.
-    order = np.argsort(offsets.astype(np.uint16) if offsets.max() < 2**16 else offsets, stable=True)
-    numbers, order = numbers[order], order if kept is None else kept[order]
-    spans = _spans(numbers, None if counts is None else counts[order], unit)
-    ends = ((label(int(numbers[s.start])), label(int(numbers[s.stop - 1]))) for s in spans)
-    return Calendar(unit, order, numbers, spans, [" – ".join(dict.fromkeys(e)) for e in ends])
+    places = places.astype(np.uint16)
+    in_order = (places[1:] >= places[:-1]).all()
+    order = np.arange(len(places)) if in_order else places.argsort(stable=True)
+    ends = (places if in_order else places[order]).searchsorted(
+        np.arange(len(numbers) + 1, dtype=np.uint16)
+    )
+    order = order if kept is None else kept[order]
+    sizes = np.diff(ends) if counts is None else np.add.reduceat(counts[order], ends[:-1])
+    runs = list(pairwise(_merged(sizes)))
+    spans = [slice(int(ends[first]), int(ends[stop])) for first, stop in runs]
+    names = (
+        dict.fromkeys(label(int(n)) for n in numbers[[first, stop - 1]]) for first, stop in runs
+    )
+    return Calendar(unit, order, spans, [" – ".join(each) for each in names], numbers, ends[:-1])
 
 
-_Numbered = tuple[str, Ints, Callable[[int], str]]
+#: The unit; each row's place among the numbers of the units that hold rows; those; their names.
+_Numbered = tuple[str, Ints, Ints, Callable[[int], str]]
 
 
 def _of_dates(times: pl.Series, period: str | None) -> _Numbered:
-    hours = times.dt.epoch("s") // 3600
-    distinct = hours.unique().sort().to_numpy()
+    hours = times.cast(pl.Datetime("us")).to_physical().to_numpy() // 3_600_000_000
+    distinct = pl.Series(hours).unique().sort().to_numpy()
     name = period or _default_unit(distinct.view("M8[h]"))
     # Placing a row among a few periods is quicker than working out its place in the calendar.
     numbers, firsts = np.unique(UNITS[name].number(distinct.view("M8[h]")), return_index=True)
-    return name, numbers[bin_of(distinct[firsts], hours.to_numpy()) - 1], UNITS[name].name
+    return name, bin_of(distinct[firsts], hours) - 1, numbers, UNITS[name].name
 
 
 def _default_unit(hours: Array) -> str:
@@ -129,26 +149,20 @@ def _default_unit(hours: Array) -> str:
 
 
 def _of_numbers(times: pl.Series) -> _Numbered:
-    values, distinct = times.to_numpy(), times.unique().sort().to_numpy()
-    if len(distinct) <= _TOO_MANY:
-        return "value", bin_of(distinct, values) - 1, lambda n: f"{distinct[n]:.15g}"
-    edges = round_edges(float(distinct[0]), float(distinct[-1]), _BANDS)
-    return "band", bin_of(edges[1:-1], values), lambda n: f"{edges[n]:.15g}+"
+    distinct = times.unique().sort().to_numpy()
+    unit, edges, sign = "value", distinct, ""
+    if len(distinct) > _TOO_MANY:
+        unit, edges, sign = "band", round_edges(*distinct[[0, -1]].tolist(), _BANDS)[:-1], "+"
+    numbers = np.unique(bin_of(edges, distinct) - 1)
+    places = bin_of(edges[numbers], times.to_numpy()) - 1
+    return unit, places, numbers, lambda number: f"{edges[number]:.15g}{sign}"
 
 
-def _spans(numbers: Ints, counts: Floats | None, unit: str) -> list[slice]:
-    """The rows of each period. One of fewer than `MIN_ROWS` joins the next, or else the last."""
-    starts = np.flatnonzero(np.diff(numbers)) + 1
-    if len(starts) >= MAX_PERIODS:
-        raise InputError(
-            f"By {unit}, time makes {len(starts) + 1:,} periods, and the limit is {MAX_PERIODS:,}. "
-            "Choose a longer period."
-        )
-    before = starts if counts is None else counts.cumsum()[starts - 1]
-    total = len(numbers) if counts is None else counts.sum()
-    edges, passed = [0], 0
-    for start, seen in zip(starts.tolist(), before.tolist(), strict=True):
+def _merged(sizes: Array) -> list[int]:
+    """Where each period starts. A unit of under `MIN_ROWS` joins the next, or else the last."""
+    edges, passed, total = [0], 0, sizes.sum()
+    for start, seen in enumerate(sizes.cumsum()[:-1].tolist(), 1):
         if min(seen - passed, total - seen) >= MIN_ROWS:
             edges.append(start)
             passed = seen
-    return [slice(start, stop) for start, stop in pairwise([*edges, len(numbers)])]
+    return [*edges, len(sizes)]

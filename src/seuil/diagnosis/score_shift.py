@@ -14,6 +14,7 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.thresholds import cast_thresholds, check_thresholds
 from seuil.core.types import Array, Floats, Ints
 from seuil.decision.choice import Choice
+from seuil.diagnosis.bins import bin_of
 
 #: A population stability index from this one is a large shift.
 LARGE_PSI = 0.25
@@ -33,7 +34,10 @@ def score_edges(choice: Choice, threshold: float) -> Array:
 def place_scores(scores: Array, edges: Array) -> Ints:
     """How many of the ascending edges each score reaches, by the rule that flags it."""
     cuts, reachable = cast_thresholds(edges, scores.dtype)
-    return cuts[reachable].searchsorted(scores, "right")
+    distinct, repeats = np.unique(cuts[reachable], return_counts=True)
+    places = bin_of(distinct, scores) if len(distinct) else np.zeros(len(scores), dtype=np.intp)
+    # Edges that a coarser type merges leave empty bins between them.
+    return places if (repeats == 1).all() else np.append(0, repeats.cumsum())[places]
 
 
 @dataclass(frozen=True, eq=False)
