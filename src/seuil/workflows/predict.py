@@ -104,14 +104,15 @@ class _ModelScores:
         return [source.columns[at] for at in self._encoding.locate(source.columns, source.name)]
 
     def scores(self, table: Table, names: list[str]) -> Array:
-        written = [table.frame.get_column(name) for name in names]
-        pairs = zip(names, self._encoding.columns, strict=True)
-        matrix = self._encoding.encode_selected([_cells(table, *pair) for pair in pairs])
-        self._check.add_selected(matrix, written)
+        pairs = list(zip(names, self._encoding.columns, strict=True))
+        written = pl.DataFrame({column.name: table.frame.get_column(n) for n, column in pairs})
+        typed = pl.DataFrame({column.name: _cells(table, n, column) for n, column in pairs})
+        matrix = self._encoding.encode(typed)
+        self._check.add(matrix, written)
         self._note_gaps(written, np.isnan(matrix[:, self._encoding.starts]))
         return self._model.scores_of_features(matrix)
 
-    def _note_gaps(self, written: list[pl.Series], gaps: Bools) -> None:
+    def _note_gaps(self, written: pl.DataFrame, gaps: Bools) -> None:
         done = self._done
         done.empty_rows += int(gaps.all(axis=1).sum())
         for column, cells, missing in zip(self._encoding.columns, written, gaps.T, strict=True):
