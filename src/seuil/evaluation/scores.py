@@ -604,11 +604,9 @@ class Evaluation(Result):
         """
         from seuil.diagnosis.calibration import Calibration
 
-        found = Calibration._of(self._source.ranking_of_values(), rng)
-        if self._source.in_memory:
-            return found
-        excess = self.brier - (found.uncertainty - found.discrimination)
-        return replace(found, brier=self.brier, miscalibration=max(excess, 0.0))
+        source = self._source
+        brier = None if source.in_memory else self.brier
+        return Calibration._of(source.ranking_of_values(), rng, brier)
 
     def distribution(self, threshold: float) -> Distribution:
         """Show how the scores spread by class and outcome.
