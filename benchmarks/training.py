@@ -1,4 +1,4 @@
-"""Training: the default model beside scikit-learn's, balancing, floors, speed and memory.
+"""Training: the default model beside scikit-learn's, false stops, speed and memory.
 
 python -m benchmarks training [PART...]
 
@@ -19,7 +19,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
-from imblearn import combine, over_sampling, under_sampling
+from imblearn import over_sampling
 from imblearn.pipeline import make_pipeline
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -28,9 +28,8 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedShuffleSplit, TunedThresholdClassifierCV
 
 import seuil
-from benchmarks.harness import duration, race, table
-from seuil.learning.balancing.methods import METHODS, Balancing
-from seuil.learning.balancing.space import Space
+from benchmarks.harness import race, table
+from seuil.learning.balancing.methods import Balancing
 from seuil.learning.column_check import ColumnCheck
 from seuil.learning.encoding import Encoding
 from seuil.learning.ensemble.default import DefaultLearner
@@ -175,82 +174,6 @@ def simulate(rows, rng, columns=6, strength=1.0, base=-4.0):
     return X, rng.random(rows) < chance, chance
 
 
-def balancing():
-    """No method finds a signal in noise, or leaves the probabilities inflated."""
-    rng = np.random.default_rng(0)
-    noise, signal = simulate(4000, rng, strength=0, base=-3), simulate(4000, rng)
-    new = simulate(10_000, rng)
-    rows = []
-    for name in METHODS:
-        row = [name]
-        for estimator in (None, RandomForestClassifier(20, min_samples_leaf=2)):
-            model = seuil.ThresholdClassifier(estimator, balance=name)
-            row.append(model.fit(*noise[:2]).held_out_.roc_auc)
-            mean = model.fit(*signal[:2]).score_samples(new[0]).mean()
-            row.append(mean / signal[1].mean())
-        rows.append(row)
-    titles = ("ROC AUC on noise", "mean probability / prevalence")
-    table(
-        ["Method", *(f"{who}: {title}" for who in ("Default", "Forest") for title in titles)], rows
-    )
-
-
-def floors(runs=100):
-    """How often the kept model breaks its floor, against the true probabilities of new rows."""
-    forest = RandomForestClassifier(20, min_samples_leaf=3)
-    goals = (seuil.MinPrecision(0.5), seuil.MinRecall(0.8))
-    new, _, chance = simulate(20_000, np.random.default_rng(0), base=-3)
-    rows = []
-    for name, estimator in (("default", None), ("forest", forest)):
-        outcomes = {goal: [] for goal in goals}
-        for run in range(1, runs + 1):
-            X, y, _ = simulate(2000, np.random.default_rng(run), base=-3)
-            # Every promised floor gets the same split and model, so one fit serves both.
-            model = seuil.ThresholdClassifier(estimator, goals[0]).fit(X, y)
-            scores = model.score_samples(new)
-            for goal in goals:
-                if (choice := model.held_out_.choose(goal)).met:
-                    found = chance[scores >= choice.threshold]
-                    truth = {"precision": found.mean(), "recall": found.sum() / chance.sum()}
-                    outcomes[goal].append((truth[goal.metric] < goal.bound, *truth.values()))
-        for goal, met in outcomes.items():
-            broken, *means = np.mean(met, axis=0)
-            rows.append((name, goal, len(met) / runs, broken * len(met) / runs, *means))
-    table(["Model", "Floor", "Met", "Broken", "Precision", "Recall"], rows)
-
-
-def neighbours(only=()):
-    """One balancing of 100,000 rows and 30 columns, 2% of them positive."""
-    X, y, _ = simulate(100_000, np.random.default_rng(0), columns=30, base=-5.7)
-    peers = {
-        "tomek": under_sampling.TomekLinks(),
-        "enn": under_sampling.EditedNearestNeighbours(),
-        "nearmiss": under_sampling.NearMiss(),
-        "smote": over_sampling.SMOTE(),
-        "borderline": over_sampling.BorderlineSMOTE(),
-        "adasyn": over_sampling.ADASYN(),
-        "smote-enn": combine.SMOTEENN(),
-        "smote-tomek": combine.SMOTETomek(),
-    }
-
-    def ours(name):
-        space = Space(X.astype(np.float32), np.zeros(30, dtype=bool), np.ones(30, dtype=bool))
-        return Balancing.of(name).draw(y, lambda: space, np.random.default_rng(0)).matrix()
-
-    def seconds(job, *arguments):
-        spent = []
-        while sum(spent) < 0.5:
-            start = time.perf_counter()
-            job(*arguments)
-            spent.append(time.perf_counter() - start)
-        return min(spent)
-
-    for name in only or peers:
-        mine, theirs = seconds(ours, name), seconds(peers[name].fit_resample, X, y)
-        times = f"seuil {duration(mine)} | imbalanced-learn {duration(theirs)}"
-        print(f"{name}: {times} = {theirs / mine:.1f}x", flush=True)
-
-
 def refit(runs=3):
     """At 250,000 rows: the kept model, trained on four folds of five, and a refit on all five."""
     rows = []
@@ -319,7 +242,7 @@ def memory():
 
 def main(words):
     warnings.simplefilter("ignore")
-    for part in (tables, stops, rules, balancing, floors, neighbours, refit, predict, memory):
+    for part in (tables, stops, rules, refit, predict, memory):
         if not words or part.__name__ in words:
             print(f"\n{part.__name__}: {part.__doc__}", flush=True)
             part()

@@ -125,11 +125,11 @@ def test_the_file_names_nobody_and_is_repeatable(tmp_path):
             "k1": [f"Kowalska{n}@example.org" for n in who],
             "k2": 4970_1000_1234_5600 + 7 * who,
             "k3": rng.integers(600_000_000, 700_000_000, 20)[who],
-            "k4": np.r_[987_654.32, rng.integers(10, size=399)],
+            "k4": np.r_[987_654.32 + np.arange(4), rng.integers(10, size=396)],
         }
     )
-    y = (who % 4 == 0) | (np.arange(400) == 0)
-    model, again = (seuil.ThresholdClassifier(cv=2).fit(table, y) for _ in range(2))
+    y = (who % 4 == 0) | (np.arange(400) < 4)
+    model, again = (seuil.ThresholdClassifier(cv=3).fit(table, y) for _ in range(2))
     document = document_of(model, tmp_path / "m.seuil")
     assert document == document_of(again, tmp_path / "again.seuil")
     assert model.held_out_.average_precision > 0.9
@@ -141,8 +141,8 @@ def test_the_file_names_nobody_and_is_repeatable(tmp_path):
     assert document["columns"][3]["summary"]["bulk"] == [0, 9]
     loaded = seuil.load(tmp_path / "m.seuil").estimator_
     assert not (loaded.encoding.encode(table)[:, 2] % 1024).any()
-    trees = Trees.join([m.trees for _, m in model.estimator_.members if hasattr(m, "trees")])
-    assert trees.threshold[trees.feature == 3].max() < 9
+    trees = Trees.join([m.trees for _, m in loaded.members if hasattr(m, "trees")])
+    assert trees.threshold[trees.feature == 3].max() <= 18
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from scipy.special import bdtrc
 
 from seuil.core.threads import blocks
 from seuil.core.types import Array, Bools, Floats, Ints
-from seuil.learning.encoding import Column, Encoding, Selection
+from seuil.learning.encoding import Column, Encoding, Selected
 from seuil.tables.kinds import read_as
 
 Code = Literal["unreadable", "missing", "unit", "range", "dates"]
@@ -69,9 +69,9 @@ class ColumnCheck:
 
     def add(self, matrix: Array, X: Any) -> None:
         """Count the rows of `X`, whose features are `matrix`."""
-        self.add_selection(matrix, self._encoding.select(X))
+        self.add_selected(matrix, self._encoding.select(X))
 
-    def add_selection(self, matrix: Array, selection: Selection) -> None:
+    def add_selected(self, matrix: Array, selected: Selected) -> None:
         """The same, from what `Encoding.select` gave."""
         self._rows += len(matrix)
         before = self._counts[1].copy()
@@ -83,7 +83,7 @@ class ColumnCheck:
             marks = (sizes >= 0, outside, sized, sized & (sizes < self._small), sizes > self._large)
             self._counts[1:] += np.sum(marks, axis=1, dtype=np.int16)
         for at in np.flatnonzero(self._counts[1] - before < len(matrix)).tolist():
-            cells = selection.cells[selection.positions[at]]
+            cells = selected[at]
             if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
                 gaps = np.isnan(matrix[:, self._encoding.starts[at]])
                 errors, unknown = _unread(cells.alias("").filter(gaps).cast(pl.String))

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,8 @@ _RESIDUE = 2.0**-39
 #: Numbers that may be accounts or phones are rounded to this, so that no split spells one. If
 #: that would merge most of them, and they repeat, they are categories instead.
 _ACCOUNT_RESOLUTION = 1024.0
+#: The cells of a model's columns, in its order: series, or the lines of an array of numbers.
+Selected = list[pl.Series] | Array
 _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
 
 
@@ -200,13 +202,6 @@ def _rounding_error(ordered: Floats, dtype: pl.DataType) -> float:
     return float(2.0 ** math.ceil(math.log2(max(min(relative, _LARGEST), absolute))))
 
 
-class Selection(NamedTuple):
-    """A table's columns, as series or as the lines of an array, and where the model's are."""
-
-    cells: list[pl.Series] | Array
-    positions: list[int]
-
-
 @dataclass(frozen=True)
 class Encoding:
     """The columns that a model reads, among all those that it was given."""
@@ -280,9 +275,9 @@ class Encoding:
         """The position of each of `columns` among these names, which are those of `what`."""
         return locate([column.name for column in self.columns], self.names, given, what)
 
-    def select(self, X: Any) -> Selection:
+    def select(self, X: Any) -> Selected:
         """Find the model's columns in `X`. They go by name when they have one."""
-        cells: list[pl.Series] | Array
+        cells: Selected
         if _is_numeric(X) and all(c.kind in ("number", "boolean") for c in self.columns):
             # Without Polars, which is slower on one row and may be lost to a forked process.
             cells = (X.to_numpy(np.float64) if has_index(X) else X).T
@@ -294,26 +289,24 @@ class Encoding:
                 f"X has {len(cells)} features, but ThresholdClassifier is expecting "
                 f"{len(self.names)} features as input. Pass the columns that it was trained on."
             )
-        return Selection(cells, self.locate(given or self.names, "X"))
+        positions = self.locate(given or self.names, "X")
+        if positions == list(range(len(cells))):
+            return cells
+        return [cells[at] for at in positions] if isinstance(cells, list) else cells[positions]
 
     def encode(self, X: Any) -> Array:
         """The features of each row, as float32."""
-        return self.encode_selection(self.select(X))
+        return self.encode_selected(self.select(X))
 
-    def encode_selection(self, selection: Selection) -> Array:
+    def encode_selected(self, cells: Selected) -> Array:
         """The same, from what `select` gave."""
-        (cells, positions), (origin, resolution) = selection, self._scales
-        raw: list[Floats] = []
+        origin, resolution = self._scales
         if isinstance(cells, list):
-            for column, position in zip(self.columns, positions, strict=True):
-                raw += column.numbers(cells[position])
+            pairs = zip(self.columns, cells, strict=True)
+            raw = [feature for column, own in pairs for feature in column.numbers(own)]
         matrix = np.empty((len(cells[0]), len(origin)), dtype=np.float32)
         for block in blocks(len(matrix), max(BLOCK // len(origin), 256)):
-            lines = (
-                cells[positions, block]
-                if isinstance(cells, np.ndarray)
-                else [each[block] for each in raw]
-            )
+            lines = [each[block] for each in raw] if isinstance(cells, list) else cells[:, block]
             values = (np.transpose(lines) - origin).clip(-_LARGEST, _LARGEST)
             matrix[block] = np.rint(values / resolution) * resolution
         return matrix

@@ -2,11 +2,21 @@ import lightgbm
 import numpy as np
 import pytest
 
-from seuil.learning.ensemble.boosting import trees_of
+from seuil.core.threads import pool
+from seuil.learning.ensemble.boosting import (
+    BoostingParameters,
+    FoldBooster,
+    bulk_limits,
+    silence_logs,
+    trees_of,
+)
+from seuil.learning.ensemble.sample import Fold, Sample
 from seuil.learning.ensemble.trees import Trees, as_float32
 
 
-@pytest.mark.parametrize(("leaves", "rows"), [(2, 1), (31, 9), (31, 30), (31, 65), (180, 1500), (256, 64)])
+@pytest.mark.parametrize(
+    ("leaves", "rows"), [(2, 1), (31, 9), (31, 30), (31, 65), (180, 1500), (256, 64)]
+)
 def test_trees_score_as_lightgbm_does(leaves, rows):
     rng = np.random.default_rng(leaves)
     X = np.column_stack([rng.normal(size=(1500, 2)), rng.integers([70, 3], size=(1500, 2))])
@@ -31,3 +41,15 @@ def test_a_float32_threshold_divides_features_as_the_exact_one_does():
     for shift in (-1e-12, 0, 1e-12, 1e300, -1e300):
         exact = features.astype(float) + shift
         assert np.array_equal(features <= as_float32(exact), features <= exact)
+
+
+def test_no_split_tells_an_extreme_value():
+    x = np.r_[-54_321, np.arange(96) % 10, 12, 16.75, 987_654].astype(np.float32)
+    matrix, categorical = x[:, np.newaxis], np.zeros(1, dtype=bool)
+    fold = Fold(Sample.of(matrix, np.isin(x, [-54_321, 5, 12, 987_654]), None), None, True, 0)
+    greedy = BoostingParameters({"min_data_in_leaf": 1}, fewest_rounds=1, most_rounds=1)
+    with pool(silence_logs) as executor:
+        booster = FoldBooster([fold], categorical, bulk_limits(matrix, categorical), executor)
+        (trees,) = booster.train(greedy)
+    assert {4.5, 5.5, 10, 14} <= set(trees.threshold.tolist())
+    assert -1 < trees.threshold.min() < trees.threshold.max() == 18

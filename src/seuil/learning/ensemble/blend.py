@@ -63,11 +63,11 @@ class Blend:
 
     def checked_scores(self, X: Any) -> tuple[Floats, list[Mismatch]]:
         """The same, and the columns of `X` that are far from those of training."""
-        selection = self.encoding.select(X)
-        matrix, mismatches = self.encoding.encode_selection(selection), []
+        selected = self.encoding.select(X)
+        matrix, mismatches = self.encoding.encode_selected(selected), []
         if len(matrix) >= FEWEST_ROWS:
             check = ColumnCheck(self.encoding)
-            check.add_selection(matrix, selection)
+            check.add_selected(matrix, selected)
             mismatches = check.mismatches()
         return self.scores_of_features(matrix), mismatches
 

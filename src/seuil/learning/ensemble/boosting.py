@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -109,11 +109,8 @@ def silence_logs() -> None:
     lightgbm.Dataset(np.eye(2), params={"verbosity": -1, "num_threads": 1}).construct()
 
 
-def top_codes(matrix: Array, categorical: Bools) -> Array:
-    """Each feature's fifth least and fifth greatest value. Categories have no such limits.
-
-    Bins are drawn within them, so that no split tells of one row's extreme value.
-    """
+def bulk_limits(matrix: Array, categorical: Bools) -> Array:
+    """Each feature's fifth least and fifth greatest value. Categories have no such limits."""
     limits = np.tile(np.array([[-np.inf], [np.inf]], dtype=np.float32), matrix.shape[1])
     for feature in np.flatnonzero(~categorical):
         values = np.sort(matrix[:, feature])
@@ -121,6 +118,23 @@ def top_codes(matrix: Array, categorical: Bools) -> Array:
         if outside := min(MIN_ROWS - 1, known // 10):
             limits[:, feature] = values[outside], values[known - 1 - outside]
     return limits
+
+
+def _blurred(trees: Trees, limits: Array) -> Trees:
+    """The trees with no split that tells an extreme value, which few rows have.
+
+    A split beyond the `limits` stays within their width of them, and keeps one digit of that
+    distance. One that only parts missing values from the others stays as it is.
+    """
+    exact, (low, high) = trees.threshold, limits[:, trees.feature].astype(np.float64)
+    far = ((exact < low) | (exact > high)) & (np.abs(exact) < np.finfo(np.float32).max)
+    low, high = low[far], high[far]
+    width = np.where(low < high, high - low, np.inf)
+    near = exact[far].clip(low - width, high + width)
+    step = 10 ** np.floor(np.log10(np.maximum(low - near, near - high)))
+    threshold = exact.copy()
+    threshold[far] = np.floor(near / step) * step
+    return replace(trees, threshold=threshold)
 
 
 class FoldBooster:
@@ -133,14 +147,14 @@ class FoldBooster:
     def __init__(
         self, folds: Sequence[Fold], categorical: Bools, limits: Array, executor: Executor
     ) -> None:
-        self._folds, self._executor = folds, executor
+        self._folds, self._limits, self._executor = folds, limits, executor
         self._common = {**_COMMON, "num_threads": max(1, workers() // len(folds))}
 
         def dataset(sample: Sample, bins: Any = None, odds_ratio: float = 1) -> lightgbm.Dataset:
             """Validation rows take the odds that balancing gave, or these would count as error."""
             weights = sample.weights * np.where(sample.positive, odds_ratio, 1)
             return lightgbm.Dataset(
-                sample.matrix.clip(*limits) if bins is None else sample.matrix,
+                sample.matrix,
                 sample.positive.astype(np.float32),
                 weight=None if (weights == 1).all() else weights,
                 reference=bins,
@@ -186,7 +200,7 @@ class FoldBooster:
 
         def finish(booster: lightgbm.Booster) -> Trees:
             advance(booster, rounds - done)
-            return trees_of(booster.model_to_string(rounds))
+            return _blurred(trees_of(booster.model_to_string(rounds)), self._limits)
 
         return list(each(finish, boosters))
 

@@ -137,7 +137,7 @@ class _Encoded:
     def __init__(self, examples: Examples, encoding: Encoding) -> None:
         self.encoding = encoding
         self.examples = replace(examples, X=encoding.encode(examples.X))
-        self._limits = boosting.top_codes(self.examples.X, encoding.categorical)
+        self._limits = boosting.bulk_limits(self.examples.X, encoding.categorical)
 
     def fold(
         self, split: Split, balancing: Balancing, rng: np.random.Generator, *, kept: bool
