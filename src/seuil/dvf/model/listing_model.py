@@ -11,15 +11,16 @@ from seuil.core.result import Result, record
 from seuil.core.types import PathName
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.locations import PRECISION, as_listings, as_random_listings, locate
-from seuil.dvf.data.months import MONTH, newest_published
+from seuil.dvf.data.months import MONTH, first_knowing, newest_published
 from seuil.dvf.data.sales import Sales
 from seuil.dvf.model.features import FEATURES_VERSION, features
-from seuil.dvf.model.periods import newest
+from seuil.dvf.model.periods import Periods
 from seuil.dvf.model.training import Recipe, by_period, clustered
 from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
 
 _FEWEST_OF_A_CLASS = 5
+_THRESHOLD_MONTHS = 12
 
 DETAILS = {
     "commune": ("bare", "described"),
@@ -62,6 +63,13 @@ def _setting(sales: pl.DataFrame, recipe: Recipe) -> Setting:
     choice = evaluation.choose(recipe.goal, rng=recipe.rng)
     figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
     return Setting(evaluation.average_precision, choice.threshold, *figures)
+
+
+def _periods(history: range, lag: int | None) -> Periods:
+    """Every month serves. Each level of detail proves its own floor, so up to a year is held out."""
+    usable = range(first_knowing(history.start, lag), history.stop)
+    held = min(_THRESHOLD_MONTHS, len(usable) // 2)
+    return Periods(usable[:-held], usable[-held:], range(0))
 
 
 def as_published(listings: pl.DataFrame, sales: pl.DataFrame, lag: int | None) -> pl.DataFrame:
@@ -127,7 +135,7 @@ class ListingModel(Result):
     @classmethod
     def fit(cls, sales: Sales, recipe: Recipe) -> Self:
         """Train on sales with fields hidden at random, then choose each threshold on later ones."""
-        periods, sold = newest(sales.months, recipe.lag), sales.frame()
+        periods, sold = _periods(sales.months, recipe.lag), sales.frame()
         training, threshold = by_period(sold, periods).values()
         mixed = as_random_listings(pl.concat([training, threshold]), generator(recipe.rng))
         views = [

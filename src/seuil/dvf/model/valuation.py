@@ -40,7 +40,7 @@ _DESCRIPTION = (
 _TREES = {
     "objective": "huber",
     "extra_trees": True,
-    "feature_fraction": 0.3,
+    "min_data_in_leaf": 40,
     "max_bin": 63,
     "bin_construct_sample_cnt": 10_000,
     "deterministic": True,
@@ -48,8 +48,8 @@ _TREES = {
     "num_threads": 1,
     "verbosity": -1,
 }
-_CORRECTION = _TREES | {"alpha": 0.1, "learning_rate": 0.3, "min_data_in_leaf": 40}
-_ERROR_SIZE = _TREES | {"alpha": 0.3, "num_leaves": 12, "min_data_in_leaf": 100}
+_CORRECTION = _TREES | {"alpha": 0.1, "learning_rate": 0.25, "feature_fraction": 0.6}
+_ERROR_SIZE = _TREES | {"alpha": 0.3, "num_leaves": 12, "feature_fraction": 0.3}
 
 
 def estimate(listings: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
