@@ -240,7 +240,8 @@ def test_a_version_1_model_uses_a_number_but_not_a_street_alone(study):
 @pytest.mark.stored
 def test_stored_models_give_the_same_scores_under_another_blas_kernel():
     models = [stored(1)]
-    script = f"from seuil import dvf; print([dvf.predict(*m).frame()['score'].to_list() for m in {models}])"
+    each = f"[dvf.predict(*model).frame()['score'].to_list() for model in {models}]"
+    script = f"from seuil import dvf; print({each})"
     # Every x86-64 processor runs this kernel, and none made since 2011 picks it.
     environment = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment)

@@ -24,9 +24,20 @@ WAYS = {
     "RPT": ["rond-point"],
 }
 IN_FULL = {
-    **{"ST": "Saint", "STE": "Sainte", "GAL": "Général", "MAL": "Maréchal", "LT": "Lieutenant"},
-    **{"CDT": "Commandant", "DOC": "Docteur", "CAP": "Capitaine", "GDE": "Grande", "ONZE": "11"},
-    **{"RESIST": "de la Résistance", "ANC.": "ancienne", "DOCTEUR": "Dr", "GENERAL": "Gal"},
+    "ST": "Saint",
+    "STE": "Sainte",
+    "GAL": "Général",
+    "MAL": "Maréchal",
+    "LT": "Lieutenant",
+    "CDT": "Commandant",
+    "DOC": "Docteur",
+    "CAP": "Capitaine",
+    "GDE": "Grande",
+    "ONZE": "11",
+    "RESIST": "de la Résistance",
+    "ANC.": "ancienne",
+    "DOCTEUR": "Dr",
+    "GENERAL": "Gal",
 }
 AROUND = [
     *["{number} {street}"] * 4,
@@ -65,7 +76,7 @@ def typed(name, commune, draw):
 
 
 def placements(streets, *, absent, seed=0):
-    """For an address in each street: "right", "wrong" or "none". If `absent`, a tenth are unknown."""
+    """For an address in each street: "right", "wrong" or "none". It may be `absent`."""
     draw = random.Random(seed)
     for (commune,), rows in streets.group_by("nom_commune", maintain_order=True):
         names = rows["adresse_nom_voie"].to_list()

@@ -5,7 +5,7 @@ import typer
 from seuil.cli.dvf import fetch, listings, prepare, study
 
 app = typer.Typer(
-    help="Value homes, and find those that sell below the market, from French property sales (DVF).",
+    help="Value homes and find those below the market, from French property sales (DVF).",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -1,6 +1,7 @@
 """`seuil dvf predict` and `seuil dvf value`."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -106,6 +107,7 @@ def value(
     words, history = Words(lang), history + (more_history or [])
     check_format(output)
     check_outputs([output, report], [listings, *history])
+    _import_lightgbm_alone()
     values = dvf.value(
         listings,
         dvf.prepare(history, department=department, drop_missing=drop_missing),
@@ -119,8 +121,19 @@ def value(
     print(*remarks, sep="\n", file=sys.stderr)
 
 
+def _import_lightgbm_alone() -> None:
+    """LightGBM loads these optional packages if it finds them, which is a quarter of the run."""
+    unused = {"sklearn", "pandas"} - set(sys.modules)
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    try:
+        import_module("seuil.dvf.model.valuation")
+    finally:
+        for name in unused:
+            del sys.modules[name]
+
+
 def _save(answered: "Answered", output: Path, words: "Words") -> list[str]:
     """Write the output, and give what there is to say of it."""
     cells = answered.save(output).escaped
-    escaped = [words("training.escaped", cells=cells)] if cells else []
+    escaped = [words("prediction.escaped", cells=cells)] if cells else []
     return [*answered.notices, *escaped, words("dvf.wrote", path=output)]

@@ -3,7 +3,9 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
+from operator import or_
 from typing import Any
 
 import polars as pl
@@ -64,6 +66,7 @@ _LAYOUT = r"\b(?:[tf]|type) ?(\d{1,2})(?:bis)?\b|\b(\d{1,2}) ?(?:pieces?|p)\b"
 _FLAT_LAYOUT = rf"{_LAYOUT}|\b(?:duplex|triplex|loft)\b"
 
 _RENT = r"(?i)\b(?:mois|month|loyer|location|[àa] louer|rent|cc)\b"
+_TO_LET = r"(?i)^\s*(?:(?:[àa] louer|for rent)\b|(?:location|rent(?:al)?)\s*$)"
 _LIFE_ANNUITY = r"(?i)\b(?:viag[eè]re?|nue[- ]propri[ée]t[ée])\b"
 
 
@@ -323,15 +326,15 @@ def _with_price(
     """One asking price, comparable with DVF's, which leave out the fees that the buyer pays."""
 
     def anywhere(pattern: str, cells: pl.DataFrame) -> pl.Series:
-        found = pl.any_horizontal(pl.col(pl.String).str.contains(pattern).fill_null(False))
-        return cells.with_columns(pl.lit(None, pl.String).alias("")).select(found).to_series()
+        texts = (column for column in cells if column.dtype == pl.String)
+        found = (column.alias("").str.contains(pattern).fill_null(False) for column in texts)
+        return reduce(or_, found, pl.repeat(False, len(cells), eager=True))
 
     telling = typed.select("kind", "asking_price", "net_price")
-    rent = anywhere(_RENT, telling) | anywhere(r"(?i)^\s*(?:[àa] louer|for rent)\b", table.frame)
-    rent |= anywhere(r"(?i)^\s*(?:location|rent(?:al)?)\s*$", table.frame)
+    rent = anywhere(_RENT, telling) | anywhere(_TO_LET, table.frame)
     annuity = anywhere(r"(?i)\b(?:bouquet|rente)\b", telling) | anywhere(_LIFE_ANNUITY, table.frame)
 
-    cell = typed["asking_price"].str.to_lowercase().fill_null("")
+    cell = typed["asking_price"].fill_null(typed["net_price"]).str.to_lowercase().fill_null("")
     in_header = bool(re.search(_WITH_FEES, " ".join(plain_words(found.get("asking_price", "")))))
     inclusive = ~cell.str.contains(_NET) & (cell.str.contains(_WITH_FEES) | in_header)
     asking, fees = pl.col("asking_price"), pl.col("fees")
@@ -340,22 +343,27 @@ def _with_price(
     net = pl.coalesce((asking / (1 + share)).round(), asking - fees)
     net = pl.when(inclusive & (asking <= (1 + _HIGHEST_FEES) * net)).then(net)
     net = pl.coalesce("net_price", net, pl.when(cell.str.contains(_NET)).then(asking))
-    priced, for_sale = pl.coalesce(net, asking).is_not_null(), ~(rent | annuity)
-    too_low = _too_low(cell) & pl.col("asking_price").is_null()
+    too_low = _too_low(cell) & pl.coalesce(net, asking).is_null()
+    doubtful = rent | annuity | too_low
     return fields.with_columns(
-        (pl.when(for_sale & ~too_low).then(pl.col("^note_.*price$"))),
-        asking_price=pl.when(for_sale).then(pl.coalesce(net, asking)),
-        doubtful=~for_sale | too_low,
-        fees=pl.when(net.is_not_null())
-        .then(pl.lit("net"))
-        .when(inclusive)
-        .then(pl.lit("included")),
+        pl.when(~doubtful).then(pl.col("^note_.*price$")),
+        asking_price=pl.when(~doubtful).then(pl.coalesce(net, asking)),
+        doubtful=doubtful,
+        fees=pl.coalesce(note(net.is_not_null(), "net"), note(inclusive, "included")),
+        deducted=net < asking,
         note_offer=pl.coalesce(
             note(annuity, words("listings.life-annuity")),
             note(rent, words("listings.rent")),
             note(too_low, words("listings.too-low")),
-            note(priced & net.is_null() & inclusive, words("listings.with-fees")),
         ),
+    )
+
+
+def fees_note(compared: pl.Expr, words: Words) -> pl.Expr:
+    """What became of the agency's fees, in the asking prices that were `compared`."""
+    return pl.coalesce(
+        note(compared & pl.col("deducted"), words("listings.without-fees")),
+        note(compared & (pl.col("fees") == "included"), words("listings.with-fees")),
     )
 
 

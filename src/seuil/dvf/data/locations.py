@@ -1,4 +1,4 @@
-"""Where a listing is, with no network: by its own position, else by earlier sales at its address."""
+"""Where a listing is, offline: by its own position, else by earlier sales at its address."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -66,7 +66,7 @@ def _setting(sales: pl.DataFrame, recipe: Recipe) -> Setting:
 
 
 def _periods(history: range, lag: int | None) -> Periods:
-    """Every month serves. Each level of detail proves its own floor, so up to a year is held out."""
+    """Each level of detail proves its own floor, so up to a year is held out for that."""
     usable = range(first_knowing(history.start, lag), history.stop)
     held = min(_THRESHOLD_MONTHS, len(usable) // 2)
     return Periods(usable[:-held], usable[-held:], range(0))

@@ -1,4 +1,4 @@
-"""`predict`: listings ranked by their chance of selling below the market, with their price limit."""
+"""`predict`: listings ranked by their chance of selling below the market; price limits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import polars as pl
 from seuil.core.result import record
 from seuil.core.types import PathName
 from seuil.dvf.data.label import FEWEST_SALES, Label
-from seuil.dvf.data.listings import Answered, note, notices, read_listings, usable
+from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
 from seuil.dvf.data.locations import as_listings, locate, place
 from seuil.dvf.data.months import MONTH, first_day, first_knowing, month_name
 from seuil.dvf.data.sales import Files, Sales, prepare
@@ -113,6 +113,7 @@ def predict(
     undecided = pl.col("score").is_not_null() & pl.col("threshold").is_null()
     street_unused = (pl.col("located_by") == "street") & (model.version == 1)
     homes = homes.join(answers, on="row", how="left", maintain_order="left").with_columns(
+        note_fees=fees_note(pl.col("already_below").is_not_null(), words),
         note_version=note(street_unused, words("listings.old-model")),
         note_threshold=note(undecided, words(f"listings.{'too-bare' if model.met else 'unmet'}")),
     )
@@ -147,7 +148,7 @@ def _price_limits(
     communes: Mapping[str, str],
     words: Words,
 ) -> pl.DataFrame:
-    """For each listing, the price at or under which it is below the market, and what that rests on."""
+    """The price at or under which each listing is below the market, and what that rests on."""
     age = pl.max("month").over("department") - pl.col("month")
     latest = sales.with_columns(MONTH).filter(age < _MOST_MONTHS)
     newer_sales = pl.col("month").rank("min", descending=True).over(label.area) - 1

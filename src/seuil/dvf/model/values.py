@@ -7,7 +7,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from seuil.core.result import record
-from seuil.dvf.data.listings import Answered, note, notices, read_listings, usable
+from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
 from seuil.dvf.data.locations import KM, POSITION, as_listings, km_between, place, without_strays
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.sales import Files, Sales, prepare
@@ -23,7 +23,7 @@ _ANSWERS = ["value", "value_low", "value_high", "gap", "bargain", "located_by"]
 # An asking price this many times under or over the value is not that of a plain sale of this home.
 _INCREDIBLE = 3
 _COMPARABLES, _FEWEST_COMPARABLES = 8, 5
-# For a comparable sale, a km counts as much as these factors of surface and land, or as these months.
+# How far in km a sale seems for a factor of e in its surface, in its land, and for a month of age.
 _KM_PER_SIZE, _KM_PER_LAND, _KM_PER_MONTH = 3.0, 0.4, 0.025
 
 
@@ -150,7 +150,7 @@ def value(
 
 
 def _with_enough_sales(homes: pl.DataFrame, history: Sales, words: Words) -> pl.DataFrame:
-    """A listing loses its commune if too few sales could value it, and has a note if few are alike."""
+    """A listing loses its commune if too few sales could value it. An odd size gets a note."""
     kinds = (
         history.frame()
         .group_by("department", "kind")
@@ -187,6 +187,7 @@ def _judged(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
         .then(False)
         .otherwise(pl.col("asking_price") < pl.col("value_low")),
         doubtful=doubtful,
+        note_fees=fees_note(ratio.is_not_null() & ~doubtful, words),
         note_price=pl.coalesce(
             note(too_low, words("listings.too-low")),
             note(ratio > _INCREDIBLE, words("listings.too-high")),
@@ -226,5 +227,6 @@ def _comparable_sales(homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
             nearest[asking] = tree.query(points[len(sales) :][asking], _COMPARABLES)[1]
     home = homes.select("row", pl.col(POSITION).name.suffix("_home"))
     pairs = sales[nearest.ravel()].hstack(home[np.repeat(np.arange(len(homes)), _COMPARABLES)])
-    shown = ("row", "month", "kind", "surface", "rooms", "land", "price", "street_name")
-    return pairs.select(*shown, "commune", km=km_between("_home"))
+    # The exact area of a plot would find it on the cadastre.
+    shown = ("row", "month", "kind", "surface", "price", "street_name")
+    return pairs.select(*shown, "commune", pl.col("land").round_sig_figs(2), km=km_between("_home"))

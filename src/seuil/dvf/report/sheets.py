@@ -90,7 +90,9 @@ def _marks(home: Home) -> dict[str, float]:
     """Where each price stands along the drawn range, from 0 to 100."""
     prices = {name: home[name] for name in ("value_low", "value", "value_high")}
     if home["gap"] is not None:
-        prices["asking"] = home["asking_price"]
+        # One that is far out stands at the end, and leaves the range readable.
+        low, high = home["value_low"], home["value_high"]
+        prices["asking"] = min(max(home["asking_price"], 2 * low - high), 2 * high - low)
     first, last = min(prices.values()), max(prices.values())
     return {
         name: round(10 + 80 * (p - first) / (last - first or 1), 1) for name, p in prices.items()
