@@ -42,6 +42,7 @@ IMPERSONAL = {
     "months as numbers": [202401 + n for n in N] * 5,
     "prices": (RNG.lognormal(12.3, 0.5, 500).round(-3)).tolist() * 5,
     "amounts": RNG.lognormal(13, 2, 500).round().tolist(),
+    "a long table's quantity": RNG.integers(100_000, 130_000 * 2, 800_000),
     "truths": [True, False],
     "nothing": [None],
 }
@@ -63,6 +64,7 @@ def test_many_words_are_withheld_since_they_could_be_surnames():
     words = [f"Qu{a}rv{b}l" for a in "aeiouy" for b in "aeiouy"]
     assert why_withheld(pl.Series(words).cast(pl.Categorical)) == "many"
     assert why_withheld(pl.Series(words[:20])) is None
+    assert why_withheld(pl.Series("customer_id", range(50))) == "personal"
     assert why_withheld(pl.Series("Nachname", words[:20])) == "personal"
 
 

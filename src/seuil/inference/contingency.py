@@ -187,8 +187,6 @@ class Trials:
         )
         return min(fisher(table / self._contrast_effect(inside, weights, critical)), ceiling)
 
-    evidence = neg_log_p
-
     def _contrast_effect(self, inside: Bools, weights: Floats, critical: float) -> float:
         """The larger of the measured design effect and Moulton's (1986) factor."""
         totals, part = weights.sum(axis=1), inside.astype(np.intp)
@@ -234,9 +232,6 @@ def log_likelihood_ratio(part: Floats, whole: Floats) -> Floats:
         common = (rates[0] * sizes[0] + rates[1] * sizes[1]) / (sizes[0] + sizes[1])
         gain = sum(n * _divergence(p, common) for p, n in zip(rates, sizes, strict=True))
     return np.where((rates[0] > rates[1]) & np.isfinite(gain), gain, 0.0)
-
-
-surprise = log_likelihood_ratio
 
 
 def _divergence(p: Floats, q: Floats) -> Floats:

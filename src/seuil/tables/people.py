@@ -58,6 +58,10 @@ _HEADER = re.compile(
     r"(?i)(first|last|given|family|full|sur|user|nick|vor|nach)[\W_]?name|pr[ée]nom|apellido"
     r"|cognome|^(name|nom|nombre|nome|login)$"
 )
+_NUMBERED = re.compile(
+    r"(?i)^((id|no?|num(ero)?)[\W_]?)?(customer|client|account|compte|patient|user|member|employee)"
+    r"([\W_]?(id|no|nr|num|number))?$"
+)
 
 
 def why_withheld(column: pl.Series) -> Withheld | None:
@@ -66,15 +70,17 @@ def why_withheld(column: pl.Series) -> Withheld | None:
     >>> why_withheld(pl.Series(["web", "shop"])), why_withheld(pl.Series(["Anne Petit"]))
     (None, 'personal')
     """
+    name, column = column.name, column.alias("")  # Polars reads "^a$" as a pattern
     if column.dtype.is_numeric():
-        return "personal" if _are_account_numbers(column) else None
+        numbered = _NUMBERED.search(name) and column.n_unique() > 10
+        return "personal" if numbered or _are_account_numbers(column) else None
     if not _is_text(column):
         return (
             "many" if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary) else None
         )
     distinct = column.drop_nulls().unique(maintain_order=True)
     values = _spread_sample(distinct).cast(pl.String).str.strip_chars()
-    if _HEADER.search(column.name) or _are_personal(values):
+    if _HEADER.search(name) or _are_personal(values):
         return "personal"
     long = values.filter(values.str.len_bytes() > _SHORT_CODE)
     return "many" if 2 * len(long) - long.str.contains(r"\d").sum() > FEW_VALUES else None
@@ -90,7 +96,7 @@ def printable_cells(column: pl.Series, groups: Ints | None = None) -> Bools:
         return np.zeros(len(column), dtype=bool)
     if not _is_text(column):
         return np.ones(len(column), dtype=bool)
-    codes = column.cast(pl.String).rank("dense").fill_null(0).to_numpy()
+    codes = column.alias("").cast(pl.String).rank("dense").fill_null(0).to_numpy()
     return np.asarray(
         are_shared(codes, int(codes.max(initial=0)) + 1, groups)[codes] | (codes == 0)
     )
@@ -117,7 +123,7 @@ def _share(marks: pl.Series) -> float:
 
 
 def _are_personal(values: pl.Series) -> bool:
-    """Judge distinct texts. One contact or reference is enough, but names need a share."""
+    """Judge distinct texts. Among a few, one contact or reference is enough; names need more."""
     values = values.filter(~values.str.contains(_HARMLESS))
     if _share(values.str.contains(_CONTACT) | values.str.contains(_REFERENCE)) >= 1 / FEW_VALUES:
         return True
@@ -152,4 +158,6 @@ def _are_account_numbers(column: pl.Series) -> bool:
     digits = np.bincount(np.log10(long).astype(np.intp) + 1)
     if digits.argmax() >= 8 and digits.max() >= 0.7 * len(long):
         return True
-    return column.count() >= 3 * column.n_unique()
+    # In a long table any quantity repeats, but it fills a wide range.
+    distinct, span = column.n_unique(), long[-1] - long[0]
+    return bool(column.count() >= 3 * distinct and (span > 20 * distinct or span < long[0] / 5))

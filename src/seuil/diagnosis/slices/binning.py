@@ -143,11 +143,10 @@ def is_another_score(feature: Feature, rows: Rows) -> bool:
     Errors then gather at its ends by construction. Less is asked of a column that lies in [0, 1]
     or is named like a score. This is seuil's own heuristic.
     """
-    if feature.kind not in ("number", "integer") or not feature.cuts:
+    named = _NAMED_LIKE_A_SCORE.search(feature.name)
+    if not feature.cuts or not (feature.kind == "number" or (named and feature.kind == "integer")):
         return False
-    ends = feature.cuts[0], feature.cuts[-1]
-    unit = feature.kind == "number" and ends[0] >= 0 and ends[1] <= 1
-    hinted = unit or _NAMED_LIKE_A_SCORE.search(feature.name)
+    hinted = named or (feature.cuts[0] >= 0 and feature.cuts[-1] <= 1)
     least_correlation, least_gini = (0.3, 0.7) if hinted else (0.7, 0.95)
     known = feature.codes < len(feature.values)
     classes = [np.flatnonzero(known & mask) for mask in (rows.positive, ~rows.positive)]

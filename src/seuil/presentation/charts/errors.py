@@ -12,7 +12,7 @@ from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, abbreviations
 
 _RATES = {"fn": "miss_rate", "fp": "false_alarm_rate"}
-_LABEL_LENGTH, _SPACING, _ROW_HEIGHT = 20, 28, 28
+_LABEL_LENGTH, _SPACING, _ROW_HEIGHT = 20, 28, 32
 _FEATURES_SHOWN = 4
 
 
@@ -72,17 +72,21 @@ def profile_chart(profile: Profile, words: Words, _: object = None) -> Spec:
         rows = [_estimate("", rate, theme.OUTCOMES[error], words) for rate in rates.values()]
         top = theme.round_share(max([overall.estimate, *(row.high for row in rows)]) if rows else 1)
         counts = [f"{words.count(rate.hits)} / {words.count(rate.rows)}" for rate in rates.values()]
+        track = {"type": "rule", "color": theme.GRID, "strokeWidth": 2}
         layers = [
+            theme.layer(track, records(x=0, x2=top, y=places), x2="x2"),
             *([theme.guide([overall.estimate] * 2, [0, len(levels)], theme.FAINT)] if rows else []),
             *dots_and_bars(rows, list(rates)),
             theme.text(
-                records(x=top, y=list(rates), text=counts), align="right", dy=-11, fontSize=11
+                records(x=top, y=list(rates), text=counts), align="right", dy=-10, fontSize=11
             ),
         ]
         if not panels:
             style = {"align": "right", "dx": -10, "color": theme.INK}
             layers.append(theme.text(records(x=0, y=places, text=names), **style))
-        x = theme.share_axis("x", words(f"findings.chart-rate-{error}"), words, top, tickCount=3)
+        x = theme.share_axis(
+            "x", words(f"findings.chart-rate-{error}"), words, top, tickCount=3, grid=False
+        )
         y_axis = theme.bare_axis("y", (len(levels), 0))
         panels.append(theme.panel(layers, width, _ROW_HEIGHT * len(levels), x=x, y=y_axis))
         partial = sum(rate.rows for rate in rates.values()) < overall.rows

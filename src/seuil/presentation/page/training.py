@@ -24,7 +24,11 @@ _COLUMNS_SHOWN = 10
 def training_report(training: Training, words: Words) -> Report:
     """The page."""
     charts = [_overfitting(training, words), _importance(training, words)]
-    sections = [Section(words("training.learned"), [words("training.overfitting"), *charts])]
+    seen, test = training.train.positive.mean(), training.test.positive.mean()
+    alike = 0.75 < seen / test < 1 / 0.75
+    gap = words("training.overfitting" if alike else "training.shifted", seen=seen, test=test)
+    hindsight = words("training.hindsight") if training.classifier.choice_ else ""
+    sections = [Section(words("training.learned"), [gap, *charts, hindsight])]
     if (comparison := training.balancing) is not None:
         blocks = [
             balancing_verdict(comparison, words),

@@ -54,7 +54,8 @@ def column_findings(training: Training, words: Words) -> list[dict[str, Any]]:
     if order := dataset.order:
         column = dataset.label if order.column is None else order.column
         values = {"column": column, "evidence": order.evidence}
-        add("time-order", values, f"order-{order.evidence}", **named(column))
+        what = words("training.of-column" if order.column else "training.of-label", **named(column))
+        add("time-order", values, f"order-{order.evidence}", what=what, **named(column))
     for column in dataset.repeated:
         add("repeated-identifier", {"column": column}, "repeats", **named(column))
     if left_out := training.left_out:
