@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 BAND_LEVEL = 0.9
 _BAND_BINS, _BAND_RESAMPLES = 400, 200
+_PARTS = ("brier", "miscalibration", "discrimination", "uncertainty")
 #: The figures that have an interval.
 FIGURES = ("slope", "intercept", "observed_over_expected")
 
@@ -76,17 +77,6 @@ class Calibration(Described):
 
     Every figure is NaN if a score lies outside [0, 1]; `apply` takes any scores.
 
-    Attributes
-    ----------
-    brier : float
-        Equal to `miscalibration - discrimination + uncertainty`.
-    miscalibration : float
-        What isotonic recalibration would take off the Brier score of these rows.
-    discrimination : float
-        What the recalibrated scores gain over always answering with the prevalence.
-    uncertainty : float
-        The Brier score of always answering with the prevalence.
-
     References
     ----------
     Dimitriadis, Gneiting and Jordan (2021), Stable reliability diagrams for probabilistic
@@ -101,30 +91,50 @@ class Calibration(Described):
     """
 
     _topic = "findings"
-    brier: float
-    miscalibration: float
-    discrimination: float
-    uncertainty: float
     _ranking: Ranking = field(repr=False)
     _rng: Seed = field(repr=False)
+    #: An engine's, which its bins would only give nearly.
+    _exact_brier: float | None = field(repr=False)
 
     @classmethod
     def _of(cls, ranking: Ranking, rng: Seed = None, brier: float | None = None) -> Calibration:
-        brier = losses.mean_loss(losses.brier, ranking) if brier is None else brier
-        if math.isnan(brier):
-            return cls(brier, brier, brier, brier, ranking, rng)
-        _, hits, totals = _fit(ranking)
-        prevalence = float(hits.sum() / totals.sum())
-        uncertainty = prevalence * (1 - prevalence)
-        best = float((hits * (1 - hits / totals)).sum() / totals.sum())
-        parts = max(brier - best, 0.0), max(uncertainty - best, 0.0)
-        return cls(brier, *parts, uncertainty, ranking, rng)
+        return cls(ranking, rng, brier)
+
+    @cached_property
+    def brier(self) -> float:
+        """The Brier score, which is `miscalibration - discrimination + uncertainty`."""
+        known = self._exact_brier
+        return losses.mean_loss(losses.brier, self._ranking) if known is None else known
 
     @property
+    def miscalibration(self) -> float:
+        """What isotonic recalibration would take off the Brier score of these rows."""
+        return float(np.maximum(self.brier - self._least_brier, 0))
+
+    @property
+    def discrimination(self) -> float:
+        """What the recalibrated scores gain over always answering with the prevalence."""
+        return float(np.maximum(self.uncertainty - self._least_brier, 0))
+
+    @property
+    def uncertainty(self) -> float:
+        """The Brier score of always answering with the prevalence."""
+        positives, negatives = (class_.total() for class_ in self._ranking.classes)
+        prevalence = float(positives / (positives + negatives))
+        return math.nan if math.isnan(self.brier) else prevalence * (1 - prevalence)
+
+    @cached_property
+    def _least_brier(self) -> float:
+        if math.isnan(self.brier):
+            return math.nan
+        _, hits, totals = _fit(self._ranking)
+        return float((hits * (1 - hits / totals)).sum() / totals.sum())
+
+    @cached_property
     def undefined(self) -> dict[str, str]:
         """For each figure that is NaN, the code of the reason."""
         if math.isnan(self.brier):
-            return dict.fromkeys([*super()._fields(), *FIGURES], "not-probabilities")
+            return dict.fromkeys(_PARTS + FIGURES, "not-probabilities")
         positives, negatives = (class_.scores for class_ in self._ranking.classes)
         zeros = not positives.any() and not negatives.any()
         found = {"observed_over_expected": "zero-scores"} if zeros else {}
@@ -326,7 +336,7 @@ class Calibration(Described):
         return present("plot", self, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
-        return super()._fields() | {name: getattr(self, name) for name in FIGURES}
+        return {name: getattr(self, name) for name in _PARTS + FIGURES}
 
     def _values(self) -> dict[str, Any]:
         intervals = {name: self.interval(name) for name in FIGURES}

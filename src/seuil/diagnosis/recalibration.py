@@ -24,7 +24,7 @@ _KNOTS, _SAMPLE = 256, 8192
 #: The log-likelihood that a step gives up for its extra parameter.
 _STEP_PENALTY = 1.5
 #: The isotonic fit's least weight, and the deviance beyond chance that earns it the rest.
-_LEAST_ISOTONIC, _DEVIANCE_FOR_ALL = 0.05, 50
+_LEAST_ISOTONIC, _DEVIANCE_FOR_ALL = 0.02, 20
 
 
 class Outcomes(NamedTuple):

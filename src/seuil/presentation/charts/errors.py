@@ -53,7 +53,7 @@ def _analysis(analysis: ErrorAnalysis, words: Words, feature: str | None = None)
 
 
 @draw.register
-def profile_chart(profile: Profile, words: Words, _: object = None) -> Spec:
+def profile_chart(profile: Profile, words: Words) -> Spec:
     """A row for each level, with both rates side by side, against those of all rows."""
     words, levels = words.weighted_by(profile._weight_name), profile.levels
     if not levels:
