@@ -130,7 +130,9 @@ def test_predicting_loads_neither_lightgbm_nor_scikit_learn(rows):
 def test_a_column_far_from_training_stops_the_command_unless_it_is_told_to_go_on(predict, rows):
     rng = np.random.default_rng(0)
     X = pl.DataFrame({"amount": rng.lognormal(4, 0.5, 400).round(2), "x": rng.normal(size=400)})
-    seuil.ThresholdClassifier(cv=2).fit(X, X["amount"] > 90).save("m.seuil")
+    seuil.ThresholdClassifier(cv=2).fit(X, X["amount"] + 30 * rng.normal(size=400) > 90).save(
+        "m.seuil"
+    )
     assert "Warning" not in predict(X, model="m.seuil").err
     before = Path("out.csv").read_bytes()
     broken = pl.when(pl.int_range(400) % 10 > 0).then(pl.lit("#REF!")).otherwise("amount")

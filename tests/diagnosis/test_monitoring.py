@@ -80,6 +80,13 @@ def test_a_bad_month_is_said_to_be_over_and_a_new_break_has_its_own_alarm():
     assert ("recovered" in first.message, "recovered" in second.message) == (True, False)
 
 
+def test_a_few_right_alerts_are_no_recovery():
+    known = np.datetime64("2025-08") > MONTH
+    known[np.flatnonzero(~known & FLAGGED & WORSE)[:3]] = True
+    (alarm,) = seuil.monitor(CHOICE, SCORE, DATE, np.where(known, WORSE, np.nan)).alarms
+    assert not alarm.values["recovered"]
+
+
 @pytest.mark.parametrize("goal", ["precision=0.7", "recall=0.8", "fpr=0.03"])
 def test_a_backtest_at_the_same_threshold_gives_the_same_table(goal):
     choice, score = chosen(goal), np.where(LATE, SCORE ** (0.7 if "fpr" in goal else 1.5), SCORE)

@@ -32,6 +32,8 @@ _SHARE_FACTOR = 1.25
 #: A value is clearly under its forecast by this many of the forecast's standard errors, and by
 #: this share of it.
 _STANDARD_ERRORS, _TOLERANCE = 2.33, 0.05
+#: Fewer rows than this cannot show that a figure has recovered.
+_FEWEST_RECOVERED = 20
 
 Metric = Callable[[OperatingPoint], Values]
 
@@ -121,13 +123,10 @@ def performance_alarms(watched: WatchedRows, choice: Choice) -> Iterator[Alarm]:
             periods = [n for n in periods if not parts[n].representative]
         sign = -1 if metric is value and not goal.greater_is_better else 1
         effect = watched.design_effects.get(name, watched.design_effects.get("f1", 1))
-        forecast, worst = (
-            float(metric(expected.point)),
-            _least_favourable(choice, metric, sign, effect),
-        )
+        worst = _least_favourable(choice, metric, sign, effect)
         if not periods or worst is None:
             continue
-        limit = float(metric(OperatingPoint(None, *worst)))
+        forecast, limit = (float(metric(p)) for p in (expected.point, OperatingPoint(None, *worst)))
         if metric is value:
             slopes = sign * _slopes(metric, worst[:, np.newaxis])[:, 0]
             counts, bound = {n: _gains_and_losses(parts[n], slopes, effect) for n in periods}, 0.5
@@ -170,10 +169,8 @@ def _least_favourable(choice: Choice, metric: Metric, sign: int, effect: float) 
     if expected is None or uncertainty is None or not math.isfinite(metric(expected.point)):
         return None
     extra = np.array([1e-3, 1, 1, 1e-3]) * (uncertainty.largest_weights * 2)
-    cells, variances = (
-        expected.point.cells + extra,
-        (uncertainty.squared_weights + extra**2) * effect,
-    )
+    cells = expected.point.cells + extra
+    variances = (uncertainty.squared_weights + extra**2) * effect
     slopes = sign * _slopes(metric, cells[:, np.newaxis])[:, 0]
     if not (slopes.min() < 0 < slopes.max()):
         return None
@@ -213,10 +210,13 @@ def _alarms(
         return float(target.metric(OperatingPoint(None, *np.sum(cells, 0)))) if cells else math.nan
 
     found = [each for each in found if not target.holds(pooled(each.start, each.shown + 1))]
+    denominator = {"precision": "flagged", "fpr": "negatives"}.get(target.name, "positives")
     first = None
     for each, following in zip(found, [*(d.start for d in found[1:]), len(parts)], strict=False):
         first = first or each
-        recovered = bool(target.holds(pooled(each.shown + 1, following)))
+        between = (parts[n].labelled for n in target.periods if each.shown < n < following)
+        enough = sum(getattr(rows, denominator) for rows in between) >= _FEWEST_RECOVERED
+        recovered = enough and bool(target.holds(pooled(each.shown + 1, following)))
         if not recovered and following < len(parts):
             continue
         values = {
