@@ -76,7 +76,7 @@ def figures(evaluation):
 
 
 def floors(verdicts):
-    """For the buyer, then the agency: precision, recall, and the months under the floor and broken."""
+    """For buyer and agency: precision, recall, the months under the floor, and those broken."""
     cells = []
     for verdict in verdicts.values():
         if verdict.point is None:

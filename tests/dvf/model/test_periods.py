@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from seuil import InputError
 from seuil.dvf.data.months import first_knowing, newest_published, parse_month
-from seuil.dvf.model.periods import newest, split
+from seuil.dvf.model.periods import split
 
 START = parse_month("2021-01")
 
@@ -52,10 +52,9 @@ def test_the_months_that_the_message_asks_for_are_enough(lag, spare):
     with pytest.raises(InputError, match=f"needs {needed} months .* hold {needed - 1}"):
         split(range(START, START + needed - 1), lag)
     history = range(START, START + needed + spare)
-    periods, saved = split(history, lag), newest(history, lag)
+    periods = split(history, lag)
     assert START + lag == periods.training[0] <= periods.training[-1] < periods.threshold[0]
     assert periods.threshold[-1] == periods.test[0] - lag
-    assert saved.training[-1] < saved.threshold[0] <= saved.threshold[-1] == history[-1]
 
 
 def test_a_short_history_is_offered_a_later_test():

@@ -50,14 +50,5 @@ def split(history: range, lag: int | None = None, test_from: int | None = None) 
             f"{before} of them before the test. The files hold {len(history)}, from {span}. "
             f"Give earlier years{later} or a {'short' if lag is None else 'smaller'} --lag."
         )
-    return _divide(usable, test)
-
-
-def newest(history: range, lag: int | None = None) -> Periods:
-    """Fit on every month, for homes that are not sold yet. Call it once `split` has passed."""
-    return _divide(range(first_knowing(history.start, lag), history.stop), range(0))
-
-
-def _divide(usable: range, test: range) -> Periods:
-    held = min(_THRESHOLD_MONTHS, len(usable) // 3)
-    return Periods(usable[:-held], usable[-held:], test)
+    validation = min(_THRESHOLD_MONTHS, len(usable) // 3)
+    return Periods(usable[:-validation], usable[-validation:], test)

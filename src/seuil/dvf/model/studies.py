@@ -149,7 +149,7 @@ class Study(Result):
 
     def plot(
         self, kind: str = "pr", *, lang: str = "en", ax: "Axes | None" = None
-    ) -> "alt.TopLevelMixin | Axes":
+    ) -> "alt.TopLevelMixin":
         """Draw a curve of the test months, with the chosen point.
 
         Parameters
@@ -163,8 +163,8 @@ class Study(Result):
 
         Returns
         -------
-        altair.TopLevelMixin or matplotlib.axes.Axes
-            The chart, or `ax`.
+        altair.TopLevelMixin
+            The chart, or else `ax`.
 
         Examples
         --------
@@ -284,10 +284,10 @@ def study(
     X = features(pl.concat([training, threshold, test]), known, sales.label, lag)
     progress("training")
     classifier = recipe.fit(X.head(-len(test)), training, threshold)
-    # In batches, since the classifier copies what it scores.
+    # In batches, since scoring copies them; and with no check of units, as trends do change size.
     batches = X.tail(len(test)).iter_slices(_SCORED_AT_ONCE)
     tested = test.select(*_SCORED, "land", "longitude", "latitude").with_columns(
-        score=np.concatenate([classifier.score_samples(batch) for batch in batches])
+        score=np.concatenate([classifier.estimator_.scores(batch) for batch in batches])
     )
     del X, training, threshold, test
     evaluation = evaluate(tested["below_market"], tested["score"])
