@@ -1,0 +1,43 @@
+"""The manual as a site: `uv run --group docs sphinx-build -W docs site`."""
+
+import json
+from inspect import getmembers, isclass
+
+import seuil
+
+project = "seuil"
+release = seuil.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+# reStructuredText comes first: autosummary gives its pages the first suffix.
+source_suffix = {".rst": "restructuredtext", ".md": "markdown", ".ipynb": "markdown"}
+myst_heading_anchors = 3
+
+html_theme = "furo"
+html_title = f"seuil {release}"
+html_show_copyright = False
+html_copy_source = False
+
+templates_path = ["_templates"]
+exclude_patterns = ["_templates", ".ipynb_checkpoints"]
+default_role = "py:obj"
+toc_object_entries_show_parents = "hide"
+autodoc_typehints = "none"
+autodoc_member_order = "groupwise"
+napoleon_use_ivar = True
+autosummary_imported_members = True
+autosummary_ignore_module_all = False
+autosummary_context = {
+    "goals": [name for name, kind in getmembers(seuil, isclass) if issubclass(kind, seuil.Goal)]
+}
+
+
+def read_notebook(app, docname, source):
+    """Show a notebook's cells as Markdown. The tests run it, so the site needs no Jupyter."""
+    if app.env.doc2path(docname).suffix == ".ipynb":
+        forms = {"markdown": "{}", "code": "```python\n{}\n```"}
+        cells = json.loads(source[0])["cells"]
+        source[0] = "\n\n".join(forms[c["cell_type"]].format("".join(c["source"])) for c in cells)
+
+
+def setup(app):
+    app.connect("source-read", read_notebook)
