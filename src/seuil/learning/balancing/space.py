@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.spatial import KDTree
 
 from seuil.core.errors import InputError
-from seuil.core.threads import blocks, thread_map
+from seuil.core.threads import blocks, thread_map, workers
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.examples import is_table
 from seuil.tables.columns import as_table, column_names
@@ -168,9 +169,8 @@ def nearest(queries: Array, points: Array, k: int, own: Ints | None = None) -> t
     # A k-d tree takes n log n time, but a factor of about four more with each column.
     if len(points) < 8 * 4 ** points.shape[1]:
         return _nearest_by_products(queries, points, k, own)
-    from sklearn.neighbors import KDTree  # its import would slow every start by a tenth of a second
-
-    distances, found = KDTree(points).query(queries, k + (own is not None))
+    ranks = range(1, k + 1 + (own is not None))
+    distances, found = KDTree(points, balanced_tree=False).query(queries, ranks, workers=workers())
     if own is not None:
         others = np.argsort(found == own[:, np.newaxis], kind="stable")[:, :k]
         distances, found = (np.take_along_axis(each, others, 1) for each in (distances, found))
