@@ -283,7 +283,7 @@ def _holds_postcodes(communes: pl.Series, found: dict[str, str]) -> bool:
         return False
     codes = communes.filter(communes.str.contains(r"^\d{4,5}$"))
     telling = codes.n_unique() > 3 or codes.str.ends_with("000").any()
-    return (telling and codes.str.ends_with("0").all()) or 2 * len(codes) < communes.count()
+    return (telling and codes.str.ends_with("0").all()) or 2 * len(codes) <= communes.count()
 
 
 def _quantity(

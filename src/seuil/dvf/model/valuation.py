@@ -72,7 +72,9 @@ def estimate(listings: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
     y = np.concatenate([period - np.median(period) for period in periods])
     correction, errors = _cross_fit(X[:count], y, X[count:])
 
+    # Yet it will move again, as far as it did and either way, before a listing sells.
     recent = slice(count - len(errors), count)
+    errors += (excess - y)[recent] * np.resize([1, 1, -1, -1], len(errors))
     size = _boost(_ERROR_SIZE, X[recent], np.abs(errors), 80, X[recent.start :]).clip(0.02)
     groups = homes.slice(recent.start).select("located_by", "kind")
     low, high = _quantiles(errors / size[: len(errors)], groups) * size[len(errors) :]

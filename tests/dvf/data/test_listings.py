@@ -1,0 +1,124 @@
+import pytest
+
+from seuil import InputError
+from seuil.dvf.data.listings import NOTES, read_listings
+from seuil.presentation.text.words import Words
+from seuil.tables.options import DEFAULTS, ReadOptions
+
+HOME = {"Ville": "Nantes", "Type": "Maison", "Surface": "90"}
+
+
+def read(cells, lang="en", options=DEFAULTS):
+    """The fields and notes of a listing. A clean one beside it must be left alone."""
+    fields = read_listings([HOME | cells, HOME], options, Words(lang)).fields
+    assert (fields["surface"][1], any(fields.select(NOTES).row(1))) == (90, False)
+    return fields.row(0, named=True), " ".join(filter(None, fields.select(NOTES).row(0)))
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "field", "value"),
+    [
+        *(
+            ("Prix", cell, "asking_price", 250_000)
+            for cell in (
+                *("250 000 € net vendeur", "250 k€", "250K", "0,25 M€", "250.000", "250,000 €"),
+                *("250 000,00 euros FAI", "€250,000", "250\u202f000 € (H.A.I.)", 250_000.0),
+            )
+        ),
+        ("Prix (k€)", "250", "asking_price", 250_000),
+        ("Prix honoraires inclus", "250 000", "asking_price", 250_000),
+        ("Terrain", "1,2 ha", "land", 12_000),
+        ("Terrain", "1.200 m²", "land", 1200),
+        ("Terrain", "8 ares", "land", 800),
+        ("Terrain (ha)", "0,35", "land", 3500),
+        ("Surface", "env. 64,5m2 Carrez", "surface", 64.5),
+        ("Nb de pièces", "Type 3", "rooms", 3),
+        ("Nb de pièces", "5 pièces", "rooms", 5),
+        ("Longitude", "-1,574", "longitude", -1.574),
+        ("Type", "Type 3", "kind", "flat"),
+        ("Type", "Type 3", "rooms", 3),
+        ("Type", "Propriété", "kind", "house"),
+        ("Type", "T5 maison", "kind", "house"),
+        ("Type", "Appartement dans maison de maître", "kind", "flat"),
+        ("Type", "Maison avec terrain", "kind", "house"),
+    ],
+)
+def test_a_cell_is_read_as_agents_type_it(column, cell, field, value):
+    fields, notes = read({column: cell})
+    assert (fields[field], notes) == (value, "")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "field"),
+    [
+        ("Surface", "-5", "surface"),
+        ("Surface", "80-90", "surface"),
+        ("Surface", "850 ft²", "surface"),
+        ("Prix", "3 200 €/m²", "asking_price"),
+        ("Prix", "Nous consulter", "asking_price"),
+        ("Terrain", "12.500", "land"),
+        ("Pièces", "3 chambres", "rooms"),
+        ("Latitude", "470", "latitude"),
+        ("Type", "Terrain pour maison", "kind"),
+        ("Ville", "NC", "commune"),
+    ],
+)
+def test_a_bad_cell_costs_its_row_a_note(column, cell, field):
+    fields, notes = read({column: cell})
+    assert (fields[field], f"“{column}”" in notes) == (None, True)
+
+
+def test_the_decimal_option_settles_what_reads_two_ways():
+    assert read({"Terrain": "12.500"}, options=ReadOptions(decimal="comma"))[0]["land"] == 12_500
+
+
+@pytest.mark.parametrize(
+    ("cells", "price", "fees"),
+    [
+        ({"Prix": "210 000"}, 210_000, None),
+        ({"Prix": "210 000 FAI"}, 210_000, "included"),
+        ({"Prix FAI": "210 000"}, 210_000, "included"),
+        ({"Prix FAI": "210 000 net vendeur"}, 210_000, "net"),
+        ({"Prix FAI": "210 000", "Prix net vendeur": "200 000"}, 200_000, "net"),
+        ({"Prix FAI": "210 000", "Honoraires": "5 %"}, 200_000, "net"),
+        ({"Prix FAI": "210 000", "Honoraires (%)": "5"}, 200_000, "net"),
+        ({"Prix FAI": "210 000", "Honoraires": "10 000 €"}, 200_000, "net"),
+        ({"Prix FAI": "210 000", "Honoraires": "200 000 €"}, 210_000, "included"),
+    ],
+)
+def test_prices_with_fees_are_told_from_net_ones(cells, price, fees):
+    fields, _ = read(cells)
+    assert (fields["asking_price"], fields["fees"]) == (price, fees)
+
+
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        ({"Prix": "3 500 €/mois"}, "a rent, not"),
+        ({"Prix": "90 000", "Transaction": "Location"}, "a rent, not"),
+        ({"Prix": "90 000", "Titre": "Viager occupé"}, "viager or"),
+        ({"Prix": "Bouquet 90 000 €"}, "viager or"),
+        ({"Prix": "250"}, "too low"),
+    ],
+)
+def test_what_is_no_sale_price_is_not_kept(cells, word):
+    fields, notes = read(cells)
+    assert (fields["asking_price"], fields["doubtful"], word in notes) == (None, True, True)
+
+
+def test_an_address_may_give_the_commune_and_a_column_its_number():
+    fields, _ = read({"Ville": None, "N° de rue": "12", "Adresse": "rue Haute, 44400 Rezé"})
+    assert (fields["commune"], fields["address"]) == ("44400 Rezé", "12 rue Haute, 44400 Rezé")
+
+
+def test_a_postcode_among_names_is_not_taken_for_an_insee_code():
+    fields, notes = read({"Ville": "44100"})
+    assert (fields["commune"], "postcodes" in notes) == (None, True)
+
+
+def test_messages_follow_the_language():
+    assert read({"Surface": "?"}, "fr")[1].startswith("Écartée")
+    with pytest.raises(InputError, match="Il manque aux annonces une colonne"):
+        read_listings([{"Ville": "Nantes"}], DEFAULTS, Words("fr"))
+    with pytest.raises(InputError, match="both give"):
+        read({"Surface (m²)": "50"})
