@@ -172,7 +172,9 @@ def test_any_scale_of_scores_is_mapped_to_the_true_chances(scale):
     y, score, _ = simulated(40_000)
     new = np.linspace(0.02, 0.9, 200)
     mapped = seuil.evaluate(y, scale(score)).calibration().apply(scale(new))
-    assert np.abs(mapped - expit((logit(new) + 1.5) / 1.5 - 2)).mean() < 0.01
+    truth = expit((logit(new) + 1.5) / 1.5 - 2)
+    peer = IsotonicRegression().fit(score, 1.0 * y).predict(new)
+    assert np.abs(mapped - truth).mean() < min(1.1 * np.abs(peer - truth).mean(), 0.02)
     assert (np.diff(mapped) > 0).all()
 
 

@@ -145,7 +145,7 @@ def logistic(data: Sequence[Outcomes], start: ArrayLike) -> Floats:
         method="trust-exact",
         options={"gtol": 1e-7, "initial_trust_radius": 4},
     )
-    return np.asarray(found.x)
+    return np.array(found.x, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ class Binned:
         flat = math.log(data[0].total() / data[1].total())
         a, b = logistic(data, [flat, 0])
         fitted = special.expit(a + b * z if b > 0 else np.full(len(z), flat))
-        return np.array([a - b * centre / spread, b / spread / size]), fitted
+        return np.array([a - b * centre / spread, float(b) / spread / float(size)]), fitted
 
     def log_likelihood(self, fitted: Floats) -> float:
         return float(_log_likelihood(self.hits, self.totals, fitted).sum())
