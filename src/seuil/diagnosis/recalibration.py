@@ -120,7 +120,8 @@ def likelihood(data: Sequence[Outcomes], a: float, b: float) -> tuple[float, Flo
             curvature.sum(),
             (curvature := curvature * x).sum(),
         ]
-        return np.array([loss.sum(), *moments, (curvature * x).sum()]) * [1, sign, sign, 1, 1, 1]
+        signs = np.array([1, sign, sign, 1, 1, 1])
+        return np.asarray(signs * [loss.sum(), *moments, (curvature * x).sum()])
 
     jobs = [(part, block) for part in data for block in blocks(len(part.x), 1 << 14)]
     total = np.sum(thread_map(sums, jobs, sum(len(part.x) for part in data)), axis=0)
