@@ -27,7 +27,9 @@ napoleon_custom_sections = [("Attributes", "params_style")]
 autosummary_imported_members = True
 autosummary_ignore_module_all = False
 autosummary_context = {
-    "goals": [name for name, kind in getmembers(seuil, isclass) if issubclass(kind, seuil.Goal)]
+    "goals": [name for name, kind in getmembers(seuil, isclass) if issubclass(kind, seuil.Goal)],
+    # Users build these and the goals. Any other class is a result, shown with no constructor.
+    "inputs": ["ThresholdClassifier", "Label"],
 }
 
 
