@@ -17,7 +17,7 @@ def test_importance_is_the_fall_in_average_precision_when_a_column_is_shuffled(m
     days, (strong, idle) = rng.integers(700, size=9000), rng.normal(size=(2, 9000))
     dates = [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days]
     X = pl.DataFrame({"day": dates, "idle": idle, "strong": strong})
-    y = rng.random(9000) < expit(2.5 * strong + days / 150 - 6)
+    y = rng.random(9000) < expit(2.5 * strong + days / 300 + 3 * (days % 7 < 2) - 6)
     model = seuil.ThresholdClassifier(cv=2).fit(X[:1500], y[:1500]).estimator_
     X, y = X[1500:], y[1500:]
     found = permutation_importance(model, check_examples(X, y), rng)
