@@ -94,6 +94,24 @@ def test_a_version_1_choice_that_was_unmet_or_weighted_opens(tmp_path):
     assert choice.to_dict()["observed_rows"] is None
 
 
+@pytest.mark.stored
+def test_the_version_2_file_gives_the_scores_that_it_always_gave():
+    """The fixtures come from simulated data. Never write them again."""
+    model = seuil.load(FIXTURES / "version-2.seuil")
+    rows = pl.read_csv(FIXTURES / "version-2.csv", infer_schema=False)
+    expected = rows["score"].cast(float).to_numpy()
+    assert model.score_samples(rows) == pytest.approx(expected, abs=1e-7)
+    assert list(model.predict(rows)) == rows["predicted"].to_list()
+    assert model.goal == seuil.FBeta(0.5, floor=seuil.MinPrecision(0.3, confidence_level=0.8))
+    assert (model.balance, model.ratio, model.cv.n_splits, model.rng) == ("weights", 0.5, 3, 7)
+    assert (model.threshold_, model.choice_.point.cells) == (0.375, (41, 41, 65, 353))
+    assert model.choice_.interval("precision").estimate == 0.4391344172019116
+    assert (model.notes_, model.measured_["rows"]) == ({"data": "simulated"}, 1500)
+    assert model.estimator_.encoding.left_out == {"row": "identifier", "unused": "constant"}
+    with pytest.warns(seuil.SeuilWarning, match='"spend".*about 35, as in another unit'):
+        model.predict(rows.with_columns(spend=3500))
+
+
 class Recall(seuil.Goal):
     def value(self, point):
         return point.recall - point.flagged_share
