@@ -17,7 +17,7 @@ from scipy.special import expit
 import seuil
 from benchmarks.harness import best_times, duration, peak_megabytes, table
 
-PERIODS, FLOOR, RUNS = 36, 0.7, 300
+PERIODS, FLOOR, RUNS = 36, 0.7, 100
 
 
 def population(rng, rows):
@@ -115,7 +115,7 @@ def other_run(rng, case, fall=False):
 def sound():
     precisions = (FLOOR, 0.75)
     rows = [
-        [alerts, *(false_alarms(alerts, precision, RUNS) for precision in precisions)]
+        [alerts, *(false_alarms(alerts, precision, 3 * RUNS) for precision in precisions)]
         for alerts in (30, 100, 300, 1000)
     ]
     table(["Alerts a period", *(f"Any alarm, precision {p}" for p in precisions)], rows)
@@ -125,7 +125,7 @@ def falls():
     rows = []
     for before in (FLOOR, 0.8):
         for start in (0, 12, 30):
-            steep, mild = (fall_delays(before, after, start, RUNS) for after in (0.5, 0.6))
+            steep, mild = (fall_delays(before, after, start, 2 * RUNS) for after in (0.5, 0.6))
             rows.append([before, start, np.mean(steep <= 2), f"{np.median(mild):g}"])
     table(["From", "Sound periods before", "To 0.5: within 2", "To 0.6: median periods"], rows)
 
