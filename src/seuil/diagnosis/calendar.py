@@ -152,7 +152,7 @@ def _of_numbers(times: pl.Series) -> _Numbered:
     distinct = times.unique().sort().to_numpy()
     unit, edges, sign = "value", distinct, ""
     if len(distinct) > _TOO_MANY:
-        unit, edges, sign = "band", round_edges(*distinct[[0, -1]].tolist(), _BANDS)[:-1], "+"
+        unit, edges, sign = "band", round_edges(distinct[0], distinct[-1], _BANDS)[:-1], "+"
     numbers = np.unique(bin_of(edges, distinct) - 1)
     places = bin_of(edges[numbers], times.to_numpy()) - 1
     return unit, places, numbers, lambda number: f"{edges[number]:.15g}{sign}"

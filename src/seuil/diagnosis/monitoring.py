@@ -130,7 +130,7 @@ class Watch(Described):
 
         table, shares = [], intervals_of([part.flagged_counts for part in parts])
         for n, judged in enumerate(periods):
-            fields = dict(vars(judged), intervals=judged.intervals | shares[n])
+            fields: dict[str, Any] = dict(vars(judged), intervals=judged.intervals | shares[n])
             fields |= zip(_FROM_SCORES, implied[n].tolist(), strict=True)
             table.append(WatchedPeriod(**fields, labelled=parts[n].labelled.total))
         labels = [part.label for part in parts]
