@@ -28,3 +28,10 @@ def test_the_default_model_takes_the_smoothed_threshold_and_counted_figures(simu
         assert model.choice_.value == pytest.approx(held_out.at(model.threshold_).f1)
         moved.append(model.threshold_ != held_out.choose(goal).threshold)
     assert any(moved)
+
+
+def test_smoothing_keeps_to_a_floor(simulate):
+    evaluation = seuil.evaluate(*simulate(4000)[1:])
+    floored = seuil.FBeta(floor=seuil.MinPrecision(0.7))
+    free, kept = (expected_fbeta_choice(evaluation, goal, 0) for goal in (seuil.FBeta(), floored))
+    assert free.point.precision < 0.7 < kept.point.precision

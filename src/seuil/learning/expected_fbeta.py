@@ -34,10 +34,12 @@ class _Smoothed(FBeta):
 
 
 def expected_fbeta_choice(evaluation: Evaluation, goal: FBeta, seed: int) -> Choice:
-    """The choice for a plain F-beta. Its figures still come from the labels alone."""
+    """The choice for an F-beta, within its floor. Its figures still come from the labels alone."""
     rows = evaluation._source.rows("Choosing")
     weights = np.concatenate([rows.scores, 1 - rows.scores])
     weights *= 1 if rows.sample_weight is None else np.tile(rows.sample_weight, 2)
     soft = Rows(np.repeat([True, False], len(rows)), np.tile(rows.scores, 2), sample_weight=weights)
-    smoothed = evaluation.choose(_Smoothed(goal.beta, soft=Ranking.of(soft)), rng=seed)
+    smoothed = evaluation.choose(
+        _Smoothed(goal.beta, floor=goal.floor, soft=Ranking.of(soft)), rng=seed
+    )
     return replace(smoothed, goal=goal)
