@@ -25,6 +25,13 @@ PERSONAL = {
     "surnames": ["Dupont", "Quarvel", "Brenlo"],
     "initials": ["J. Quarvel", "T. Brenlo"],
     "names from no list": [f"Zor{a}n Vel{b}k" for a in "aei" for b in "aou"],
+    "three names from no list": ["Oswin Falk", "Tiago Brenlo", "Ysolde Quarvel"],
+    "Polish given names": ["Małgorzata", "Zdzisław", "Gniewko"],
+    "Polish surnames": ["Brenlowska", "Quarwicz", "Falk"],
+    "German surnames": ["Quarlmaier", "Brenlhuber", "Falk"],
+    "Russian surnames": ["Бренлов", "Кварвелева", "Фальк"],
+    "Polish addresses": ["ul. Długa 12", "al. Róż 3/4"],
+    "German addresses": ["Am Markt 3", "Lindenallee 14"],
     "Chinese names": ["王小明", "李芳"],
     "cards as numbers": [4970100000000001 + 7 * n for n in N],
     "phones as floats": [639981201.0 + n for n in N] + [None],
@@ -35,6 +42,9 @@ IMPERSONAL = {
     "words": ["web", "phone", "shop"],
     "products": ["Credit Card", "Bank Transfer", "Cash"],
     "towns": ["Nantes", "Saint-Denis", "Sainte-Marie", "Le Mans", "New York"],
+    "regions": ["North America", "South America", "Asia Pacific"],
+    "countries in Polish": ["Polska", "Niemcy", "Francja"],
+    "Polish regions": ["Mazowieckie", "Śląskie", "Łódzkie"],
     "departments": [f"{n:02}" for n in range(1, 96)] + ["2A", "971"],
     "months": [f"2024-{n + 1:02}-01" for n in N],
     "seasons": ["2022-2023", "2023/2024"],
@@ -53,6 +63,21 @@ def test_what_names_a_person_is_withheld_whatever_its_header(kind):
     column = pl.Series("Spalte", PERSONAL[kind])
     assert why_withheld(column) == "personal"
     assert not printable_cells(column).any()
+
+
+@pytest.mark.parametrize(
+    "header", ["nazwisko", "imię", "Kundenname", "Familienname", "Sachbearbeiterin", "achternaam"]
+)
+def test_a_header_tells_of_surnames_that_look_like_towns(header):
+    assert why_withheld(pl.Series("Ort", ["Brenlo", "Quarvel"])) is None
+    assert why_withheld(pl.Series(header, ["Brenlo", "Quarvel"])) == "personal"
+
+
+@pytest.mark.parametrize("header", ["Kundennummer", "Konto-Nr", "nr_klienta", "numer rachunku"])
+def test_a_header_tells_of_account_numbers_that_look_like_quantities(header):
+    numbers = [10_234 + 977 * n for n in N]
+    assert why_withheld(pl.Series("Betrag", numbers)) is None
+    assert why_withheld(pl.Series(header, numbers)) == "personal"
 
 
 @pytest.mark.parametrize("kind", IMPERSONAL)

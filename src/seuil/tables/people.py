@@ -29,7 +29,9 @@ _SAMPLE = 2000
 _CONTACT = (
     r"(?i)\S@\S|^@\w|://|^\d{1,3}(\.\d{1,3}){3}$|^([0-9a-f]{0,4}:){3,}"
     r"|^\d+\w{0,4},? .*\b(rue|avenue|av|bd|boulevard|chemin|allée|impasse|route|place|street|st"
-    r"|road|rd|lane|drive|ave)\b|(stra(ß|ss)e|str\.|weg|straat|\b(calle|via|rua) .*) \d"
+    r"|road|rd|lane|drive|ave)\b|^(ул|ul|al|os|pl|am|an der|im|auf de[mr])[. ].* \d"
+    r"|(stra(ß|ss)e|str\.|weg|allee|platz|gasse|damm|straat|laan|gatan?|vägen|vej|katu"
+    r"|\b(calle|avenida|via|viale|piazza|rua|ulica|aleja|plac) .*) \d"
     r"|^(user|client|cust|customer|patient|member|employee|agent|person|account|acct)[\W_]?\d+$"
 )
 #: Phones, cards, IBANs, plates and other references, whole or masked.
@@ -53,14 +55,25 @@ _TITLED = (
 #: Two to four capitalised words, or words of a script that has no capitals.
 _NAME = r"[\p{Lu}\p{Lo}][\p{L}\p{M}'’.-]+"
 _FULL_NAME = rf"^{_NAME}(,?( \p{{Ll}}{{1,3}})* {_NAME}){{1,3}}$"
+#: Endings that make a surname, and seldom a place or a product. Accents are taken off first.
+_SURNAME_ENDING = (
+    r"\w\w(sk[iay]|[cz]ki|cka|wicz|[cs]zyk|czuk|[nc]iak|czak|[oe]vich?|enko|escu|eanu|poulos"
+    r"|akis|oglu|shvili|sson|dottir|[ia]nen|m[ae][iy]er|huber|mann|[oe]va|ez|[ое]ва?|ск(ии|ая)|вич|енко)\b"
+)
 #: A header can only add to what the values tell: a lone rare surname looks like a town.
 _HEADER = re.compile(
-    r"(?i)(first|last|given|family|full|sur|user|nick|vor|nach)[\W_]?name|pr[ée]nom|apellido"
-    r"|cognome|^(name|nom|nombre|nome|login)$"
+    r"(?i)(first|last|given|family|full|sur|user|nick|customer|client|patient|holder|vor|nach|zu"
+    r"|familien|kunden|patienten|voor|achter|f[öo]r|e[ft]ter)[\W_]?na(me|am|mn|vn)|pr[ée]nom"
+    r"|apellido|cognome|sobrenome|nazwisko|p[řr][íi]jmen[íi]|(etu|suku)nimi|soyad|фамилия|姓名|氏名"
+    r"|^(name|naam|nom|nombre|nome|imi[eę]|имя|фио|login)$"
+    # Roles that only a person can hold.
+    r"|(bearbeiter|berater|betreuer|inhaber|mitarbeiter|arzt|opiekun|doradca|pracownik|lekarz"
+    r"|conseiller|titulaire|m[ée]decin|advis[eo]r|cardholder|physician|surgeon)(in)?$"
 )
 _NUMBERED = re.compile(
-    r"(?i)^((id|no?|num(ero)?)[\W_]?)?(customer|client|account|compte|patient|user|member|employee)"
-    r"([\W_]?(id|no|nr|num|number))?$"
+    r"(?i)^((id|n[or]?|num(ero?)?)[\W_]?)?(customer|cliente?|account|compte|patient(en)?|user"
+    r"|member|employee|kunden?|kont[oa]|personal|klienta?|rachunku|pacjenta?|klant|cuenta|conto)"
+    r"([\W_]?(id|no|nr|num|number|nummer))?$"
 )
 
 
@@ -103,10 +116,10 @@ def printable_cells(column: pl.Series, groups: Ints | None = None) -> Bools:
 
 
 def are_shared(codes: Array, size: int, groups: Ints | None, counts: Floats | None = None) -> Bools:
-    """Whether five rows hold each of `size` codes; with `groups`, rows of five groups."""
+    """Whether five rows hold each of `size` codes; with `groups`, rows of five groups, -1 aside."""
     if groups is not None:
         pairs = pl.Series(groups.astype(np.int64) * size + codes.astype(np.int64))
-        codes, counts = pairs.unique().to_numpy() % size, None
+        codes, counts = pairs.filter(pairs >= 0).unique().to_numpy() % size, None
     return np.asarray(np.bincount(codes, counts, size) >= MIN_ROWS)
 
 
@@ -128,16 +141,25 @@ def _are_personal(values: pl.Series) -> bool:
     if _share(values.str.contains(_CONTACT) | values.str.contains(_REFERENCE)) >= 1 / FEW_VALUES:
         return True
     plain = values.str.to_lowercase().str.normalize("NFKD").str.replace_all(r"\p{M}", "")
+    plain = plain.str.replace_all("ł", "l")  # which has no accent to take off
     # Towns bear given names too.
     plain = plain.str.replace(r"\b(sainte?|san|santa|st|ste|port|fort)[ .-]+\w+", "")
     words = plain.str.extract_all(r"\p{L}+")
     known = words.list.eval(pl.element().is_in(_common_names())).list.any()
+    endings = plain.str.contains(_SURNAME_ENDING) & values.str.contains(r"^\p{Lu}")
     shaped = values.str.contains(_FULL_NAME)
     return (
         _share(known | values.str.contains(_TITLED)) >= 0.15
+        or (endings.sum() >= 2 and _share(endings) >= 0.25)
         or _share(known & shaped) >= 0.05
         or (len(values) >= 8 and _share(shaped) >= 0.8)
+        # A few products or regions mostly share a word, and a few people do not.
+        or (len(values) >= 3 and shaped.all() and _share_no_word(words.to_list()))
     )
+
+
+def _share_no_word(texts: list[list[str]]) -> bool:
+    return len({word for words in texts for word in words}) == sum(map(len, texts))
 
 
 @cache
