@@ -26,16 +26,16 @@ from seuil.diagnosis.recalibration import (
     intercept_in_the_large,
     isotonic,
     isotonic_shares,
-    likelihood,
     log_odds,
     logistic,
+    residual_moments,
 )
 from seuil.inference.contingency import Trials
 from seuil.inference.design_effect import measured_effect, t_inflation
 from seuil.inference.intervals import Interval
 from seuil.inference.proportions import WeightedCount
 from seuil.inference.resampling import generator
-from seuil.inference.variance import variance_of_entries
+from seuil.inference.variance import pooled, variance_of_entries
 
 if TYPE_CHECKING:
     import altair as alt
@@ -192,7 +192,7 @@ class Calibration(Described):
     def apply(self, y_score: ArrayLike) -> Floats:
         """Map this model's scores to probabilities, keeping their order.
 
-        The map is seuil's own blend of Platt's sigmoid, one step and isotonic regression, each
+        The map is seuil's own blend of sigmoids, one step and isotonic regression, each
         weighted by how well it fits. With `sample_weight`, it gives shares of that weight.
 
         Parameters
@@ -254,19 +254,24 @@ class Calibration(Described):
 
     def _wald_margin(self, slope: bool, alpha: float) -> float:
         a, b = self._line if slope else (self.intercept, 1.0)
-        hessian = likelihood(self._outcomes, a, b)[2]
+        ranking = self._ranking
+        pairs = list(zip(self._outcomes, ranking.classes, strict=True))
+        moments = np.array(
+            [residual_moments(part, c.measure("squared_weights"), a, b) for part, c in pairs]
+        )
+        hessian = moments[:, 0].sum(axis=0)
         row = np.linalg.pinv(hessian)[1] if slope else np.array([ratio(1.0, hessian[0, 0]), 0])
-        influences, model_based, heaviest = [], 0.0, 0.0
-        for (positive, x, _), class_ in zip(self._outcomes, self._ranking.classes, strict=True):
-            p, leverage = special.expit(a + b * x), row[0] + row[1] * x
-            influences.append(leverage * (positive - p))
-            terms, squared = leverage**2 * p * (1 - p), class_.measure("squared_weights")
-            model_based += float((terms if squared is None else terms * squared).sum())
-            if self._ranking.weighted:  # a sample often lacks its heaviest rows
-                typical = float(np.average(influences[-1] ** 2, weights=class_.weights))
-                heaviest = max(heaviest, typical * class_.largest_weight**2)
-        sandwich = variance_of_entries(self._ranking, influences)
-        variance = max(sandwich.value * t_inflation(sandwich.df, alpha), model_based) + heaviest
+        _, typical, model_based, empirical = (moments @ row @ row).T
+        sandwich = pooled(empirical, ranking.effective_sizes)
+        if ranking.grouped:
+            influences = [
+                (row[0] + row[1] * x) * (positive - special.expit(a + b * x))
+                for positive, x, _ in self._outcomes
+            ]
+            sandwich = variance_of_entries(ranking, influences)
+        variance = max(sandwich.value * t_inflation(sandwich.df, alpha), model_based.sum())
+        if ranking.weighted:  # a sample often lacks its heaviest rows
+            variance += max(typical * [c.largest_weight**2 / c.total() for c in ranking.classes])
         return float(-special.ndtri(alpha) * math.sqrt(variance))
 
     def _gamma_bounds(self, alpha: float) -> tuple[float, float]:

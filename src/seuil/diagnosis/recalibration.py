@@ -128,6 +128,27 @@ def likelihood(data: Sequence[Outcomes], a: float, b: float) -> tuple[float, Flo
     return float(total[0]), total[1:3], total[[[3, 4], [4, 5]]]
 
 
+def residual_moments(part: Outcomes, squared_weights: Floats | None, a: float, b: float) -> Floats:
+    """Sums over the rows of `[[1, x], [x, x**2]]`, times each of four terms.
+
+    They are the variance that `expit(a + b * x)` gives a row and its squared residual, first
+    weighted and then weighted by the squared weights.
+    """
+
+    def sums(block: slice) -> Floats:
+        x, sign = part.x[block], -1 if part.positive else 1
+        odds = np.exp(np.minimum(sign * b * x + sign * a, 700))
+        right = 1 / (1 + odds)
+        wrong = odds * right
+        terms = [wrong * right, wrong * wrong]
+        if part.weights is not None and squared_weights is not None:
+            terms = [term * w[block] for w in (part.weights, squared_weights) for term in terms]
+        return np.array([[t.sum(), (tx := t * x).sum(), (tx * x).sum()] for t in terms])
+
+    total = np.sum(thread_map(sums, blocks(len(part.x), 1 << 14), len(part.x)), axis=0)
+    return np.resize(total, (4, 3))[:, [[0, 1], [1, 2]]]
+
+
 def logistic(data: Sequence[Outcomes], start: ArrayLike) -> Floats:
     """The intercept and slope of greatest likelihood."""
     from scipy.optimize import minimize
