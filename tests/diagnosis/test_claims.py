@@ -146,4 +146,6 @@ def test_each_number_is_what_the_rows_give(seed):
             reads(found.message, *case.finding(found))
     low, high = (distribution := case.model.distribution).near
     near = (case.score >= low) & (case.score <= high)
-    reads(distribution.message, case.share(near), *[near.sum()] * case.weighted, low, high)
+    reads(
+        distribution.message, case.share(near), *[near.sum()] * case.weighted, *sorted({low, high})
+    )

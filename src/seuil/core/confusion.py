@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,10 +111,18 @@ class OperatingPoint(Result):
     fp: Values
     fn: Values
     tn: Values
+    #: What the cells are sums of; empty if that is rows, or not known.
+    _weight_name: str = field(default="", kw_only=True)
+    #: Where the thresholds are scores, gives the short threshold that flags the same rows as one.
+    _shorten: Callable[[float], float] | None = field(default=None, kw_only=True)
 
     def __getitem__(self, index: Any) -> OperatingPoint:
-        picked = [np.asarray(field)[index] for field in (self.threshold, *self.cells)]
-        return OperatingPoint(*(v if np.ndim(v) else np.asarray(v).item() for v in picked))
+        picked = [np.asarray(column)[index] for column in (self.threshold, *self.cells)]
+        values = (v if np.ndim(v) else np.asarray(v).item() for v in picked)
+        return OperatingPoint(*values, _weight_name=self._weight_name, _shorten=self._shorten)
+
+    def _weighted_by(self, name: str) -> OperatingPoint:
+        return replace(self, _weight_name=name) if name else self
 
     @property
     def cells(self) -> tuple[Values, Values, Values, Values]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping
+from html import escape
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
+
+from seuil.core.errors import printable
 
 if TYPE_CHECKING:
     import altair as alt
@@ -126,10 +129,20 @@ class Result:
             + (f" ({REASONS[undefined[name]]})" if name in undefined else "")
             for name, value in fields.items()
         )
-        return f"{type(self).__name__}({', '.join(shown)})"
+        return f"{type(self).__name__}({', '.join([*shown, *self._weighting()])})"
+
+    def _tabulate(self, title: str, frame: pl.DataFrame) -> str:
+        """A table under its title."""
+        return f"{', '.join([title, *self._weighting()])}\n{whole_table(frame)}"
+
+    def _weighting(self) -> list[str]:
+        """The words that keep shares of a weight from being read as shares of rows, if needed."""
+        name = getattr(self, "_weight_name", "") or getattr(self, "weight_name", "")
+        return [f"weighted by {printable(name)}"] if name else []
 
     def _repr_html_(self) -> str:
-        return self.frame()._repr_html_()
+        notes = "".join(f"<p>Figures are {escape(note)}.</p>" for note in self._weighting())
+        return notes + self.frame()._repr_html_()
 
 
 class Arrays(Result):
@@ -153,10 +166,8 @@ class Described(Result):
         return super()._values() | {"message": self.message}
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         lines = "".join(f"<p>{escape(line)}</p>" for line in self.message.splitlines())
-        return lines + super()._repr_html_()
+        return lines + self.frame()._repr_html_()
 
 
 def whole_table(frame: pl.DataFrame, rows: int = 40) -> str:
@@ -164,7 +175,8 @@ def whole_table(frame: pl.DataFrame, rows: int = 40) -> str:
     import polars as pl
 
     hidden = {"tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
-    with pl.Config(tbl_cols=-1, tbl_rows=rows, tbl_width_chars=200, float_precision=3, **hidden):  # type: ignore[arg-type]
+    wide = {"tbl_cols": -1, "tbl_width_chars": 200, "fmt_str_lengths": 100}
+    with pl.Config(tbl_rows=rows, float_precision=3, **hidden, **wide):  # type: ignore[arg-type]
         return str(frame)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,6 +51,13 @@ class Rows:
         if self.sample_weight is None or self.counts is None:
             return self.counts if self.sample_weight is None else self.sample_weight
         return self.sample_weight * self.counts
+
+    @property
+    def known_groups(self) -> Ints | None:
+        """`groups`, with -1 for the rows of weight 0, whose group is not kept."""
+        if self.groups is None or (weights := self.weights) is None:
+            return self.groups
+        return np.where(weights > 0, self.groups.astype(np.intp), -1)
 
     def check_aligned(self, **columns: ArrayLike) -> None:
         """Refuse columns that do not go with these rows."""
@@ -166,7 +173,9 @@ def _check_counts(values: ArrayLike, origin: Origin) -> Floats:
 
 
 def check_scores(
-    y_score: ArrayLike, classes: Mapping[Any, bool], origin: Origin = ARGUMENTS
+    y_score: ArrayLike,
+    classes: Mapping[Any, bool] | Iterable[tuple[Any, bool]],
+    origin: Origin = ARGUMENTS,
 ) -> Array:
     """One number a row. Of two columns of class probabilities, that of the positive class."""
     scores = as_array(y_score, origin.score)
@@ -180,4 +189,4 @@ def check_scores(
         )
     names = list(getattr(y_score, "column_names", getattr(y_score, "columns", [])))
     # pandas numbers unnamed columns 0 and 1, which says nothing about the classes.
-    return columns[positive_column(classes, [] if names == [0, 1] else names, origin)]
+    return columns[positive_column(dict(classes), [] if names == [0, 1] else names, origin)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -68,8 +68,8 @@ class Choice(Described):
     value: float | None
     approximate: bool
     weight_name: str
-    #: Each label value, and whether it is the positive class's.
-    _classes: Mapping[Any, bool]
+    #: Each label value, and whether it is the positive class's. skops would spoil a dict's keys.
+    _classes: tuple[tuple[Any, bool], ...]
     _details: Details | LazyDetails = field(repr=False)
 
     @property
@@ -83,12 +83,13 @@ class Choice(Described):
     @property
     def pos_label(self) -> Any:
         """The label of the positive class; `None` if no row had it."""
-        return next((label for label, positive in self._classes.items() if positive), None)
+        return next((label for label, positive in dict(self._classes).items() if positive), None)
 
     @property
     def expected(self) -> Expected | None:
         """The forecast for new rows, free of the optimism of choosing and judging on the same."""
-        return self._details.expected
+        expected = self._details.expected
+        return expected and replace(expected, _interval=self.interval)
 
     @property
     def about_as_good(self) -> tuple[float, float] | None:
@@ -127,7 +128,7 @@ class Choice(Described):
 
         check_confidence(confidence_level)
         self._require_threshold()
-        expected, uncertainty = self.expected, self._details.uncertainty
+        expected, uncertainty = self._details.expected, self._details.uncertainty
         assert expected is not None
         assert self.point is not None
         measure = self.goal.measure
@@ -306,11 +307,8 @@ class Choice(Described):
         fields = {"goal": str(self.goal), "met": self.met, "threshold": self.threshold}
         if self.expected is None:
             return fields | {"message": self.message}
-        for metric in ("precision", "recall", "f1"):
-            found = self.interval(metric)
-            bounds = {"": found.estimate, "_low": found.low, "_high": found.high}
-            fields |= {f"expected_{metric}{end}": value for end, value in bounds.items()}
-        return fields
+        figures = self.expected._fields().items()
+        return fields | {f"expected_{n}": v for n, v in figures if not n.startswith("value")}
 
     def _values(self) -> dict[str, Any]:
         return choice_file.encode(self)
@@ -339,9 +337,9 @@ def choose(
     ranking, goal, point, value = search.ranking, search.goal, None, None
     if (threshold := search.threshold) is not None:
         observed = search.observed()
-        point = ranking.whole(only_point(observed, threshold))
+        point = ranking.whole(only_point(observed, threshold))._weighted_by(ranking.weight_name)
         value = float(goal._values(observed)[0])
     approximate = goal.promises and (ranking.weighted or ranking.grouped)
     details = LazyDetails(search, rng, caveats, cost_by_amount)
-    classes = classes or {False: False, True: True}
-    return Choice(goal, threshold, point, value, approximate, ranking.weight_name, classes, details)
+    pairs = tuple((classes or {False: False, True: True}).items())
+    return Choice(goal, threshold, point, value, approximate, ranking.weight_name, pairs, details)

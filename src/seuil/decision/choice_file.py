@@ -122,7 +122,7 @@ def encode(choice: Any) -> dict[str, Any]:
         "shortfall": shortfall
         and shortfall._fields() | {"best_point": _point(shortfall.best_point)},
         "caveats": [{"code": code, "values": values} for code, values in details.caveats],
-        "classes": list(choice._classes.items()),
+        "classes": list(dict(choice._classes).items()),
         "uncertainty": details.uncertainty,
         "scores": details.scores,
     }
@@ -140,6 +140,7 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
     if document["met"]:
         threshold, value = _threshold(document["threshold"]), _number(document["observed"]["value"])
         point, forecast = (_read_point(document[p], threshold) for p in ("observed", "expected"))
+        point = point._weighted_by(weight_name)
         precision, recall, f1, worth = (_number(document["expected"][name]) for name in _FIGURES)
         low, high = map(_threshold, document["about_as_good"])
         rows = document["observed_rows"]
@@ -161,7 +162,7 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
             None if more is None else int(more),
             best and _read_point(best, _threshold(best["threshold"])),
         )
-    classes = {label: bool(positive) for label, positive in document["classes"]}
+    classes = tuple({label: bool(positive) for label, positive in document["classes"]}.items())
     return goal, threshold, point, value, approximate, weight_name, classes, Details(**details)
 
 

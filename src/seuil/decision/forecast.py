@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from seuil.core.types import Array, Seed
 from seuil.decision.base import Floor, with_confidence
 from seuil.decision.search import Search, only_point
 from seuil.decision.shortfall import Shortfall, explain
+
+if TYPE_CHECKING:
+    from seuil.inference.intervals import Interval
 
 #: The metrics whose forecast has an interval.
 FORECAST_METRICS = ("precision", "recall", "f1", "fpr", "specificity", "npv", "flagged_share")
@@ -40,7 +43,7 @@ class Expected(Result):
     Attributes
     ----------
     precision, recall, f1 : float
-        The forecasts. `Choice.interval` gives their ranges.
+        The forecasts. They print with their 95% ranges, which `Choice.interval` gives.
     value : float
         That of the goal's own figure, which `goal.measure` names.
     point : OperatingPoint
@@ -60,6 +63,19 @@ class Expected(Result):
     value: float
     point: OperatingPoint = field(repr=False)
     _weight_name: str = ""
+    #: `Choice.interval`. The forecast that a choice stores has none, and the one it gives out has.
+    _interval: Callable[[str], Interval] | None = None
+
+    def _fields(self) -> dict[str, Any]:
+        fields = super()._fields()
+        if self._interval is None:
+            return fields
+        found = {name: self._interval(name) for name in fields}
+        return {
+            f"{name}{end}": value
+            for name, one in found.items()
+            for end, value in (("", one.estimate), ("_low", one.low), ("_high", one.high))
+        }
 
 
 class Uncertainty(NamedTuple):

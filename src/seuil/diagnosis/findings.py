@@ -228,7 +228,7 @@ def _default_threshold(context: Context) -> Iterator[Finding]:
     if ranking.cumulative_counts().points().f1.max() > needed:
         best = choose(Search(ranking, FBeta()), context.rng)
         if best.expected is not None and best.expected.f1 > needed:
-            rows = ranking.rows_at(0.5)
+            rows, forecast = ranking.rows_at(0.5), best.interval("f1")
             yield context.found(
                 "poor-default-threshold",
                 f1=usual.estimate,
@@ -236,7 +236,9 @@ def _default_threshold(context: Context) -> Iterator[Finding]:
                 found=rows.tp,
                 positives=rows.positives,
                 threshold=best.threshold,
-                best_f1=best.expected.f1,
+                best_f1=forecast.estimate,
+                best_f1_low=forecast.low,
+                best_f1_high=forecast.high,
                 in_use=context.point and context.point.threshold,
             )
 

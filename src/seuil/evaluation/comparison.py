@@ -379,8 +379,12 @@ class Comparison(Result):
     def _values(self) -> dict[str, Any]:
         return {"models": self._models}
 
+    @property
+    def _weight_name(self) -> str:
+        return next(iter(self._models.values()))._weight_name
+
     def __repr__(self) -> str:
-        return f"Comparison of {len(self._models)} models\n{self.frame()}"
+        return self._tabulate(f"Comparison of {len(self._models)} models", self.frame())
 
 
 def _price_of_groups(model: Evaluation, goal: Goal, value: float) -> float:

@@ -104,6 +104,10 @@ class Evaluation(Result):
     def _ranking(self) -> Ranking:
         return self._source.ranking
 
+    @property
+    def _weight_name(self) -> str:
+        return self._ranking.weight_name
+
     @cached_property
     def rows(self) -> int:
         """The number of rows, `counts` included. Rows of weight 0 are absent."""
@@ -237,7 +241,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).at(3).cells
         (1, 1, 1, 1)
         """
-        return self._ranking.at(threshold)
+        return self._ranking.at(threshold)._weighted_by(self._weight_name)
 
     def table(self) -> OperatingPoint:
         """Give every metric at every distinct score, highest first.
@@ -253,7 +257,10 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).table().tp.tolist()
         [1, 1, 2, 2]
         """
-        return self._ranking.every_point()
+        ranking = self._ranking
+        return replace(
+            ranking.every_point(), _weight_name=self._weight_name, _shorten=ranking.threshold_under
+        )
 
     def summary(self, threshold: float, *, confidence_level: float = 0.95) -> Summary:
         """Give the one table for a paper: a row a metric, with its confidence interval.
@@ -279,7 +286,7 @@ class Evaluation(Result):
         from seuil.evaluation.summaries import Summary
 
         return Summary._of(
-            self.interval, one_threshold(threshold), confidence_level, self._ranking.weight_name
+            self.interval, one_threshold(threshold), confidence_level, self._weight_name
         )
 
     def deciles(self, n: int = 10, *, confidence_level: float = 0.95) -> Deciles:

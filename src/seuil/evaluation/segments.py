@@ -13,7 +13,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint, check_metric, metric_name
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present, record, whole_table
+from seuil.core.result import Result, present, record
 from seuil.inference.intervals import Interval, proportion_counts
 from seuil.inference.proportions import WeightedCount, widest_gap
 
@@ -126,7 +126,7 @@ class Gaps(Result):
         return _frame([gap._fields() for gap in self.gaps])
 
     def __repr__(self) -> str:
-        return f"Gaps between segments\n{whole_table(self.frame())}"
+        return self._tabulate("Gaps between segments", self.frame())
 
 
 @record
@@ -255,7 +255,7 @@ class Segments(Result):
 
     def __repr__(self) -> str:
         shown = self.frame().select("segment", "rows", "positives", *_AT_THE_THRESHOLD)
-        return f"Segments at threshold {self.threshold!r}\n{whole_table(shown)}"
+        return self._tabulate(f"Segments at threshold {self.threshold!r}", shown)
 
 
 def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[str, Any]]:

@@ -12,7 +12,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint, check_metric, ratio
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays, Result, record, whole_table
+from seuil.core.result import Arrays, Result, record
 from seuil.core.types import Array, Floats, Ints
 from seuil.inference.design_effect import design_effect
 from seuil.inference.intervals import Interval
@@ -74,7 +74,7 @@ class Summary(Result):
         return pl.DataFrame(table | {"synonym": list(map(_CLINICAL_NAMES.get, self.intervals))})
 
     def __repr__(self) -> str:
-        return f"Summary at threshold {self.threshold!r}\n{whole_table(self.frame())}"
+        return self._tabulate(f"Summary at threshold {self.threshold!r}", self.frame())
 
 
 @record
@@ -126,7 +126,7 @@ class Deciles(Arrays):
         if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= _MOST_BANDS:
             raise InputError(f"n is a number of bands, from 1 to {_MOST_BANDS:,}, not {n!r}.")
         check_confidence(confidence_level)
-        lowest = ranking.quantiles(np.arange(1, n + 1) / n)
+        lowest = _band_ends(ranking, n)
         cuts: Any = [*lowest[:-1].tolist(), -math.inf]
         running = ranking.at(cuts)
         band, rows = _by_band(running), _by_band(ranking.rows_at(cuts))
@@ -156,7 +156,19 @@ class Deciles(Arrays):
 
     def __repr__(self) -> str:
         shown = self.frame().drop("max_score", "rate_low", "rate_high", "cumulative_lift")
-        return f"Deciles\n{whole_table(shown)}"
+        return self._tabulate("Deciles", shown)
+
+
+def _band_ends(ranking: Ranking, n: int) -> Array:
+    """Each band's lowest score. A tie that fills a band of its own takes in no higher scores."""
+    lowest = ranking.quantiles(np.arange(1, n + 1) / n)
+    if len(lowest) == n:
+        return lowest
+    ties = ranking.cumulative_counts(thresholds=lowest[::-1].copy())
+    total, above = ties.positives + ties.negatives, ties.tp_above + ties.fp_above
+    crossed = [np.floor(n * sums / total + 1e-9) for sums in (above, ties.tp + ties.fp)]
+    shares = above[(crossed[1] - crossed[0] > 1) & (above > 0)][::-1] / total
+    return np.union1d(lowest, ranking.quantiles(shares))[::-1] if len(shares) else lowest
 
 
 def _by_band(running: OperatingPoint) -> OperatingPoint:

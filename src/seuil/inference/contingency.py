@@ -39,7 +39,7 @@ class Rate(Result):
     #: The rows that it is a share of, and those among them that it counts.
     rows: int
     hits: int
-    #: The rows or, if they come in groups, the groups.
+    #: The rows that have a weight or, if they come in groups, the groups.
     _units: int = field(repr=False)
 
     @property
@@ -120,6 +120,9 @@ class Trials:
         units = sizes = rows.sum(axis=1).astype(np.int64)
         if self.groups is not None:
             effect, units = self._effects(parts, estimates, squared_weights, level)
+        elif self.weights is not None and not self.weights.all():
+            counted = (self.weights > 0) * (1 if self.counts is None else self.counts)
+            units = np.bincount(parts, counted, size).astype(np.int64)
         largest = self._largest_weights(parts, size)
         misses, hits = (
             WeightedCount(weights[:, c], squared_weights[:, c], largest).clustered(effect)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -139,13 +140,12 @@ class ErrorAnalysis(Described):
         threshold, columns = one_threshold(threshold), _columns(rows, table)
         for name in show:
             check_name(name, columns, "column to show")
-        if (weights := rows.weights) is not None and not weights.all():
-            rows = rows.take(weights > 0)
-            columns = {
-                name: cells.gather(np.flatnonzero(weights)) for name, cells in columns.items()
-            }
+        if rows.counts is not None and not rows.counts.all():
+            present_ = np.flatnonzero(rows.counts)
+            rows, columns = rows.take(present_), {n: c.gather(present_) for n, c in columns.items()}
+        sharing = replace(rows, groups=rows.known_groups)
         binned = thread_map(
-            lambda name: feature_of(columns[name], rows, name in show), [*columns], len(rows)
+            lambda name: feature_of(columns[name], sharing, name in show), [*columns], len(rows)
         )
         left_out = {n: why for n, why in zip(columns, binned, strict=True) if isinstance(why, str)}
         features = [found for found in binned if isinstance(found, Feature)]
@@ -163,7 +163,7 @@ class ErrorAnalysis(Described):
         def profile(feature: Feature) -> tuple[tuple[float, ...], Profile]:
             marked = [b for _, c in found for n, b in c.bins.items() if searched[n] is feature]
             classes = [(c.trials, feature.codes.take(c.index)) for c in (misses, alarms)]
-            groups = None if feature.shown else rows.groups
+            groups = None if feature.shown else sharing.groups
             levels, variation = levels_of(feature, marked, classes, groups)
             place = [*named, feature.name].index(feature.name)
             order = place, feature in scores or feature.withheld, -variation
@@ -232,7 +232,11 @@ class _Class:
         """The slices that the search finds, measured on all rows, less those that repeat one."""
         found: list[tuple[Slice, Candidate]] = []
         earlier: list[Candidate] = []
-        for candidate in find_slices(self._features, self.codes, self.trials):
+        codes, trials = self.codes, self.trials
+        if trials.weights is not None and not trials.weights.all():
+            weighted = np.flatnonzero(trials.weights)
+            codes, trials = [each[weighted] for each in codes], trials.take(weighted)
+        for candidate in find_slices(self._features, codes, trials):
             part, whole = self._sums(candidate)
             # The search judged it on the rows that earlier slices left.
             if (
@@ -251,10 +255,10 @@ class _Class:
 
     def _is_shared(self, candidate: Candidate) -> bool:
         """Whether enough groups are in a slice for it to name none of them."""
-        groups = self.trials.groups
+        groups = self._rows.known_groups
         if groups is None or all(self._features[number].shown for number in candidate.bins):
             return True
-        return bool(are_shared(candidate.holds(self.codes), 2, groups)[1])
+        return bool(are_shared(candidate.holds(self.codes), 2, groups[self.index])[1])
 
     def _extends(self, candidate: Candidate, other: Candidate) -> bool:
         """Whether a slice is the fringe of another: on each of its features, the ranges touch."""

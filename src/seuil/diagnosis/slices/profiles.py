@@ -101,7 +101,7 @@ def levels_of(
 
 def _variation(rates: list[Rate]) -> float:
     """The highest lower bound over the lowest upper bound."""
-    known = [rate for rate in rates if rate.rows]
+    known = [rate for rate in rates if rate._units]
     return max(r.low for r in known) / max(min(r.high for r in known), 1e-12) if known else 0.0
 
 

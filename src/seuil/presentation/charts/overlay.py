@@ -15,7 +15,7 @@ from seuil.evaluation.comparison import MAX_MODELS, Comparison
 from seuil.evaluation.scores import Evaluation
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.curves import KINDS, curves_chart
-from seuil.presentation.charts.points import matrix_chart, thresholds_chart
+from seuil.presentation.charts.points import thresholds_chart
 from seuil.presentation.charts.render import render
 from seuil.presentation.charts.theme import Spec, draw
 from seuil.presentation.text import sentences
@@ -120,14 +120,13 @@ def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     if not isinstance(details, LazyDetails):  # a stored choice has its figures, and no curve
         if expected is None:
             return theme.blank(sentences.sentence(choice, words))
-        spec = matrix_chart(expected.point, "charts.matrix-expected", words)
-        return theme.retitled(spec, more=sentences.range_in_words(choice, words))
+        return draw(expected, words)
     spec = _ranking_chart(details.search.ranking, words, kind, choice.threshold)
     if expected is None or "usermeta" in spec:
         return spec
     outcome = sentences.outcome_in_words(expected.point, words, words.weight)
     title = words("decision.expect", outcome=outcome).removesuffix(".")
-    return theme.retitled(spec, title, sentences.range_in_words(choice, words))
+    return theme.retitled(spec, title, sentences.range_in_words(expected, words))
 
 
 @draw.register

@@ -10,7 +10,7 @@ from seuil.core.types import Floats
 from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records, thin
-from seuil.presentation.text.sentences import outcome_in_words
+from seuil.presentation.text.sentences import outcome_in_words, range_in_words
 from seuil.presentation.text.words import Words
 
 _METRICS = ("f1", "precision", "recall")
@@ -25,16 +25,17 @@ _CELLS = {
 
 @draw.register
 def _point(point: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
-    if not words.weight and np.asarray(point.tp).dtype.kind == "f":  # a point has no weight's name
+    if not words.weight and np.asarray(point.tp).dtype.kind == "f":
         words = words.weighted_by(words("charts.weight"))
     if np.ndim(point.tp):
-        return thresholds_chart(point, words, threshold)
+        return thresholds_chart(point, words, threshold, point._shorten or float)
     return matrix_chart(point, "charts.matrix-about", words)
 
 
 @draw.register
 def _expected(expected: Expected, words: Words) -> Spec:
-    return matrix_chart(expected.point, "charts.matrix-expected", words)
+    spec = matrix_chart(expected.point, "charts.matrix-expected", words)
+    return theme.retitled(spec, more=range_in_words(expected, words))
 
 
 def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:

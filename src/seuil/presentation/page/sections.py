@@ -180,7 +180,7 @@ def _mistakes(model: ModelAssessment, count: int, words: Words) -> Section | Non
     features = [] if options.features is None else list(as_table(options.features, "features"))
     columns = [column for column in features if column.name in options.show]
     withheld = []
-    groups = model.evaluation._source.rows("Listing mistakes").groups
+    groups = model.evaluation._source.rows("Listing mistakes").known_groups
     for column in (column for column in features if column.name not in options.show):
         if len(columns) >= _MOST_COLUMNS:
             break

@@ -111,7 +111,8 @@ def near_in_words(distribution: Distribution, words: Words) -> str:
     """How much lies near the threshold, with no full stop."""
     figures = {"share": distribution.near_share, "rows": distribution.near_rows}
     ends = _ends(*distribution.near, words)
-    return words.weighted_by(distribution.weight_name)("findings.near", **figures, **ends)
+    key = "findings.on-threshold" if ends["low"] == ends["high"] else "findings.near"
+    return words.weighted_by(distribution.weight_name)(key, **figures, **ends)
 
 
 @sentence.register

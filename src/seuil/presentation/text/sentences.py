@@ -13,6 +13,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.decision.base import Floor, Goal
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import NamedGoal
+from seuil.decision.forecast import Expected
 from seuil.decision.goals import FBeta, MinCost, Top, Youden
 from seuil.presentation.text.words import Words
 
@@ -110,21 +111,23 @@ def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
     )
 
 
-def range_in_words(choice: Choice, words: Words) -> str:
-    """The ranges of a met choice's forecast; empty if they are not known."""
-    precision, recall = choice.interval("precision"), choice.interval("recall")
+def range_in_words(expected: Expected, words: Words) -> str:
+    """The ranges of a choice's forecast; empty if they are not known."""
+    assert expected._interval is not None
+    precision, recall = map(expected._interval, ("precision", "recall"))
     if math.isnan(precision.low) or math.isnan(recall.low):
         return ""
     ends = precision.low, precision.high, 1 - recall.high, 1 - recall.low
-    show = words.percent if choice.weight_name else words.per_hundred
+    show = words.percent if expected._weight_name else words.per_hundred
     return words("decision.ranges", **dict(zip("abcd", map(show, ends), strict=True)))
 
 
 def forecast_in_words(choice: Choice, words: Words) -> str:
     """What a met choice should give on new rows, with its ranges."""
-    assert choice.expected is not None
-    outcome = outcome_in_words(choice.expected.point, words, choice.weight_name)
-    return f"{words('decision.expect', outcome=outcome)} {range_in_words(choice, words)}".strip()
+    expected = choice.expected
+    assert expected is not None
+    outcome = outcome_in_words(expected.point, words, choice.weight_name)
+    return f"{words('decision.expect', outcome=outcome)} {range_in_words(expected, words)}".strip()
 
 
 def price_in_words(choice: Choice, words: Words) -> str:
@@ -173,8 +176,13 @@ def _choice(choice: Choice, words: Words) -> str:
         parts = [words("decision.rule-nothing", goal=goal)]
         parts += [words("decision.over-budget")] * choice.goal._is_budget
     else:
+        rule = {-math.inf: "rule-everything", math.inf: "rule-infinite"}
         parts = [
-            words("decision.rule", threshold=choice.threshold, goal=goal),
+            words(
+                f"decision.{rule.get(choice.threshold or 0, 'rule')}",
+                threshold=choice.threshold,
+                goal=goal,
+            ),
             forecast_in_words(choice, words),
             rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
             promise_in_words(choice, words),
@@ -187,6 +195,8 @@ def _shortfall(choice: Choice, words: Words) -> str:
     shortfall = choice.shortfall
     assert shortfall is not None
     floor = shortfall.floor
+    if floor is None and shortfall.reason == "undefined" and choice.goal._is_budget:
+        return words("decision.over-budget")  # even an infinite threshold flags infinite scores
     if floor is None:
         return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
     stance = "read" if floor.confidence_level is None else "promised"
@@ -236,5 +246,7 @@ def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str
         sign="=" if p_value >= 0.001 else "<",
         p=max(p_value, 0.001),
     )
+    if p_value > difference.unadjusted_p_value and not low <= 0 <= high and not difference.better:
+        evidence = words("summary.adjusted", evidence=evidence)
     key = "summary.cannot-tell" if difference.better is None else "summary.better"
     return words(key, metric=metric, name=difference.better, evidence=evidence)
