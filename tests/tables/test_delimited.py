@@ -191,6 +191,40 @@ def test_a_company_named_total_is_a_row(save):
     assert len(read_table(save("name,pumps,sales\nA,1,50\nB,2,70\nTotal,3,60\n"))) == 3
 
 
+def test_a_category_named_like_a_total_may_equal_a_sum_of_gains_and_losses(save):
+    draws = random.Random(0)
+    rows = [f"{draws.choice(['Somme', 'Oise'])},{draws.randint(-3, 3)}\n" for _ in range(400)]
+    assert len(read_table(save("area,change\n" + "".join(rows)))) == 400
+    with pytest.raises(InputError, match="line 8 is a row of totals"):
+        read_table(save("area,change\n" + "a,5.5\nb,-4\n" * 3 + "Total,4.5\n"))
+
+
+@pytest.mark.parametrize("header", ["a,b", "a,b,,"])
+@pytest.mark.parametrize("ends", [["", ",,"], [",,", ""], ["", ",", ","]])
+def test_separators_after_some_rows_change_nothing(save, header, ends):
+    text = header + "\n" + "".join(f"{i},x{ends[i % len(ends)]}\n" for i in range(30))
+    expected = [(str(i), "x") for i in range(30)]
+    assert read_table(save(text)).frame.rows() == expected
+    assert [row for batch in read_batches(save(text)) for row in batch.frame.rows()] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,b,c\n1,2,\n1,2,3\nDoe, J,2,\n", "a,b,\n1,2,\n1,2,\n2,\n", "a,b,\n1,25,\n1,25,\n1,2"],
+    ids=["a shift hidden by a blank", "a lost cell", "a cut"],
+)
+def test_trailing_separators_hide_no_fault(save, text):
+    with pytest.raises(InputError, match=r"line 4 has \d cells"):
+        read_table(save(text))
+
+
+def test_falling_scores_may_end_in_a_bare_zero(save):
+    text = "y,s\n" + "".join(f"1,{i / 307:.6f}\n" for i in range(300, 0, -1))
+    assert len(read_table(save(text + "0,0"))) == 301
+    with pytest.raises(InputError, match="seems cut short"):
+        read_table(save(text[: text.index("1,0.2") + 3]))
+
+
 @pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
 @pytest.mark.parametrize("later", ["", "1,2,3,4\n"])
 def test_a_row_that_lost_a_cell_is_named_even_if_another_has_one_more(save, columns, later):
@@ -310,6 +344,8 @@ def test_any_text_gives_the_rows_that_python_reads_or_a_refusal(tmp_path_factory
     path = tmp_path_factory.getbasetemp() / "ragged.csv"
     path.write_bytes(b"sep=,\r\n" + text.getvalue().encode())
     filled = [row for row in rows if "".join(row).strip(' ,"\n')]
+    if all(row[2:3] and row[2].strip() for row in rows if "".join(row).strip()):
+        filled = [row[:3] if row[3:] == [""] else row for row in filled]
     if all(len(row) == 3 for row in filled):
         read = read_table(path).frame.fill_null("").rows()[8:]
         assert [list(row) for row in read if "".join(row).strip(' ,"\n')] == filled

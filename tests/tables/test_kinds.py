@@ -33,7 +33,7 @@ def test_markers_are_values_among_other_text(dtype):
 @pytest.mark.parametrize("odd", [["4000+"], ["4000+"] * 40, ["12O"], ["unknown", "ask"] * 20])
 def test_an_odd_cell_among_numbers_is_named(odd):
     cells = pl.Series("pay", AMOUNTS + odd)
-    with pytest.raises(InputError, match=r'row 200, column "pay": .* is not a number'):
+    with pytest.raises(InputError, match=r'row 200, column "pay": .* is not a number.*categorical'):
         infer(cells)
     assert infer(cells, strict=False).kind == "category"
 
@@ -46,6 +46,7 @@ def test_an_odd_cell_among_numbers_is_named(odd):
         ["1", "2", "3", "4"] * 9 + ["5+"],
         AMOUNTS + [f"PC {i}" for i in range(60)],
         ["75001", "01250"],
+        ["1", "1.5", "2", "2.5", "3+"] * 9,
     ],
 )
 def test_codes_are_categories(cells):
@@ -69,6 +70,24 @@ def test_digits_are_dates_if_the_name_says_so():
     ]
     notation = infer(pl.Series("date", [18082024, 1092024])).notation
     assert read_as(pl.Series([1092024]), "date", notation)[0] == dt.date(2024, 9, 1)
+
+
+@pytest.mark.parametrize("spell", [str, int])
+def test_many_dates_of_eight_digits_need_no_name(spell):
+    cells = pl.Series("when", [spell(f"{day:%d%m%Y}") for day in DAYS])
+    assert infer(cells).values.to_list() == DAYS
+    assert infer(pl.Series("price", [1012024 + 7919 * i for i in range(50)])).kind == "number"
+
+
+@pytest.mark.parametrize("odd", [0, 31022024, 99999999])
+def test_one_impossible_date_does_not_make_the_others_numbers(odd):
+    with pytest.raises(InputError, match=rf'row {len(DAYS)}, .*"{odd}" is not a date'):
+        read_times([int(f"{day:%d%m%Y}") for day in DAYS] + [odd])
+
+
+def test_months_with_short_years_are_not_sorted_as_numbers():
+    with pytest.raises(InputError, match="is not a date"):
+        read_times(["12.23", "01.24", "02.24"])
 
 
 def test_a_name_that_polars_takes_for_a_pattern_is_read():
@@ -96,6 +115,8 @@ def test_whole_quantities_are_not_identifiers():
     ("name", "cells", "reason"),
     [
         ("client_id", [int(amount) ** 2 for amount in AMOUNTS], "identifier"),
+        ("customer_no", [int(amount) ** 2 for amount in AMOUNTS], "identifier"),
+        ("week_number", list(range(52)) * 9, None),
         ("v", [f"k{i}" for i in range(30)], "identifier"),
         ("sale_id", [f"k{i // 3}" for i in range(3300)], "identifier"),
         ("town", [f"k{i // 3}" for i in range(3300)], None),

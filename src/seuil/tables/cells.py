@@ -45,6 +45,8 @@ class Cells:
     #: The decimal mark of the other columns, and the one that the file's separator suggests.
     decimal_nearby: DecimalMark | None = None
     decimal_implied: DecimalMark | None = None
+    #: The other cure for a cell that is no number among a feature's numbers.
+    if_codes = " or, if the column holds codes, give it a categorical type"
 
     def __init__(self, raw: pl.Series, options: ReadOptions = DEFAULTS) -> None:
         self.name = raw.name

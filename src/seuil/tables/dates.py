@@ -85,11 +85,16 @@ def naive(times: pl.Series, *, utc: bool = False) -> pl.Series:
     return times.dt.cast_time_unit("us")
 
 
-def from_digits(values: pl.Series, order: DateOrder | None) -> dict[DateOrder | None, pl.Series]:
-    """The ways, by order of fields, in which numbers are all dates: 18082024, 01.2023, 45522."""
+def from_digits(
+    values: pl.Series, order: DateOrder | None, slips: float = 0
+) -> dict[DateOrder | None, pl.Series]:
+    """The ways, by order of fields, in which numbers are dates: 18082024, 01.2023, 45522.
+
+    The share `slips` of the distinct numbers may be none, and give null.
+    """
     distinct = values.drop_nulls().unique()
     floats = distinct.cast(pl.Float64)
-    if not len(distinct) or not floats.is_between(1, 1e14).all():
+    if not len(distinct) or not floats.is_between(-1e14, 1e14).all():
         return {}
     for low, high, microseconds, origin in _SERIALS:
         if floats.is_between(low, high).all():
@@ -107,7 +112,8 @@ def from_digits(values: pl.Series, order: DateOrder | None) -> dict[DateOrder | 
             continue
         readings: dict[DateOrder | None, pl.Series] = {}
         for form, own in forms.items():
-            found = _in_form(digits.cast(pl.String), form) if own in (None, order or own) else None
+            allowed = own in (None, order or own)
+            found = _in_form(digits.cast(pl.String), form, slips) if allowed else None
             if found is not None and not any(map(found.equals, readings.values())):
                 readings.setdefault(own, found)
         if readings:
@@ -115,10 +121,11 @@ def from_digits(values: pl.Series, order: DateOrder | None) -> dict[DateOrder | 
     return {}
 
 
-def _in_form(digits: pl.Series, form: str) -> pl.Series | None:
-    """Digits that are all dates in this form, though a first zero may have been lost."""
-    width = len(form) + 2 * ("Y" in form)
-    if not digits.str.len_bytes().is_between(width - 1, width).all():
+def _in_form(digits: pl.Series, form: str, slips: float) -> pl.Series | None:
+    """Digits as dates in this form, though a first zero may have been lost; or None."""
+    width, most = len(form) + 2 * ("Y" in form), slips * len(digits)
+    sized = digits.str.len_bytes().is_between(width - 1, width)
+    if (~sized).sum() > most:
         return None
     fields = "".join(rf"(\d{{{4 if code == 'Y' else 2}}})" for code in form[1::2])
     apart = " ".join(f"${{{number + 1}}}" for number in range(len(form) // 2))
@@ -127,7 +134,8 @@ def _in_form(digits: pl.Series, form: str) -> pl.Series | None:
     if "d" not in form:
         text, spaced = text + " 01", f"{spaced} %d"
     found = text.str.to_datetime(spaced, time_unit="us", strict=False)
-    return None if found.has_nulls() or not found.dt.year().is_between(1900, 2100).all() else found
+    odd = ~(sized & found.dt.year().is_between(1900, 2100)).fill_null(False)
+    return None if odd.sum() > most else found.scatter(odd.arg_true(), None)
 
 
 def without_midnight(times: pl.Series) -> pl.Series:

@@ -23,6 +23,11 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
+def reach(row: Sequence[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[list[str], int]:
     """The header among a file's first rows, and the position of the row under it.
 
@@ -35,12 +40,11 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple
     (['column 1', 'column 2'], 0)
     """
     keys = {key(name) for name in wanted}
-    reach = [next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0) for row in rows]
-    usual = statistics.median_high([n for n in reach if n > 1] or [1])
+    usual = statistics.median_high([n for n in map(reach, rows) if n > 1] or [1])
     best, best_rank = 0, (0, False)
     for index, row in enumerate(rows):
         matches = len(keys.intersection(map(key, row))) if keys else 0
-        rank = (matches, reach[index] >= usual or _lacks_row_names(rows[index : index + 2], usual))
+        rank = (matches, reach(row) >= usual or _lacks_row_names(rows[index : index + 2], usual))
         if rank > best_rank:
             best, best_rank = index, rank
         if rank == (len(keys), True):

@@ -34,7 +34,14 @@ NAMED_LIKE_A_KEY = re.compile(
 _NAMED_LIKE_A_POSTCODE = re.compile(
     r"(?i)(^|[\W_])(zip([\W_]?code)?|post(al)?[\W_]?code|code[\W_]?(postal|insee|commune))$"
 )
-_NAMED_LIKE_A_DATE = re.compile(r"(?i:(^|[\W_])(date|timestamp)($|[\W_]))|[a-z]Date$")
+#: Counts have such names too, so the values must also be nearly all distinct.
+_NAMED_LIKE_A_NUMBER = re.compile(
+    r"(?i:[\W_](no|nr|number|ref)$|^(num[ée]ro|n°|identifiant|r[ée]f([ée]rence)?)($|[\W_]))"
+    r"|[a-z](No|Number)$"
+)
+_NAMED_LIKE_A_DATE = re.compile(
+    r"(?i:(^|[\W_])(date|timestamp)($|[\W_])|^(day|jour|month|mois|p[ée]riode?)$)|[a-z]Date$"
+)
 _PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
 #: Leading zeros and twenty-digit integers make a code, not a quantity.
 _PADDED = r"^\s*(?:0\d+|\d{20,})\s*$"
@@ -92,7 +99,7 @@ def infer(column: Pieces, *, strict: bool = True) -> Typed:
         return Typed("category", odd[0])
     try:
         kind, values = _declared(pieces) or _spelled(pieces) or ("category", None)
-        if kind == "number" and _are_dates(pieces):
+        if (kind == "number" or values is None) and _are_dates(pieces):
             kind, values = "date", read_as(pieces, "date")
     except InputError:
         if strict:
@@ -151,9 +158,14 @@ def times_of(pieces: Sequence[Cells]) -> pl.Series:
 def _times(cells: Cells) -> pl.Series:
     if cells.raw.dtype in (pl.Date, pl.Datetime):
         return cells.dates()
-    if (spelled := _digit_dates(cells)) is not None:
-        return spelled
-    counts = cells.raw.dtype == pl.Duration or _mostly_numbers(_sample(cells.present))
+    # A few impossible dates are then named, where they would have the others sorted as numbers.
+    for slips in (0, _SLIPS):
+        if (spelled := _digit_dates(cells, slips)) is not None:
+            return spelled
+    sample = _sample(cells.present)
+    # "01.23" is no quantity, and could be a month, a day or an hour.
+    counts = _mostly_numbers(sample) and not sample.str.contains(r"^0\d[.,]\d\d$").any()
+    counts |= cells.raw.dtype == pl.Duration
     return _read([cells], Cells.numbers, "a number", strict=True) if counts else cells.dates()
 
 
@@ -162,14 +174,14 @@ def _dates(cells: Cells, utc: bool) -> pl.Series:
     return cells.dates(utc=utc) if spelled is None else spelled
 
 
-def _digit_dates(cells: Cells) -> pl.Series | None:
-    """The dates that numbers spell, if they all do."""
+def _digit_dates(cells: Cells, slips: float = 0) -> pl.Series | None:
+    """The dates that numbers spell, if all but the share `slips` of them do."""
     if not _PLAIN.fullmatch(str(cells.present.drop_nulls().first())):
         return None
     values = cells.numbers()
     whole = values.count() == cells.present.count()
-    readings = dates.from_digits(values, cells.options.dates) if whole else {}
-    if len(readings) > 1:
+    readings = dates.from_digits(values, cells.options.dates, slips) if whole else {}
+    if len(readings) > 1 and not slips:
         raise cells.unordered(values.is_not_null(), short_years="year-first" in readings)
     for order, found in readings.items():
         cells.notation = replace(cells.notation, dates=order or cells.notation.dates)
@@ -190,7 +202,11 @@ def _pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[Cells]
 
 
 def _read(
-    pieces: Sequence[Cells], read: Callable[[Cells], pl.Series], kind: str, strict: bool
+    pieces: Sequence[Cells],
+    read: Callable[[Cells], pl.Series],
+    kind: str,
+    strict: bool,
+    cure: str = "",
 ) -> pl.Series:
     views = []
     for piece in pieces:
@@ -199,7 +215,7 @@ def _read(
             bad = values.is_null() & piece.present.is_not_null()
             if count := int(bad.sum()):
                 others = f", like {count - 1:,} more below it" if count > 1 else ""
-                raise piece.error(bad, f"is not {kind}{others}. Correct or empty the cell")
+                raise piece.error(bad, f"is not {kind}{others}. Correct or empty the cell{cure}")
     return join(views).alias(pieces[0].raw.name)
 
 
@@ -240,7 +256,7 @@ def _spelled(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
         if values.count() == text.count():
             return "number", values
         if not _are_codes(text, values):
-            return "number", read_as(pieces, "number")
+            return "number", _read(pieces, Cells.numbers, "a number", True, pieces[0].if_codes)
     elif _mostly_dates(sample):
         values = read_as(pieces, "date", strict=False)
         if values.count() == text.count():
@@ -290,9 +306,9 @@ def _are_codes(text: pl.Series, values: pl.Series) -> bool:
     """Whether numbers and other cells are categories together: "5+" among a few, or "2A"."""
     if not _are_slips(text, values):
         return True
-    if not _are_whole(values):
-        return False
     levels = values.drop_nulls().n_unique()
+    if not _are_whole(values):
+        return levels <= _FEW_LEVELS and values.count() < (1 - _SLIPS) * text.count()
     lettered = text.filter(values.is_null()).str.contains(_LETTERED).all()
     one_width = as_text(values).str.len_bytes().drop_nulls().n_unique() == 1
     return levels <= _FEW_LEVELS or (lettered and (one_width or levels <= _FEW_CODES))
@@ -304,9 +320,18 @@ def _are_whole(values: pl.Series) -> bool:
 
 
 def _are_dates(pieces: Sequence[Cells]) -> bool:
-    """Amounts may look like a spreadsheet's serials, so the column's name must say so too."""
-    named = _NAMED_LIKE_A_DATE.search(pieces[0].name)
-    return bool(named) and all(_digit_dates(piece) is not None for piece in pieces)
+    """Amounts may look like a spreadsheet's serials, so the column's name must say so too.
+
+    Many different numbers of eight digits are not all dates by chance.
+    """
+    first = pieces[0]
+    eight_digits = re.fullmatch(r"\d{7,8}(\.0)?", str(first.raw.first()))
+    likely = _NAMED_LIKE_A_DATE.search(first.name) or (
+        eight_digits
+        and dates.from_digits(Cells(first.raw.head(20)).numbers(), None)
+        and first.raw.n_unique() > _FEW_LEVELS
+    )
+    return bool(likely) and all(_digit_dates(piece) is not None for piece in pieces)
 
 
 def _are_postcodes(values: pl.Series) -> bool:
@@ -329,6 +354,8 @@ def _numbers_rows(values: pl.Series) -> bool:
     named = NAMED_LIKE_A_KEY.search(values.name)
     if not span < 2**64 or (not named and span <= min(_LONGEST_CYCLE, rows / 3)):
         return False
+    if _NAMED_LIKE_A_NUMBER.search(values.name) and values.n_unique() > max(0.9 * rows, 20):
+        return True
     if rows > 20 and np.count_nonzero(np.diff(floats) == 1) > 0.95 * (rows - 1):
         return True
     uniform_pairs = rows * (rows - 1) / 2 / span

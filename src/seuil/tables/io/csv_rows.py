@@ -29,6 +29,9 @@ class RowChecker:
     end: bytes
     width: int
     line: int
+    #: If the last column in use is always filled, its number: a row that ends with it has not
+    #: shifted, however many separators follow.
+    filled: int | None = None
     #: Whether any quote had to be put in standard form, so that the file itself cannot be parsed.
     requoted: bool = False
 
@@ -38,6 +41,8 @@ class RowChecker:
         while True:
             more = file.read(max(_BLOCK_BYTES, len(rest)))
             text = rest + (more or self.end * bool(rest))
+            if not more:  # a last line with no end may have been cut
+                self.filled = None
             whole = text.rfind(self.end) + 1
             block, marks = self._standard(text[:whole])
             done = self._check(block, marks)
@@ -114,7 +119,9 @@ class RowChecker:
                 "as a spreadsheet would, with its quotes doubled",
                 row,
             )
-        if cells != self.width:
+        bare = text.rstrip(b"\r\n")
+        reach = cells - len(bare) + len(bare.rstrip(self.separator))
+        if cells != self.width and reach != self.filled:
             cure = f"Name every column, and put quotes around a cell that holds {separator!r}"
             if cells < self.width:
                 cure = "Add the cells that it lacks, even empty ones, or delete a note or a total"

@@ -16,7 +16,15 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.threads import thread_map
-from seuil.tables.header import HEAD_ROWS, column_names, find_column, find_header, key, quoted
+from seuil.tables.header import (
+    HEAD_ROWS,
+    column_names,
+    find_column,
+    find_header,
+    key,
+    quoted,
+    reach,
+)
 from seuil.tables.io.csv_rows import RowChecker
 from seuil.tables.io.local_file import LocalFile, decode
 from seuil.tables.io.source import EDGE_ROWS, Dialect, Source, reading
@@ -68,6 +76,9 @@ class Delimited(Source):
         self._skipped_lines = len(re.findall(f".*?{newline[-1]}|.+", above.lstrip("\ufeff")))
         named = len(header)
         header = _widened(header, self._sample, separator, head[starts[first] :])
+        self._filled = reach(header) if set(map(reach, self._sample)) == {reach(header)} else None
+        if self._filled:  # Polars counts the columns on the first row
+            header = [*header[: self._filled], *[""] * (len(self._sample[0]) - self._filled)]
         self.header = column_names(header, self.name)
         self.fields = self.columns
         self._read_tail()
@@ -169,7 +180,7 @@ class Delimited(Source):
 
     def _checker(self) -> RowChecker:
         separator, end = self.dialect.separator.encode(), self.dialect.newline[-1].encode()
-        return RowChecker(self.name, separator, end, len(self.fields), self.first_row)
+        return RowChecker(self.name, separator, end, len(self.fields), self.first_row, self._filled)
 
     def _blocks(self, checker: RowChecker) -> Iterator[bytes]:
         with self._local.path.open("rb") as file:
@@ -273,9 +284,17 @@ def _widened(header: list[str], rows: list[list[str]], separator: str, text: str
     return header + [""] * (width - len(header))
 
 
+def _ends_a_sort(cells: list[str]) -> bool:
+    """Whether the last number follows the others at their pace, as 0 ends falling scores."""
+    steps = pl.Series(cells).str.replace(",", ".").cast(pl.Float64, strict=False).diff()[1:]
+    if steps.has_nulls() or not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    return bool((steps[:-1].abs() >= abs(steps[-1])).any())
+
+
 def _seems_cut(last: str, above: list[str]) -> bool:
     """Whether a cell is the start of a usual value, or of a number as its column writes them."""
-    if len(above) < 20:
+    if len(above) < 20 or _ends_a_sort([*above[-20:], last]):
         return False
     levels = set(above)
     if 10 * len(levels) <= len(above):

@@ -49,6 +49,8 @@ class Chunk:
 class FileCells(Cells):
     """A column of a chunk. The rest of its file, or the other files, may settle its notation."""
 
+    if_codes = " or, if the column holds codes, leave it out with --drop"
+
     def __init__(self, chunk: Chunk, name: str) -> None:
         super().__init__(chunk.frame.get_column(name), chunk.reading.options)
         self._chunk = chunk

@@ -23,7 +23,8 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
 
     The word is looked for in the first and last rows and, if `anywhere`, down the first columns.
     It could be a company's name: the row must also hold the sum of the rows above it or, as the
-    first row, of those below.
+    first row, of those below. Gains and losses cancel, so any row may equal their sum by chance:
+    half of the rows that have the word must then do so.
     """
     places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
     worded = [n for at, n in enumerate(source.fields) if at in places and n in source.header]
@@ -32,22 +33,31 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
         worded = [says.name for says in source.query(first.str.contains(_WORD).any()) if says[0]]
     if not worded:
         return
-    sums: Array = np.zeros((2, len(source.columns)))
+    sums: Array = np.zeros((3, len(source.columns)))
     top: tuple[Floats, str] | None = None
+    doubtful: list[str] = []
+    worded_rows = 0
     for chunk in chunks:
         said = pl.DataFrame([as_text(chunk.frame[name]).str.contains(_WORD) for name in worded])
         named = said.max_horizontal().fill_null(False).to_numpy()
         values = np.column_stack(list(_numbers(chunk)))
         terms = np.where(named[:, np.newaxis] | ~np.isfinite(values), 0, values)
-        running = sums + np.stack([terms, terms != 0], axis=1).cumsum(axis=0)
+        running = sums + np.stack([terms, terms != 0, abs(terms)], axis=1).cumsum(axis=0)
         rows = np.flatnonzero(named)
-        if (found := rows[_are_sums(values[rows], running[rows])]).size:
-            raise _error(chunk.locate(int(found[0])))
+        sure, possible = _are_sums(values[rows], running[rows])
+        if sure.any():
+            raise _error(chunk.locate(int(rows[sure][0])))
+        doubtful += map(chunk.locate, rows[possible].tolist())
+        worded_rows += len(rows)
         if not chunk.start and named[:1].any():
             top = values[:1], chunk.locate(0)
         sums = running[-1] if len(running) else sums
-    if top and _are_sums(top[0], sums[np.newaxis]).any():
-        raise _error(top[1])
+    if top:
+        sure, possible = _are_sums(top[0], sums[np.newaxis])
+        if sure[0] or (possible[0] and worded_rows <= 2):
+            raise _error(top[1])
+    if doubtful and 2 * len(doubtful) >= worded_rows:
+        raise _error(doubtful[0])
 
 
 def _numbers(chunk: Chunk) -> Iterator[Floats]:
@@ -59,11 +69,15 @@ def _numbers(chunk: Chunk) -> Iterator[Floats]:
 
 
 def _are_sums(values: Floats, running: Floats) -> Array:
-    """For each row, whether it holds the sums, given with their numbers of terms, in `running`."""
-    sums, terms = running[:, 0], running[:, 1]
+    """Whether each row holds the sums of columns whose terms hardly cancel; then of any columns.
+
+    `running` gives the sums, their numbers of terms, and the sums of absolute values.
+    """
+    sums, terms, sizes = running.swapaxes(0, 1)
     equal = np.isclose(values, sums, rtol=1e-4, atol=0) & (terms > 1)
-    most = 2 * equal.sum(axis=1) > np.isfinite(values).sum(axis=1)
-    return np.asarray(most | (equal & (terms >= _ENOUGH_TERMS)).any(axis=1))
+    equal = np.stack([equal & (abs(sums) > 0.8 * sizes), equal])
+    most = 2 * equal.sum(axis=2) > np.isfinite(values).sum(axis=1)
+    return np.asarray(most | (equal & (terms >= _ENOUGH_TERMS)).any(axis=2))
 
 
 def _error(place: str) -> InputError:
