@@ -3,6 +3,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import average_precision_score
 
 from seuil.learning.leakage import row_order, target_leaks
 from seuil.tables.kinds import infer
@@ -24,15 +26,32 @@ def order_of(table):
     [
         np.where(Y, "closed", "open"),
         Y * np.exp(X),
+        np.where(Y ^ (LUCK < 0.003), np.exp(X), 0),
+        X + 20 * Y,
         np.where(Y, LUCK / 10, np.sign(X) * (1 + LUCK)),
         np.where(Y & (LUCK < 0.5), X, np.nan),
         np.where(Y & (LUCK < 0.5), np.exp(X), 0),
         np.where(Y & (LUCK < 0.5), "refunded", np.where(X > 0, "web", "shop")),
     ],
-    ids=["the label", "an amount", "a band", "gaps", "zeros", "a category"],
+    ids=[
+        "the label",
+        "an amount",
+        "with slips",
+        "a measure",
+        "a band",
+        "gaps",
+        "zeros",
+        "a category",
+    ],
 )
 def test_a_leak_is_found_beside_a_strong_honest_column(leak):
     assert [found.column for found in target_leaks(pd.DataFrame({"x": X, "c": leak}), Y)] == ["c"]
+
+
+def test_a_very_strong_measure_is_no_leak():
+    tumours, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    assert average_precision_score(benign == 0, tumours["worst perimeter"]) > 0.96
+    assert target_leaks(tumours, benign.to_numpy() == 0) == []
 
 
 def test_noise_leaks_nothing_however_wide():

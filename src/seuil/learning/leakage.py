@@ -22,8 +22,9 @@ from seuil.tables.kinds import NAMED_LIKE_A_KEY, Typed, infer
 
 #: The rows on which a column is judged, and those of the rare class for a first look at it.
 _MOST_ROWS, _FIRST_LOOK = 50_000, 1000
-#: A column leaks the target if it alone reaches this average precision...
-_ALL_OF_IT = 0.95
+#: A column leaks the target if it alone reaches this average precision. An honest measure, such as
+#: a tumour's size, may pass the first...
+_ALL_OF_IT, _ALL_OF_IT_BY_MEASURE = 0.95, 0.99
 #: ...or if some of its values, or its gaps, mark this share of the rare class and nothing else.
 _PART_OF_IT, _PURITY, _FEWEST_MARKED, _RARE = 0.3, 0.99, 20, 0.3
 #: With fewer rows of a class, some column or other parts the classes by chance.
@@ -95,23 +96,31 @@ def _leak(typed: Typed, rare: Bools) -> TargetLeak | None:
     feature = in_bins(typed, rare)
     if feature.restates(rare):
         return TargetLeak(feature.name, 1.0, 1.0)
-    # Each half is scored by the other, so that small bins do not look telling.
-    cells = 2 * feature.codes.astype(np.intp) + np.arange(len(rare)) % 2
-    hits, rows = (np.bincount(cells, each, 2 * feature.size)[cells ^ 1] for each in (rare, None))
-    candidates: list[Array] = [(hits + rare.mean()) / (rows + 1)]
+    codes = _marks(feature)
+    candidates = [(_rates(codes, rare), _ALL_OF_IT)]
     if feature.cuts is not None:
         numbers = as_floats(typed.values)
-        candidates += [np.nan_to_num(sign * numbers, nan=-np.inf) for sign in (1, -1)]
-    for scores in candidates:
+        orders = (np.nan_to_num(sign * numbers, nan=-np.inf) for sign in (1, -1))
+        candidates += [(x, _ALL_OF_IT_BY_MEASURE) for x in (_rates(feature.codes, rare), *orders)]
+    for scores, least in candidates:
         evaluation = Evaluation._of(Rows(rare, scores))
-        if evaluation.average_precision >= _ALL_OF_IT and (point := evaluation.choose().point):
+        if evaluation.average_precision >= least and (point := evaluation.choose().point):
             return TargetLeak(feature.name, point.precision, point.recall)
-    codes = _marks(feature)
     hits, rows = (np.bincount(codes, each)[codes] for each in (rare, None))
     marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
     if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
         return TargetLeak(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
     return None
+
+
+def _rates(codes: Array, rare: Bools) -> Array:
+    """Each row's rate of the rare class, from its code in the other half of the rows.
+
+    Small bins then do not look telling.
+    """
+    cells = 2 * codes.astype(np.intp) + np.arange(len(rare)) % 2
+    hits, rows = (np.bincount(cells, each, cells.max() + 2)[cells ^ 1] for each in (rare, None))
+    return np.asarray((hits + rare.mean()) / (rows + 1))
 
 
 def _marks(feature: Feature) -> Array:
