@@ -160,6 +160,29 @@ def test_groups_reach_a_search_only_if_it_splits_by_group(rows):
         assert model.held_out_.roc_auc > 0.85
 
 
+@pytest.mark.parametrize("scoring", ["f1", seuil.scorer("f1")], ids=["theirs", "ours"])
+@pytest.mark.parametrize("labels", [["genuine", "fraud"], [1, 2], [1, 0]], ids=str)
+def test_a_search_inside_scores_the_positive_class(rows, scoring, labels):
+    X, y = rows
+    search = GridSearchCV(LogisticRegression(), {"C": [1e-6, 1]}, scoring=scoring, cv=2)
+    model = ThresholdClassifier(search, cv=2, pos_label=labels[1])
+    model.fit(X, np.array(labels)[1 * y])
+    assert model.estimator_.best_score_ == pytest.approx(clone(search).fit(X, y).best_score_)
+
+
+def test_groups_that_need_routing_say_so_and_then_work(rows):
+    model = ThresholdClassifier(CalibratedClassifierCV(GaussianNB(), cv=GroupKFold(2)), cv=2)
+    with pytest.raises(InputError, match="enable_metadata_routing=True"):
+        model.fit(*rows, groups=np.arange(600) % 50)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert model.fit(*rows, groups=np.arange(600) % 50).held_out_.roc_auc > 0.85
+
+
+def test_a_routed_pipeline_that_cannot_reach_its_booster_says_so(rows, routing):
+    with pytest.raises(InputError, match="Turn routing off"):
+        ThresholdClassifier(make_pipeline(FunctionTransformer(), cat(od_wait=2))).fit(*rows)
+
+
 def test_metadata_is_routed_through_to_the_estimator_and_the_splitter(rows, routing):
     X, y = rows
     shop = np.arange(600) % 8

@@ -29,10 +29,13 @@ from threadpoolctl import ThreadpoolController
 from seuil.core.errors import InputError
 from seuil.core.threads import workers
 from seuil.core.types import Array, Floats
+from seuil.evaluation.scoring import Scorer
 from seuil.learning.forks import forked
 
 OWN_METADATA = ("sample_weight", "groups", "time")
 _EARLY_STOPPING = re.compile("early_?stop|n_iter_no_change|^od_(type|wait)|use_best_model", re.I)
+#: The scorers of scikit-learn that take 1 for the positive class.
+_SCORES_OF_ONE = ("f1", "precision", "recall", "average_precision", "jaccard")
 #: The only modules whose splitters and samplers a model file may name.
 _STORABLE = (
     "sklearn.model_selection",
@@ -119,6 +122,22 @@ def tags_of(estimator: Any) -> Any:
 def reads_dicts(estimator: Any) -> bool:
     """Whether a part of the estimator, such as `DictVectorizer`, takes each row as a dict."""
     return any((tags := tags_of(part)) and tags.input_tags.dict for part in _parts(estimator))
+
+
+def scores_class_one(estimator: Any) -> bool:
+    """Whether a search inside judges class 1, and no setting names the user's own labels.
+
+    With other labels it would not fail: every score would be NaN, or that of the wrong class.
+    """
+    scorings = [getattr(part, "scoring", None) for part in _parts(estimator)]
+    named = any(
+        name.endswith("class_weight") and isinstance(value, dict)
+        for name, value in _settings(estimator).items()
+    )
+    return not named and any(
+        scoring.pos_label is None if isinstance(scoring, Scorer) else scoring in _SCORES_OF_ONE
+        for scoring in scorings
+    )
 
 
 def no_classifier(estimator: Any) -> InputError:
@@ -284,6 +303,16 @@ def explain_failure(estimator: Any, params: Mapping[str, Any], error: Exception)
     cure = "Wrap the booster, or its Pipeline, directly, and put any search outside."
     if isinstance(error, RuntimeError) and "clone" in str(error):
         raise InputError(f"{outer} cannot copy an estimator inside it. {cure}") from error
+    if "groups" in params and re.search("'groups'|enable_metadata_routing=True", str(error)):
+        raise InputError(
+            f"{outer} passes groups to its splitter only by metadata routing. Call "
+            "sklearn.set_config(enable_metadata_routing=True) first."
+        ) from error
+    if isinstance(error, TypeError) and re.search("eval_set.*not routed", str(error)):
+        raise InputError(
+            f"Under metadata routing, {outer} cannot pass validation rows to a booster that has "
+            "no set_fit_request. Turn routing off, or wrap the booster directly."
+        ) from error
     if not needs_validation_rows(estimator, params) and any(
         _stops_early(part, params) for part in _parts(estimator)
     ):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -164,7 +164,8 @@ def learner_of(
     if estimator is None:
         return DefaultLearner(fold_count(cv), progress)
     estimators.check_trainable(estimator)
-    return WrappedLearner(estimator, params, estimators.needs_validation_rows(estimator, params))
+    stops_early = estimators.needs_validation_rows(estimator, params)
+    return WrappedLearner(estimator, params, stops_early, estimators.scores_class_one(estimator))
 
 
 @dataclass
@@ -175,8 +176,8 @@ class WrappedLearner:
     #: The arguments of its `fit`. Those with a value for each row of the table follow their rows.
     params: Mapping[str, Any]
     stops_early: bool
-    #: Set once the estimator has refused the user's labels: it then gets 0 and 1.
-    recodes: bool = field(default=False, init=False)
+    #: Whether the estimator gets 0 and 1, as it does once it has refused the user's labels.
+    recodes: bool
 
     def cross_fit(
         self,
