@@ -57,7 +57,7 @@ def values(year):
         table(groups.columns, groups.rows())
 
 
-def flags(year, audience=None):
+def flags(year):
     """One model, saved in January, then given each new release as its history."""
     parts = list(releases(dvf.prepare(files(), PER_M2), year))
     truth, flagged = pl.col("truth"), pl.col("flagged").fill_null(False)
@@ -68,12 +68,11 @@ def flags(year, audience=None):
         "Recall": flagged.filter(truth).mean(),
     }
     for name, goal in audiences().items():
-        if audience in (None, name):
-            model = dvf.ListingModel.fit(parts[0][0], Recipe(None, goal, "none", 0))
-            ranked = pl.concat(dvf.predict(model, homes, sales).frame() for sales, homes in parts)
-            for keys in (["view"], ["view", "located_by"]):
-                groups = ranked.drop_nulls("truth").group_by(keys).agg(**figures).sort(keys)
-                table([f"{name}: view", *groups.columns[1:]], groups.rows())
+        model = dvf.ListingModel._fit(parts[0][0], Recipe(None, goal, "none", 0))
+        ranked = pl.concat(dvf.predict(model, homes, sales).frame() for sales, homes in parts)
+        for keys in (["view"], ["view", "located_by"]):
+            groups = ranked.drop_nulls("truth").group_by(keys).agg(**figures).sort(keys)
+            table([f"{name}: view", *groups.columns[1:]], groups.rows())
 
 
 def addresses(_):

@@ -34,11 +34,18 @@ def rank(study):
 
 
 def test_the_model_uses_the_newest_months_and_never_trains_on_its_thresholds(study):
-    months = {"training": ("2022-11", "2024-06"), "threshold": ("2024-07", "2024-12")}
+    months = {"training": ("2022-11", "2023-12"), "threshold": ("2024-01", "2024-12")}
     assert study.model.periods == months
     settings = study.model.settings
     assert settings["full"].average_precision > settings["bare"].average_precision
     assert all(setting.recall > 0.75 for setting in settings.values())
+
+
+def test_each_level_of_detail_keeps_the_floor_or_flags_nothing(study):
+    goal = seuil.FBeta(2, floor=seuil.MinPrecision(0.8))
+    model = dvf.ListingModel._fit(study.sales, dataclasses.replace(study._recipe, goal=goal))
+    precisions = model.frame()["precision"].drop_nulls()
+    assert (len(precisions) > 2, precisions.min() >= 0.8) == (True, True)
 
 
 def test_the_file_gives_the_same_answers_and_holds_no_sale(study, path, rank):
@@ -216,13 +223,22 @@ def stored(version):
     return [str(Path(__file__).parent / "fixtures" / f"version-{version}{name}") for name in names]
 
 
-@pytest.mark.stored
-def test_a_version_1_model_still_gives_its_answers():
-    ranked = dvf.predict(*stored(1)).frame()
+def assert_stored_answers(version, tolerance):
+    ranked = dvf.predict(*stored(version)).frame()
     scores, limits = (ranked[name].cast(float) for name in ("expected_score", "expected_limit"))
-    assert ranked["score"].to_list() == pytest.approx(scores.to_list(), abs=0.01)
+    assert ranked["score"].to_list() == pytest.approx(scores.to_list(), abs=tolerance)
     assert ranked["price_limit"].to_list() == pytest.approx(limits.to_list(), rel=1e-3)
     assert ranked["flagged"].cast(str).to_list() == ranked["expected_flag"].to_list()
+
+
+@pytest.mark.stored
+def test_a_version_1_model_still_gives_its_answers():
+    assert_stored_answers(1, 0.01)
+
+
+@pytest.mark.stored
+def test_a_version_2_model_still_gives_its_answers():
+    assert_stored_answers(2, 1e-6)
 
 
 @pytest.mark.stored
@@ -239,7 +255,7 @@ def test_a_version_1_model_uses_a_number_but_not_a_street_alone(study):
 
 @pytest.mark.stored
 def test_stored_models_give_the_same_scores_under_another_blas_kernel():
-    models = [stored(1)]
+    models = [stored(1), stored(2)]
     each = f"[dvf.predict(*model).frame()['score'].to_list() for model in {models}]"
     script = f"from seuil import dvf; print({each})"
     # Every x86-64 processor runs this kernel, and none made since 2011 picks it.

@@ -27,7 +27,7 @@ History = Annotated[
     Option(metavar="FILE", help="DVF sales to compare with: files, a folder or a pattern."),
 ]
 # An option takes one value, so those that a shell's pattern adds after it come as arguments.
-MoreHistory = Annotated[list[str] | None, Argument(metavar="", hidden=True)]
+MoreHistory = Annotated[list[str] | None, Argument(metavar="FILE", hidden=True)]
 Output = Annotated[Path, Option(metavar="OUT", help="The ranked list: CSV, Parquet or Excel.")]
 
 

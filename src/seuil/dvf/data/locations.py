@@ -32,7 +32,8 @@ KM = (_EAST.over("department").alias("x"), (pl.col("latitude") * _KM_PER_DEGREE)
 
 _STREET = ["commune", "street"]
 _WIDEST_COMMUNE_KM = 40
-_SAME_SPOT_KM = 0.08
+_SAME_SPOT_KM = 0.07  # the most that three decimals of a degree lose
+_AROUND_KM = 0.2
 
 
 def as_listings(
@@ -231,8 +232,8 @@ def _with_credible_positions(
         listed=home.n_unique().over("commune").cast(pl.Int64),
     )
     sharing, listed = (given[name].cast(pl.Int64).to_numpy() for name in ("sharing", "listed"))
-    share = ((given["at_spot"] + 1) / (given["sales"] + 1)).to_numpy()
-    # The chance that as many of the commune's other listings would fall on that spot.
+    share = ((given["around"] + 1) / (given["sales"] + 1)).to_numpy()
+    # The chance that as many of the commune's other listings would fall around that spot.
     chance = pl.lit(bdtrc(sharing - 2, np.maximum(listed, sharing) - 1, share))
     crowded = (chance * pl.col("listed") < 0.02) & (pl.col("sharing") > 2 - pl.col("house"))
     central = pl.min_horizontal(km_between("_median"), km_between("_mean")) <= _SAME_SPOT_KM
@@ -254,7 +255,7 @@ def _with_credible_positions(
 
 
 def _nearby(homes: pl.DataFrame, sales: pl.DataFrame, area: list[str]) -> dict[str, pl.Series]:
-    """How far each home is from the nearest sale of its `area`, and how many are on its spot."""
+    """How far each home is from the nearest sale of its `area`, and how many are around it."""
     apart = 1e6  # km between two areas, on a third axis
     both = pl.concat(part.select("department", *area, *POSITION) for part in (homes, sales))
     points = both.select(*KM, apart * pl.struct(area).rank("dense")).to_numpy()
@@ -263,5 +264,5 @@ def _nearby(homes: pl.DataFrame, sales: pl.DataFrame, area: list[str]) -> dict[s
     known = np.isfinite(km) & homes[area[-1]].is_not_null().to_numpy()
     return {
         "km": pl.Series(np.where(known, km, np.nan), nan_to_null=True),
-        "at_spot": pl.Series(tree.query_ball_point(asked, _SAME_SPOT_KM, return_length=True)),
+        "around": pl.Series(tree.query_ball_point(asked, _AROUND_KM, return_length=True)),
     }

@@ -1,7 +1,7 @@
 """The model that scores listings, which say far less of a home than a deed does."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,8 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.types import PathName
+from seuil.decision.base import Goal
+from seuil.decision.goals import FBeta
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.locations import PRECISION, as_listings, as_random_listings, locate
 from seuil.dvf.data.months import MONTH, first_knowing, newest_published
@@ -18,6 +20,7 @@ from seuil.dvf.model.periods import Periods
 from seuil.dvf.model.training import Recipe, by_period, clustered
 from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
+from seuil.learning.expected_fbeta import expected_fbeta_choice
 
 _FEWEST_OF_A_CLASS = 5
 _THRESHOLD_MONTHS = 12
@@ -55,12 +58,16 @@ class Setting:
     recall: float | None = None
 
 
-def _setting(sales: pl.DataFrame, recipe: Recipe) -> Setting:
+def _setting(sales: pl.DataFrame, goal: Goal, seed: int) -> Setting:
     below = int(sales["below_market"].sum())
     if min(below, len(sales) - below) < _FEWEST_OF_A_CLASS:
         return Setting()
     evaluation = clustered(sales, sales["score"].to_numpy())
-    choice = evaluation.choose(recipe.goal, rng=recipe.rng)
+    # The counted F-beta is flat near its peak, so that its best threshold is mostly luck.
+    if hasattr(goal, "beta"):
+        choice = expected_fbeta_choice(evaluation, cast(FBeta, goal), seed)
+    else:
+        choice = evaluation.choose(goal, rng=seed)
     figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
     return Setting(evaluation.average_precision, choice.threshold, *figures)
 
@@ -133,11 +140,12 @@ class ListingModel(Result):
         return any(setting.threshold is not None for setting in self.settings.values())
 
     @classmethod
-    def fit(cls, sales: Sales, recipe: Recipe) -> Self:
+    def _fit(cls, sales: Sales, recipe: Recipe) -> Self:
         """Train on sales with fields hidden at random, then choose each threshold on later ones."""
         periods, sold = _periods(sales.months, recipe.lag), sales.frame()
         training, threshold = by_period(sold, periods).values()
-        mixed = as_random_listings(pl.concat([training, threshold]), generator(recipe.rng))
+        random = generator(recipe.rng)
+        mixed = as_random_listings(pl.concat([training, threshold]), random)
         views = [
             as_listings(threshold, described, described, position, address, address)
             for position, address in ((False, False), (True, False), (False, True))
@@ -153,8 +161,9 @@ class ListingModel(Result):
             .with_columns(score=classifier.estimator_.scores(X.slice(len(mixed))))
             .unique(["index", "detail"], keep="first", maintain_order=True)
         )
+        seed = int(random.integers(2**31))
         settings = {
-            detail: _setting(scored.filter(detail=detail), recipe)
+            detail: _setting(scored.filter(detail=detail), recipe.goal, seed)
             for detail in _details(FEATURES_VERSION)
         }
         counts = dict(sold["department"].value_counts().sort("department").iter_rows())

@@ -121,7 +121,7 @@ class Study(Result):
     @cached_property
     def model(self) -> ListingModel:
         """The model for listings, fitted when first read on the newest sales, test months too."""
-        return ListingModel.fit(self.sales, self._recipe)
+        return ListingModel._fit(self.sales, self._recipe)
 
     @cached_property
     def surface_roc_auc(self) -> float:

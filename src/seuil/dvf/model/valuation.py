@@ -16,7 +16,7 @@ from seuil.dvf.data.locations import POSITION, PRECISION, as_random_listings, lo
 from seuil.dvf.model.comparables import compare
 from seuil.dvf.model.homes import COLUMNS, Homes
 from seuil.dvf.model.market import SHRINKAGE, Market
-from seuil.learning.ensemble import boosting
+from seuil.learning.ensemble.boosting import lightgbm  # type: ignore[attr-defined]
 
 FEWEST_SALES = 100
 COVERAGE = 0.8
@@ -130,23 +130,18 @@ def _cross_fit(X: np.ndarray, y: Floats, asked: np.ndarray) -> tuple[Floats, Flo
 def _boost(
     settings: dict[str, object], X: np.ndarray, y: Floats, rounds: int, asked: np.ndarray
 ) -> Floats:
-    lightgbm = boosting.lightgbm
     booster = lightgbm.train(settings, lightgbm.Dataset(X, y, params=settings), rounds)
     return np.asarray(booster.predict(asked, num_threads=1))
 
 
 def _quantiles(errors: Floats, groups: pl.DataFrame) -> Floats:
     """The two ends of the errors that each listing may expect. `groups` lists examples first."""
-    error = pl.lit(pl.Series(errors).extend_constant(None, len(groups) - len(errors)))
-    groups, keys, error = groups.with_columns(error=error), groups.columns, pl.col("error")
-    ends = groups.select(
-        pl.when(error.count().over(keys) >= _FEWEST_IN_A_GROUP)
-        .then(error.quantile(level, rounding).over(keys))
-        .otherwise(error.quantile(level, rounding))
-        .alias(rounding)
-        for level, rounding in zip(
-            (0.5 - COVERAGE / 2, 0.5 + COVERAGE / 2), ("lower", "higher"), strict=True
-        )
+    padded = pl.Series("error", errors).extend_constant(None, len(groups) - len(errors))
+    error, keys, tail = pl.col("error"), groups.columns, (1 - COVERAGE) / 2
+    enough = error.count().over(keys) >= _FEWEST_IN_A_GROUP
+    quantiles = {"low": error.quantile(tail, "lower"), "high": error.quantile(1 - tail, "higher")}
+    ends = groups.with_columns(padded).select(
+        **{name: pl.when(enough).then(q.over(keys)).otherwise(q) for name, q in quantiles.items()}
     )
     low, high = ends.slice(len(errors)).to_numpy().T
     return np.array([np.minimum(low, 0), np.maximum(high, 0)])

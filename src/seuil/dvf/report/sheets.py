@@ -38,7 +38,7 @@ class _Sheets(Page):
         words, homes = Words(self.lang), self.values._homes.to_dicts()
         sold = self.values._comparables.rows_by_key("row", named=True)
         text = (files(__package__) / "sheets.html").read_text("utf-8")
-        template = jinja2.Template(
+        template: jinja2.Template = jinja2.Template(
             text, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
         )
         return template.render(
