@@ -214,3 +214,11 @@ def test_tensors_and_bfloat16_are_read():
     scores = [0.125, 0.75, 0.5, 0.25]
     for given in Tensor(scores), np.array(scores, ml_dtypes.bfloat16):
         assert seuil.evaluate(Tensor([0, 1, 0, 1], "torch.float32"), given).roc_auc == 0.75
+
+
+def test_a_buffer_that_holds_the_same_scores_in_another_order_is_refused():
+    y, decisions = np.array([1, 1, 0, 0] * 25), np.array([1.0, 0, 0, 0] * 25)
+    ev = seuil.evaluate(y, decisions)
+    decisions[:] = [0, 1, 0, 0] * 25  # another model's, with the same confusion matrix
+    with pytest.raises(seuil.InputError, match="have changed"):
+        ev.by(list("abab") * 25, 1)

@@ -260,3 +260,20 @@ def test_a_damaged_or_later_file_is_refused(damage, cure, tmp_path):
     (path := tmp_path / "choice.json").write_text(damage(FIXTURE.read_text()))
     with pytest.raises(seuil.InputError, match=cure):
         seuil.Choice.load(path)
+
+
+@pytest.mark.parametrize("goal", ["precision=0.6", "f1", "recall=0.5"])
+def test_a_few_right_alerts_do_not_forecast_perfection(goal):
+    y = [1] * 8 + [0] * 400 + [1] * 2 + [0] * 300
+    choice = seuil.evaluate(y, -np.arange(710.0)).choose(goal)
+    assert choice.point.precision == 1
+    assert choice.expected.ppv == choice.expected.precision < 0.95
+    assert choice.expected.sensitivity == choice.expected.recall
+
+
+def test_a_file_whose_threshold_was_edited_makes_no_promise(tmp_path):
+    path = tmp_path / "choice.json"
+    seuil.evaluate([0] * 50 + [1] * 50, np.arange(100) / 100).choose("precision=0.8").save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"threshold": 0.123}))
+    with pytest.raises(seuil.InputError, match="threshold was changed"):
+        seuil.Choice.load(path)

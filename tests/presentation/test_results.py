@@ -131,3 +131,13 @@ def test_rows_of_weight_zero_make_no_rate_printable_and_no_fifth_group():
     errors = seuil.explain_errors(Y, SCORE, {"shop": shop}, 0.3, sample_weight=shop == "usual")
     assert "nan" not in heading(errors.plot("shop")).lower()
     assert not errors.profiles[0].levels[1].false_alarm_rate._is_printable
+
+
+def test_the_ring_of_a_reliability_curve_stands_at_the_threshold():
+    from matplotlib.figure import Figure
+
+    ev = seuil.evaluate([0, 1, 0, 1, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9])
+    ax = ev.plot("reliability", 0.45, ax=Figure().subplots())
+    rings = [line.get_xydata().tolist() for line in ax.lines if line.get_marker() == "o"]
+    rings += [dots.get_offsets().tolist() for dots in ax.collections]
+    assert [[0.45, pytest.approx(2 / 3, abs=1e-3)]] in rings

@@ -81,7 +81,12 @@ def read(path: PathName, build: Callable[[Mapping[str, Any]], T]) -> T:
         if document["version"] <= VERSION:
             if not document["met"]:
                 raise ValueError("it has no threshold")
-            return build(document)
+            choice = build(document)
+            # The histogram has an edge at the threshold that the figures are about.
+            threshold, scores = _threshold(document["threshold"]), document["scores"]
+            if scores and math.isfinite(threshold) and threshold not in scores["edges"]:
+                raise ValueError("its threshold was changed, so its figures and promise are void")
+            return choice
     except MALFORMED as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(

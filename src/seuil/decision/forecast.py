@@ -66,6 +66,16 @@ class Expected(Result):
     #: `Choice.interval`. The forecast that a choice stores has none, and the one it gives out has.
     _interval: Callable[[str], Interval] | None = None
 
+    @property
+    def sensitivity(self) -> float:
+        """Another name for `recall`."""
+        return self.recall
+
+    @property
+    def ppv(self) -> float:
+        """The positive predictive value: another name for `precision`."""
+        return self.precision
+
     def _fields(self) -> dict[str, Any]:
         fields = super()._fields()
         if self._interval is None:

@@ -171,6 +171,10 @@ class Search:
             if self.ranking.positives.total("rows") == 1:
                 # No fold can show it, but a new positive beats the only known one half the time.
                 cells[:2] = actual[0] / 2, actual[1]
+            if actual[0] and actual[3]:
+                # Nor can any fold show a false alarm above the highest negative. As under
+                # Jeffreys' prior, half a row is expected there.
+                cells[1] = max(cells[1], actual[3] / self.ranking.effective_sizes[1] / 2)
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
         return self._single_threshold(corrected)

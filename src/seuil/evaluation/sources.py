@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from seuil.inference.variance import Variance
 
 MAX_SEGMENTS = 50_000
+_SAMPLE = 2048
 
 #: Reads a table's rows again, with its columns of some names in the same order.
 Reread = Callable[[Sequence[str]], tuple[Rows, list[ArrayLike]]]
@@ -81,7 +82,17 @@ class InMemory:
     _reread: Reread | None = None
     #: The source that this one restates for another prevalence, and by what factor.
     _restates: tuple[InMemory, float] | None = None
+    #: The ranking forgets the rows' order, so a sample of them is kept to notice a change in it.
+    _sample: bytes = field(init=False)
     in_memory = True
+
+    def __post_init__(self) -> None:
+        self._sample = self._sampled()
+
+    def _sampled(self) -> bytes:
+        scores, weights = self._rows.scores, self._rows.sample_weight
+        step = 1 + len(scores) // _SAMPLE
+        return scores[::step].tobytes() + (b"" if weights is None else weights[::step].tobytes())
 
     @classmethod
     def of(cls, rows: Rows, reread: Reread | None = None) -> InMemory:
@@ -103,7 +114,8 @@ class InMemory:
         if self._restates is not None:
             return self._restates[0].rows(purpose).scaled(self._restates[1])
         # A second copy would double the memory of every evaluation, so the rows are checked anew.
-        if not Ranking.of(self._rows).has_same_rows(self.ranking):
+        in_order = self._sampled() == self._sample
+        if not (in_order and Ranking.of(self._rows).has_same_rows(self.ranking)):
             raise InputError(
                 f"{purpose} reads the scores and weights again, and their arrays have changed "
                 "since they were evaluated. Evaluate them again, or pass copies."

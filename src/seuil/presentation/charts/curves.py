@@ -56,6 +56,10 @@ class Kind:
             return None
         return int(np.count_nonzero(flag(curve.thresholds, threshold))) or None
 
+    def ring(self, x: Floats, y: Floats, at: int, threshold: float) -> tuple[float, float]:
+        """Where that point is marked."""
+        return x[at], y[at]
+
     def guides(self, curves: Sequence[Any], words: Words) -> list[Spec]:
         return _chance([0, 1], [0, 1], {"x": 0.6, "y": 0.6}, words, dx=6, dy=8)
 
@@ -145,6 +149,9 @@ class _Reliability(Kind):
             return None
         at = int(self.points(curve)[0].searchsorted(threshold))
         return at if at < 2 * len(curve.curve.low) else None
+
+    def ring(self, x: Floats, y: Floats, at: int, threshold: float) -> tuple[float, float]:
+        return max(threshold, x[0]), float(np.interp(threshold, x, y))
 
     def guides(self, curves: Sequence[Calibration], words: Words) -> list[Spec]:
         right = self._ends(curves)[0]
@@ -270,8 +277,9 @@ def curves_chart(
     for label, curve, (x, y), threshold in zip(labels, results, points, thresholds, strict=True):
         kept = thin(x, y)
         lines += records(x=x[kept], y=y[kept], series=label)
-        if (at := kind.marked(curve, threshold)) is not None:
-            rings += records(x=x[at], y=y[at], series=label)
+        if threshold is not None and (at := kind.marked(curve, threshold)) is not None:
+            across, up = kind.ring(x, y, at, threshold)
+            rings += records(x=across, y=up, series=label)
 
     style: Spec = {"interpolate": "step-before" if kind.in_steps else "linear"}
     style |= {"clip": True} if kind.name == "decision" else {}
