@@ -228,5 +228,6 @@ def _comparable_sales(homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
     home = homes.select("row", pl.col(POSITION).name.suffix("_home"))
     pairs = sales[nearest.ravel()].hstack(home[np.repeat(np.arange(len(homes)), _COMPARABLES)])
     # The exact area of a plot would find it on the cadastre.
+    land = 10 * (pl.col("land") / 10).round().round_sig_figs(2)
     shown = ("row", "month", "kind", "surface", "price", "street_name")
-    return pairs.select(*shown, "commune", pl.col("land").round_sig_figs(2), km=km_between("_home"))
+    return pairs.select(*shown, "commune", land=land, km=km_between("_home"))
