@@ -167,10 +167,21 @@ SALES = "name,amount,rate\n" + "".join(f"n{i},{10 + i}.5,0.{i}\n" for i in range
         (SALES + "Total 2024,120,0.45\n", 10),
         (SALES + "Sous-total,120,\nx,1,1\nSous-total,1,\n", 10),
         (SALES + "TOTAL,120,\n\nSource: survey,,\n", 10),
+        (SALES.replace("n3", "Total") + "Total,120,\n", 10),
+        (SALES + ",120,\n", 10),
         (SALES.replace("\n", "\nGrand total,120,\n", 1), 2),
         (SALES.replace(",", ";").replace(".", ",") + "Totaux;120,00 €;\n", 10),
     ],
-    ids=["last", "dated", "subtotal", "above a note", "first", "french"],
+    ids=[
+        "last",
+        "dated",
+        "subtotal",
+        "above a note",
+        "and a company",
+        "no word",
+        "first",
+        "french",
+    ],
 )
 def test_a_row_of_totals_is_refused_wherever_batches_end(save, monkeypatch, text, line):
     monkeypatch.setattr(delimited, "_BATCH_BYTES", 30)
@@ -184,6 +195,20 @@ def test_a_row_of_totals_is_refused_wherever_batches_end(save, monkeypatch, text
 def test_a_subtotal_far_from_the_end_is_refused_when_whole_rows_are_read(save):
     with pytest.raises(InputError, match="line 10 is a row of totals"):
         read_table(save(SALES + "Sous-total,120,\n" + "x,1,1\n" * 50))
+
+
+def test_a_total_in_a_typed_file_is_refused_when_whole_rows_are_read(save):
+    pl.read_csv(save(SALES + "Total,120,\n")).write_parquet("sales.parquet")
+    with pytest.raises(InputError, match="row 9 is a row of totals"):
+        read_table("sales.parquet")
+
+
+@pytest.mark.parametrize(
+    "rows", ["\nB,0,0.7\n", "B,no,low\n" * 3], ids=["a blank line", "no number"]
+)
+def test_stray_quotes_are_seen_whatever_they_swallow(save, rows):
+    with pytest.raises(InputError, match="line 3: a quote opens a cell that swallows"):
+        read_table(save(f'shop,y,s\nA,1,0.9\n"B,0,0.8\n{rows}C",0,0.1\nD,0,0.3\n'))
 
 
 def test_a_company_named_total_is_a_row(save):

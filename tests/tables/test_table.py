@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables.io import csv_rows, delimited
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.labels import as_label
@@ -178,7 +178,9 @@ def test_a_slip_among_numbers_is_named_and_does_not_turn_them_into_categories(ta
     slipped = table(*(f"{i}.5" for i in range(50)), "abc")
     with pytest.raises(InputError, match=r'line 52, column "v": "abc"'):
         slipped.features()
-    assert slipped.features(strict=False)["v"].dtype == pl.String
+    with pytest.warns(SeuilWarning, match='not searched: .*line 52, column "v": "abc"'):
+        features = slipped.features(strict=False)
+    assert features["v"].dtype == pl.Categorical  # so that the search does not warn again
 
 
 def test_time_is_dates_or_numbers(table):

@@ -503,12 +503,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "choice_" not in state:
-            return
-        # skops reads the key False of a dict back as True.
-        classes = dict(zip(self._classes.tolist(), (False, True), strict=True))
-        self.choice_ = replace(self.choice_, _classes=classes)
         if "held_out_" in state:
+            classes = dict(zip(self._classes.tolist(), (False, True), strict=True))
             self.held_out_ = Evaluation._of(Rows(**state["held_out_"], classes=classes))
 
     def __sklearn_clone__(self) -> Self:

@@ -5,6 +5,7 @@ heuristics.
 """
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, SeuilWarning
 from seuil.core.types import ArrayLike
 from seuil.tables import dates, labels, numbers
 from seuil.tables.cells import Cells, evaluate
@@ -63,6 +64,13 @@ class Typed:
     values: pl.Series
     #: How text was read. Give it to `read_as`, so that a lone "01/02/2024" is read alike.
     notation: ReadOptions = DEFAULTS
+    #: The error that made these categories, and not numbers or dates.
+    fault: str = ""
+
+    def warn_if_lost(self) -> None:
+        """Name the cell that makes a column of numbers or dates pass for an identifier."""
+        if self.fault and self.unusable:
+            warnings.warn(f"A column is not searched: {self.fault}", SeuilWarning, stacklevel=2)
 
     @cached_property
     def unusable(self) -> Reason | None:
@@ -101,10 +109,10 @@ def infer(column: Pieces, *, strict: bool = True) -> Typed:
         kind, values = _declared(pieces) or _spelled(pieces) or ("category", None)
         if (kind == "number" or values is None) and _are_dates(pieces):
             kind, values = "date", read_as(pieces, "date")
-    except InputError:
+    except InputError as error:
         if strict:
             raise
-        kind, values = "category", None
+        return Typed("category", read_as(pieces, "category"), fault=str(error))
     if values is None or (kind == "number" and _are_postcodes(values)):
         return Typed("category", read_as(pieces, "category"))
     return Typed(kind, values, pieces[0].notation)

@@ -112,8 +112,8 @@ class RowChecker:
         if not text.strip(self.separator + b' \t\r\n\x1a"'):
             return
         separator = self.separator.decode()
-        first, *others = text.decode(errors="replace").splitlines()
-        if others and _look_alike(first.split(separator), others[0].split(separator), self.width):
+        first, *others = filter(None, text.decode(errors="replace").splitlines())
+        if others and _are_rows([line.split(separator) for line in (first, *others)], self.width):
             raise self._error(
                 ": a quote opens a cell that swallows the next rows. Remove it, or write the cell "
                 "as a spreadsheet would, with its quotes doubled",
@@ -132,8 +132,11 @@ class RowChecker:
             )
 
 
-def _look_alike(first: list[str], second: list[str], width: int) -> bool:
-    """Whether two lines are each a row, with their numbers in the same columns."""
+def _are_rows(lines: list[list[str]], width: int) -> bool:
+    """Whether lines are rows: many as wide as the table, or two with numbers in the same places."""
+    first, second = lines[:2]
+    if width > 1 and len(lines) > 4 and all(len(line) == width for line in lines):
+        return True
     pairs = zip(first, second, strict=False)
     numbers = [is_number(below) for above, below in pairs if is_number(above) and below]
     return len(first) == len(second) == width and 2 * sum(numbers) > len(numbers)

@@ -199,7 +199,12 @@ class Table:
         """The other columns, as `kinds.infer` reads them. Those of lists or bytes are left out."""
         excluded = {self.find(name) for name in exclude}
         kept = [c.name for c in self._chunks[0].frame if is_plain(c) and c.name not in excluded]
-        return pl.DataFrame([kinds.infer(self.cells(name), strict=strict).values for name in kept])
+        columns = [kinds.infer(self.cells(name), strict=strict) for name in kept]
+        for typed in columns:
+            typed.warn_if_lost()
+        return pl.DataFrame(
+            [t.values.cast(pl.Categorical) if t.fault else t.values for t in columns]
+        )
 
 
 def count_positives(some: pl.Series, classes: pl.Series, positive: str | None) -> int:

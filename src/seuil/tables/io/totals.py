@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Floats
@@ -19,45 +20,58 @@ _HEADING_COLUMNS = 3
 
 
 def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) -> None:
-    """Refuse a file with a row of totals. Its `chunks` are read only if some row says so.
+    """Refuse a file with a row of totals. Its `chunks` are read only if some row may be one.
 
-    The word is looked for in the first and last rows and, if `anywhere`, down the first columns.
-    It could be a company's name: the row must also hold the sum of the rows above it or, as the
-    first row, of those below. Gains and losses cancel, so any row may equal their sum by chance:
-    half of the rows that have the word must then do so.
+    The word could be a company's name: the row must also hold the sum of the rows above it or, as
+    the first row, of those below. Gains and losses cancel, so any row may equal their sum by
+    chance: half of the rows that have the word must then do so.
     """
-    places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
-    worded = [n for at, n in enumerate(source.fields) if at in places and n in source.header]
-    if anywhere and source.has_spacing and not worded:
-        first = pl.col(source.columns[:_HEADING_COLUMNS]).cast(pl.String)
-        worded = [says.name for says in source.query(first.str.contains(_WORD).any()) if says[0]]
-    if not worded:
+    if not (headings := _headings(source, anywhere)):
         return
-    sums: Array = np.zeros((3, len(source.columns)))
+    # Without the rows that have the word, which may be subtotals; and with them.
+    sums: Array = np.zeros((2, 3, len(source.columns)))
     top: tuple[Floats, str] | None = None
     doubtful: list[str] = []
     worded_rows = 0
     for chunk in chunks:
-        said = pl.DataFrame([as_text(chunk.frame[name]).str.contains(_WORD) for name in worded])
-        named = said.max_horizontal().fill_null(False).to_numpy()
+        said = pl.DataFrame([as_text(chunk.frame[name]).str.contains(_WORD) for name in headings])
+        worded = said.max_horizontal().fill_null(False).to_numpy()
+        rows = np.flatnonzero(worded | said.to_series().is_null().to_numpy())
         values = np.column_stack(list(_numbers(chunk)))
-        terms = np.where(named[:, np.newaxis] | ~np.isfinite(values), 0, values)
-        running = sums + np.stack([terms, terms != 0, abs(terms)], axis=1).cumsum(axis=0)
-        rows = np.flatnonzero(named)
-        sure, possible = _are_sums(values[rows], running[rows])
-        if sure.any():
-            raise _error(chunk.locate(int(rows[sure][0])))
-        doubtful += map(chunk.locate, rows[possible].tolist())
-        worded_rows += len(rows)
-        if not chunk.start and named[:1].any():
+        for skipped, total in zip((worded, False), sums, strict=True):
+            terms = np.where(np.reshape(skipped, (-1, 1)) | ~np.isfinite(values), 0, values)
+            parts = np.stack([terms, terms != 0, abs(terms)], axis=1)
+            sure, possible = _are_sums(values[rows], total + (parts.cumsum(axis=0) - parts)[rows])
+            if sure.any():
+                raise _error(chunk.locate(int(rows[sure][0])))
+            if skipped is worded:
+                doubtful += map(chunk.locate, rows[possible & worded[rows]].tolist())
+            total += parts.sum(axis=0)
+        worded_rows += int(worded.sum())
+        if not chunk.start and worded[:1].any():
             top = values[:1], chunk.locate(0)
-        sums = running[-1] if len(running) else sums
     if top:
-        sure, possible = _are_sums(top[0], sums[np.newaxis])
+        sure, possible = _are_sums(top[0], sums[:1])
         if sure[0] or (possible[0] and worded_rows <= 2):
             raise _error(top[1])
     if doubtful and 2 * len(doubtful) >= worded_rows:
         raise _error(doubtful[0])
+
+
+def _headings(source: Source, anywhere: bool) -> list[str]:
+    """The columns that have the word in the first or last rows or, if `anywhere`, among the first.
+
+    A last row that is mostly blank may be a total with no word.
+    """
+    places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
+    if any(not row[0] and 2 * row.count("") >= len(row) for row in source.edge_rows[-1:]):
+        places.add(0)
+    worded = [n for at, n in enumerate(source.fields) if at in places and n in source.header]
+    if worded or not anywhere:
+        return worded
+    first = cs.by_name(source.columns[:_HEADING_COLUMNS]) & cs.string(include_categorical=True)
+    found = source.query(first.cast(pl.String).str.contains(_WORD).any())
+    return [says.name for says in found if says[0]]
 
 
 def _numbers(chunk: Chunk) -> Iterator[Floats]:
