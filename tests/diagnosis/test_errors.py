@@ -374,3 +374,9 @@ def test_an_analysis_is_plain_data(rng):
     assert first == second != other
     (weak,) = json.loads(json.dumps(first.to_dict(), allow_nan=False))["findings"]
     assert weak["rate"]["hits"] == (y & (score < 0.5) & (x >= weak["conditions"][0]["low"])).sum()
+
+
+def test_the_cell_that_hides_a_column_of_numbers_is_named():
+    cells = [f"{n * 1.37:.2f}" for n in range(499)] + ["4000+"]
+    with pytest.warns(seuil.SeuilWarning, match=r"4000\+"):
+        seuil.explain_errors([0, 1] * 250, range(500), {"income": cells}, 250)

@@ -104,6 +104,7 @@ def feature_of(cells: pl.Series, rows: Rows, shown: bool) -> Feature | Reason:
     # A line that stands for many rows may well be the only one with its value.
     counted = rows.counts is not None and rows.counts.mean() >= MIN_ROWS
     if typed.unusable and not (counted and typed.unusable in ("identifier", "free-text")):
+        typed.warn_if_lost()
         return typed.unusable
     if typed.kind == "number" and _equal(typed.values, rows.scores):
         return "score"
