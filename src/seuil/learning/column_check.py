@@ -47,7 +47,7 @@ class Mismatch:
     def message(self) -> str:
         """One sentence that names the column."""
         found = {
-            "unreadable": "cells are spreadsheet errors such as #REF!, against {} missing in training",
+            "unreadable": "cells are spreadsheet errors such as #REF!; training had {} missing",
             "missing": "values are missing, against {} in training",
             "unit": "values are far from the usual size in training, about {}, as in another unit",
             "range": "values lie far outside the range of training, about {}",

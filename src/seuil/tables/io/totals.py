@@ -38,8 +38,8 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
         worded = said.max_horizontal().fill_null(False).to_numpy()
         rows = np.flatnonzero(worded | said.to_series().is_null().to_numpy())
         values = np.column_stack(list(_numbers(chunk)))
-        for skipped, total in zip((worded, False), sums, strict=True):
-            terms = np.where(np.reshape(skipped, (-1, 1)) | ~np.isfinite(values), 0, values)
+        for skipped, total in zip((worded, np.zeros_like(worded)), sums, strict=True):
+            terms = np.where(skipped[:, np.newaxis] | ~np.isfinite(values), 0, values)
             parts = np.stack([terms, terms != 0, abs(terms)], axis=1)
             sure, possible = _are_sums(values[rows], total + (parts.cumsum(axis=0) - parts)[rows])
             if sure.any():
