@@ -20,7 +20,7 @@ from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
 from seuil.dvf.data.catalogue import DATA_GOUV, Progress, Resource, download, read_catalogue
-from seuil.dvf.data.departments import Departments, department_codes
+from seuil.dvf.data.layouts import Departments, department_codes
 
 _NEEDED = ("code_departement", "date_mutation")
 _HALVES = {1: "January to June", 2: "July to December"}

@@ -1,5 +1,10 @@
-"""The layouts of DVF files, each recognised by its header and read into the same fields."""
+"""The layouts of DVF files, each recognised by its header and read into the same fields.
 
+Also the départements that they cover, and their codes as people type them.
+"""
+
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -10,6 +15,12 @@ from seuil.dvf.data.cells import plain_words
 from seuil.tables.header import quoted
 from seuil.tables.io.source import Source
 from seuil.tables.options import DateOrder
+
+Departments = str | int | Iterable[str | int]
+
+# 00 is the first simulated one.
+_DEPARTMENT = re.compile(r"[01]\d|2[1-9AB]|[3-8]\d|9[0-5]|97[1-46]")
+_NOT_COVERED = {"57": "Moselle", "67": "Bas-Rhin", "68": "Haut-Rhin", "976": "Mayotte"}
 
 CARREZ = [f"carrez{i}" for i in range(1, 6)]
 _FARMLAND = {"fields": "surface_terrains_agricoles", "wild": "surface_terrains_nature"}
@@ -67,6 +78,31 @@ def key(*columns: str | pl.Expr) -> pl.Expr:
 
 def department_of(commune: pl.Expr) -> pl.Expr:
     return commune.str.head(2 + commune.str.starts_with("97").cast(pl.Int32))
+
+
+def department_codes(departments: Departments) -> list[str]:
+    """Each code once, as DVF writes it.
+
+    >>> department_codes([1, "2a", "44,49", 44])
+    ['01', '2A', '44', '49']
+    """
+    given = [departments] if isinstance(departments, str | int) else departments
+    return list(dict.fromkeys(_covered(part) for item in given for part in str(item).split(",")))
+
+
+def _covered(given: str) -> str:
+    code = given.strip().upper().zfill(2)
+    if code in _NOT_COVERED:
+        raise InputError(
+            f"DVF does not cover département {code} ({_NOT_COVERED[code]}): sales in Alsace, "
+            "Moselle and Mayotte are not published. Leave it out."
+        )
+    if not given.strip() or not _DEPARTMENT.fullmatch(code):
+        raise InputError(
+            f'"{given}" is not a département that DVF covers. '
+            "Give its code: 01 to 95, 2A or 2B for Corsica, or 971 to 974."
+        )
+    return code
 
 
 def _insee() -> pl.Expr:

@@ -16,8 +16,7 @@ from seuil.dvf.data.locations import PRECISION, as_listings, as_random_listings,
 from seuil.dvf.data.months import MONTH, first_knowing, newest_published
 from seuil.dvf.data.sales import Sales
 from seuil.dvf.model.features import FEATURES_VERSION, features
-from seuil.dvf.model.periods import Periods
-from seuil.dvf.model.training import Recipe, by_period, clustered
+from seuil.dvf.model.training import Periods, Recipe, by_period, clustered
 from seuil.inference.resampling import generator
 from seuil.learning.classifier import ThresholdClassifier, load
 from seuil.learning.expected_fbeta import expected_fbeta_choice

@@ -15,16 +15,15 @@ from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.decision.parsing import as_goal
 from seuil.diagnosis.backtest import Backtest
-from seuil.dvf.data.departments import Departments
 from seuil.dvf.data.label import Label
+from seuil.dvf.data.layouts import Departments
 from seuil.dvf.data.months import parse_month
 from seuil.dvf.data.sales import Files, Sales, as_text, prepare
 from seuil.dvf.model import present, textbook
 from seuil.dvf.model.features import features
 from seuil.dvf.model.homes import COLUMNS
 from seuil.dvf.model.listing_model import ListingModel
-from seuil.dvf.model.periods import Periods, split
-from seuil.dvf.model.training import Recipe, audiences, by_period
+from seuil.dvf.model.training import Periods, Recipe, audiences, by_period, split
 from seuil.evaluation.scores import Evaluation, evaluate
 from seuil.learning.balancing.methods import check_balance
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from seuil import InputError
 from seuil.dvf.data.months import first_knowing, newest_published, parse_month
-from seuil.dvf.model.periods import split
+from seuil.dvf.model.training import split
 
 START = parse_month("2021-01")
 
