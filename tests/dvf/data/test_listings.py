@@ -41,6 +41,10 @@ def read(cells, lang="en", options=DEFAULTS):
         ("Type", "T5 maison", "kind", "house"),
         ("Type", "Appartement dans maison de maître", "kind", "flat"),
         ("Type", "Maison avec terrain", "kind", "house"),
+        ("Type", "T3 avec cave et parking", "kind", "flat"),
+        ("Type", "T5 + garage, maison de bourg", "kind", "house"),
+        ("Type", "Maisons", "kind", "house"),
+        ("Type", "Hôtel particulier", "kind", "house"),
     ],
 )
 def test_a_cell_is_read_as_agents_type_it(column, cell, field, value):
@@ -60,6 +64,8 @@ def test_a_cell_is_read_as_agents_type_it(column, cell, field, value):
         ("Pièces", "3 chambres", "rooms"),
         ("Latitude", "470", "latitude"),
         ("Type", "Terrain pour maison", "kind"),
+        ("Type", "Parking pour T3", "kind"),
+        ("Type", "3 pièces, bureaux", "kind"),
         ("Ville", "NC", "commune"),
     ],
 )
@@ -84,11 +90,25 @@ def test_the_decimal_option_settles_what_reads_two_ways():
         ({"Prix FAI": "210 000", "Honoraires (%)": "5"}, 200_000, "net"),
         ({"Prix FAI": "210 000", "Honoraires": "10 000 €"}, 200_000, "net"),
         ({"Prix FAI": "210 000", "Honoraires": "200 000 €"}, 210_000, "included"),
+        ({"Prix FAI": "210 000", "Honoraires": "5 % TTC charge acquéreur"}, 200_000, "net"),
+        ({"Prix FAI": "210 000", "Honoraires": "5 % à la charge du vendeur"}, 210_000, None),
+        ({"Prix FAI": "210 000", "Honoraires": "Charge vendeur"}, 210_000, None),
+        ({"Prix": "210 000 € (dont 5 % TTC d’honoraires)"}, 200_000, "net"),
+        ({"Prix": "210 000 € dont 10 000 € de frais d'agence"}, 200_000, "net"),
     ],
 )
 def test_prices_with_fees_are_told_from_net_ones(cells, price, fees):
-    fields, _ = read(cells)
-    assert (fields["asking_price"], fields["fees"]) == (price, fees)
+    fields, notes = read(cells)
+    assert (fields["asking_price"], fields["fees"], notes) == (price, fees, "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "land", "taken"),
+    [("T4", "500", "house"), ("T4", "30", "flat"), ("Appt", "500", "flat")],
+)
+def test_a_mere_layout_on_a_plot_is_a_house_and_says_so(kind, land, taken):
+    fields, notes = read({"Type": kind, "Terrain": land})
+    assert (fields["kind"], "Taken for a house" in notes) == (taken, taken == "house")
 
 
 @pytest.mark.parametrize(

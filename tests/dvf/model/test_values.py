@@ -117,6 +117,19 @@ def test_a_sheet_shows_like_sales_and_nothing_that_would_find_them(history, lang
     assert not re.search(r"(?i)\d,? (rue|av|bd|imp|che)|47[.,]\d\d\d|\dAB\d", page)
 
 
+def test_a_sheet_never_shows_what_the_home_itself_last_sold_for(history):
+    sold = history.frame().filter(kind="house").tail(20).with_row_index("row")
+    for place in ([ADDRESS], [pl.col("street_name").alias("rue")], ["longitude", "latitude"]):
+        values = dvf.value(sold.select("commune", "kind", "surface", "land", *place), history)
+        assert values._comparables["row"].value_counts()["count"].to_list() == [8] * 20
+        assert values._comparables.join(sold, on=["row", "surface", "price"]).is_empty()
+
+
+def test_fees_that_cannot_be_read_keep_their_note(history):
+    listing = HOME | {"Prix FAI": "200 000", "Honoraires": "voir barème"}
+    assert "“Honoraires”" in dvf.value([listing], history).frame()["note"].item()
+
+
 def test_the_command_writes_values_and_sheets(run_cli, market, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = "Ville;Type;Surface;Prix\nSim-Belbourg;T2;50,5;120 k€\nParis;T2;40;=1+1\n"

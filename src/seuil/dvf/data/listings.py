@@ -31,6 +31,8 @@ _WITH_FEES = (
     r"(?:inclus|compris|included))"
 )
 _NET = r"\b(?:net(?: vendeur)?\b|hors (?:honoraires|frais)(?: d.?agence| agence)?)"
+_PAID_BY = r"(?:(?:[àa] la )?charge (?:du |de l.)?)"
+_OF_WHICH_FEES = r"(?i)\bdont (\d[\d\s.,]*[%€])[^\d)]*(?:honoraires|frais)(?: d.?agence)?"
 
 # Of several columns that could give a field, the one named first here does.
 _NAMES = {
@@ -58,12 +60,14 @@ _UNSAID = {"de", "du", "d", "la", "en", "m2", "eur", "euros", "k", "keur", "ha",
 # The first noun decides. "T5" or "duplex" makes a flat only when no noun says otherwise.
 _NOUNS = {
     "house": "house|maison(nette)?|villa|pavillon|longere|ferme(tte)?|chalet|mas|propriete|demeure"
-    "|manoir|bastide|chaumiere",
+    "|manoir|bastide|chaumiere|chateau|hotel particulier",
     "flat": "flat|appartement|apartment|appart|appt?|apt|studio|studette",
-    "other": "terrain|land|parking|garage|box|cave|immeuble|local|bureaux?|commerce|fonds",
+    "annex": "terrain|land|parking|garage|box|cave",
+    "other": "immeuble|local|locaux|bureaux?|commerce|fonds",
 }
+_NOUN = re.compile("|".join(rf"\b(?P<{kind}>{nouns})s?\b" for kind, nouns in _NOUNS.items()))
 _LAYOUT = r"\b(?:[tf]|type) ?(\d{1,2})(?:bis)?\b|\b(\d{1,2}) ?(?:pieces?|p)\b"
-_FLAT_LAYOUT = rf"{_LAYOUT}|\b(?:duplex|triplex|loft)\b"
+_ANY_LAYOUT = rf"{_LAYOUT}|\b(?:duplex|triplex|loft)\b"
 
 _RENT = r"(?i)\b(?:mois|month|loyer|location|[àa] louer|rent|cc)\b"
 _TO_LET = r"(?i)^\s*(?:(?:[àa] louer|for rent)\b|(?:location|rent(?:al)?)\s*$)"
@@ -81,7 +85,10 @@ class _Quantity:
 
 
 _AREA = r"m[²2]|\b(?:m[èe]tres? carr[ée]s?|(?:loi )?carrez|hab(?:itables?)?|env(?:iron)?)\b\.?|~"
-_EUROS = rf"{_WITH_FEES}|{_NET}|€|eur(?:os?)?\b|\bttc\b|\bprix\b|[():*]"
+_EUROS = (
+    rf"{_WITH_FEES}|{_NET}|(?:honoraires )?{_PAID_BY}(?:acqu[ée]reur|vendeur)"
+    r"|€|eur(?:os?)?\b|\bttc\b|\bprix\b|[():*]"
+)
 _THOUSANDS = (("k|keur", 1e3), ("m|millions?", 1e6))
 # A lower price is a rent or one in thousands, such as "250", and would pass for a bargain.
 _PRICE = _Quantity(3000, 10**8, _EUROS, _THOUSANDS)
@@ -93,7 +100,7 @@ _QUANTITIES = {
     "latitude": _Quantity(*PLAUSIBLE["latitude"]),
     "net_price": _PRICE,
     "asking_price": _PRICE,
-    "fees": _Quantity(0, 10**7, _EUROS, _THOUSANDS),
+    "fees": _Quantity(0, 10**7, rf"{_EUROS}|\binclus\b", _THOUSANDS),
 }
 _MOST_NOTICES = 10
 _HIGHEST_FEES = 0.2  # as a share of the net price
@@ -198,6 +205,10 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
     typed = pl.DataFrame({f: table.text(found[f]) if f in found else blank for f in _NAMES})
     # "NC" and the like name no place.
     typed = typed.with_columns(Cells(typed[f]).present for f in ("commune", "address", "number"))
+    typed = typed.with_columns(
+        pl.col("asking_price").str.replace(_OF_WHICH_FEES, "FAI"),
+        pl.col("fees").fill_null(pl.col("asking_price").str.extract(_OF_WHICH_FEES)),
+    )
 
     described = [" ".join(plain_words(text or "")) for text in typed["kind"]]
     fields = typed.with_row_index("row").with_columns(
@@ -205,7 +216,11 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
         kind=pl.Series(map(_kind, described), dtype=pl.String),
     )
     home = pl.col("kind").is_not_null()
-    notes = {"note_kind": note(~home, words("listings.no-kind", column=found["kind"]))}
+    layout, on_a_plot = pl.col("kind") == "layout", pl.col("land") >= pl.col("surface")
+    notes = {
+        "note_kind": note(~home, words("listings.no-kind", column=found["kind"])),
+        "note_house": note(layout & on_a_plot, words("listings.house-by-land")),
+    }
     for field in (field for field in _QUANTITIES if field in found):
         needed = field == "surface"
         said = words("listings.no-surface" if needed else "listings.unused", column=found[field])
@@ -221,6 +236,7 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
         address=pl.when(address.is_not_null()).then(
             pl.concat_str("number", address, separator=" ", ignore_nulls=True)
         ),
+        kind=pl.coalesce(note(layout & on_a_plot, "house"), note(layout, "flat"), "kind"),
         rooms=pl.col("rooms").fill_null(pl.Series(map(_rooms, described), dtype=pl.Float64)),
         **notes,
     ).with_columns(
@@ -260,16 +276,17 @@ def _column(table: Table, field: str, words: Words) -> str | None:
 
 
 def _kind(description: str) -> str | None:
-    """A house, a flat, or neither.
+    """A house, a flat, neither, or a mere layout, which may be either.
 
-    >>> [_kind(text) for text in ("t5 maison", "type 3", "terrain pour maison")]
-    ['house', 'flat', None]
+    >>> [_kind(text) for text in ("t5 maison", "t3 avec parking", "terrain pour maison")]
+    ['house', 'layout', None]
     """
-    for word in description.split():
-        for kind, nouns in _NOUNS.items():
-            if re.fullmatch(nouns, word):
-                return None if kind == "other" else kind
-    return "flat" if re.search(_FLAT_LAYOUT, description) else None
+    for noun in _NOUN.finditer(description):
+        if noun.lastgroup in ("house", "flat"):
+            return noun.lastgroup
+        if noun.lastgroup == "other" or not re.search(_ANY_LAYOUT, description[: noun.start()]):
+            return None
+    return "layout" if re.search(_ANY_LAYOUT, description) else None
 
 
 def _rooms(description: str) -> int | None:
@@ -337,6 +354,9 @@ def _with_price(
     cell = typed["asking_price"].fill_null(typed["net_price"]).str.to_lowercase().fill_null("")
     in_header = bool(re.search(_WITH_FEES, " ".join(plain_words(found.get("asking_price", "")))))
     inclusive = ~cell.str.contains(_NET) & (cell.str.contains(_WITH_FEES) | in_header)
+    # Fees that the seller pays are part of the price on the deed.
+    by_seller = anywhere(rf"(?i){_PAID_BY}vendeur", typed.select("asking_price", "fees"))
+    inclusive &= ~by_seller
     asking, fees = pl.col("asking_price"), pl.col("fees")
     # Fees are a share, a percentage or an amount.
     share = pl.when(fees < 1).then(fees).when(fees < 100).then(fees / 100)
@@ -347,6 +367,7 @@ def _with_price(
     doubtful = rent | annuity | too_low
     return fields.with_columns(
         pl.when(~doubtful).then(pl.col("^note_.*price$")),
+        pl.when(~by_seller).then(pl.col("^note_fees$")),
         asking_price=pl.when(~doubtful).then(pl.coalesce(net, asking)),
         doubtful=doubtful,
         fees=pl.coalesce(note(net.is_not_null(), "net"), note(inclusive, "included")),

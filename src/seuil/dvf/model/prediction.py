@@ -113,7 +113,7 @@ def predict(
     undecided = pl.col("score").is_not_null() & pl.col("threshold").is_null()
     street_unused = (pl.col("located_by") == "street") & (model.version == 1)
     homes = homes.join(answers, on="row", how="left", maintain_order="left").with_columns(
-        note_fees=fees_note(pl.col("already_below").is_not_null(), words),
+        note_net=fees_note(pl.col("already_below").is_not_null(), words),
         note_version=note(street_unused, words("listings.old-model")),
         note_threshold=note(undecided, words(f"listings.{'too-bare' if model.met else 'unmet'}")),
     )

@@ -23,6 +23,7 @@ _ANSWERS = ["value", "value_low", "value_high", "gap", "bargain", "located_by"]
 # An asking price this many times under or over the value is not that of a plain sale of this home.
 _INCREDIBLE = 3
 _COMPARABLES, _FEWEST_COMPARABLES = 8, 5
+_OWN_KM, _OWN_M2 = 0.05, 1
 # How far in km a sale seems for a factor of e in its surface, in its land, and for a month of age.
 _KM_PER_SIZE, _KM_PER_LAND, _KM_PER_MONTH = 3.0, 0.4, 0.025
 
@@ -187,7 +188,7 @@ def _judged(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
         .then(False)
         .otherwise(pl.col("asking_price") < pl.col("value_low")),
         doubtful=doubtful,
-        note_fees=fees_note(ratio.is_not_null() & ~doubtful, words),
+        note_net=fees_note(ratio.is_not_null() & ~doubtful, words),
         note_price=pl.coalesce(
             note(too_low, words("listings.too-low")),
             note(ratio > _INCREDIBLE, words("listings.too-high")),
@@ -218,16 +219,31 @@ def _comparable_sales(homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
     # Where no sale has a position, each commune is put far from the others.
     apart = pl.col("commune").rank("dense") * 10.0
     located = homes["longitude"].is_not_null().to_numpy()
-    nearest = np.zeros((len(homes), _COMPARABLES), np.int64)
+    nearest = np.zeros((len(homes), 2 * _COMPARABLES), np.int64)
     for positions, asking in ((both, located), (centres, ~located)):
         if asking.any():
             on_map = positions.select(axis.fill_null(apart) for axis in KM).to_numpy()
             points = np.hstack([on_map, traits])
             tree = KDTree(points[: len(sales)], leafsize=32, balanced_tree=False)
-            nearest[asking] = tree.query(points[len(sales) :][asking], _COMPARABLES)[1]
-    home = homes.select("row", pl.col(POSITION).name.suffix("_home"))
-    pairs = sales[nearest.ravel()].hstack(home[np.repeat(np.arange(len(homes)), _COMPARABLES)])
+            nearest[asking] = tree.query(points[len(sales) :][asking], 2 * _COMPARABLES)[1]
+    own = ("commune", "street", "number", "kind", "surface", *POSITION)
+    home = homes.select("row", pl.col(own).name.suffix("_home"))
+    pairs = sales[nearest.ravel()].hstack(home[np.repeat(np.arange(len(homes)), 2 * _COMPARABLES)])
+    pairs = pairs.sort("row", ~_same("kind"), _own_sale(), maintain_order=True)
+    pairs = pairs.group_by("row", maintain_order=True).head(_COMPARABLES)
     # The exact area of a plot would find it on the cadastre.
     land = 10 * (pl.col("land") / 10).round().round_sig_figs(2)
     shown = ("row", "month", "kind", "surface", "price", "street_name")
     return pairs.select(*shown, "commune", land=land, km=km_between("_home"))
+
+
+def _same(*fields: str) -> pl.Expr:
+    return pl.all_horizontal(pl.col(field) == pl.col(f"{field}_home") for field in fields)
+
+
+def _own_sale() -> pl.Expr:
+    """Whether a sale may be the home's own. A client who knows the address would recognise it."""
+    close = _same("commune", "street") | (km_between("_home") < _OWN_KM)
+    twin = (pl.col("surface") - pl.col("surface_home")).abs() <= _OWN_M2
+    at_its_number = _same("commune", "street", "number") & (pl.col("kind") == "house")
+    return ((close & twin) | at_its_number).fill_null(False)

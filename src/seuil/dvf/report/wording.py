@@ -49,12 +49,10 @@ def label_rule(sales: Sales, words: Words) -> str:
         centre=words(f"dvf.{label.reference}"),
         area=words(f"dvf.{label.area}"),
     )
-    if label.trimmed:
-        rule += " " + words("dvf.trimmed")
-    if not sales.labelled:
-        return rule
-    share = sales.below_market / sales.labelled
-    return f"{rule} {words('dvf.share', below=sales.below_market, of=sales.labelled, share=share)}"
+    if sales.labelled:
+        share = sales.below_market / sales.labelled
+        rule += " " + words("dvf.share", below=sales.below_market, of=sales.labelled, share=share)
+    return f"{rule} {words('dvf.trimmed')}" if label.trimmed else rule
 
 
 def set_aside_cells(sales: Sales, words: Words) -> Cells:
