@@ -17,15 +17,14 @@ from .decision.goals import MinCost as MinCost
 from .decision.goals import Top as Top
 from .decision.goals import Youden as Youden
 from .decision.shortfall import Shortfall as Shortfall
+from .diagnosis.alarms import Alarm as Alarm
 from .diagnosis.backtest import Backtest as Backtest
 from .diagnosis.backtest import backtest as backtest
 from .diagnosis.calibration import Calibration as Calibration
 from .diagnosis.distribution import Distribution as Distribution
 from .diagnosis.findings import Finding as Finding
-from .diagnosis.monitoring import Alarm as Alarm
 from .diagnosis.monitoring import Watch as Watch
 from .diagnosis.monitoring import WatchedPeriod as WatchedPeriod
-from .diagnosis.monitoring import monitor as monitor
 from .diagnosis.periods import Period as Period
 from .diagnosis.slices.analysis import ErrorAnalysis as ErrorAnalysis
 from .diagnosis.slices.analysis import Slice as Slice
@@ -53,5 +52,6 @@ from .learning.classifier import load as load
 from .presentation.charts.overlay import plot as plot
 from .presentation.page import Report as Report
 from .presentation.page import report as report
+from .workflows.monitor import monitor as monitor
 
 __version__: str

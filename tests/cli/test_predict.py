@@ -144,6 +144,8 @@ def test_a_column_far_from_training_stops_the_command_unless_it_is_told_to_go_on
         assert Path("out.csv").read_bytes() == before
     run = predict(X.with_columns(pl.col("amount") * 100), "--allow-shift", model="m.seuil")
     assert (run.status, 'Warning: In column "amount"' in run.err) == (0, True)
+    run = predict(X.with_columns(amount=None), "--allow-shift", "--lang", "fr", model="m.seuil")
+    assert "valeurs manquent, contre 0" in run.err
 
 
 def saved_choice(scores, goal="top=10%"):
@@ -203,8 +205,25 @@ def test_drift_and_small_files_pass_the_check_of_the_scale(rows, scale):
     for size in [1, 3, 10, 30, 1000] * 40:
         check = ScaleCheck(choice)
         check.add(scale(rng.normal(rng.uniform(-5, -3), 2, size)))
-        stops += check.mismatch() is not None
+        stops += check.mismatch("p") is not None
     assert stops <= 1
+
+
+@pytest.mark.parametrize("known", [60, 300])
+def test_scores_that_only_happened_to_stay_under_one_may_drift_past_it(rows, known):
+    rng = np.random.default_rng(0)
+    choice = saved_choice(np.minimum(rng.lognormal(-1, 0.35, known), 0.99))
+    for size, times in [(1, 1), (20, 1), (5000, 1), (1, 100), (5000, 100)]:
+        check = ScaleCheck(choice)
+        check.add(np.append(1.1, rng.lognormal(-0.85, 0.35, size - 1)) * times)
+        assert (check.mismatch("p") is None) == (times == 1)
+
+
+def test_the_warning_of_another_scale_speaks_french(predict, rows):
+    saved_choice(np.linspace(0, 1, 500))
+    options = "--score", "p", "--allow-shift", "--lang", "fr"
+    run = predict(pl.DataFrame({"p": [0.5, 37.5]}), *options, model="choice.json")
+    assert "ceux-là étaient entre 0 et 1. Ceux-ci vont de 0,5 à 37,5." in run.err
 
 
 def test_options_that_do_not_go_together_are_named(predict, rows):

@@ -87,6 +87,62 @@ def test_a_few_right_alerts_are_no_recovery():
     assert not alarm.values["recovered"]
 
 
+@pytest.mark.parametrize(("right", "alerts", "recovered"), [(15, 20, False), (150, 200, True)])
+def test_an_unfinished_month_that_chance_explains_is_no_recovery(right, alerts, recovered):
+    y = np.concatenate([np.arange(500) < 290, np.arange(alerts) < right])
+    watch = seuil.monitor(CHOICE, np.full(len(y), 0.99), [1] * 500 + [2] * alerts, y)
+    assert watch.alarms[0].values["recovered"] == recovered
+
+
+def test_a_table_of_the_alerts_alone_claims_no_recall():
+    watch = seuil.monitor(CHOICE, SCORE[FLAGGED], DATE[FLAGGED], Y[FLAGGED])
+    assert watch.frame()["recall"].is_null().all()
+    assert watch.frame()["precision"].is_not_null().all()
+    assert "pass the other rows too" in watch.message
+
+
+def test_labels_of_the_positives_alone_are_refused():
+    with pytest.raises(seuil.InputError, match="Only positives have a label"):
+        seuil.monitor(CHOICE, SCORE, DATE, np.where(WORSE, 1, np.nan))
+
+
+def test_the_precision_of_capped_alerts_is_said_to_be_theirs():
+    reviewed = CHOICE.flag(SCORE, at_most=100, per=MONTH)
+    watch = seuil.monitor(CHOICE, SCORE, DATE, np.where(reviewed, Y, np.nan))
+    assert watch.frame()["labelled_flagged"].to_list() == [100] * 8
+    assert "In 8 periods, only some flagged rows" in watch.message
+    assert "only some" not in seuil.monitor(CHOICE, SCORE, DATE, Y).message
+
+
+def audited(share):
+    drawn = FLAGGED | (np.random.default_rng(3).random(len(Y)) < share)
+    return drawn, np.where(FLAGGED, 1, 1 / share)
+
+
+def test_an_audit_too_thin_for_its_periods_does_not_overstate_the_misses():
+    drawn, weights = audited(0.005)
+    labels = np.where(drawn, Y, np.nan)
+    daily = seuil.monitor(CHOICE, SCORE, DATE, labels, sample_weight=weights, period="day")
+    assert daily.frame()["recall"].is_null().all()
+
+
+def test_a_choice_made_on_an_audit_has_its_recall_judged_on_later_audits():
+    drawn, weights = audited(0.2)
+    choice = seuil.evaluate(Y[drawn], SCORE[drawn], sample_weight=weights[drawn]).choose()
+    flagged = choice.flag(SCORE)
+    labels = np.where(flagged | (np.arange(len(Y)) % 5 == 0), Y, np.nan)
+    watch = seuil.monitor(choice, SCORE, DATE, labels, sample_weight=np.where(flagged, 1, 5))
+    assert watch.frame()["recall"].mean() == pytest.approx(flagged[Y].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("tilt", [0, 10])
+def test_amounts_neither_hide_a_shift_nor_drop_the_psi(tilt):
+    amounts = np.random.default_rng(0).lognormal(0, 1, 20_000) * (1 + tilt * scored(20_000, 0)[1])
+    watch = seuil.monitor(chosen("f1", sample_weight=amounts), scored(shift=1.5)[1], DATE)
+    assert codes(watch) == [("score-shift", "2025-01")]
+    assert watch.periods[0].psi > 0.1
+
+
 @pytest.mark.parametrize("goal", ["precision=0.7", "recall=0.8", "fpr=0.03"])
 def test_a_backtest_at_the_same_threshold_gives_the_same_table(goal):
     choice, score = chosen(goal), np.where(LATE, SCORE ** (0.7 if "fpr" in goal else 1.5), SCORE)

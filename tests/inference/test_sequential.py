@@ -44,6 +44,12 @@ def test_misses_that_stand_for_twenty_rows_count_as_the_few_that_they_are():
     assert weighted == proportion_falls(counts(hits, misses), 80 / 81, 0.04) != []
 
 
+def test_a_fall_that_goes_on_is_shown_again_on_less_evidence():
+    hits = np.array([70, 70, 40, 54, 54])
+    assert proportion_falls(counts(hits, 100 - hits), 0.7, 0.04) == [(2, 2), (3, 3), (4, 4)]
+    assert proportion_falls(counts([70, 54], [30, 46]), 0.7, 0.04) == []
+
+
 def test_a_period_with_no_row_neither_dates_nor_shows_a_fall():
     assert proportion_falls(counts([0, 0, 30, 0], [0, 0, 70, 0]), 0.7, 0.04) == [(2, 2)]
 

@@ -10,25 +10,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seuil.core.confusion import OperatingPoint
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.errors import InputError
 from seuil.core.result import Described, record
 from seuil.core.types import Floats, Values
 from seuil.decision.base import Floor, Goal
 from seuil.decision.choice import Choice
 from seuil.decision.search import Search
-from seuil.diagnosis.periods import ALPHA, NO_ROWS, PeriodRows
-from seuil.diagnosis.score_shift import LARGE_PSI, Reference
+from seuil.diagnosis.periods import ALPHA, NO_ROWS, Pair, PeriodRows, floor_counts
+from seuil.diagnosis.score_shift import LARGE_PSI, SHARE_FACTOR, Reference
 from seuil.diagnosis.watched_rows import WatchedRows
 from seuil.inference.design_effect import _slopes
 from seuil.inference.intervals import cells_at
-from seuil.inference.proportions import WeightedCount
+from seuil.inference.proportions import WeightedCount, proportion_interval
 from seuil.inference.sequential import Detection, proportion_falls, rate_change, start_weights
 
 #: With the `ALPHA` of the labels, any false alarm has a chance of 5%.
 _SHARE_ALPHA, _PSI_ALPHA = 0.009, 0.001
-#: A flagged share has shifted from this ratio.
-_SHARE_FACTOR = 1.25
 #: A value is clearly under its forecast by this many of the forecast's standard errors, and by
 #: this share of it.
 _STANDARD_ERRORS, _TOLERANCE = 2.33, 0.05
@@ -85,6 +83,8 @@ class _Target(NamedTuple):
     holds: Callable[[float], bool]
     #: The periods that can tell it.
     periods: list[int]
+    #: For every period, what counts for the figure and what counts against it.
+    counts: list[Pair]
 
 
 def floor_alarms(
@@ -93,8 +93,10 @@ def floor_alarms(
     """An alarm each time that a floor breaks."""
     for floor, found in breaches.items():
         periods = [n for n, part in enumerate(watched.parts) if _tells(part, floor.metric)]
-        metric = attrgetter(floor.metric)
-        target = _Target("floor-broken", floor.metric, metric, floor.bound, floor.holds, periods)
+        name, counts = floor.metric, floor_counts(watched.parts, floor)
+        target = _Target(
+            "floor-broken", name, attrgetter(name), floor.bound, floor.holds, periods, counts
+        )
         yield from _alarms(watched, goal, target, found)
 
 
@@ -135,7 +137,7 @@ def performance_alarms(watched: WatchedRows, choice: Choice) -> Iterator[Alarm]:
         by_period = [counts.get(n, NO_ROWS) for n in range(len(parts))]
         lowest = min(sign * limit, sign * forecast - _TOLERANCE * abs(forecast))
         holds = functools.partial(_reaches, sign, lowest)
-        target = _Target("performance-drop", name, metric, forecast, holds, periods)
+        target = _Target("performance-drop", name, metric, forecast, holds, periods, by_period)
         found = proportion_falls(by_period, bound, ALPHA / len(metrics))
         yield from _alarms(watched, goal, target, found)
 
@@ -178,9 +180,7 @@ def _least_favourable(choice: Choice, metric: Metric, sign: int, effect: float) 
     return np.asarray(cells * np.exp(-_STANDARD_ERRORS * steps))
 
 
-def _gains_and_losses(
-    part: PeriodRows, slopes: Floats, effect: float
-) -> tuple[WeightedCount, WeightedCount]:
+def _gains_and_losses(part: PeriodRows, slopes: Floats, effect: float) -> Pair:
     """The cells that raise a metric and those that lower it, each weighted by its slope.
 
     The two balance where the slopes were taken, so a lower metric is a share of gains under 1/2.
@@ -216,7 +216,11 @@ def _alarms(
         first = first or each
         between = (parts[n].labelled for n in target.periods if each.shown < n < following)
         enough = sum(getattr(rows, denominator) for rows in between) >= _FEWEST_RECOVERED
-        recovered = enough and bool(target.holds(pooled(each.shown + 1, following)))
+        recovered = (
+            enough
+            and bool(target.holds(pooled(each.shown + 1, following)))
+            and _is_better(target.counts[each.shown + 1 : following], target.counts[each.periods])
+        )
         if not recovered and following < len(parts):
             continue
         values = {
@@ -232,6 +236,16 @@ def _alarms(
         values |= _advice(watched, goal, recent)
         yield Alarm(target.code, parts[first.shown].label, parts[first.start].label, values)
         first = None
+
+
+def _is_better(later: Sequence[Pair], before: Sequence[Pair]) -> bool:
+    """Whether the 95% interval of some periods' share of hits lies above that share in others."""
+    new, (hits, misses) = (
+        [functools.reduce(WeightedCount.plus, side) for side in zip(*pairs, strict=True)]
+        for pairs in (later, before)
+    )
+    low, _ = proportion_interval(new[0], new[1])
+    return bool(low > ratio(hits.weights, hits.weights + misses.weights))
 
 
 def _advice(watched: WatchedRows, goal: Goal, periods: list[int]) -> dict[str, Any]:
@@ -267,7 +281,7 @@ def shift_alarm(
     else:
         base = reference.flagged_share * reference.rows.sum(), reference.rows.sum()
     effective = base[0] / effect, base[1] / effect
-    found = rate_change(flagged / effect, rows / effect, effective, _SHARE_FACTOR, _SHARE_ALPHA)
+    found = rate_change(flagged / effect, rows / effect, effective, SHARE_FACTOR, _SHARE_ALPHA)
     levels = _PSI_ALPHA * start_weights(len(stability))
     for n, (psi, p_value) in enumerate(stability[: found.shown if found else None]):
         if psi >= LARGE_PSI and p_value <= levels[n]:

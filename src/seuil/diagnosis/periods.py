@@ -24,8 +24,9 @@ BROKEN, NOT_SHOWN_BROKEN = "broken", "not shown broken"
 #: The chance that the labels of sound periods ever show a failure, however many periods there are.
 ALPHA = 0.04
 _LEVEL = 0.95
-#: The hits and the misses of some metrics.
-Counts = dict[str, tuple[WeightedCount, WeightedCount]]
+#: The hits and the misses of one metric, and of several.
+Pair = tuple[WeightedCount, WeightedCount]
+Counts = dict[str, Pair]
 NO_ROWS = (WeightedCount(0.0, 0.0), WeightedCount(0.0, 0.0))
 
 
@@ -172,7 +173,12 @@ def judge(
     parts: Sequence[PeriodRows], floors: Sequence[Floor]
 ) -> tuple[tuple[Period, ...], dict[Floor, list[Detection]]]:
     """The table of periods, and each time that they show a floor broken."""
-    breaches = {floor: _breaches(parts, floor, ALPHA / len(floors)) for floor in floors}
+    breaches = {
+        f: proportion_falls(
+            floor_counts(parts, f), f.bound if f.is_minimum else 1 - f.bound, ALPHA / len(floors)
+        )
+        for f in floors
+    }
     periods, found = [], intervals_of([part.counts for part in parts])
     for number, (part, intervals) in enumerate(zip(parts, found, strict=True)):
         values = {metric: each.estimate for metric, each in intervals.items()}
@@ -187,11 +193,10 @@ def judge(
     return tuple(periods), breaches
 
 
-def _breaches(parts: Sequence[PeriodRows], floor: Floor, alpha: float) -> list[Detection]:
+def floor_counts(parts: Sequence[PeriodRows], floor: Floor) -> list[Pair]:
+    """Each period's rows that help to keep a floor, and those that count against it."""
     counts = [part.counts.get(floor.metric, NO_ROWS) for part in parts]
-    if floor.is_minimum:
-        return proportion_falls(counts, floor.bound, alpha)
-    return proportion_falls([(misses, hits) for hits, misses in counts], 1 - floor.bound, alpha)
+    return counts if floor.is_minimum else [(misses, hits) for hits, misses in counts]
 
 
 def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.result import Described, record
 from seuil.core.thresholds import cast_thresholds, check_thresholds
 from seuil.core.types import Array, Floats, Ints
 from seuil.decision.choice import Choice
@@ -18,10 +20,15 @@ from seuil.diagnosis.bins import bin_of
 
 #: A population stability index from this one is a large shift.
 LARGE_PSI = 0.25
+#: A flagged share has shifted from this ratio.
+SHARE_FACTOR = 1.25
 #: Kuiper's distance between two scales. A shift of 1.7 standard deviations reaches it.
 _OTHER_SCALE = 0.6
 #: The share of scores that may stray out of [0, 1], and by how much any may.
 _STRAYS, _ROUNDING = 0.005, 1e-3
+#: Scores of another kind may have stayed in [0, 1] by chance. Drift can then take out as large a
+#: share as so many of their rows, though not by more than 1.
+_UNSEEN_ROWS = 20
 
 
 def score_edges(choice: Choice, threshold: float) -> Array:
@@ -54,7 +61,8 @@ class Reference:
         """`None` if the choice does not tell. `sample` is a histogram of new rows.
 
         The weights of a choice may be amounts, or those of an audit, whose rows are no fair
-        sample until they are weighted. The reading whose flagged share is nearer is taken.
+        sample until they are weighted. They are taken for an audit's if they clearly lower the
+        flagged share, and bring it nearer to that of the new rows.
         """
         summary, counted = choice._details.scores, choice._details.rows
         if counted is None or choice.point is None or threshold != choice.threshold:
@@ -65,7 +73,8 @@ class Reference:
         first = summary.edges.index(threshold) + 1
         reference, share = cls(rows, positives, first), sample[first:].sum() / sample.sum()
         weighted = choice.point.flagged_share
-        if choice.weight_name and abs(weighted - share) < abs(reference.flagged_share - share):
+        nearer = abs(weighted - share) < abs(reference.flagged_share - share)
+        if nearer and weighted * SHARE_FACTOR < reference.flagged_share:
             return cls._of_point(choice.point, counted.total)
         return reference
 
@@ -110,6 +119,18 @@ class Reference:
         return float((new - old) @ np.log(new / old)), special.chdtrc(max(len(starts) - 1, 1), g)
 
 
+@record
+class OtherScale(Described):
+    """A column's scores, from `low` to `high`, and how they differ from those that set a choice."""
+
+    _topic = "prediction"
+    column: str
+    low: float
+    high: float
+    code: str
+    values: dict[str, float]
+
+
 class ScaleCheck:
     """Tells, over batches, whether scores are on another scale than those that set a choice."""
 
@@ -117,7 +138,7 @@ class ScaleCheck:
         self._choice, self._threshold = choice, choice._require_threshold()
         self._edges = score_edges(choice, self._threshold)
         self._histogram = np.zeros(len(self._edges) + 1)
-        self._outside, self._low, self._high = 0, math.inf, -math.inf
+        self._outside, self._far, self._low, self._high = 0, 0, math.inf, -math.inf
 
     def add(self, scores: Array) -> None:
         """Count one batch."""
@@ -125,28 +146,30 @@ class ScaleCheck:
             place_scores(scores, self._edges), None, len(self._edges) + 1
         )
         self._outside += int(np.count_nonzero((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)))
+        self._far += int(np.count_nonzero((scores < -1) | (scores > 2)))
         self._low, self._high = min(self._low, scores.min()), max(self._high, scores.max())
 
-    def mismatch(self) -> str | None:
-        """How the two differ, in a clause; `None` if chance or ordinary drift explains it."""
+    def mismatch(self, column: str) -> OtherScale | None:
+        """How the two differ; `None` if chance or ordinary drift explains it."""
         summary, rows = self._choice._details.scores, self._histogram.sum()
         if summary is None or not rows:
             return None
-        these = f"these run from {self._low:.3g} to {self._high:.3g}"
-        if summary.probabilities and self._outside > _STRAYS * rows:
-            return f"those lay between 0 and 1, and {these}"
+        found = partial(OtherScale, column, float(self._low), float(self._high))
+        ordinary = 2 + (_STRAYS + _UNSEEN_ROWS / sum(summary.rows)) * rows
+        if summary.probabilities and (self._far > _STRAYS * rows or self._outside > ordinary):
+            return found("were-inside", {})
         reference = Reference.of(self._choice, self._threshold, self._histogram)
         if reference is None or not reference.detailed:
             return None
         below = reference.rows.cumsum()[:-1] / reference.rows.sum()
         outside = below[self._edges <= 0].max(initial=0) + 1 - below[self._edges > 1].min(initial=1)
         if not self._outside and outside >= 0.05 and (1 - outside) ** rows < 1e-6:
-            return f"at least {math.floor(100 * outside)}% of those lay outside 0 to 1, and {these}"
+            return found("were-outside", {"then": math.floor(100 * outside) / 100})
         gaps = self._histogram.cumsum()[:-1] / rows - below
         # What sampling adds to the distance once in 10,000 times (Dvoretzky, Kiefer and Wolfowitz).
         noise = 2.6 * math.sqrt(1 / rows + 1 / reference.rows.sum())
         if gaps.max(initial=0) - gaps.min(initial=0) <= max(_OTHER_SCALE, _OTHER_SCALE / 2 + noise):
             return None
         at = int(np.abs(gaps).argmax())
-        shares = f"{below[at]:.0%} of those lay under {self._edges[at]:g}"
-        return f"{shares}, against {below[at] + gaps[at]:.0%} here, where {these}"
+        shares = {"then": below[at], "now": below[at] + gaps[at]}
+        return found("far", shares | {"edge": self._edges[at].item()})

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.arrays import as_array, check_aligned, one_dimension
+from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels, positive_values
 from seuil.core.ranking import Ranking
@@ -28,6 +29,9 @@ from seuil.tables.labels import as_label
 WHOLE_ROWS = 200_000
 #: An engine cuts each bin of a choice's summary into so many, to advise on a new threshold.
 _PIECES = 8
+#: An audit must be expected to draw so many rows in a period. Otherwise the periods in which it
+#: drew any would overstate what is missed.
+_FEWEST_AUDITED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +181,7 @@ class WatchedRows:
         )
         uncertainty = choice._details.uncertainty
         self.design_effects = {} if uncertainty is None else uncertainty.design_effects
+        alerts_only = bins.min() >= first_flagged
         self.histograms: list[Floats] = []
         self.parts: list[PeriodRows] = []
         self._labelled: list[Ints] = []
@@ -188,18 +193,31 @@ class WatchedRows:
             index = index[entries.labelled[index]]
             ranking = entries.ranking(index) if len(index) else None
             part = PeriodRows(label, rows, threshold, flagged, ranking, True, self.design_effects)
-            if not _is_representative(part, audited=not choice.weight_name):
+            if alerts_only or not _is_representative(
+                part, weighted_choice=bool(choice.weight_name)
+            ):
                 part = replace(part, representative=False)
             self.histograms.append(histogram)
             self.parts.append(part)
             self._labelled.append(index)
+        if not entries.labelled.all():
+            _refuse_positives_alone([part.labelled for part in self.parts])
 
     def ranking(self, periods: Iterable[int]) -> Ranking:
         """That of the labelled rows of some periods."""
         return self.entries.ranking(np.concatenate([self._labelled[n] for n in periods]))
 
 
-def _is_representative(part: PeriodRows, *, audited: bool) -> bool:
+def _refuse_positives_alone(labelled: list[OperatingPoint]) -> None:
+    """Such as chargebacks. Reviews or an audit would have met a negative under the threshold."""
+    if sum(p.fn for p in labelled) >= _FEWEST_AUDITED and not any(p.negatives for p in labelled):
+        raise InputError(
+            "Only positives have a label, so the precision would be 100% whatever the model does. "
+            "If a settled row with no label is a negative, label it so."
+        )
+
+
+def _is_representative(part: PeriodRows, *, weighted_choice: bool) -> bool:
     """Whether the labels cover flagged and other rows alike, as rows or as an audit's weights.
 
     Alike is within 2%, or within three standard errors of a random sample: seuil's own heuristic.
@@ -218,8 +236,12 @@ def _is_representative(part: PeriodRows, *, audited: bool) -> bool:
 
     if alike([labelled.flagged, labelled.unflagged], share * (1 - share) * (1 / sides).sum()):
         return True
-    if not (audited and part.ranking.weighted):
+    if not (part.ranking.weighted and labelled.unflagged):
         return False
     points = (part.ranking.at(part.threshold, of) for of in ("weights", "squared_weights"))
     weights, squared = (np.array([point.flagged, point.unflagged]) for point in points)
+    if weighted_choice and weights[0] != labelled.flagged:  # amounts, as an audit's alerts weigh 1
+        return False
+    if sides[1] * labelled.unflagged < _FEWEST_AUDITED * weights[1]:
+        return False
     return alike(weights, (np.maximum(squared - weights, 0) / sides**2).sum())

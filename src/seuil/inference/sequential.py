@@ -118,11 +118,15 @@ def _from_each(values: Floats, operation: np.ufunc = np.add) -> Floats:
 def _detections(
     log_ratios: Callable[[slice], Floats], periods: int, alpha: float
 ) -> Iterator[Detection]:
-    """`log_ratios` gives the evidence of a change from each period of a window to its last."""
-    log_weights, first = np.log(start_weights(periods)), 0
+    """`log_ratios` gives the evidence of a change from each period of a window to its last.
+
+    After a detection, half of the weight goes to the change going on.
+    """
+    weights, first = start_weights(periods), 0
     for now in range(periods):
         window = slice(first, now + 1)
-        terms = log_ratios(window) + log_weights[window]
+        terms = log_ratios(window) + np.log(weights[: now + 1 - first])
         if np.logaddexp.reduce(terms) >= -math.log(alpha):
             yield Detection(first + int(terms.argmax()), now)
-            first = now + 1
+            weights, first = start_weights(periods) / 2, now + 1
+            weights[0] += 1 / 2

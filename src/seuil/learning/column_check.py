@@ -5,13 +5,13 @@ The rules are seuil's own heuristics. `python -m benchmarks training stops` meas
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from scipy.special import bdtrc
 
+from seuil.core.result import Described, record
 from seuil.core.threads import blocks
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.encoding import Column, Encoding, Selected
@@ -31,29 +31,18 @@ _WIDTHS, _LEAST_DAYS = 2, 3653
 _SPARSE = 0.25
 
 
-@dataclass(frozen=True)
-class Mismatch:
+@record
+class Mismatch(Described):
     """`count` of a column's `rows` are unlike those of training, in the way that `code` names."""
 
+    _topic = "column_check"
     column: str
     code: Code
     count: int
     #: All the rows for "missing" and "unreadable"; else those whose values were compared.
     rows: int
     #: What training had: the share of missing values, the typical size, or the bulk's two ends.
-    expected: str
-
-    @property
-    def message(self) -> str:
-        """One sentence that names the column."""
-        found = {
-            "unreadable": "cells are spreadsheet errors such as #REF!; training had {} missing",
-            "missing": "values are missing, against {} in training",
-            "unit": "values are far from the usual size in training, about {}, as in another unit",
-            "range": "values lie far outside the range of training, about {}",
-            "dates": "dates lie far outside those of training, about {}",
-        }[self.code].format(self.expected)
-        return f'In column "{self.column}", {self.count:,} of {self.rows:,} {found}.'
+    expected: tuple[float, ...]
 
 
 class ColumnCheck:
@@ -148,12 +137,9 @@ def _exceeds(count: Ints, total: Ints, ordinary: Floats | float, far: Floats | f
 def _mismatch(column: Column, code: Code, count: int, total: int) -> Mismatch:
     summary = column.summary
     assert summary
-    expected = f"{summary.missing:.0%}"
-    if code == "unit":
-        expected = f"{column.typical:,.10g}"
+    expected: tuple[float, ...] = (summary.missing,)
+    if code == "unit" and column.typical is not None:
+        expected = (column.typical,)
     elif code == "range" and summary.bulk:
-        ends = [f"{end:,.10g}" for end in summary.bulk]
-        if column.kind == "date":
-            code, ends = "dates", [str(np.datetime64(int(end), "D")) for end in summary.bulk]
-        expected = " to ".join(ends)
+        code, expected = "dates" if column.kind == "date" else code, tuple(summary.bulk)
     return Mismatch(column.name, code, count, total, expected)

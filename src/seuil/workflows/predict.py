@@ -15,6 +15,7 @@ import polars as pl
 
 from seuil.core.arrays import factorize, numbers, refuse_missing
 from seuil.core.errors import InputError
+from seuil.core.result import Described
 from seuil.core.thresholds import flag, keep_highest
 from seuil.core.types import Array, Bools, PathName
 from seuil.decision.choice import Choice
@@ -74,8 +75,8 @@ class Prediction:
     #: The columns with no value on any row, and the rows with none in any column.
     empty_columns: list[str] = field(default_factory=list)
     empty_rows: int = 0
-    #: A sentence for each column that is far from what set the rule.
-    shifts: list[str] = field(default_factory=list)
+    #: Each column that is far from what set the rule.
+    shifts: list[Described] = field(default_factory=list)
 
 
 class _ModelScores:
@@ -122,8 +123,8 @@ class _ModelScores:
             if name in done.empty_columns and (done.unknown[name] or not missing.all()):
                 done.empty_columns.remove(name)
 
-    def shifts(self) -> list[str]:
-        return [mismatch.message for mismatch in self._check.mismatches()]
+    def shifts(self) -> list[Described]:
+        return [*self._check.mismatches()]
 
 
 def _cells(table: Table, name: str, column: Column) -> pl.Series:
@@ -150,12 +151,9 @@ class _GivenScores:
         self._check.add(scores)
         return scores
 
-    def shifts(self) -> list[str]:
-        how, name = self._check.mismatch(), self.wanted[0]
-        scale = (
-            f'The scores in column "{name}" are on another scale than those that set the threshold'
-        )
-        return [] if how is None else [f"{scale}: {how}."]
+    def shifts(self) -> list[Described]:
+        found = self._check.mismatch(self.wanted[0])
+        return [] if found is None else [found]
 
 
 class _Batch(NamedTuple):
@@ -214,7 +212,7 @@ def predict_files(
             yield _Batch(frame, flags, scores[kept], units)
         done.shifts = scorer.shifts()
         if done.shifts and not allow_shift:
-            raise InputError(" ".join([*done.shifts, _GO_ON]))
+            raise InputError(" ".join([*(shift.message for shift in done.shifts), _GO_ON]))
 
     def flagged() -> Iterator[pl.DataFrame]:
         for batch in batches() if at_most is None else _capped(batches(), at_most, done):

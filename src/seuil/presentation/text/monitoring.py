@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from seuil.diagnosis.monitoring import Alarm, Watch, WatchedPeriod
+from seuil.diagnosis.alarms import Alarm
+from seuil.diagnosis.monitoring import Watch, WatchedPeriod
 from seuil.diagnosis.score_shift import LARGE_PSI
 from seuil.presentation.text import periods
 from seuil.presentation.text.sentences import goal_in_words, sentence
@@ -70,10 +71,12 @@ def limits(watch: Watch, words: Words) -> list[str]:
     counts = {
         "waiting": sum(not period.labelled for period in watch.periods),
         "alerts-only": sum(bool(p.labelled) and p.point is None for p in watch.periods),
+        "some-alerts": sum(0 < p.labelled_flagged < 0.9 * (p.flagged or 0) for p in watch.periods),
         "no-forecast": not (watch.has_forecast or watch.goal.floors),
     }
     if counts["waiting"] == len(watch.periods):
-        return [words("monitoring.no-labels")]
+        counts = {"no-labels": True}
+    counts["all-flagged"] = all(period.flagged == period.rows for period in watch.periods)
     return [words(f"monitoring.{key}", count=count) for key, count in counts.items() if count]
 
 

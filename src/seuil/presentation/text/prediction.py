@@ -1,10 +1,12 @@
-"""What `seuil predict` says once it has written its file."""
+"""What `seuil predict` says: how the rows are unlike those that set the rule, and what it wrote."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from seuil.core.errors import printable
+from seuil.diagnosis.score_shift import OtherScale
+from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words
 from seuil.tables.header import quoted
 
@@ -14,9 +16,17 @@ if TYPE_CHECKING:
     from seuil.workflows.predict import Prediction
 
 
+@sentence.register
+def _other_scale(found: OtherScale, words: Words) -> str:
+    how = words(f"prediction.scale-{found.code}", **found.values)
+    return words("prediction.scale", column=found.column, how=how, low=found.low, high=found.high)
+
+
 def prediction_in_words(done: Prediction, path: Path, words: Words) -> list[str]:
     """A line for each thing worth knowing, then the outcome."""
-    lines = [words("prediction.shift", text=printable(text)) for text in done.shifts]
+    lines = [
+        words("prediction.shift", text=printable(sentence(each, words))) for each in done.shifts
+    ]
     lines += [
         words("prediction.renamed", usual=usual, name=name)
         for usual, name in done.names.items()
