@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from seuil.dvf.data.cells import plain_words
+from seuil.dvf.data.cells import cardinal, plain_words
 
 
 def _variants(table: str) -> dict[str, str]:
@@ -85,7 +85,7 @@ def _name(text: str) -> _Name:
     words = plain_words(_ASIDE.sub("", text).lower().replace("rond point", "rpt"))
     way = _WAYS[words.pop(0)] if len(words) > 1 and words[0] in _WAYS else ""
     article = words[0] if words and words[0] in _ARTICLES else ""
-    plain = (re.sub(r"^0*(\d+)(?:er|ere|e|eme)?$", r"\1", word) for word in words)
+    plain = map(cardinal, words)
     return _Name(way, tuple(_SPELLINGS.get(w, w) for w in plain if w not in _ARTICLES), article)
 
 
@@ -110,7 +110,8 @@ def _readings(address: str, commune: str) -> Iterator[tuple[str | None, str]]:
     # A comma after the number breaks nothing.
     joined = re.sub(rf"(^|,)({_NUMBER}),", r"\1\2 ", ",".join(" ".join(p) for p in parts if p))
     town = " " + " ".join(plain_words(commune))
-    lines = dict.fromkeys(x for line in joined.split(",") for x in (line, line.removesuffix(town)))
+    in_town = re.compile(rf"(?: a)?{town}(?: france)?$")
+    lines = dict.fromkeys(x for line in joined.split(",") for x in (line, in_town.sub("", line)))
     # Beside a street, the name of a residence or a hamlet is no second chance.
     with_way = [(line, found) for line in lines if (found := _WITH_WAY.search(line))]
     numbered = [line for line, found in with_way if found["number"] or not found.start()]

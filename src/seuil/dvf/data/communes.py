@@ -8,7 +8,7 @@ from importlib.resources import files
 import polars as pl
 from rapidfuzz import fuzz, process
 
-from seuil.dvf.data.cells import plain_words
+from seuil.dvf.data.cells import cardinal, plain_words
 
 _FILLERS = {"le", "la", "les", "l", "arrondissement", "arr", "cedex"}
 _SHORT = {"st": "saint", "ste": "sainte", "s": "sur"}
@@ -24,7 +24,7 @@ def _spelling(name: str) -> str:
     >>> _spelling("Paris 2e Arrondissement"), _spelling("PARIS 02")
     ('paris 2', 'paris 2')
     """
-    words = (re.sub(r"^0*(\d+)(?:er|e|eme)?$", r"\1", word) for word in plain_words(name))
+    words = map(cardinal, plain_words(name))
     return " ".join(_SHORT.get(word, word) for word in words if word not in _FILLERS)
 
 

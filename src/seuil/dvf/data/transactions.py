@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.dvf.data.cells import PLAUSIBLE, check_range, plain_words
+from seuil.dvf.data.cells import PLAUSIBLE, plain_words
 from seuil.dvf.data.integrity import copies, refuse_doubled, refuse_sorted
 from seuil.dvf.data.layouts import (
     BOOLEANS,
@@ -20,6 +20,7 @@ from seuil.dvf.data.layouts import (
     recognise,
 )
 from seuil.tables.columns import as_text
+from seuil.tables.header import quoted
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.io.source import Source
 from seuil.tables.io.table import Table
@@ -142,7 +143,7 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
         if field in NUMBERS:
             values = table.numbers(name).cast(dtype)
             if field in PLAUSIBLE:
-                check_range(table, name, values, *PLAUSIBLE[field])
+                _check_range(table, name, values, *PLAUSIBLE[field])
             return values
         if field in BOOLEANS:
             return table.booleans(name)
@@ -153,6 +154,16 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
         return _natures(text) if field == "nature" else text
 
     return pl.DataFrame({field: read(field) for field in fields})
+
+
+def _check_range(table: Table, column: str, values: pl.Series, low: int, high: int) -> None:
+    if len(rows := (~values.is_between(low, high)).arg_true()):
+        cell = quoted([table.text(column)[rows[0]]])
+        others = f", the first of {len(rows):,} such cells" if len(rows) > 1 else ""
+        raise InputError(
+            f'{table.locate(rows[0])}, column "{column}" holds {cell}{others}. '
+            f"It must be from {low:,} to {high:,}: correct or empty the cell."
+        )
 
 
 def _natures(text: pl.Series) -> pl.Series:

@@ -19,7 +19,8 @@ FEATURES_VERSION = 2
 """Stored in a model file, which needs its features computed as they were when it was trained.
 
 Version 1 left rounding residues (4e-16) where a feature is zero, and its trees split on them. They
-are kept for those models, and are the same on every processor since `Market` does without BLAS.
+are kept for those models, as zeros would move scores by 0.05. No kernel of BLAS or NumPy changes
+them; the C library's `log` and `pow` can, which moves a score by about 0.0001.
 Its expected reference also counts the outliers that a commune's mean now leaves out.
 """
 

@@ -6,7 +6,7 @@ recognised.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -29,13 +29,24 @@ from seuil.presentation.text.words import Words
 _ROUGH_KM = (0.3, 0.5, 1, 2, 3, 5, 10)
 
 
+class _CachedWords(Words):
+    """A thousand sheets ask for the same few thousand phrases, 90,000 times."""
+
+    def __init__(self, lang: str) -> None:
+        super().__init__(lang)
+        self._phrase = cache(super().__call__)
+
+    def __call__(self, key: str, /, **values: Any) -> str:
+        return self._phrase(key, **values)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class _Sheets(Page):
     values: Values
 
     @cached_property
     def html(self) -> str:  # type: ignore[override]
-        words, homes = Words(self.lang), self.values._homes.to_dicts()
+        words, homes = _CachedWords(self.lang), self.values._homes.to_dicts()
         sold = self.values._comparables.rows_by_key("row", named=True)
         text = (files(__package__) / "sheets.html").read_text("utf-8")
         template: jinja2.Template = jinja2.Template(
