@@ -27,6 +27,8 @@ STREETS = Streets("Nantes", [(name, name) for name in NAMES])
         ("Résidence Les Pins, bât. B, 3 r. des Lilas - Appt 12", "3", "RUE DES LILAS"),
         ("Résidence Les Pins", None, "RES LES PINS"),
         ("12-14 avenue des lilas Nantes", "12", "AV DES LILAS"),
+        ("12 avenue des lials à Nantes", "12", "AV DES LILAS"),
+        ("3 rue des Lilas Nantes France", "3", "RUE DES LILAS"),
         ("rue des Lilas 5", "5", "RUE DES LILAS"),
         ("2 rue Hugo", "2", "RUE VICTOR HUGO"),
         ("2 Victor Hugo", "2", "RUE VICTOR HUGO"),

@@ -30,6 +30,10 @@ def test_the_page_tells_the_study_and_no_single_sale(study, lang, phrases):
     assert not re.search(r"simulated-\d|\d{8}AB\d{4}|RUE D|47[.,]\d{4}\b", page)
 
 
+def test_the_share_below_the_market_is_not_read_as_that_of_outliers(study):
+    assert re.search(r"that month\. Over all the files[^.]*\. That mean", study.report().html)
+
+
 def test_buyer_and_agency_come_first_and_are_presets(study):
     page = study.report().html
     assert page.index("A hurried buyer") < page.index('class="decision')

@@ -31,6 +31,8 @@ NUMBERS = {
 }
 BOOLEANS = {"off_plan", "auction"}
 
+KM_PER_DEGREE = 111.0
+
 SALE: dict[str, type[pl.DataType]] = {
     "id": pl.String,
     "date": pl.Date,

@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 
 from seuil.dvf.data.addresses import Streets
 from seuil.dvf.data.communes import Communes
-from seuil.dvf.data.layouts import SALE, department_of
+from seuil.dvf.data.layouts import KM_PER_DEGREE, SALE, department_of
 from seuil.dvf.data.listings import note
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
@@ -25,9 +25,8 @@ PRECISION = (
 )
 """How well a home is located, for a model: by what, and how scattered its street's sales are."""
 
-_KM_PER_DEGREE = 111.0
-_EAST = pl.col("longitude") * _KM_PER_DEGREE * pl.col("latitude").median().radians().cos()
-KM = (_EAST.over("department").alias("x"), (pl.col("latitude") * _KM_PER_DEGREE).alias("y"))
+_EAST = pl.col("longitude") * KM_PER_DEGREE * pl.col("latitude").median().radians().cos()
+KM = (_EAST.over("department").alias("x"), (pl.col("latitude") * KM_PER_DEGREE).alias("y"))
 """Positions on a flat map of each département."""
 
 _STREET = ["commune", "street"]
@@ -63,7 +62,7 @@ def as_random_listings(homes: pl.DataFrame, random: np.random.Generator) -> pl.D
 def km_between(suffix: str) -> pl.Expr:
     """From a row's position to the one in the columns whose names end with `suffix`."""
     east, north = (pl.col(axis) - pl.col(axis + suffix) for axis in POSITION)
-    return _KM_PER_DEGREE * ((east * pl.col("latitude").radians().cos()) ** 2 + north**2).sqrt()
+    return KM_PER_DEGREE * ((east * pl.col("latitude").radians().cos()) ** 2 + north**2).sqrt()
 
 
 def without_strays(sales: pl.DataFrame) -> pl.DataFrame:
@@ -100,9 +99,7 @@ def locate(homes: pl.DataFrame, sales: pl.DataFrame, known: Any = None) -> pl.Da
         *_STREET,
         "known",
         *(running_mean(pl.col(axis)).alias(f"{axis}_street") for axis in POSITION),
-        street_km=(_KM_PER_DEGREE * sum(map(variance, POSITION), pl.lit(0)).clip(0).sqrt()).round(
-            2
-        ),
+        street_km=(KM_PER_DEGREE * sum(map(variance, POSITION), pl.lit(0)).clip(0).sqrt()).round(2),
         section=leading.over("id"),
         on_street=True,
     )

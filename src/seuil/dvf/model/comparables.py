@@ -10,13 +10,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from seuil.dvf.data.label import OUTLIER_RATIO, Label
+from seuil.dvf.data.layouts import KM_PER_DEGREE
 from seuil.dvf.model.homes import Floats, Homes
 from seuil.dvf.model.market import SHRINKAGE, Market, decay
 
 Columns = Iterator[tuple[str, Floats]]
 
 _NEIGHBOURS = 30
-_KM_PER_DEGREE = 111.0
 # For likeness, this many km count as much as a factor of e in surface, and in land.
 _KM_PER_SIZE, _KM_PER_LAND = 2.0, 0.7
 _RECENT = 4  # the half-life of a trend, in months
@@ -134,7 +134,7 @@ def _nearest(
         )
         if len(known) < _NEIGHBOURS or not len(asking):
             continue
-        km = _KM_PER_DEGREE * np.array([np.cos(np.radians(sales.position[known[0], 1])), 1])
+        km = KM_PER_DEGREE * np.array([np.cos(np.radians(sales.position[known[0], 1])), 1])
         usual_land = sales.land[known].mean()
         here, there = (
             np.column_stack(

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 import polars as pl
 
 from seuil.dvf.data.label import FEWEST_SALES
+from seuil.dvf.data.layouts import KM_PER_DEGREE
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec
 from seuil.presentation.page import Table
@@ -17,7 +18,6 @@ _MOST_CELLS_ACROSS = 24  # so that each column has a letter
 # In degrees. Real files hold a few positions that are hundreds of km off, and overseas sales would
 # shrink the mainland to a dot.
 _FARTHEST_FROM_COMMUNE, _FARTHEST_FROM_CENTRE = 0.5, 10
-_KM_PER_DEGREE = 111.0
 _TOWNS_NAMED = 6
 _PALEST = "#f4f1ea"
 
@@ -72,8 +72,8 @@ def _placed(tested: pl.DataFrame) -> pl.DataFrame:
         "below_market",
         "score",
         pl.col("commune").cast(pl.String),
-        x=pl.col("longitude") * latitude.median().round().radians().cos() * _KM_PER_DEGREE,
-        y=latitude * _KM_PER_DEGREE,
+        x=pl.col("longitude") * latitude.median().round().radians().cos() * KM_PER_DEGREE,
+        y=latitude * KM_PER_DEGREE,
     )
 
 
