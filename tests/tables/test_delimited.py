@@ -211,6 +211,10 @@ def test_stray_quotes_are_seen_whatever_they_swallow(save, rows):
         read_table(save(f'shop,y,s\nA,1,0.9\n"B,0,0.8\n{rows}C",0,0.1\nD,0,0.3\n'))
 
 
+def test_a_sparse_row_that_equals_a_sum_by_chance_is_a_row(save):
+    assert len(read_table(save("id,lots,x,y\n" + ",1,,\n" * 5 + ",5,,\n,2,,\n"))) == 7
+
+
 def test_a_company_named_total_is_a_row(save):
     assert len(read_table(save(SALES + "Total,14,0.2\n"))) == 9
     assert len(read_table(save("name,pumps,sales\nA,1,50\nB,2,70\nTotal,3,60\n"))) == 3

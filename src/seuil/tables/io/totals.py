@@ -36,7 +36,8 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
     for chunk in chunks:
         said = pl.DataFrame([as_text(chunk.frame[name]).str.contains(_WORD) for name in headings])
         worded = said.max_horizontal().fill_null(False).to_numpy()
-        rows = np.flatnonzero(worded | said.to_series().is_null().to_numpy())
+        is_last = np.arange(len(worded)) == len(worded) - 1
+        rows = np.flatnonzero(worded | (is_last & said.to_series().is_null().to_numpy()))
         values = np.column_stack(list(_numbers(chunk)))
         for skipped, total in zip((worded, np.zeros_like(worded)), sums, strict=True):
             terms = np.where(skipped[:, np.newaxis] | ~np.isfinite(values), 0, values)
@@ -61,10 +62,11 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
 def _headings(source: Source, anywhere: bool) -> list[str]:
     """The columns that have the word in the first or last rows or, if `anywhere`, among the first.
 
-    A last row that is mostly blank may be a total with no word.
+    A last row that is mostly blank, under a filled first column, may be a total with no word.
     """
     places = {at for row in source.edge_rows for at, c in enumerate(row) if re.search(_WORD, c)}
-    if any(not row[0] and 2 * row.count("") >= len(row) for row in source.edge_rows[-1:]):
+    blank = (not row[0] and 2 * row.count("") >= len(row) for row in source.edge_rows[-1:])
+    if any(blank) and source.edge_rows[0][0]:
         places.add(0)
     worded = [n for at, n in enumerate(source.fields) if at in places and n in source.header]
     if worded or not anywhere:
