@@ -14,7 +14,7 @@ import pytest
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.tables.io import excel
-from seuil.tables.io.outputs import check_outputs
+from seuil.tables.io.paths import check_outputs
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.io.write import Written, write_table
 

@@ -62,7 +62,7 @@ def evaluate(
     """
     from seuil.decision.parsing import parse_confidence, parse_goal, parse_threshold
     from seuil.presentation.text.words import Words
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.options import ReadOptions
     from seuil.workflows.assessment import AssessmentOptions
     from seuil.workflows.evaluate import Roles, assess_files

@@ -49,7 +49,7 @@ def monitor(
     """
     from seuil.presentation.text.monitoring import print_watch, watch_document
     from seuil.presentation.text.words import Words
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.options import ReadOptions
     from seuil.workflows.monitor import monitor_files
 

@@ -24,7 +24,7 @@ def column(flag: str, help: str) -> object:
 
 def _page(path: Path | None) -> Path | None:
     if path is not None:
-        from seuil.tables.io.outputs import check_page_name
+        from seuil.tables.io.paths import check_page_name
 
         check_page_name(path)
     return path

@@ -54,7 +54,7 @@ def predict(
     from seuil.decision.parsing import parse_threshold
     from seuil.presentation.text.prediction import prediction_in_words
     from seuil.presentation.text.words import Words
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
     from seuil.workflows.predict import predict_files

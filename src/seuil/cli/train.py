@@ -62,7 +62,7 @@ def train(
       seuil train customers.csv --label churned --model churn.seuil --goal precision=0.7
     """
     from seuil.decision.parsing import parse_confidence, parse_goal
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
 
     aim = parse_goal("f1" if goal is None else goal, parse_confidence(confidence))
     check_outputs([model, report], files)

@@ -20,7 +20,7 @@ from seuil.decision.search import Search
 from seuil.diagnosis.periods import ALPHA, NO_ROWS, Pair, PeriodRows, floor_counts
 from seuil.diagnosis.score_shift import LARGE_PSI, SHARE_FACTOR, Reference
 from seuil.diagnosis.watched_rows import WatchedRows
-from seuil.inference.design_effect import _slopes
+from seuil.inference.design_effect import metric_slopes
 from seuil.inference.intervals import cells_at
 from seuil.inference.proportions import WeightedCount, proportion_interval
 from seuil.inference.sequential import Detection, proportion_falls, rate_change, start_weights
@@ -130,7 +130,7 @@ def performance_alarms(watched: WatchedRows, choice: Choice) -> Iterator[Alarm]:
             continue
         forecast, limit = (float(metric(p)) for p in (expected.point, OperatingPoint(None, *worst)))
         if metric is value:
-            slopes = sign * _slopes(metric, worst[:, np.newaxis])[:, 0]
+            slopes = sign * metric_slopes(metric, worst[:, np.newaxis])[:, 0]
             counts, bound = {n: _gains_and_losses(parts[n], slopes, effect) for n in periods}, 0.5
         else:
             counts, bound = {n: parts[n].counts[name] for n in periods}, limit
@@ -173,7 +173,7 @@ def _least_favourable(choice: Choice, metric: Metric, sign: int, effect: float) 
     extra = np.array([1e-3, 1, 1, 1e-3]) * (uncertainty.largest_weights * 2)
     cells = expected.point.cells + extra
     variances = (uncertainty.squared_weights + extra**2) * effect
-    slopes = sign * _slopes(metric, cells[:, np.newaxis])[:, 0]
+    slopes = sign * metric_slopes(metric, cells[:, np.newaxis])[:, 0]
     if not (slopes.min() < 0 < slopes.max()):
         return None
     steps = slopes * variances / cells / math.sqrt(slopes**2 @ variances)

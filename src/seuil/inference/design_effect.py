@@ -76,11 +76,11 @@ def design_effect(
     by_group = np.stack([tp, fp, positives[-1] - tp, negatives[-1] - fp])
     cells = by_group.sum(axis=-1)
     squares = np.array(ranking.at_sorted(thresholds, "squared_weights").cells, dtype=np.float64)
-    slopes = _slopes(metric, cells)
+    slopes = metric_slopes(metric, cells)
     independent = (slopes**2 * squares).sum(axis=0)
     contributions = (slopes[..., np.newaxis] * by_group).sum(axis=0)
     # With no error in sight, nothing says how alike a group's rows are: assume the worst.
-    concerned = _slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
+    concerned = metric_slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
     worst = ratio(
         ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
         (concerned * squares).sum(axis=0),
@@ -94,7 +94,7 @@ def design_effect(
     return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
 
 
-def _slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
+def metric_slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
     """How the metric moves with each of the four cells."""
     nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
     nudged = cells + np.eye(4)[..., np.newaxis] * nudge

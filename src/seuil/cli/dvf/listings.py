@@ -54,7 +54,7 @@ def predict(
     from seuil.dvf.report.listings import print_ranking
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.words import Words
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
 
@@ -100,7 +100,7 @@ def value(
     from seuil.dvf.report.listings import print_values
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.words import Words
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
 

@@ -72,7 +72,7 @@ def study(
     from seuil.dvf.report.study import HomeWords, print_study, study_document
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
-    from seuil.tables.io.outputs import check_outputs
+    from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format, write_table
     from seuil.tables.options import ReadOptions
 

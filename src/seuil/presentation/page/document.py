@@ -34,7 +34,7 @@ from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.text.summary import best_in_words, rows_in_words
 from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
 from seuil.tables.columns import as_table, column_names
-from seuil.tables.io.outputs import check_page_name
+from seuil.tables.io.paths import check_page_name
 from seuil.workflows.assessment import METRICS_SHOWN, Assessment, AssessmentOptions, ModelAssessment
 
 #: Models shown in full, if they fit. The others have a row in the comparison.

@@ -4,7 +4,7 @@ from seuil.diagnosis.monitoring import Watch
 from seuil.presentation.charts.monitoring import watch_charts
 from seuil.presentation.page.blocks import Bullets, Section
 from seuil.presentation.page.document import Page
-from seuil.presentation.page.periods import period_table
+from seuil.presentation.page.sections import period_table
 from seuil.presentation.text import monitoring
 from seuil.presentation.text.periods import floors_in_words
 from seuil.presentation.text.sentences import sentence

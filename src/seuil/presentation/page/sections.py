@@ -7,17 +7,20 @@ from typing import Any
 
 import polars as pl
 
+from seuil.diagnosis.backtest import Backtest
 from seuil.evaluation.segments import Gap, Gaps, Segments
 from seuil.inference.contingency import MIN_ROWS
 from seuil.inference.intervals import Interval
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.overlay import models_chart
+from seuil.presentation.charts.periods import backtest_charts
 from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import DOUBTS
-from seuil.presentation.page.periods import backtest_section
 from seuil.presentation.text import summary
 from seuil.presentation.text.findings import findings_in_words, left_out_in_words
+from seuil.presentation.text.periods import Cells, backtest_cells, weight_in_words
+from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, decimals
 from seuil.tables.columns import as_table
 from seuil.tables.people import printable_cells, why_withheld
@@ -284,3 +287,23 @@ def _gaps_table(gaps: Gaps, words: Words) -> Table:
     names = ("highest", "lowest", "difference", "ratio")
     header = [words("summary.measure"), *(words(f"page.{name}") for name in names)]
     return Table(header, rows, words("page.gaps"))
+
+
+_MOST_PERIODS = 72
+
+
+def backtest_section(backtest: Backtest, words: Words) -> Section:
+    """Each period's figures, as charts and as a table."""
+    table = period_table(backtest_cells(backtest, words), backtest.weight_name, words, folded=True)
+    blocks = [sentence(backtest, words), *backtest_charts(backtest, words), table]
+    return Section(words("periods.section"), blocks)
+
+
+def period_table(cells: Cells, weight_name: str, words: Words, *, folded: bool) -> Table:
+    """The latest rows of a table of periods."""
+    header, rows = cells
+    caption = words(
+        f"periods.{'latest' if len(rows) > _MOST_PERIODS else 'title'}", count=_MOST_PERIODS
+    )
+    caption = ". ".join(filter(None, [caption, weight_in_words(weight_name, words)]))
+    return Table(header, rows[-_MOST_PERIODS:], caption, folded=folded)
