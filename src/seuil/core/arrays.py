@@ -140,7 +140,8 @@ def factorize(
 def _factorize_arrow(values: ArrayLike) -> tuple[Ints, list[Any]]:
     import polars as pl
 
-    series = pl.Series(values)
+    if (series := pl.Series(values)).dtype.is_nested():
+        raise TypeError(series.dtype)
     others = series.ne_missing(series[:1])
     if others.any():
         pair = series[[0, others.arg_max() or 0]]

@@ -118,7 +118,7 @@ class _BinnedRanking(Ranking):
 
 
 class EngineVariances:
-    """The variance of the difference in an area between any two models of one table, in one pass."""
+    """The variance of the difference in an area between any two models of a table, in one pass."""
 
     def __init__(self, models: Sequence[Summary], area: str) -> None:
         scored, bins = models[0].scored, models[0].layout.bins

@@ -21,6 +21,7 @@ from seuil.core.confusion import (
 )
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.ranking import CumulativeCounts, Ranking
+from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Result, record
 from seuil.core.thresholds import cast_thresholds, check_thresholds
 from seuil.core.types import Array, Seed, Values
@@ -45,6 +46,7 @@ _AT_A_THRESHOLD = (*METRICS, *LIKELIHOOD_RATIOS, "fbeta")
 _UNSEEN_RANK, _UNSEEN_LOSS = 0.35, 0.75
 _DRAWS = 8000
 _LOSS_BINS = 1024
+_KS_PROBES = 32
 
 
 @record
@@ -117,7 +119,7 @@ def interval(
     elif name == "partial_auc":
         max_fpr = 0.1 if max_fpr is None else max_fpr
         slopes = partial(influence.partial_roc_auc, max_fpr=max_fpr)
-        figure = _Area(ranking, areas.partial_roc_auc(max_fpr), slopes)
+        figure = _Area(ranking, areas.partial_roc_auc(max_fpr), slopes, truncated=True)
         scale = partial(areas.mcclish, max_fpr=max_fpr)
     elif name in ("brier", "ks"):
         figure = _Brier(ranking) if name == "brier" else _KolmogorovSmirnov(ranking)
@@ -204,8 +206,13 @@ def _quantiles(values: Array, levels: Values) -> Values:
 
 class _Area:
     def __init__(
-        self, ranking: Ranking, area: Area, slopes: Callable[..., influence.Influence]
+        self,
+        ranking: Ranking,
+        area: Area,
+        slopes: Callable[..., influence.Influence],
+        truncated: bool = False,
     ) -> None:
+        self._truncated = truncated
         self._ranking, self._area, self._slopes = ranking, area, slopes
         self._counts = ranking.cumulative_counts()
         self.estimate = measure_area(area, ranking)
@@ -233,14 +240,19 @@ class _Area:
         raised = tp_above + positive, tp + positive, fp_above, fp, grown, negatives
         lowered = tp_above, tp, fp_above + negative, fp + negative, positives, negatives + negative
         at_bottom = -self.estimate * positive / grown
-        return min(at_bottom, moved(*lowered)), moved(*raised, added=positive / grown)
+        best = moved(*raised, added=positive / grown)
+        if self._truncated and negatives > negative:
+            # One negative at the top can fill the range, and then no slope shows its effect.
+            fewer = (np.maximum(cell - negative, 0) for cell in (fp_above, fp))
+            best = max(best, moved(tp_above, tp, *fewer, positives, negatives - negative))
+        return min(at_bottom, moved(*lowered)), best
 
     def resample(self, count: int, rng: Seed) -> Array:
         return resample_area(self._ranking, self._area, count, rng, len(self._counts.tp))
 
 
 class _KolmogorovSmirnov:
-    """seuil's own bounds: those of the widest gap, the lower one at a level set for its search."""
+    """seuil's own bounds: those of the gaps, the lower one at a level set for their search."""
 
     def __init__(self, ranking: Ranking) -> None:
         self._ranking = ranking
@@ -250,26 +262,36 @@ class _KolmogorovSmirnov:
         ranking = self._ranking
         ahead, behind = areas.distribution_gaps(ranking.cumulative_counts())
         inverted = behind.max() > ahead.max()
-        index = int((behind if inverted else ahead).argmax())
-        threshold = ranking.thresholds[index].item()
-        if inverted:  # the gap is widest just above that score
-            threshold = (
-                threshold + 1 if isinstance(threshold, int) else math.nextafter(threshold, math.inf)
-            )
-        rates = proportion_counts(ranking, ("recall", "specificity"), threshold, alpha).values()
-        sides = [rate[::-1] if inverted else rate for rate in rates]
+        gaps = behind if inverted else ahead
+        # The population's widest gap may be at another threshold, where the bounds are wider.
+        spaced = np.linspace(0, len(gaps) - 1, _KS_PROBES).astype(np.intp)
+        index = np.append(gaps.argmax(), spaced)
 
-        def margin(level: float, sign: int) -> float:
-            pairs = (side[::sign] for side in sides)
-            gaps = (
+        def points(what: Measure) -> OperatingPoint:
+            counts = ranking.cumulative_counts(what).only(index)
+            above = counts._replace(tp=counts.tp_above, fp=counts.fp_above)
+            return (above if inverted else counts).points()
+
+        cells = Cells.of(points("weights"), points("squared_weights"), ranking.largest_weights)
+        widest, rates = ranking.thresholds[index[0]].item(), []
+        for name in ("recall", "specificity"):
+            rate = _clustered(cells, ranking, widest, attrgetter(name), alpha).proportion(name)
+            rates.append(rate[::-1] if inverted else rate)
+
+        def margins(level: float, sign: int) -> Array:
+            pairs = (rate[::sign] for rate in rates)
+            ends = (
                 a.weights / (a.weights + b.weights) - lower_bound(a, b, level) for a, b in pairs
             )
-            return math.hypot(*gaps)
+            return np.asarray(np.hypot(*ends))
 
         # The tail of the widest gap of a Brownian bridge, in standard errors at its middle.
         searched = special.ndtr(-math.sqrt(2 * math.log(2 / alpha)))
-        low, high = self.estimate - margin(searched, 1), self.estimate + margin(alpha, -1)
-        return max(low, 0), min(high, 1), "mover"
+        low, high = (
+            self.estimate - margins(searched, 1)[0],
+            (gaps[index] + margins(alpha, -1)).max(),
+        )
+        return max(low, 0), min(max(high, self.estimate), 1), "mover"
 
     def resample(self, count: int, rng: Seed) -> Array:
         def widest(counts: CumulativeCounts) -> Array:

@@ -45,7 +45,7 @@ class WeightedCount(NamedTuple):
         return WeightedCount(self.weights, self.squared_weights * effect, self.unit * effect)
 
     def gamma(self, extra_rows: int = 0) -> tuple[Values, Values]:
-        """Shape and scale of the gamma distribution that stands for the count, with `extra_rows` added."""
+        """Shape and scale of the count's gamma distribution, with `extra_rows` added."""
         weights = np.add(self.weights, extra_rows * self.unit, dtype=np.float64)
         squared_weights = self.squared_weights + extra_rows * self.unit**2
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -194,7 +194,7 @@ class Ranking:
     def _unweighted_counts(
         self, block: slice, what: Measure = "weights"
     ) -> tuple[Array, CumulativeCounts]:
-        """The thresholds and counts of a block of unweighted positives, whose ranks are their counts."""
+        """Thresholds and counts for a block of unweighted positives, whose ranks are counts."""
         scores, positives = self.positives.ascending[block], len(self.positives)
         thresholds = distinct(scores)
         fp_above, fp, negatives = self.negatives.tail_sums(thresholds, what)

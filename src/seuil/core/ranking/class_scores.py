@@ -22,7 +22,7 @@ _PARTS = 4
 
 
 class TailSums(NamedTuple):
-    """For ascending thresholds, how much lies strictly `above` each and how much is `reaching` it."""
+    """For ascending thresholds, the sums strictly `above` each and `reaching` it."""
 
     above: Array
     reaching: Array

@@ -43,7 +43,7 @@ def split(positive: Bools, column: Array) -> tuple[Array, Array]:
 
 def split_unordered(positive: Bools, column: Array) -> tuple[Array, Array]:
     """As `split`, in any order. Rare positives are swapped to the end of one plain copy."""
-    count = int(np.count_nonzero(positive))
+    column, count = np.asarray(column), int(np.count_nonzero(positive))
     if len(column) <= BLOCK // 8 or count > len(column) // 8:
         return split(positive, column)
     copy, end = np.empty(len(column), column.dtype), len(column) - count
