@@ -147,7 +147,9 @@ def test_spark_ml_probabilities_are_accepted(spark, monkeypatch, whole_rows):
     from pyspark.sql.functions import array, col
 
     monkeypatch.setattr("seuil.evaluation.frames.WHOLE_ROWS", whole_rows)
-    frame = spark.createDataFrame(pl.DataFrame({"label": Y, "s": S}).to_pandas()).withColumns(
+    frame = spark.createDataFrame(
+        pl.DataFrame({"label": Y, "s": S}).rows(), ["label", "s"]
+    ).withColumns(
         {
             "probability": array_to_vector(array(1 - col("s"), col("s"))),
             "rawPrediction": array_to_vector(array(-col("s"), col("s"))),
