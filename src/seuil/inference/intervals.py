@@ -311,8 +311,11 @@ class _Brier:
 
     def bounds(self, alpha: float, rng: Seed) -> Bounds:
         total = sum(class_.total() for class_ in self._ranking.classes)
-        influences = [(loss - self.estimate) / total for loss in self._losses()]
-        variance = variance_of_entries(self._ranking, influences)
+
+        def influence(positive: bool, scores: Array) -> Array:
+            return np.asarray((losses.brier(scores, positive) - self.estimate) / total)
+
+        variance = variance_of_entries(self._ranking, influence)
         weight = max(self._ranking.largest_weights)
         step = weight / (total + weight)
         down, up = -self.estimate * step, (1 - self.estimate) * step

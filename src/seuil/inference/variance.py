@@ -1,5 +1,6 @@
 """Variances of areas and losses, and the bounds that follow for a figure between 0 and 1."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy import special
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.ranking.lookup import locate
-from seuil.core.types import Floats, Values
+from seuil.core.threads import BLOCK, blocks, thread_map
+from seuil.core.types import Array, Floats, Values
 from seuil.inference.design_effect import (
     cluster_variance,
     skewness,
@@ -36,19 +38,33 @@ def pooled(variances: Floats, sizes: Floats) -> Variance:
     return Variance(total, 1 / float(((unbiased / total) ** 2 / df).sum()) if total else np.inf)
 
 
-def variance_of_entries(ranking: Ranking, influences: list[Floats]) -> Variance:
-    """The variance of a figure, from the influence of each entry of the two classes."""
-    pairs = list(zip(ranking.classes, influences, strict=True))
-    variances = [
-        _weighted(class_.measure("squared_weights"), influence**2).sum()
-        for class_, influence in pairs
-    ]
-    independent = pooled(np.array(variances), ranking.effective_sizes)
+def variance_of_entries(ranking: Ranking, influence: Callable[[bool, Array], Floats]) -> Variance:
+    """The variance of a figure, given the influence of any scores of the positives or negatives."""
+    count = 1 + max(
+        (int(c.groups.max(initial=0)) for c in ranking.classes if c.groups is not None), default=0
+    )
+
+    def add_up(class_: ClassScores) -> tuple[float, Floats]:
+        squared, positive = class_.measure("squared_weights"), class_ is ranking.positives
+
+        def of_block(block: slice) -> tuple[float, Floats]:
+            values = influence(positive, class_.scores[block])
+            variance = float(_weighted(squared, block, values**2).sum())
+            if class_.groups is None:
+                return variance, np.zeros(1)
+            terms = _weighted(class_.weights, block, values)
+            return variance, np.bincount(class_.groups[block], terms, count).astype(np.float64)
+
+        # Each block of grouped rows gives a sum for every group, so they are taken in one.
+        size = len(class_) + 1 if ranking.grouped else BLOCK
+        parts = thread_map(of_block, blocks(len(class_), size), len(class_))
+        return sum(part for part, _ in parts), sum((part for _, part in parts), np.zeros(count))
+
+    variances, by_group = zip(*map(add_up, ranking.classes), strict=True)
+    independent = pooled(np.array(variances, dtype=np.float64), ranking.effective_sizes)
     if not ranking.grouped:
         return independent
-    count = 1 + max(int(s.groups.max(initial=0)) for s in ranking.classes if s.groups is not None)
-    by_group = sum(_by_group(class_, influence, count) for class_, influence in pairs)
-    return clustered(np.asarray(by_group), independent, ranking.independent_units)
+    return clustered(by_group[0] + by_group[1], independent, ranking.independent_units)
 
 
 def clustered(contributions: Floats, independent: Variance, units: float) -> Variance:
@@ -65,25 +81,17 @@ def clustered(contributions: Floats, independent: Variance, units: float) -> Var
     return Variance(largest, min(float(df), units - 1), float(skewness(contributions)))
 
 
-def _by_group(class_: ClassScores, influence: Floats, count: int) -> Floats:
-    assert class_.groups is not None
-    return np.bincount(class_.groups, _weighted(class_.weights, influence), count).astype(
-        np.float64
-    )
-
-
-def _weighted(weights: Floats | None, values: Floats) -> Floats:
-    return values if weights is None else weights * values
+def _weighted(weights: Floats | None, block: slice, values: Floats) -> Floats:
+    return values if weights is None else weights[block] * values
 
 
 def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
     """The variance of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
     if ranking.grouped:
-        entries = [
-            cells[locate(ranking.thresholds, class_.scores)]
-            for class_, cells in zip(ranking.classes, influence, strict=True)
-        ]
-        return variance_of_entries(ranking, entries)
+        return variance_of_entries(
+            ranking,
+            lambda positive, scores: influence[not positive][locate(ranking.thresholds, scores)],
+        )
     squared_weights = cell_amounts(ranking.cumulative_counts("squared_weights"))
     variances = [
         (s[::-1] * cells**2).sum() for s, cells in zip(squared_weights, influence, strict=True)

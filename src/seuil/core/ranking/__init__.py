@@ -75,6 +75,7 @@ class Ranking:
         self.weightless = weightless
         self._thresholds: Array | None = None
         self._cumulative: dict[Measure, CumulativeCounts] = {}
+        self._latest: dict[Measure, tuple[str, OperatingPoint]] = {}
         self._every: tuple[Array, Array, Array] | None = None
 
     @classmethod
@@ -232,6 +233,15 @@ class Ranking:
     def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:
         """The confusion matrix at any threshold, or at each of an array of them."""
         given = check_thresholds(threshold)
+        if given.ndim:
+            return self._at(given, what)
+        # A table of intervals asks for the same threshold many times, and each costs a pass.
+        key, latest = repr(given.item()), self._latest.get(what)
+        if latest is None or latest[0] != key:
+            self._latest[what] = latest = key, self._at(given, what)
+        return latest[1]
+
+    def _at(self, given: Array, what: Measure) -> OperatingPoint:
         wanted, reachable = cast_thresholds(given.ravel(), self.positives.scores.dtype)
         thresholds, index = np.unique(wanted, return_inverse=True) if given.ndim else (wanted, [0])
         _, tp, _, fp, positives, negatives = self.cumulative_counts(what, thresholds)
