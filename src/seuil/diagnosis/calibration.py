@@ -264,11 +264,12 @@ class Calibration(Described):
         _, typical, model_based, empirical = (moments @ row @ row).T
         sandwich = pooled(empirical, ranking.effective_sizes)
         if ranking.grouped:
-            influences = [
-                (row[0] + row[1] * x) * (positive - special.expit(a + b * x))
-                for positive, x, _ in self._outcomes
-            ]
-            sandwich = variance_of_entries(ranking, influences)
+
+            def influence(positive: bool, scores: Array) -> Floats:
+                x = log_odds(scores)
+                return np.asarray((row[0] + row[1] * x) * (positive - special.expit(a + b * x)))
+
+            sandwich = variance_of_entries(ranking, influence)
         variance = max(sandwich.value * t_inflation(sandwich.df, alpha), model_based.sum())
         if ranking.weighted:  # a sample often lacks its heaviest rows
             variance += max(typical * [c.largest_weight**2 / c.total() for c in ranking.classes])
@@ -276,8 +277,7 @@ class Calibration(Described):
 
     def _gamma_bounds(self, alpha: float) -> tuple[float, float]:
         ranking, estimate = self._ranking, self.observed_over_expected
-        positives, negatives = (c.scores.astype(np.float64, copy=False) for c in ranking.classes)
-        found = variance_of_entries(ranking, [1 - estimate * positives, -estimate * negatives])
+        found = variance_of_entries(ranking, lambda y, p: y - estimate * p.astype(np.float64))
         variance = found.value * t_inflation(found.df, alpha)
         if variance == math.inf:
             return 0.0, math.inf
