@@ -1,5 +1,7 @@
 """The list of commands, and how each way of ending becomes an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -52,6 +54,9 @@ def main() -> None:
     """Run the command that the arguments name."""
     # The matrices here are small, and starting the linear algebra library's threads is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A fifth of a short command would go to the garbage collector, during imports and at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("once", SeuilWarning)
