@@ -136,3 +136,20 @@ def test_floors_on_weights_or_groups_are_called_approximate():
 
 def test_a_floor_far_below_the_prevalence_is_met():
     assert seuil.evaluate(*oracle.simulated(2000)).choose(MinPrecision(0.0001)).point.recall == 1
+
+
+@pytest.mark.parametrize("design", ["heavy low", "heavy high"])
+def test_floors_hold_when_heavy_rows_score_differently(design):
+    broken = promises.broken_floors(population("bell", 0.2), 300, design, 300)
+    assert max(broken.values()) <= 0.1
+
+
+def test_large_amounts_among_low_scores_leave_a_precision_floor_within_reach():
+    rng = np.random.default_rng(3)
+    y = rng.random(30_000) < 0.04
+    s = rng.normal(size=len(y)) + 2 * y
+    amounts = rng.lognormal(4, 1.2, len(y))
+    choice = seuil.evaluate(y, s, sample_weight=amounts).choose(MinPrecision(0.6))
+    assert choice.met
+    flagged = s >= choice.threshold
+    assert np.average(y[flagged], weights=amounts[flagged]) >= 0.6

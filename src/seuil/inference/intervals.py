@@ -33,6 +33,7 @@ from seuil.inference.proportions import (
     WeightedCount,
     lower_bound,
     proportion_interval,
+    unseen_false_alarm,
 )
 from seuil.inference.variance import beta_bounds, variance_of_cells, variance_of_entries
 
@@ -230,7 +231,12 @@ class _Area:
     def _reach_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
         tp_above, tp, fp_above, fp, positives, negatives = self._counts
-        positive, negative = self._ranking.largest_weights
+        largest = self._ranking.largest_weights
+        squared = [class_.total("squared_weights") for class_ in self._ranking.classes]
+        positive, negative = (
+            largest[0],
+            unseen_false_alarm((positives, negatives), squared, largest),
+        )
         grown = positives + positive
 
         def moved(*counts: Values, added: float = 0) -> float:

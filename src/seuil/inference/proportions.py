@@ -71,7 +71,11 @@ class Cells(NamedTuple):
         cls, point: OperatingPoint, squared: OperatingPoint, largest: tuple[float, float]
     ) -> Cells:
         """From the sums of weights and of their squares, and each class's `largest` weight."""
-        units = (*largest, *largest)
+        sums = (point.positives, point.negatives), (squared.positives, squared.negatives)
+        # No row of a cell weighs more than the root of the cell's sum of squares.
+        seen = np.sqrt(np.maximum(squared.fp, 0))
+        alarm = np.minimum(np.maximum(seen, unseen_false_alarm(*sums, largest)), largest[1])
+        units = (largest[0], alarm, *largest)
         return cls(*map(WeightedCount, (1.0 * cell for cell in point.cells), squared.cells, units))
 
     def proportion(self, metric: str, beta: float = 1) -> tuple[WeightedCount, WeightedCount]:
@@ -98,6 +102,17 @@ PROPORTIONS = {
     "f1": ("tp", "fp fn"),
     "fbeta": ("tp", "fp fn"),
 }
+
+
+def unseen_false_alarm(sums: Values, squared: Values, largest: tuple[float, float]) -> Values:
+    """The weight to allow for in one more negative among the highest scores.
+
+    The heaviest of all the negatives would be far too much, as few of them score high. So this is
+    the positives' heaviest, at the negatives' scale: seuil's own heuristic, checked by simulation.
+    Each argument has the positives' figure, then the negatives'.
+    """
+    scale = ratio(1.0 * squared[1] * sums[0], 1.0 * squared[0] * sums[1])
+    return np.fmin(largest[0] * scale, largest[1])
 
 
 def _pooled(counts: list[WeightedCount]) -> WeightedCount:
