@@ -3,21 +3,14 @@
 Words: `scores`, `models`; and `small`, to leave out the largest inputs.
 """
 
-import tempfile
-from pathlib import Path
-
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
-from imblearn import over_sampling, under_sampling
-from imblearn.pipeline import make_pipeline
 from rapidstats import metrics as fast
 from scipy import stats
 from sklearn import metrics as sk
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import TunedThresholdClassifierCV, cross_val_predict
+from sklearn.model_selection import TunedThresholdClassifierCV
 
 import seuil
 from benchmarks.harness import race
@@ -163,44 +156,25 @@ def scores(sizes):
                 race(f"{name}, {rows:,} rows", ours, peers, tolerance=1e-6, seconds=0.3)
 
 
-def with_models(X, y, folder):
-    """Fitting the default model is timed on real tables, by `training tables`."""
-    linear, saved, pickled = LogisticRegression(), folder / "a.seuil", folder / "a.pkl"
-    ours = seuil.ThresholdClassifier().fit(X, y)
-    theirs = TunedThresholdClassifierCV(HistGradientBoostingClassifier(), scoring="f1").fit(X, y)
-    ours.save(saved)
-    joblib.dump(theirs, pickled)
+def with_models(X, y):
+    """The default model is timed by `training`, and balancing by `estimators`."""
+    linear = LogisticRegression()
     yield (
         "fit around a logistic regression",
         lambda: seuil.ThresholdClassifier(linear).fit(X, y),
         {SK: lambda: TunedThresholdClassifierCV(linear, scoring="f1").fit(X, y)},
     )
-    yield "predict with the default model", lambda: ours.predict(X), {SK: lambda: theirs.predict(X)}
-    yield "load", lambda: seuil.load(saved), {"joblib": lambda: joblib.load(pickled)}
     fitted = LogisticRegression().fit(X, y)
     mine = seuil.scorer("f1")
     curve = sk.make_scorer(best_f1, response_method="predict_proba")
     yield "scorer", lambda: mine(fitted, X, y), {SK: lambda: curve(fitted, X, y)}
-    samplers = (None, under_sampling.RandomUnderSampler(), over_sampling.SMOTE())
-
-    def by_hand():
-        pipelines = (make_pipeline(sampler, linear) for sampler in samplers)
-        held = (cross_val_predict(p, X, y, method="predict_proba")[:, 1] for p in pipelines)
-        return [(best_f1(y, s), sk.average_precision_score(y, s)) for s in held]
-
-    yield (
-        "compare_balancing",
-        lambda: seuil.compare_balancing(X, y, linear, methods=["under", "smote"]),
-        {"imbalanced-learn, no test": by_hand},
-    )
 
 
 def models(sizes):
     for rows in (1000, 100_000)[sizes]:
         X, y, _ = simulate(rows, np.random.default_rng(0), columns=20)
-        with tempfile.TemporaryDirectory() as folder:
-            for name, ours, peers in with_models(X, y, Path(folder)):
-                race(f"{name}, {rows:,} rows", ours, peers, tolerance=None, memory=False)
+        for name, ours, peers in with_models(X, y):
+            race(f"{name}, {rows:,} rows", ours, peers, tolerance=None, memory=False)
 
 
 def main(words):

@@ -265,7 +265,9 @@ def _race_on(rows):
         return [(period.point.precision, period.point.recall) for period in periods]
 
     race(f"calibration, {rows:,}", calibration, {"sklearn": lambda: _isotonic(positive, score)})
-    race(f"backtest, {rows:,}", backtest, {"sklearn": lambda: _replay(positive, score, day)})
+    # The peer's threshold sits on a score and seuil's under it, so a few later rows differ.
+    replay = {"sklearn": lambda: _replay(positive, score, day)}
+    race(f"backtest, {rows:,}", backtest, replay, tolerance=500 / rows)
     race(
         f"explain_errors, {rows:,}",
         lambda: seuil.explain_errors(positive, score, frame, 0.5),
