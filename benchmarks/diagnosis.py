@@ -31,7 +31,7 @@ def features(rng, rows):
     columns["gappy"] = np.where(rng.random(rows) < 0.05, np.nan, rng.normal(size=rows))
     columns["rooms"] = rng.poisson(3, rows)
     columns["new"] = rng.random(rows) < 0.3
-    columns["day"] = np.datetime64("2021-01-01") + rng.integers(0, 1095, rows)
+    columns["day"] = np.datetime64("2021-01-01") + rng.integers(0, 1095, rows).astype("m8[D]")
     for name, count in (("kind", 4), ("brand", 12), ("town", 60)):
         names = pl.Series([f"{name} {n}" for n in range(count)])
         columns[name] = names.gather(rng.integers(0, count, rows))
@@ -96,7 +96,7 @@ def sound_findings(rows, seed):
     """The codes reported for calibrated scores with 10% of positives, steady over two years."""
     rng = np.random.default_rng([seed, rows])
     score = expit(2.5 * rng.normal(size=rows) - 3.9)
-    day = np.datetime64("2023-01-01") + rng.integers(0, 730, rows)
+    day = np.datetime64("2023-01-01") + rng.integers(0, 730, rows).astype("m8[D]")
     evaluation = seuil.evaluate(rng.random(rows) < score, score)
     return {
         found.code for found in Assessment({"": evaluation}, AssessmentOptions(time=day)).findings

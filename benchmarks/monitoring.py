@@ -231,7 +231,10 @@ def speed():
 
     def rows(count, first, days):
         y, scores = population(rng, count)
-        date = np.sort(np.datetime64(first, "us") + rng.integers(0, days * 86_400 * 10**6, count))
+        date = np.sort(
+            np.datetime64(first, "us")
+            + rng.integers(0, days * 86_400 * 10**6, count).astype("m8[us]")
+        )
         return pl.DataFrame({"y": y.astype(int), "score": scores, "date": date})
 
     old, new = rows(100_000, "2021-01-01", 365), rows(1_000_000, "2022-01-01", 1096)

@@ -23,7 +23,9 @@ def rows(tmp_path, monkeypatch):
     choice = seuil.evaluate(y[:4000], p[:4000], pos_label="fraud").choose("precision=0.7")
     choice.save("c.json")
     known = choice.flag(p) | (np.arange(6000) % 2 == 0)
-    date = (np.datetime64("2025-01") + month).astype("M8[D]") + 14
+    date = (np.datetime64("2025-01") + month.astype("m8[M]")).astype("M8[D]") + np.timedelta64(
+        14, "D"
+    )
     table = pl.DataFrame({"p": p, "date": date, "y": y, "w": np.where(choice.flag(p), 1, 2)})
     table = table.with_columns(pl.when(pl.Series(known)).then("y"))
     table.write_csv("t.csv", separator=";", decimal_comma=True, date_format="%d/%m/%Y")

@@ -21,7 +21,7 @@ def simulated(rows=6000, days=365, seed=0):
     return (
         rng.random(rows) < score,
         score,
-        np.datetime64("2023-01-01") + rng.integers(0, days, rows),
+        np.datetime64("2023-01-01") + rng.integers(0, days, rows).astype("m8[D]"),
     )
 
 
@@ -37,7 +37,10 @@ def test_each_threshold_is_chosen_on_earlier_periods_alone(goal, lag):
     result = seuil.backtest(y, score, day, goal, lag=lag, sample_weight=weight)
     assert labels(result) == [str(each) for each in np.unique(month)]
     for period in result.periods:
-        now, past = month == np.datetime64(period.label), month < np.datetime64(period.label) - lag
+        now, past = (
+            month == np.datetime64(period.label),
+            month < np.datetime64(period.label) - np.timedelta64(lag, "M"),
+        )
         chosen = None
         if past.any():
             earlier = seuil.evaluate(y[past], score[past], sample_weight=weight[past])

@@ -192,7 +192,7 @@ def test_a_pair_is_found_among_many_features_and_categories(rng):
 
 @pytest.mark.parametrize("library", ["polars", "lazy", "pandas", "nullable", "arrow", "lists"])
 def test_every_kind_of_table_gives_the_same(rng, library):
-    day = np.datetime64("2023-01-01") + rng.integers(0, 365, 3000)
+    day = np.datetime64("2023-01-01") + rng.integers(0, 365, 3000).astype("m8[D]")
     frame = pl.DataFrame(
         {
             "day": day,

@@ -16,8 +16,8 @@ from seuil.presentation import describe
 from seuil.presentation.text.words import Words
 
 ROWS = 4000
-MONTH = np.datetime64("2025-01") + np.arange(8).repeat(ROWS)
-DATE = MONTH.astype("M8[D]") + np.arange(len(MONTH)) % 28
+MONTH = np.datetime64("2025-01") + np.arange(8).repeat(ROWS).astype("m8[M]")
+DATE = MONTH.astype("M8[D]") + (np.arange(len(MONTH)) % 28).astype("m8[D]")
 LATE = np.datetime64("2025-06") <= MONTH
 
 
@@ -304,7 +304,7 @@ def table(monkeypatch):
     monkeypatch.setattr(watched_rows, "WHOLE_ROWS", 10)
     known = FLAGGED | (np.arange(len(Y)) % 4 == 0)
     labels = np.where(known, spoiled(Y, LATE, 0.2), np.nan)
-    moments = DATE.astype("M8[us]") + np.arange(len(Y)) * 10**6
+    moments = DATE.astype("M8[us]") + np.arange(len(Y)).astype("m8[s]")
     weights = np.where(known, np.where(FLAGGED, 1, 4), np.nan)
     return pl.DataFrame({"s": SCORE, "t": moments, "y": labels, "w": weights}, nan_to_null=True)
 

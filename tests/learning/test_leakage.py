@@ -13,7 +13,7 @@ ROWS = 3000
 RNG = np.random.default_rng(0)
 X, LUCK = RNG.normal(size=(2, ROWS))[0], RNG.random(ROWS)
 Y = RNG.random(ROWS) < expit(2 * X - 3)
-DAY = np.datetime64("2024-01-01") + np.arange(ROWS) // 10
+DAY = np.datetime64("2024-01-01") + (np.arange(ROWS) // 10).astype("m8[D]")
 
 
 def order_of(table):
@@ -62,7 +62,7 @@ def test_noise_leaks_nothing_however_wide():
     ("columns", "expected"),
     [
         ({"day": DAY}, ("orders", "day")),
-        ({"day": DAY[::-1] + RNG.integers(0, 9, ROWS)}, ("orders", "day")),
+        ({"day": DAY[::-1] + RNG.integers(0, 9, ROWS).astype("m8[D]")}, ("orders", "day")),
         ({"Time": np.arange(ROWS) * 1.5}, ("orders", "Time")),
         ({"price": LUCK + np.arange(ROWS) / ROWS}, ("varies", "price")),
         ({"y": np.linspace(0.01, 0.2, ROWS) > LUCK}, ("varies", None)),

@@ -26,7 +26,7 @@ def simulated():
         worse=1 / (1 + np.exp(3 - evidence - draws.normal(size=rows))),
         age=age,
         shop=draws.choice(["north", "south", "west"], rows),
-        date=np.datetime64("2024-01-01") + draws.integers(0, 180, rows),
+        date=np.datetime64("2024-01-01") + draws.integers(0, 180, rows).astype("m8[D]"),
     )
 
 
