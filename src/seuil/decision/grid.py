@@ -63,7 +63,7 @@ class ThresholdGrid:
         counts = self.cumulative_counts(summand)
         nothing = np.zeros((*counts.tp.shape[:-1], 1), dtype=counts.tp.dtype)
         tp, fp = (np.concatenate([cell, nothing], axis=-1) for cell in (counts.tp, counts.fp))
-        return counts._replace(tp=tp, fp=fp).points(np.append(self.thresholds, np.inf))
+        return counts._replace(tp=tp, fp=fp).points(np.append(self.thresholds, [np.inf]))
 
     def proportion(self, metric: str, alpha: float) -> tuple[WeightedCount, WeightedCount]:
         """A proportion's successes and failures at each threshold, with groups allowed for."""

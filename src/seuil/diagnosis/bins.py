@@ -83,12 +83,12 @@ def cut_points(classes: list[Ascending], *, dates: bool, whole: bool) -> tuple[F
     cuts = [(_roundest_date if dates else _roundest)(a, b) for a, b in windows if a < b]
     points = np.concatenate([np.ceil(cuts) if whole else cuts, common])
     points = np.unique(points[points > -np.inf])
-    lowest = _first(classes, np.append(-np.inf, points), "left")
+    lowest = _first(classes, np.append([-np.inf], points), "left")
     # Of cuts with no value between them, the first stays.
     useful = (lowest[1:] > lowest[:-1]) & ~np.isnan(lowest[1:])
     points, lowest = points[useful], lowest[np.append(True, useful)]
     second = _first(classes, lowest, "right")
-    alone = np.isnan(second) | (second >= np.append(points, np.nan))
+    alone = np.isnan(second) | (second >= np.append(points, [np.nan]))
     return points, np.where(alone, lowest, np.nan)
 
 

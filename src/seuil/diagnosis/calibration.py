@@ -363,7 +363,7 @@ def _fit(ranking: Ranking) -> tuple[Array, Floats, Floats]:
     It can rise only at a positive's score, so the negatives need no order.
     """
     counts = ranking.cumulative_counts()
-    hits = np.append(0.0, counts.tp - counts.tp_above)
+    hits = np.append([0.0], counts.tp - counts.tp_above)
     totals = hits - np.diff(counts.fp, prepend=counts.negatives, append=0)
     # Nothing may lie below the lowest positive, and a tiny weight may vanish from a long sum.
     filled = np.flatnonzero(totals > 0)

@@ -48,7 +48,7 @@ def worst_range(ranking: Ranking) -> MiscalibratedRange | None:
     found = _worst_range(Ranking(*map(_unweighted, ranking.classes)), ranking.weightless)
     if found is None:
         return None
-    starts = np.append(0, CUTS)
+    starts = np.append([0], CUTS)
     hits, _, misses, _, expected, _ = _bins(ranking)[
         :, (found.low <= starts) & (starts < found.high)
     ]

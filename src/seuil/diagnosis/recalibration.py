@@ -226,7 +226,7 @@ class Binned:
         if not np.isfinite(fits).any():
             return -math.inf, np.zeros(len(self.scores))
         weights = special.softmax(fits)
-        rises = np.append(0, (weights * (high - low)).cumsum())
+        rises = np.append([0], (weights * (high - low)).cumsum())
         return float(special.logsumexp(fits, b=1 / len(fits))), (weights * low).sum() + rises
 
 
@@ -269,7 +269,7 @@ class CalibrationMap:
         inside = scores.clip(x[0], x[-1])
         below = bin_of(x[1:], inside) if len(x) > 1 else np.zeros(len(scores), dtype=np.intp)
         with np.errstate(over="ignore"):
-            slopes = np.nan_to_num(np.append(np.diff(y) / np.diff(x), 0))
+            slopes = np.nan_to_num(np.append(np.diff(y) / np.diff(x), [0]))
             mapped = y.take(below) + slopes.take(below) * (inside - x.take(below))
             np.minimum(mapped, np.append(y[1:], y[-1]).take(below), out=mapped)
             # Beyond the knots it nears 0 and 1 slowly, so that far scores stay apart.

@@ -44,7 +44,7 @@ def place_scores(scores: Array, edges: Array) -> Ints:
     distinct, repeats = np.unique(cuts[reachable], return_counts=True)
     places = bin_of(distinct, scores) if len(distinct) else np.zeros(len(scores), dtype=np.intp)
     # Edges that a coarser type merges leave empty bins between them.
-    return places if (repeats == 1).all() else np.append(0, repeats.cumsum())[places]
+    return places if (repeats == 1).all() else np.append([0], repeats.cumsum())[places]
 
 
 @dataclass(frozen=True, eq=False)

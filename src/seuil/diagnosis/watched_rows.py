@@ -114,7 +114,7 @@ def read_frame(
     labels = groups.get_column("label", default=None)
     labelled, positive = _labels(choice, labels, len(groups), pos_label, origin)
     # Each group takes its lower edge for a score, which every edge flags as it does the group.
-    scores = np.append(-np.inf, edges)[groups["slot"].to_numpy()]
+    scores = np.append([-np.inf], edges)[groups["slot"].to_numpy()]
     groups = groups.with_columns(low=scores, high=scores, positive=positive)
     weight_name = str(names.get("weight", ""))
 
@@ -132,7 +132,7 @@ def _finer(edges: Array) -> Array:
     finite = edges[np.isfinite(edges)].astype(np.float64)
     if len(finite) < 2:
         return edges
-    ends = np.append(finite, 1 if 0 < finite[-1] < 1 else 2 * finite[-1] - finite[-2])
+    ends = np.append(finite, [1 if 0 < finite[-1] < 1 else 2 * finite[-1] - finite[-2]])
     between = np.linspace(ends[:-1], ends[1:], _PIECES, endpoint=False)[1:].ravel()
     return np.union1d(edges, [float(f"{edge:.4g}") for edge in between])
 

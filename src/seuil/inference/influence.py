@@ -28,7 +28,7 @@ def roc_auc(cumulative: CumulativeCounts, area: float, row: float = 0) -> Influe
     """Each row's share of well-ordered pairs, less the area: the placements of DeLong (1988)."""
     tp_above, tp, fp_above, fp, positives, negatives = cumulative
     beaten = 1 - (fp_above + fp) / (2 * negatives)
-    beating = _cells(np.append(tp, 0), (tp_above + tp) / 2) / positives
+    beating = _cells(np.append(tp, [0]), (tp_above + tp) / 2) / positives
     at_ends = np.concatenate([[0], beaten[1:], [1]])
     return Influence((_cells(at_ends, beaten) - area) / positives, (beating - area) / negatives)
 

@@ -133,7 +133,7 @@ def interval(
     elif method == "bootstrap":
         values = figure.resample(n_resamples, rng)
         # A resample with no row of a class says nothing about the figure.
-        defined = np.append(values[~np.isnan(values)], figure.estimate)
+        defined = np.append(values[~np.isnan(values)], [figure.estimate])
         low, high = _quantiles(defined, [alpha, 1 - alpha])
     elif method == "delong":
         assert isinstance(figure, _Area)
@@ -367,7 +367,7 @@ class _AtThreshold:
             # Rounded, so that scaling every weight draws the same values.
             drawn = (draws.gamma(np.round(shape, 6), scale, _DRAWS) for shape, scale in gammas)
             values = self._metric(OperatingPoint(None, *drawn))
-            return float(_quantiles(np.append(values[~np.isnan(values)], self.estimate), level))
+            return float(_quantiles(np.append(values[~np.isnan(values)], [self.estimate]), level))
 
         worse, better = (0, 1, 1, 0), (1, 0, 0, 1)
         lower, upper = (better, worse) if self._name == "lr_negative" else (worse, better)

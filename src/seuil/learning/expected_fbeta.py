@@ -29,7 +29,7 @@ class _Smoothed(FBeta):
 
     def _objective(self, grid: ThresholdGrid) -> Floats:
         point = self.soft.at_sorted(grid.thresholds)
-        smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), 0)
+        smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), [0])
         return _SMOOTHING * smooth + (1 - _SMOOTHING) * self._values(grid)
 
 

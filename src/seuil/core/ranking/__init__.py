@@ -320,7 +320,7 @@ class Ranking:
                 edges = np.concatenate(
                     [[-1], thresholds.searchsorted(self.thresholds), [len(thresholds) - 1]]
                 )
-                tp = np.repeat(np.append(cumulative.reaching, 0), np.diff(edges))
+                tp = np.repeat(np.append(cumulative.reaching, [0]), np.diff(edges))
                 fp = np.subtract(len(merged), starts, out=starts)
                 fp -= tp
             else:

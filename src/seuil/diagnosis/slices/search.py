@@ -282,7 +282,7 @@ def _runs(named: int) -> tuple[Ints, Ints, Floats]:
     starts, ends = np.triu_indices(named + 1, 1)
     open_ = (starts == 0) | (ends == named)
     closed = np.where(open_, 0, (ends - starts) ** -0.5)
-    shares = np.append(0.4 * open_ / open_.sum() + 0.5 * closed / (closed.sum() or 1), 0.1)
+    shares = np.append(0.4 * open_ / open_.sum() + 0.5 * closed / (closed.sum() or 1), [0.1])
     return np.append(starts, named + 1), np.append(ends, named + 2), -np.log(shares / shares.sum())
 
 

@@ -22,7 +22,7 @@ def stack(
     weights = np.ones(len(positive)) if weights is None else weights / weights.mean()
     center = weights @ logits / len(weights)
     design = np.vstack([np.ones(len(weights)), (logits - center).T])
-    aim, penalty = np.full(count + 1, 1 / count), np.append(0, np.full(count, prior))
+    aim, penalty = np.full(count + 1, 1 / count), np.append([0], np.full(count, prior))
     odds = (weights @ positive + 0.5) / (weights @ ~positive + 0.5)
     # In these units the loss has a curvature of 1 at the start, whatever the scale of the columns.
     unit = (design**2 @ weights * odds / (1 + odds) ** 2 + penalty + 1e-9) ** -0.5

@@ -44,7 +44,7 @@ class Kind:
 
     def points(self, curve: Any) -> tuple[Floats, Floats]:
         x, y = getattr(curve, self.x), getattr(curve, self.y)
-        return np.append(0, x), np.append(y[0] if self.in_steps else 0, y)
+        return np.append([0], x), np.append([y[0] if self.in_steps else 0], y)
 
     def area(self, curve: Any, x: Floats, y: Floats) -> float:
         """The figure that sums the curve up in the legend; NaN if there is none."""

@@ -21,7 +21,7 @@ def boundary(distribution: Distribution, side: str, unflagged: Values) -> Floats
 
     This lies in the threshold's bin, and leaves tied rows on the side where they are counted.
     """
-    below = np.append(0, getattr(distribution, side).cumsum())
+    below = np.append([0], getattr(distribution, side).cumsum())
     return np.asarray(np.interp(unflagged, below, distribution.edges))
 
 

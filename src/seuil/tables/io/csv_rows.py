@@ -101,7 +101,7 @@ class RowChecker:
             self.line += rows
             return len(block)
         ends = np.flatnonzero(is_end)
-        cells, starts = np.diff(ends, prepend=-1), np.append(0, marks[ends] + 1)
+        cells, starts = np.diff(ends, prepend=-1), np.append([0], marks[ends] + 1)
         spanning = np.searchsorted(starts, breaks, side="right") - 1
         for row in np.union1d(np.flatnonzero(cells != self.width), spanning[spanning < rows]):
             self._check_row(block[starts[row] : starts[row + 1]], int(cells[row]), int(row))
