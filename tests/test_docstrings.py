@@ -51,7 +51,7 @@ def test_functions_and_classes_are_documented(title, value):
 def test_methods_and_properties_are_documented():
     found = {}
     for title, member, owner, name in members():
-        inherited = (getattr(vars(c).get(name), "__doc__", None) for c in owner.__mro__)
+        inherited = (vars(c)[name].__doc__ for c in owner.__mro__ if name in vars(c))
         if isinstance(member, property | functools.cached_property):
             found[title] = [] if any(inherited) else ["summary"]
         elif inspect.isfunction(member):

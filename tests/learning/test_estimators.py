@@ -321,7 +321,11 @@ def test_a_fitted_classifier_passes_through_skops(shop, estimator):
         (None, pd.DataFrame),
         (lgbm(), pd.DataFrame),
         (xgb(enable_categorical=True), pd.DataFrame),
-        (xgb(enable_categorical=True), pl.from_pandas),
+        # XGBoost takes an Enum, and its newest versions refuse a Categorical.
+        (
+            xgb(enable_categorical=True),
+            lambda table: pl.from_pandas(table).cast({"plan": pl.Enum(["pro", "free"])}),
+        ),
         (lgbm(), lambda table: pa.table(table.drop(columns="plan"))),
     ],
     ids=["default", "lightgbm", "xgboost", "polars", "arrow"],
