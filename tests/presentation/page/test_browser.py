@@ -209,7 +209,10 @@ def firefox(monkeypatch):
     options.add_argument("-headless")
     options.set_preference("network.dns.disabled", True)
     options.set_preference("network.proxy.type", 0)
-    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as session:
+    service = webdriver.FirefoxService(driver)
+    # geckodriver has no /shutdown, and Selenium leaves the refusal unclosed. A signal stops it.
+    monkeypatch.setattr(service, "send_remote_shutdown_command", lambda: None)
+    with webdriver.Firefox(options, service) as session:
         yield session
 
 
