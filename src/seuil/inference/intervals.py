@@ -35,7 +35,7 @@ from seuil.inference.proportions import (
     proportion_interval,
     unseen_false_alarm,
 )
-from seuil.inference.variance import beta_bounds, variance_of_cells, variance_of_entries
+from seuil.inference.variance import Variance, beta_bounds, variance_of_cells, variance_of_entries
 
 Metric = Callable[[OperatingPoint], Values]
 #: The lower and upper bounds, and the name of their method.
@@ -218,25 +218,26 @@ class _Area:
         self._counts = ranking.cumulative_counts()
         self.estimate = measure_area(area, ranking)
 
+    def _variance(self) -> Variance:
+        return variance_of_cells(self._ranking, self._slopes(self._counts, self.estimate))
+
     def delong(self, alpha: float) -> tuple[float, float]:
-        variance = variance_of_cells(self._ranking, self._slopes(self._counts, self.estimate))
-        margin = -special.ndtri(alpha) * math.sqrt(variance.value)
+        margin = -special.ndtri(alpha) * math.sqrt(self._variance().value)
         return max(self.estimate - margin, 0), min(self.estimate + margin, 1)
 
     def bounds(self, alpha: float, rng: Seed) -> Bounds:
-        variance = variance_of_cells(self._ranking, self._slopes(self._counts, self.estimate))
         worst, best = self._reach_of_one_row()
-        return *beta_bounds(self.estimate, variance, worst, best, _UNSEEN_RANK, alpha), "beta"
+        return *beta_bounds(
+            self.estimate, self._variance(), worst, best, _UNSEEN_RANK, alpha
+        ), "beta"
 
     def _reach_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
         tp_above, tp, fp_above, fp, positives, negatives = self._counts
         largest = self._ranking.largest_weights
         squared = [class_.total("squared_weights") for class_ in self._ranking.classes]
-        positive, negative = (
-            largest[0],
-            unseen_false_alarm((positives, negatives), squared, largest),
-        )
+        positive = largest[0]
+        negative = unseen_false_alarm((positives, negatives), squared, largest)
         grown = positives + positive
 
         def moved(*counts: Values, added: float = 0) -> float:

@@ -48,7 +48,7 @@ def _name(metric: str, weight_name: str, words: Words) -> str:
         return periods.metric_in_words(metric, weight_name, words)
     key = metric if metric in ("cost", "youden", "psi") else "value"
     name = words(f"monitoring.measure-{key}", name=periods.capitalised(metric))
-    return words("periods.weighted", metric=name, name=weight_name) if weight_name else name
+    return periods.with_weight_name(name, weight_name, words)
 
 
 def headline(watch: Watch, words: Words) -> str:

@@ -22,7 +22,11 @@ _PRINTED = 36
 
 def metric_in_words(metric: str, weight_name: str, words: Words) -> str:
     """A metric inside a sentence: "recall (weighted by amount)"."""
-    name = words(f"periods.{metric}")
+    return with_weight_name(words(f"periods.{metric}"), weight_name, words)
+
+
+def with_weight_name(name: str, weight_name: str, words: Words) -> str:
+    """A figure's name, followed by that of its weights if there are any."""
     return words("periods.weighted", metric=name, name=weight_name) if weight_name else name
 
 
