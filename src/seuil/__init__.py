@@ -4,4 +4,4 @@ import lazy_loader
 
 # Each name in __init__.pyi loads on first use, so that importing seuil is free.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.2.0"
+__version__ = "0.3.0"

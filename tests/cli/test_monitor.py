@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import seuil
-from seuil.diagnosis import watched_rows
+from seuil.monitoring import watched_rows
 from seuil.tables.io import source
 from seuil.workflows import monitor
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 import seuil
-from seuil.diagnosis.score_shift import ScaleCheck
+from seuil.monitoring.score_shift import ScaleCheck
 from seuil.tables.io import source
 
 FIXTURES = Path(__file__).parents[1] / "learning" / "fixtures"

@@ -19,7 +19,7 @@ import xlsxwriter
 from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables.io import local_file as storage
 from seuil.tables.io import source
-from seuil.tables.io import workbook as extent
+from seuil.tables.io import workbook_reader as extent
 from seuil.tables.io.read import open_sources, read_batches, read_table
 from seuil.tables.io.write import write_table
 from seuil.tables.options import ReadOptions

@@ -13,7 +13,7 @@ import pytest
 
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
-from seuil.tables.io import excel
+from seuil.tables.io import workbook_writer
 from seuil.tables.io.paths import check_outputs
 from seuil.tables.io.read import read_batches, read_table
 from seuil.tables.io.write import Written, write_table
@@ -130,7 +130,7 @@ def test_a_failed_run_leaves_the_earlier_file_whole(save, name):
 def test_what_excel_cannot_hold_is_refused_not_cut(tmp_path):
     for frame in (
         pl.DataFrame({"a": ["x" * 32_768]}),
-        pl.DataFrame({"a": range(excel.MAX_ROWS + 1)}),
+        pl.DataFrame({"a": range(workbook_writer.MAX_ROWS + 1)}),
     ):
         with pytest.raises(InputError, match="An Excel sheet holds at most"):
             write_table(frame, tmp_path / "out.xlsx")

@@ -24,7 +24,7 @@ from seuil.core.types import ArrayLike, Floats, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import UNMET, Search, cost_weighted
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.inference import paired
 from seuil.inference.intervals import check_method, resample_area
 from seuil.inference.paired import Difference, Differences

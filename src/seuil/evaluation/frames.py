@@ -15,8 +15,8 @@ from seuil.core.errors import InputError
 from seuil.core.labels import Origin
 from seuil.core.rows import Rows, check_rows
 from seuil.core.types import ArrayLike
+from seuil.evaluation.evaluation import Evaluation
 from seuil.evaluation.in_engine import InEngine
-from seuil.evaluation.scores import Evaluation
 from seuil.evaluation.sources import InMemory
 from seuil.tables.engines.adapters import Engine, engine_of
 from seuil.tables.engines.scored import Scored, pick, place_of

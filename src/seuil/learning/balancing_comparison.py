@@ -17,7 +17,7 @@ from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.evaluation.comparison import Comparison
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.inference.paired import Difference, holm
 from seuil.inference.resampling import generator
 from seuil.learning.balancing.methods import METHODS, Balancing

@@ -21,7 +21,7 @@ from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Floats, PathName, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning import estimators
 from seuil.learning.balancing.methods import Balancing, check_balance

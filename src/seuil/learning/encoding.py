@@ -26,7 +26,7 @@ from seuil.tables.columns import as_table, as_text, column_names, is_plain
 from seuil.tables.header import find_column, key
 from seuil.tables.kinds import Kind, Typed, infer, read_as
 from seuil.tables.options import DEFAULTS, MAX_COLUMNS, ReadOptions
-from seuil.tables.people import why_withheld
+from seuil.tables.privacy import why_withheld
 
 MOST_CATEGORIES = 1000
 #: What a date becomes: days since 1970, month, weekday and hour.

@@ -16,7 +16,7 @@ from seuil.core.types import Floats
 from seuil.decision.choice import Choice
 from seuil.decision.goals import FBeta
 from seuil.decision.grid import ThresholdGrid
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 
 #: The weight of the expected F-beta. The counted one has the rest, in case of miscalibration.
 _SMOOTHING = 0.85

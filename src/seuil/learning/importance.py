@@ -7,7 +7,7 @@ import numpy as np
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Floats
 from seuil.evaluation.comparison import Comparison
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.learning.ensemble.blend import Blend
 from seuil.learning.ensemble.network import Network
 from seuil.learning.examples import Examples

@@ -15,7 +15,7 @@ from scipy import special
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools, Ints
 from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.learning.examples import is_table, take_rows
 from seuil.tables.columns import as_table, is_plain
 from seuil.tables.kinds import NAMED_LIKE_A_KEY, Typed, infer

@@ -8,7 +8,7 @@ import numpy as np
 
 from seuil.core.types import Floats, Ints
 from seuil.decision.base import Goal
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.learning.balancing.methods import Balancing
 from seuil.learning.examples import Examples, take_rows
 from seuil.learning.splits import Split, find_duplicates

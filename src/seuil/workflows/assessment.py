@@ -19,18 +19,18 @@ from seuil.decision.choice import Choice
 from seuil.decision.goals import FBeta
 from seuil.diagnosis.findings import THRESHOLDS, Context, Finding, examine, in_order
 from seuil.evaluation.comparison import Comparison
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.evaluation.segments import Segments
 from seuil.evaluation.summaries import Deciles, Summary
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
 
 if TYPE_CHECKING:
-    from seuil.diagnosis.backtest import Backtest
     from seuil.diagnosis.calibration import Calibration
     from seuil.diagnosis.distribution import Distribution
-    from seuil.diagnosis.periods import FloorCheck
     from seuil.diagnosis.slices.analysis import ErrorAnalysis
+    from seuil.monitoring.backtest import Backtest
+    from seuil.monitoring.periods import FloorCheck
 
 AREAS_SHOWN = ("average_precision", "roc_auc")
 METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
@@ -122,7 +122,7 @@ class ModelAssessment:
         """What these rows say of each floor at a given threshold, if that was asked."""
         if not self.options.judged or (threshold := self.options.threshold) is None:
             return ()
-        from seuil.diagnosis.periods import check_floors
+        from seuil.monitoring.periods import check_floors
 
         ranking = self.evaluation._source.ranking_at(threshold)
         return check_floors(ranking, threshold, self.options.goal)
@@ -240,7 +240,7 @@ class ModelAssessment:
             return options.backtest(self.evaluation)
         if options.time is None:
             return None
-        from seuil.diagnosis.backtest import Backtest
+        from seuil.monitoring.backtest import Backtest
 
         rows = self.evaluation._source.rows("A backtest")
         return Backtest._of(rows, options.time, options.goal, threshold=options.threshold)

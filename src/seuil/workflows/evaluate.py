@@ -15,7 +15,7 @@ from seuil.core.errors import InputError
 from seuil.core.labels import Origin
 from seuil.core.rows import check_amounts, check_rows
 from seuil.decision.parsing import with_amounts
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.tables.io.read import open_sources, read_table
 from seuil.tables.io.scan import scan_table
 from seuil.tables.io.source import Source

@@ -12,8 +12,8 @@ from seuil.core.errors import InputError
 from seuil.core.labels import Origin
 from seuil.core.types import ArrayLike, PathName
 from seuil.decision.choice import Choice
-from seuil.diagnosis.monitoring import Watch
-from seuil.diagnosis.watched_rows import read_columns, read_frame
+from seuil.monitoring.watch import Watch
+from seuil.monitoring.watched_rows import read_columns, read_frame
 from seuil.tables.io.read import Sources, open_sources, read_batches, read_table
 from seuil.tables.io.table import Table
 from seuil.tables.io.write import spool

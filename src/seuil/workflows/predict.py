@@ -20,7 +20,7 @@ from seuil.core.thresholds import flag, keep_highest
 from seuil.core.types import Array, Bools, PathName
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import is_choice_file
-from seuil.diagnosis.score_shift import ScaleCheck
+from seuil.monitoring.score_shift import ScaleCheck
 from seuil.tables.header import key
 from seuil.tables.io.read import Sources, open_sources, read_batches
 from seuil.tables.io.source import Source

@@ -17,7 +17,7 @@ from seuil.core.errors import InputError
 from seuil.core.rows import check_amounts
 from seuil.core.types import Floats
 from seuil.decision.parsing import as_goal, with_amounts
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.inference.resampling import generator
 from seuil.learning.balancing_comparison import BalancingComparison
 from seuil.learning.classifier import ThresholdClassifier, figures_of

@@ -126,7 +126,7 @@ def _import_lightgbm_alone() -> None:
     unused = {"sklearn", "pandas"} - set(sys.modules)
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     try:
-        import_module("seuil.dvf.model.valuation")
+        import_module("seuil.dvf.model.price_model")
     finally:
         for name in unused:
             del sys.modules[name]

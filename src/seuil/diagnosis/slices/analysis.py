@@ -24,7 +24,7 @@ from seuil.diagnosis.slices.profiles import Profile, levels_frame, levels_of
 from seuil.diagnosis.slices.search import Candidate, avoidable_errors, find_slices, matters
 from seuil.inference.contingency import Rate, Trials, odds_differ
 from seuil.tables.columns import as_table
-from seuil.tables.people import are_shared
+from seuil.tables.privacy import are_shared
 
 if TYPE_CHECKING:
     import altair as alt

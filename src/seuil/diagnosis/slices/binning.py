@@ -20,7 +20,7 @@ from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.diagnosis.bins import Ascending, bin_of, cut_points
 from seuil.inference.contingency import MIN_ROWS
 from seuil.tables import kinds
-from seuil.tables.people import are_shared, why_withheld
+from seuil.tables.privacy import are_shared, why_withheld
 
 Kind = Literal["number", "integer", "date", "category", "boolean"]
 #: Why a column is not searched.

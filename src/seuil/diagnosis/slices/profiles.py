@@ -13,7 +13,7 @@ from seuil.core.result import Result, record
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.diagnosis.slices.binning import Condition, Feature, Kind
 from seuil.inference.contingency import MIN_ROWS, Rate, Trials
-from seuil.tables.people import are_shared
+from seuil.tables.privacy import are_shared
 
 _LEVELS = 10
 

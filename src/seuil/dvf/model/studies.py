@@ -14,7 +14,6 @@ from seuil.core.types import Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.decision.parsing import as_goal
-from seuil.diagnosis.backtest import Backtest
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.layouts import Departments
 from seuil.dvf.data.months import parse_month
@@ -24,8 +23,9 @@ from seuil.dvf.model.features import features
 from seuil.dvf.model.homes import COLUMNS
 from seuil.dvf.model.listing_model import ListingModel
 from seuil.dvf.model.training import Periods, Recipe, audiences, by_period, split
-from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.evaluation.evaluation import Evaluation, evaluate
 from seuil.learning.balancing.methods import check_balance
+from seuil.monitoring.backtest import Backtest
 
 if TYPE_CHECKING:
     import altair as alt

@@ -13,7 +13,7 @@ from seuil.decision.floors import MinPrecision, MinRecall
 from seuil.decision.goals import FBeta
 from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.data.months import MONTH, first_knowing, month_name, newest_published
-from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.evaluation.evaluation import Evaluation, evaluate
 from seuil.learning.classifier import ThresholdClassifier
 from seuil.learning.examples import check_examples
 

@@ -12,7 +12,7 @@ from seuil.dvf.data.locations import KM, POSITION, as_listings, km_between, plac
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.sales import Files, Sales, prepare
 from seuil.dvf.model import present
-from seuil.dvf.model.valuation import FEWEST_SALES, estimate
+from seuil.dvf.model.price_model import FEWEST_SALES, estimate
 from seuil.presentation.text.words import Words
 from seuil.tables.options import DEFAULTS, ReadOptions
 

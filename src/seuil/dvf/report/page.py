@@ -1,6 +1,5 @@
 """The study's page: the general one, with the sections that are particular to property sales."""
 
-from seuil.diagnosis.backtest import Backtest
 from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.model.studies import Study
 from seuil.dvf.report.error_map import error_maps
@@ -17,6 +16,7 @@ from seuil.dvf.report.study import (
     worst_communes,
 )
 from seuil.dvf.report.wording import set_aside_cells
+from seuil.monitoring.backtest import Backtest
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.charts.overlay import models_chart
 from seuil.presentation.page import Bullets, Report, Section, Table

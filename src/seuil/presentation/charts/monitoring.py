@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from seuil.core.confusion import check_metric
-from seuil.diagnosis.monitoring import Watch
-from seuil.diagnosis.score_shift import LARGE_PSI
+from seuil.monitoring.score_shift import LARGE_PSI
+from seuil.monitoring.watch import Watch
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.periods import line_chart, metric_chart, range_title
 from seuil.presentation.charts.theme import Spec, draw

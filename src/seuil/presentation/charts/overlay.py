@@ -12,7 +12,7 @@ from seuil.core.thresholds import one_threshold
 from seuil.decision.choice import Choice
 from seuil.decision.forecast import LazyDetails
 from seuil.evaluation.comparison import MAX_MODELS, Comparison
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.curves import KINDS, curves_chart
 from seuil.presentation.charts.points import thresholds_chart

@@ -7,8 +7,8 @@ import numpy as np
 
 from seuil.core.confusion import check_metric
 from seuil.core.types import Floats
-from seuil.diagnosis.backtest import Backtest
-from seuil.diagnosis.periods import Period
+from seuil.monitoring.backtest import Backtest
+from seuil.monitoring.periods import Period
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, draw, records
 from seuil.presentation.text.periods import capitalised, metric_in_words

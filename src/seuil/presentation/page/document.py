@@ -24,7 +24,7 @@ from seuil.core.types import ArrayLike, PathName, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.evaluation.comparison import Comparison, compare
-from seuil.evaluation.scores import Evaluation, evaluate
+from seuil.evaluation.evaluation import Evaluation, evaluate
 from seuil.evaluation.segments import segment_columns
 from seuil.presentation.charts import theme
 from seuil.presentation.page import sections as parts

@@ -13,7 +13,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.thresholds import threshold_between
 from seuil.core.types import Array, Floats, Ints
-from seuil.evaluation.scores import Evaluation
+from seuil.evaluation.evaluation import Evaluation
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.distribution import CLASSES, boundary, distribution_chart
 from seuil.presentation.charts.theme import HEIGHT, OUTCOMES, WIDTH, Spec, retitled

@@ -1,6 +1,6 @@
 """A monitor's page."""
 
-from seuil.diagnosis.monitoring import Watch
+from seuil.monitoring.watch import Watch
 from seuil.presentation.charts.monitoring import watch_charts
 from seuil.presentation.page.blocks import Bullets, Section
 from seuil.presentation.page.document import Page

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from seuil.diagnosis.backtest import Backtest
 from seuil.evaluation.segments import Gap, Gaps, Segments
 from seuil.inference.contingency import MIN_ROWS
 from seuil.inference.intervals import Interval
+from seuil.monitoring.backtest import Backtest
 from seuil.presentation.charts import draw, theme
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.charts.overlay import models_chart
@@ -23,7 +23,7 @@ from seuil.presentation.text.periods import Cells, backtest_cells, weight_in_wor
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, decimals
 from seuil.tables.columns import as_table
-from seuil.tables.people import printable_cells, why_withheld
+from seuil.tables.privacy import printable_cells, why_withheld
 from seuil.workflows.assessment import AREAS_SHOWN, MAX_FPR, Assessment, ModelAssessment
 
 _MOST_SEGMENTS, _MOST_SLICES, _MOST_PROFILES, _MOST_COLUMNS = 50, 4, 4, 8

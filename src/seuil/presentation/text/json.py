@@ -16,7 +16,7 @@ from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 if TYPE_CHECKING:
-    from seuil.diagnosis.periods import FloorCheck
+    from seuil.monitoring.periods import FloorCheck
 
 _CELLS = ("tp", "fp", "fn", "tn")
 _FORECAST = ("precision", "recall", "f1")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from seuil.diagnosis.alarms import Alarm
-from seuil.diagnosis.monitoring import Watch, WatchedPeriod
-from seuil.diagnosis.score_shift import LARGE_PSI
+from seuil.monitoring.alarms import Alarm
+from seuil.monitoring.score_shift import LARGE_PSI
+from seuil.monitoring.watch import Watch, WatchedPeriod
 from seuil.presentation.text import periods
 from seuil.presentation.text.sentences import goal_in_words, sentence
 from seuil.presentation.text.words import Words

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from seuil.diagnosis.backtest import Backtest, PeriodFinding
-from seuil.diagnosis.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
+from seuil.monitoring.backtest import Backtest, PeriodFinding
+from seuil.monitoring.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
 from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
 from seuil.presentation.text.words import Words
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from seuil.core.errors import printable
-from seuil.diagnosis.score_shift import OtherScale
+from seuil.monitoring.score_shift import OtherScale
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words
 from seuil.tables.header import quoted

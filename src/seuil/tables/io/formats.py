@@ -41,7 +41,7 @@ def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> So
     if magic.startswith(b"\xff\xff\xff\xff"):
         return Source(local, pl.read_ipc_stream(local.path).lazy())
     if magic.startswith(_WORKBOOK):
-        from seuil.tables.io.workbook import Sheet
+        from seuil.tables.io.workbook_reader import Sheet
 
         return Sheet(local, wanted, options.sheet)
     encoding = options.encoding or detect_encoding(local)

@@ -103,7 +103,7 @@ def _write_excel(
     dialect: Dialect | None,
     header: Mapping[str, str],
 ) -> Written:
-    from seuil.tables.io import excel
+    from seuil.tables.io import workbook_writer
 
     rows = 0
 
@@ -111,12 +111,12 @@ def _write_excel(
         nonlocal rows
         for batch in batches:
             rows += batch.height
-            if rows > excel.MAX_ROWS:
-                raise excel.too_large(f"{excel.MAX_ROWS:,} rows under its header")
+            if rows > workbook_writer.MAX_ROWS:
+                raise workbook_writer.too_large(f"{workbook_writer.MAX_ROWS:,} rows under its header")
             yield _flat(batch)
 
     cells = pl.concat(spool(fitting(), scratch), how="vertical_relaxed")
-    excel.write_workbook(cells, path, scratch, dialect, header)
+    workbook_writer.write_workbook(cells, path, scratch, dialect, header)
     return Written(rows)
 
 

@@ -17,13 +17,13 @@ from seuil.core.types import Floats, Values
 from seuil.decision.base import Floor, Goal
 from seuil.decision.choice import Choice
 from seuil.decision.search import Search
-from seuil.diagnosis.periods import ALPHA, NO_ROWS, Pair, PeriodRows, floor_counts
-from seuil.diagnosis.score_shift import LARGE_PSI, SHARE_FACTOR, Reference
-from seuil.diagnosis.watched_rows import WatchedRows
 from seuil.inference.design_effect import metric_slopes
 from seuil.inference.intervals import cells_at
 from seuil.inference.proportions import WeightedCount, proportion_interval
 from seuil.inference.sequential import Detection, proportion_falls, rate_change, start_weights
+from seuil.monitoring.periods import ALPHA, NO_ROWS, Pair, PeriodRows, floor_counts
+from seuil.monitoring.score_shift import LARGE_PSI, SHARE_FACTOR, Reference
+from seuil.monitoring.watched_rows import WatchedRows
 
 #: With the `ALPHA` of the labels, any false alarm has a chance of 5%.
 _SHARE_ALPHA, _PSI_ALPHA = 0.009, 0.001

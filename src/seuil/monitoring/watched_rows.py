@@ -19,9 +19,9 @@ from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_amounts, check_scores, name_of
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.decision.choice import Choice
-from seuil.diagnosis.calendar import Calendar, cut_into_periods
-from seuil.diagnosis.periods import PeriodRows
-from seuil.diagnosis.score_shift import place_scores, score_edges
+from seuil.monitoring.calendar import Calendar, cut_into_periods
+from seuil.monitoring.periods import PeriodRows
+from seuil.monitoring.score_shift import place_scores, score_edges
 from seuil.tables.columns import as_series, column_names
 from seuil.tables.labels import as_label
 

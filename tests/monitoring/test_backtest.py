@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import seuil
 from seuil.decision.parsing import as_goal
-from seuil.diagnosis.periods import check_floors
+from seuil.monitoring.periods import check_floors
 from seuil.presentation import describe
 from seuil.presentation.text.periods import backtest_cells
 from seuil.presentation.text.words import Words

@@ -12,10 +12,10 @@ from seuil.core.result import Described, present, record, whole_table
 from seuil.core.types import PathName
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
-from seuil.diagnosis.alarms import Alarm, floor_alarms, performance_alarms, shift_alarm
-from seuil.diagnosis.periods import Period, intervals_of, judge, periods_frame
-from seuil.diagnosis.score_shift import Reference
-from seuil.diagnosis.watched_rows import Entries, WatchedRows
+from seuil.monitoring.alarms import Alarm, floor_alarms, performance_alarms, shift_alarm
+from seuil.monitoring.periods import Period, intervals_of, judge, periods_frame
+from seuil.monitoring.score_shift import Reference
+from seuil.monitoring.watched_rows import Entries, WatchedRows
 
 if TYPE_CHECKING:
     import altair as alt

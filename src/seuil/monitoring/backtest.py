@@ -19,10 +19,10 @@ from seuil.core.types import ArrayLike
 from seuil.decision.base import Floor, Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import Search
-from seuil.diagnosis.calendar import cut_into_periods
-from seuil.diagnosis.drift import Drift, Episode, find_changes
 from seuil.diagnosis.findings import Finding
-from seuil.diagnosis.periods import Period, PeriodRows, judge, periods_frame
+from seuil.monitoring.calendar import cut_into_periods
+from seuil.monitoring.change_points import Drift, Episode, find_changes
+from seuil.monitoring.periods import Period, PeriodRows, judge, periods_frame
 
 if TYPE_CHECKING:
     import altair as alt

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from seuil.tables.people import printable_cells, why_withheld
+from seuil.tables.privacy import printable_cells, why_withheld
 
 N = range(12)
 PERSONAL = {

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import seuil
 from benchmarks import monitoring as simulation
-from seuil.diagnosis import watched_rows
+from seuil.monitoring import watched_rows
 from seuil.presentation import describe
 from seuil.presentation.text.words import Words
 

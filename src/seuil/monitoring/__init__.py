@@ -1,0 +1,1 @@
+"""A threshold over time: periods, the backtest, and the monitor with its alarms."""
