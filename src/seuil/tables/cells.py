@@ -36,7 +36,7 @@ _JOINED_ROWS = 1_000_000
 Evidence = Callable[[pl.Expr], pl.Expr]
 
 
-class Cells:
+class RawColumn:
     """Cells in one notation. Each reading gives null for a cell that is missing or unreadable.
 
     These are a Python caller's cells: those of a file also know their line and their neighbours.
@@ -113,7 +113,7 @@ class Cells:
         commas = "comma" in (self.options.decimal, self.decimal_nearby)
         values = numbers.parse_quickly(self.raw, commas) if self.raw.dtype == pl.String else None
         if values is not None:
-            return Cells(values).present
+            return RawColumn(values).present
         cells = self.present
         if cells.dtype.is_numeric():
             return numbers.narrowed(cells)
@@ -130,7 +130,7 @@ class Cells:
             mark = self._decimal_mark(bare, two_ways, typical) if two_ways.any() else None
             self.notation = replace(self.notation, decimal=mark or self.notation.decimal)
             values = numbers.parse(text, bare, mark)
-        return Cells(values).present
+        return RawColumn(values).present
 
     def _decimal_mark(
         self, bare: pl.Series, two_ways: pl.Series, typical: float | None

@@ -18,7 +18,7 @@ import polars as pl
 from seuil.core.errors import InputError, SeuilWarning
 from seuil.core.types import ArrayLike
 from seuil.tables import dates, labels, numbers
-from seuil.tables.cells import Cells, evaluate
+from seuil.tables.cells import RawColumn, evaluate
 from seuil.tables.columns import as_series, as_text, is_plain, join
 from seuil.tables.options import DEFAULTS, ReadOptions
 
@@ -26,7 +26,7 @@ Kind = Literal["number", "boolean", "date", "category"]
 #: Why a column describes nothing that other rows could share.
 Reason = Literal["identifier", "free-text", "constant", "unsupported"]
 #: A column in memory, or its cells in each of several files.
-Pieces = pl.Series | Sequence[Cells]
+Pieces = pl.Series | Sequence[RawColumn]
 
 NAMED_LIKE_A_KEY = re.compile(
     r"(?i:(^|[\W_])(id|uuid|key)($|[\W_])|^(|index|level_0|unnamed: \d+|row_?(number|names?))$)"
@@ -141,7 +141,7 @@ def read_as(
     if kind == "number":
         return _read(pieces, lambda piece: piece.numbers(typical), "a number", strict)
     if kind == "boolean":
-        return _read(pieces, Cells.booleans, "yes or no", strict)
+        return _read(pieces, RawColumn.booleans, "yes or no", strict)
     return dates.without_midnight(_read(pieces, lambda p: _dates(p, utc), "a date", strict))
 
 
@@ -155,15 +155,15 @@ def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
     >>> read_times([18082024, 1092024]).cast(str).to_list()
     ['2024-08-18', '2024-09-01']
     """
-    return times_of([Cells(as_series(time, name))])
+    return times_of([RawColumn(as_series(time, name))])
 
 
-def times_of(pieces: Sequence[Cells]) -> pl.Series:
+def times_of(pieces: Sequence[RawColumn]) -> pl.Series:
     """`read_times`, for the cells of files."""
     return dates.without_midnight(_read(pieces, _times, "a date", strict=True))
 
 
-def _times(cells: Cells) -> pl.Series:
+def _times(cells: RawColumn) -> pl.Series:
     if cells.raw.dtype in (pl.Date, pl.Datetime):
         return cells.dates()
     # A few impossible dates are then named, where they would have the others sorted as numbers.
@@ -174,15 +174,15 @@ def _times(cells: Cells) -> pl.Series:
     # "01.23" is no quantity, and could be a month, a day or an hour.
     counts = _mostly_numbers(sample) and not sample.str.contains(r"^0\d[.,]\d\d$").any()
     counts |= cells.raw.dtype == pl.Duration
-    return _read([cells], Cells.numbers, "a number", strict=True) if counts else cells.dates()
+    return _read([cells], RawColumn.numbers, "a number", strict=True) if counts else cells.dates()
 
 
-def _dates(cells: Cells, utc: bool) -> pl.Series:
+def _dates(cells: RawColumn, utc: bool) -> pl.Series:
     spelled = _digit_dates(cells)
     return cells.dates(utc=utc) if spelled is None else spelled
 
 
-def _digit_dates(cells: Cells, slips: float = 0) -> pl.Series | None:
+def _digit_dates(cells: RawColumn, slips: float = 0) -> pl.Series | None:
     """The dates that numbers spell, if all but the share `slips` of them do."""
     if not _PLAIN.fullmatch(str(cells.present.drop_nulls().first())):
         return None
@@ -197,7 +197,7 @@ def _digit_dates(cells: Cells, slips: float = 0) -> pl.Series | None:
     return None
 
 
-def keeps_markers(pieces: Sequence[Cells]) -> bool:
+def keeps_markers(pieces: Sequence[RawColumn]) -> bool:
     """Whether a column is text, among which "NA" and "-" are values. Beside two classes, no."""
     text = join([as_text(piece.present) for piece in pieces]).drop_nulls()
     if text.is_empty() or any(test(_sample(text)) for test in _SPELLINGS):
@@ -205,13 +205,13 @@ def keeps_markers(pieces: Sequence[Cells]) -> bool:
     return text.unique().str.to_lowercase().n_unique() != 2
 
 
-def _pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[Cells]:
-    return [Cells(column, notation)] if isinstance(column, pl.Series) else column
+def _pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[RawColumn]:
+    return [RawColumn(column, notation)] if isinstance(column, pl.Series) else column
 
 
 def _read(
-    pieces: Sequence[Cells],
-    read: Callable[[Cells], pl.Series],
+    pieces: Sequence[RawColumn],
+    read: Callable[[RawColumn], pl.Series],
     kind: str,
     strict: bool,
     cure: str = "",
@@ -227,7 +227,7 @@ def _read(
     return join(views).alias(pieces[0].raw.name)
 
 
-def _declared(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
+def _declared(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
     """The column, if its type tells its kind."""
     kinds = {_kind_of(piece.raw.dtype) for piece in pieces}
     return (kind, read_as(pieces, kind)) if len(kinds) == 1 and (kind := kinds.pop()) else None
@@ -241,14 +241,14 @@ def _kind_of(dtype: pl.DataType) -> Kind | None:
     return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else None
 
 
-def _spelled(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
+def _spelled(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
     """Text as what it spells. A sample rules kinds out; all the cells rule one in."""
     raw = join([as_text(piece.raw) for piece in pieces])
     if _PLAIN.fullmatch(str(raw.first())) and not raw.str.contains(_PADDED).any():
         values = read_as(pieces, "number", strict=False)
         if values.count() == raw.count():  # the usual column needs no cleaning
             return "number", values
-    sample = Cells(_sample(raw)).present.drop_nulls()
+    sample = RawColumn(_sample(raw)).present.drop_nulls()
     if len(sample) > 20 and not any(test(sample) for test in _SPELLINGS):
         return None
     text = join([as_text(piece.present) for piece in pieces])
@@ -264,7 +264,7 @@ def _spelled(pieces: Sequence[Cells]) -> tuple[Kind, pl.Series] | None:
         if values.count() == text.count():
             return "number", values
         if not _are_codes(text, values):
-            return "number", _read(pieces, Cells.numbers, "a number", True, pieces[0].if_codes)
+            return "number", _read(pieces, RawColumn.numbers, "a number", True, pieces[0].if_codes)
     elif _mostly_dates(sample):
         values = read_as(pieces, "date", strict=False)
         if values.count() == text.count():
@@ -327,7 +327,7 @@ def _are_whole(values: pl.Series) -> bool:
     return values.dtype.is_integer() or all((part == part.floor()).all() for part in parts)
 
 
-def _are_dates(pieces: Sequence[Cells]) -> bool:
+def _are_dates(pieces: Sequence[RawColumn]) -> bool:
     """Amounts may look like a spreadsheet's serials, so the column's name must say so too.
 
     Many different numbers of eight digits are not all dates by chance.
@@ -336,7 +336,7 @@ def _are_dates(pieces: Sequence[Cells]) -> bool:
     eight_digits = re.fullmatch(r"\d{7,8}(\.0)?", str(first.raw.first()))
     likely = _NAMED_LIKE_A_DATE.search(first.name) or (
         eight_digits
-        and dates.from_digits(Cells(first.raw.head(20)).numbers(), None)
+        and dates.from_digits(RawColumn(first.raw.head(20)).numbers(), None)
         and first.raw.n_unique() > _FEW_LEVELS
     )
     return bool(likely) and all(_digit_dates(piece) is not None for piece in pieces)

@@ -18,8 +18,8 @@ from seuil.decision.parsing import with_amounts
 from seuil.evaluation.evaluation import Evaluation
 from seuil.tables.io.read import open_sources, read_table
 from seuil.tables.io.scan import scan_table
-from seuil.tables.io.source import Source
-from seuil.tables.io.table import Table
+from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import FileTable
 from seuil.tables.labels import as_label, parse_truths
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.workflows.assessment import Assessment, AssessmentOptions
@@ -100,7 +100,7 @@ def assess_files(
     return Assessment(models, options, table.dropped, positives)
 
 
-def _check_roles(roles: Roles, source: Source) -> None:
+def _check_roles(roles: Roles, source: OpenedFile) -> None:
     for option, names in (("--score", roles.scores), ("--by", roles.by)):
         if len(set(map(source.find, names))) < len(names):
             raise InputError(f"The same column is given twice as {option}. Name each one once.")
@@ -121,7 +121,7 @@ def _by_segments(options: AssessmentOptions, columns: Mapping[str, Any]) -> Asse
 
 
 def _stream(
-    sources: Sequence[Source],
+    sources: Sequence[OpenedFile],
     roles: Roles,
     options: AssessmentOptions,
     reading: ReadOptions,
@@ -156,7 +156,7 @@ def _stream(
     return Assessment(models, options, scan.dropped, scan.dropped_positives(roles.positive))
 
 
-def file_origin(table: Table, roles: Roles) -> Origin:
+def file_origin(table: FileTable, roles: Roles) -> Origin:
     """Names inputs by their columns, and rows by their lines."""
     return Origin(
         label=f'Column "{roles.label}"',
@@ -168,7 +168,7 @@ def file_origin(table: Table, roles: Roles) -> Origin:
     )
 
 
-def _scores(table: Table, name: str) -> pl.Series:
+def _scores(table: FileTable, name: str) -> pl.Series:
     """Numbers, or hard predictions written as yes and no."""
     try:
         return table.numbers(name)
@@ -178,7 +178,7 @@ def _scores(table: Table, name: str) -> pl.Series:
         return truths
 
 
-def _evaluate(table: Table, roles: Roles) -> dict[str, Evaluation]:
+def _evaluate(table: FileTable, roles: Roles) -> dict[str, Evaluation]:
     names = [table.find(score) for score in roles.scores]
     labels = table.labels(roles.label)
     rows = check_rows(

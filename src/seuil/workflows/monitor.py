@@ -15,7 +15,7 @@ from seuil.decision.choice import Choice
 from seuil.monitoring.watch import Watch
 from seuil.monitoring.watched_rows import read_columns, read_frame
 from seuil.tables.io.read import Sources, open_sources, read_batches, read_table
-from seuil.tables.io.table import Table
+from seuil.tables.io.table import FileTable
 from seuil.tables.io.write import spool
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -24,10 +24,10 @@ from seuil.workflows.predict import read_rule
 #: Files with more rows are counted as they stream by.
 STREAMED_ROWS = 5_000_000
 _VIEWS = {
-    "score": Table.numbers,
-    "time": Table.times,
-    "label": Table.labels,
-    "weight": Table.numbers,
+    "score": FileTable.numbers,
+    "time": FileTable.times,
+    "label": FileTable.labels,
+    "weight": FileTable.numbers,
 }
 
 
@@ -133,7 +133,7 @@ def monitor_files(
     texts: Sequence[str] = [names[part] for part in ("time", "label") if part in names]
     numbers = [name for name in names.values() if name not in texts]
 
-    def typed(table: Table) -> dict[str, pl.Series]:
+    def typed(table: FileTable) -> dict[str, pl.Series]:
         return {part: _VIEWS[part](table, name) for part, name in names.items()}
 
     if sum(source.about_rows() for source in sources) <= STREAMED_ROWS:

@@ -23,8 +23,8 @@ from seuil.decision.choice_file import is_choice_file
 from seuil.monitoring.score_shift import ScaleCheck
 from seuil.tables.header import key
 from seuil.tables.io.read import Sources, open_sources, read_batches
-from seuil.tables.io.source import Source
-from seuil.tables.io.table import Table
+from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import FileTable
 from seuil.tables.io.write import write_table
 from seuil.tables.kinds import read_as
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -101,10 +101,10 @@ class _ModelScores:
         self.wanted = [column.name for column in self._encoding.columns]
         done.empty_columns = list(self.wanted)
 
-    def find(self, source: Source) -> list[str]:
+    def find(self, source: OpenedFile) -> list[str]:
         return [source.columns[at] for at in self._encoding.locate(source.columns, source.name)]
 
-    def scores(self, table: Table, names: list[str]) -> Array:
+    def scores(self, table: FileTable, names: list[str]) -> Array:
         pairs = list(zip(names, self._encoding.columns, strict=True))
         written = pl.DataFrame({column.name: table.frame.get_column(n) for n, column in pairs})
         typed = pl.DataFrame({column.name: _cells(table, n, column) for n, column in pairs})
@@ -127,7 +127,7 @@ class _ModelScores:
         return [*self._check.mismatches()]
 
 
-def _cells(table: Table, name: str, column: Column) -> pl.Series:
+def _cells(table: FileTable, name: str, column: Column) -> pl.Series:
     """Read by the file's own notation, so that a bad cell is named by its line."""
     if column.kind == "category":
         return table.frame.get_column(name)
@@ -142,11 +142,11 @@ class _GivenScores:
     def __init__(self, choice: Choice, column: str) -> None:
         self._check, self.wanted = ScaleCheck(choice), [column]
 
-    def find(self, source: Source) -> list[str]:
+    def find(self, source: OpenedFile) -> list[str]:
         self.wanted = [source.find(self.wanted[0])]
         return self.wanted
 
-    def scores(self, table: Table, names: list[str]) -> Array:
+    def scores(self, table: FileTable, names: list[str]) -> Array:
         scores = numbers(table.numbers(names[0]).to_numpy(), f'Column "{names[0]}"', table.locate)
         self._check.add(scores)
         return scores
@@ -226,7 +226,7 @@ def predict_files(
     return done
 
 
-def _units(table: Table, name: str) -> pl.Series:
+def _units(table: FileTable, name: str) -> pl.Series:
     units = table.text(name)
     if units.has_nulls():
         refuse_missing(units.is_null().to_numpy(), f'Column "{table.find(name)}"', table.locate)

@@ -27,7 +27,7 @@ from seuil.learning.leakage import RowOrder, TargetLeak, repeated_keys, row_orde
 from seuil.learning.learner import Progress, silent
 from seuil.learning.splits import hold_out
 from seuil.tables.io.read import Sources, read_table
-from seuil.tables.io.table import Table
+from seuil.tables.io.table import FileTable
 from seuil.tables.kinds import Typed, infer
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -128,7 +128,7 @@ def read_dataset(
     )
 
 
-def _read_features(table: Table, roles: Roles) -> tuple[list[Typed], dict[str, str]]:
+def _read_features(table: FileTable, roles: Roles) -> tuple[list[Typed], dict[str, str]]:
     """The columns that play no other part, and why some of them can teach nothing."""
     dropped = set(map(table.find, roles.drop))
     if table.find(roles.label) in dropped:
@@ -142,7 +142,7 @@ def _read_features(table: Table, roles: Roles) -> tuple[list[Typed], dict[str, s
 
 
 def _examples(
-    table: Table, roles: Roles, features: list[Typed], times: pl.Series | None
+    table: FileTable, roles: Roles, features: list[Typed], times: pl.Series | None
 ) -> Examples:
     origin, labels = file_origin(table, roles), table.labels(roles.label)
     # Categories were told on all the rows. On the training rows alone, they might pass for numbers.

@@ -13,7 +13,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.dvf.data.cells import plain_words
 from seuil.tables.header import quoted
-from seuil.tables.io.source import Source
+from seuil.tables.io.source import OpenedFile
 from seuil.tables.options import DateOrder
 
 Departments = str | int | Iterable[str | int]
@@ -59,7 +59,7 @@ class Layout:
     row_a_sale: bool = False
     dates: DateOrder | None = None
 
-    def columns(self, source: Source) -> dict[str, str]:
+    def columns(self, source: OpenedFile) -> dict[str, str]:
         """The source's column for each field that it gives, whatever its case and punctuation."""
         present = {tuple(plain_words(name)): name for name in source.columns}
         wanted = self.required | self.optional
@@ -245,7 +245,7 @@ PREPARED = Layout(
 LAYOUTS = (GEO, DGFIP, IMMOBILIER_FRANCE, PREPARED)
 
 
-def recognise(source: Source) -> Layout:
+def recognise(source: OpenedFile) -> Layout:
     def lacking(layout: Layout) -> list[str]:
         found = layout.columns(source)
         return [name for field, name in layout.required.items() if field not in found]

@@ -17,11 +17,11 @@ from seuil.dvf.data.cells import PLAUSIBLE, plain_words
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
 from seuil.tables import numbers
-from seuil.tables.cells import Cells
+from seuil.tables.cells import RawColumn
 from seuil.tables.columns import as_table, column_names
 from seuil.tables.header import key, quoted
 from seuil.tables.io.read import read_frame, read_table
-from seuil.tables.io.table import Table
+from seuil.tables.io.table import FileTable
 from seuil.tables.io.write import Written, write_table
 from seuil.tables.options import DecimalMark, ReadOptions
 from seuil.workflows.predict import free_name
@@ -117,7 +117,7 @@ def note(condition: pl.Expr | pl.Series, text: str) -> pl.Expr:
 class Listings:
     """The user's table, the fields read from it, and the column that gave each."""
 
-    table: Table
+    table: FileTable
     #: A row a listing, with null for what it does not give, and `NOTES`.
     fields: pl.DataFrame
     columns: dict[str, str]
@@ -140,7 +140,7 @@ class Answered(Result):
     columns: list[str]
     notices: list[str]
     _frame: pl.DataFrame
-    _table: Table
+    _table: FileTable
 
     def frame(self) -> pl.DataFrame:
         return self._frame
@@ -204,7 +204,9 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
     blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)
     typed = pl.DataFrame({f: table.text(found[f]) if f in found else blank for f in _NAMES})
     # "NC" and the like name no place.
-    typed = typed.with_columns(Cells(typed[f]).present for f in ("commune", "address", "number"))
+    typed = typed.with_columns(
+        RawColumn(typed[f]).present for f in ("commune", "address", "number")
+    )
     typed = typed.with_columns(
         pl.col("asking_price").str.replace(_OF_WHICH_FEES, "FAI"),
         pl.col("fees").fill_null(pl.col("asking_price").str.extract(_OF_WHICH_FEES)),
@@ -251,7 +253,7 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
     return Listings(table, _with_price(fields, typed, table, found, words), found)
 
 
-def _table(listings: Any, options: ReadOptions, words: Words) -> Table:
+def _table(listings: Any, options: ReadOptions, words: Words) -> FileTable:
     if isinstance(listings, str | os.PathLike):
         return read_table(listings, options=options)
     if column_names(listings, "listings") is None:
@@ -259,7 +261,7 @@ def _table(listings: Any, options: ReadOptions, words: Words) -> Table:
     return read_frame(as_table(listings, "listings"), "the data frame", options)
 
 
-def _column(table: Table, field: str, words: Words) -> str | None:
+def _column(table: FileTable, field: str, words: Words) -> str | None:
     """The column under the field's first usual name, whatever its accents, case and unit."""
     spelled = {
         column: " ".join(word for word in plain_words(column) if word not in _UNSAID)
@@ -304,7 +306,7 @@ def _holds_postcodes(communes: pl.Series, found: dict[str, str]) -> bool:
 
 
 def _quantity(
-    table: Table, text: pl.Series, column: str | None, decimal: DecimalMark | None
+    table: FileTable, text: pl.Series, column: str | None, decimal: DecimalMark | None
 ) -> pl.Series:
     """The numbers of a column, with or without their unit, or null where no home could have them.
 
@@ -338,7 +340,7 @@ def _quantity(
 
 
 def _with_price(
-    fields: pl.DataFrame, typed: pl.DataFrame, table: Table, found: dict[str, str], words: Words
+    fields: pl.DataFrame, typed: pl.DataFrame, table: FileTable, found: dict[str, str], words: Words
 ) -> pl.DataFrame:
     """One asking price, comparable with DVF's, which leave out the fees that the buyer pays."""
 

@@ -22,8 +22,8 @@ from seuil.dvf.data.layouts import (
 from seuil.tables.columns import as_text
 from seuil.tables.header import quoted
 from seuil.tables.io.read import read_batches, read_table
-from seuil.tables.io.source import Source
-from seuil.tables.io.table import Table
+from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import FileTable
 from seuil.tables.options import ReadOptions
 
 _KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
@@ -54,7 +54,7 @@ _OF_EVERY_ROW = {
 
 
 def read_transactions(
-    source: Source, options: ReadOptions, departments: list[str], drop_missing: bool
+    source: OpenedFile, options: ReadOptions, departments: list[str], drop_missing: bool
 ) -> pl.DataFrame:
     """The columns of `SALE`, and those of `_VERDICTS`, which the rules of a sale read.
 
@@ -97,7 +97,9 @@ class _Parsed(NamedTuple):
     damage: str
 
 
-def _within(table: Table, layout: Layout, columns: dict[str, str], departments: list[str]) -> Table:
+def _within(
+    table: FileTable, layout: Layout, columns: dict[str, str], departments: list[str]
+) -> FileTable:
     """The rows of `departments`, and those too damaged to be placed."""
     cells = _read(table, columns, ["department", "commune", "parcel"])
     placed = cells.select(commune=layout.derive["commune"]).select(
@@ -106,7 +108,7 @@ def _within(table: Table, layout: Layout, columns: dict[str, str], departments: 
     return table.filter(placed.to_series().fill_null(True))
 
 
-def _parse(table: Table, layout: Layout, columns: dict[str, str]) -> _Parsed:
+def _parse(table: FileTable, layout: Layout, columns: dict[str, str]) -> _Parsed:
     fields = list({"id": None, **layout.required, **layout.optional})
     first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
     vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
@@ -132,7 +134,7 @@ def _parse(table: Table, layout: Layout, columns: dict[str, str]) -> _Parsed:
     return _Parsed(rows, _read(dwellings, columns, [f for f in fields if f not in first]), damage)
 
 
-def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFrame:
+def _read(table: FileTable, columns: dict[str, str], fields: list[str]) -> pl.DataFrame:
     def read(field: str) -> pl.Series:
         name = columns.get(field)
         dtype = pl.Float64 if field in NUMBERS else pl.Boolean if field in BOOLEANS else pl.String
@@ -156,7 +158,7 @@ def _read(table: Table, columns: dict[str, str], fields: list[str]) -> pl.DataFr
     return pl.DataFrame({field: read(field) for field in fields})
 
 
-def _check_range(table: Table, column: str, values: pl.Series, low: int, high: int) -> None:
+def _check_range(table: FileTable, column: str, values: pl.Series, low: int, high: int) -> None:
     if len(rows := (~values.is_between(low, high)).arg_true()):
         cell = quoted([table.text(column)[rows[0]]])
         others = f", the first of {len(rows):,} such cells" if len(rows) > 1 else ""

@@ -27,7 +27,7 @@ from seuil.tables.header import (
 )
 from seuil.tables.io.csv_rows import RowChecker
 from seuil.tables.io.local_file import LocalFile, decode
-from seuil.tables.io.source import EDGE_ROWS, Dialect, Source, reading
+from seuil.tables.io.source import EDGE_ROWS, Dialect, OpenedFile, reading
 from seuil.tables.numbers import decimal_mark_of, plain_type
 from seuil.tables.options import MAX_COLUMNS, MAX_LINE_BYTES
 
@@ -41,7 +41,7 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 Types = dict[str, type[pl.DataType]]
 
 
-class Delimited(Source):
+class Delimited(OpenedFile):
     """A UTF-8 file of separated cells, each read as text so that nothing is lost."""
 
     unit = "line"

@@ -13,7 +13,7 @@ from seuil.core.errors import InputError
 from seuil.tables.header import check_width
 from seuil.tables.io.delimited import Delimited
 from seuil.tables.io.local_file import LocalFile, as_utf8, detect_encoding, unpack
-from seuil.tables.io.source import Source, in_batches, reading, too_deep
+from seuil.tables.io.source import OpenedFile, in_batches, reading, too_deep
 from seuil.tables.options import MAX_COLUMNS, ReadOptions
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -21,13 +21,13 @@ _KEY = r'[{,]\s*"[^"]*"\s*:'
 _JSON = re.compile(rb'(\xef\xbb\xbf)?((```|//).*\n)*\s*(\[\s*)?\{\s*"')
 
 
-def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list[Source]:
+def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list[OpenedFile]:
     """The tables in a file: one, unless it is an archive."""
     with reading(str(path)):
         return [_open(local, wanted, options) for local in unpack(path)]
 
 
-def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> Source:
+def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> OpenedFile:
     magic = local.head(8)
     if not magic:
         raise InputError(f"{local.name} is empty. It needs a header and at least one row.")
@@ -35,11 +35,11 @@ def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> So
         # Spark and its kin move a column out of the files and into folders such as "year=2024".
         partitioned = bool(re.fullmatch(r"\w+=.+", local.path.parent.name))
         cells = pl.scan_parquet(local.path, glob=False, hive_partitioning=partitioned)
-        return Source(local, cells)
+        return OpenedFile(local, cells)
     if magic.startswith(b"ARROW1"):
-        return Source(local, pl.scan_ipc(local.path, glob=False))
+        return OpenedFile(local, pl.scan_ipc(local.path, glob=False))
     if magic.startswith(b"\xff\xff\xff\xff"):
-        return Source(local, pl.read_ipc_stream(local.path).lazy())
+        return OpenedFile(local, pl.read_ipc_stream(local.path).lazy())
     if magic.startswith(_WORKBOOK):
         from seuil.tables.io.workbook_reader import Sheet
 
@@ -51,7 +51,7 @@ def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> So
     return Delimited(text, encoding, wanted)
 
 
-class Records(Source):
+class Records(OpenedFile):
     """JSON Lines, or an array of objects. Types come from all, since the last may be odd."""
 
     unit = "record"

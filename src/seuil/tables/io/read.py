@@ -13,24 +13,24 @@ from seuil.tables.header import quoted
 from seuil.tables.io.formats import open_file
 from seuil.tables.io.local_file import LocalFile
 from seuil.tables.io.paths import expand
-from seuil.tables.io.source import Source
-from seuil.tables.io.table import Chunk, Reading, Table
+from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import Chunk, FileTable, Reading
 from seuil.tables.io.totals import refuse_totals
 from seuil.tables.options import DEFAULTS, ReadOptions
 
-Sources = PathName | Source | Sequence[PathName | Source]
+Sources = PathName | OpenedFile | Sequence[PathName | OpenedFile]
 
 
 def open_sources(
     sources: Sources, *, columns: Collection[str] = (), options: ReadOptions = DEFAULTS
-) -> list[Source]:
+) -> list[OpenedFile]:
     """Open files, folders, patterns or "-", and read their headers.
 
     `columns` are names to look for, which tell the header from a title above it.
     """
-    items = [sources] if isinstance(sources, str | os.PathLike | Source) else list(sources)
-    opened = [item for item in items if isinstance(item, Source)]
-    names = [item for item in items if not isinstance(item, Source)]
+    items = [sources] if isinstance(sources, str | os.PathLike | OpenedFile) else list(sources)
+    opened = [item for item in items if isinstance(item, OpenedFile)]
+    names = [item for item in items if not isinstance(item, OpenedFile)]
     paths = expand(names, warn=True) if names or not opened else []
     return opened + [source for path in paths for source in open_file(path, columns, options)]
 
@@ -42,7 +42,7 @@ def read_table(
     numbers: Collection[str] = (),
     others: bool = False,
     options: ReadOptions = DEFAULTS,
-) -> Table:
+) -> FileTable:
     """Read `columns`, which must exist, and all the others too if `others` or if none is named.
 
     Columns named in `numbers` are read too, and parsed on the way when they hold plain numbers.
@@ -55,7 +55,7 @@ def read_table(
         chunks.append(_without_empty_rows(Chunk(reading, source, frame.rename(names))))
     if not (filled := [chunk for chunk in chunks if chunk.frame.height]):
         raise no_rows(reading.sources[0])
-    return Table(filled)
+    return FileTable(filled)
 
 
 def read_batches(
@@ -65,7 +65,7 @@ def read_batches(
     numbers: Collection[str] = (),
     others: bool = False,
     options: ReadOptions = DEFAULTS,
-) -> Iterator[Table]:
+) -> Iterator[FileTable]:
     """The rows of `read_table` a few at a time, in memory that does not grow with the files."""
     reading, plans = _plan(sources, [*columns, *numbers], others, options)
     empty = True
@@ -73,18 +73,18 @@ def read_batches(
         for chunk in map(_without_empty_rows, _chunks(reading, source, names, numbers)):
             if chunk.frame.height:
                 empty = False
-                yield Table([chunk])
+                yield FileTable([chunk])
     if empty:
         raise no_rows(reading.sources[0])
 
 
-def read_frame(frame: pl.DataFrame, name: str, options: ReadOptions = DEFAULTS) -> Table:
+def read_frame(frame: pl.DataFrame, name: str, options: ReadOptions = DEFAULTS) -> FileTable:
     """A frame in memory, under the rules for files. Messages call it `name`."""
-    return read_table(Source(LocalFile(name, Path()), frame.lazy()), options=options)
+    return read_table(OpenedFile(LocalFile(name, Path()), frame.lazy()), options=options)
 
 
 def _chunks(
-    reading: Reading, source: Source, names: dict[str, str], numbers: Collection[str] = ()
+    reading: Reading, source: OpenedFile, names: dict[str, str], numbers: Collection[str] = ()
 ) -> Iterator[Chunk]:
     start = 0
     for frame in source.batches(list(names), [source.find(name) for name in numbers]):
@@ -148,5 +148,5 @@ def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(name).is_null()
 
 
-def no_rows(source: Source) -> InputError:
+def no_rows(source: OpenedFile) -> InputError:
     return InputError(f"{source.name} has a header but no rows. Check the export.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from seuil.tables.io.read import Sources, no_rows, open_sources, read_batches
-from seuil.tables.io.source import Source, reading
+from seuil.tables.io.source import OpenedFile, reading
 from seuil.tables.io.table import count_positives, missing_values, no_value
 from seuil.tables.io.write import spool
 from seuil.tables.labels import as_label
@@ -124,15 +124,15 @@ def _absent(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(name).is_nan().fill_null(True) if dtype.is_float() else pl.col(name).is_null()
 
 
-def _are_typed(sources: Sequence[Source], label: str, names: Sequence[str]) -> bool:
-    def is_typed(source: Source, name: str) -> bool:
+def _are_typed(sources: Sequence[OpenedFile], label: str, names: Sequence[str]) -> bool:
+    def is_typed(source: OpenedFile, name: str) -> bool:
         dtype = source.scan().collect_schema()[source.find(name)]
         return dtype.is_integer() or dtype.is_float() or (name == label and dtype == pl.Boolean)
 
     return all(not s.has_spacing and is_typed(s, name) for s in sources for name in names)
 
 
-def _scan_in_place(sources: Sequence[Source], names: Sequence[str], drop: bool) -> Scan:
+def _scan_in_place(sources: Sequence[OpenedFile], names: Sequence[str], drop: bool) -> Scan:
     gaps, frames = _Gaps(names), []
     for source in sources:
         frame = source.scan().select(pl.col(source.find(name)).alias(name) for name in names)

@@ -38,7 +38,7 @@ class Dialect:
         return self.decimal == "comma" or (self.decimal is None and self.separator == ";")
 
 
-class Source:
+class OpenedFile:
     """An opened file, of which only the header has been read."""
 
     dialect: Dialect | None = None

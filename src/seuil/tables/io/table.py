@@ -11,10 +11,10 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
 from seuil.tables import kinds, labels
-from seuil.tables.cells import SPACES, Cells, Evidence
+from seuil.tables.cells import SPACES, Evidence, RawColumn
 from seuil.tables.columns import as_text, is_plain, join
 from seuil.tables.header import find_column
-from seuil.tables.io.source import Dialect, Source
+from seuil.tables.io.source import Dialect, OpenedFile
 from seuil.tables.options import ReadOptions
 
 
@@ -22,7 +22,7 @@ from seuil.tables.options import ReadOptions
 class Reading:
     """The files read together, and what has been settled about them so that all rows agree."""
 
-    sources: Sequence[Source]
+    sources: Sequence[OpenedFile]
     options: ReadOptions
     shown: dict[tuple[object, ...], Any] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Chunk:
     """`frame` holds the rows of `source` from `start` on, or only those at `start + kept`."""
 
     reading: Reading
-    source: Source
+    source: OpenedFile
     frame: pl.DataFrame
     start: int = 0
     kept: pl.Series | None = None
@@ -46,7 +46,7 @@ class Chunk:
         return replace(self, frame=self.frame.filter(keep), kept=kept)
 
 
-class FileCells(Cells):
+class FileColumn(RawColumn):
     """A column of a chunk. The rest of its file, or the other files, may settle its notation."""
 
     if_codes = " or, if the column holds codes, leave it out with --drop"
@@ -80,7 +80,7 @@ class FileCells(Cells):
         return shown.get(mine)
 
 
-class Table:
+class FileTable:
     """Every method takes a name in any letter case, and gives null for a missing value."""
 
     def __init__(self, chunks: Sequence[Chunk], dropped: Sequence[Chunk] = ()) -> None:
@@ -115,7 +115,7 @@ class Table:
             row -= chunk.frame.height
         raise IndexError(row)
 
-    def filter(self, keep: pl.Series) -> "Table":
+    def filter(self, keep: pl.Series) -> "FileTable":
         """The rows where `keep` is true. The others add to `dropped`."""
         kept, dropped, start = [], list(self._dropped), 0
         for chunk in self._chunks:
@@ -123,20 +123,20 @@ class Table:
             kept.append(chunk.filter(own))
             dropped.append(chunk.filter(~own))
             start += chunk.frame.height
-        return Table(kept, dropped)
+        return FileTable(kept, dropped)
 
     def dropped_positives(self, label: str, positive: str | None = None) -> int:
         """How many dropped rows have the positive label, which `positive` may spell."""
         if not self.dropped:
             return 0
-        everyone = Table([*self._chunks, *self._dropped])
+        everyone = FileTable([*self._chunks, *self._dropped])
         classes = everyone.labels(label).set(everyone.missing(label), None)
         return count_positives(classes.tail(self.dropped), classes, positive)
 
-    def cells(self, name: str) -> list[Cells]:
+    def cells(self, name: str) -> list[RawColumn]:
         """A column in each file, as `kinds.infer` and `kinds.read_as` take it."""
         name = self.find(name)
-        return [FileCells(chunk, name) for chunk in self._chunks]
+        return [FileColumn(chunk, name) for chunk in self._chunks]
 
     def missing(self, name: str) -> pl.Series:
         """Where a column is blank, or holds a marker such as "NA" that is no category of it."""
@@ -146,7 +146,7 @@ class Table:
             return marked
         return self.text(name).is_null()
 
-    def complete(self, names: Iterable[str], *, drop: bool = False) -> "Table":
+    def complete(self, names: Iterable[str], *, drop: bool = False) -> "FileTable":
         """The rows with a value in each of `names`. Any other is an error, unless `drop`."""
         table = self
         for name in names:

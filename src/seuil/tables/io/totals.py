@@ -10,8 +10,8 @@ import polars.selectors as cs
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Floats
 from seuil.tables.columns import as_text
-from seuil.tables.io.source import Source
-from seuil.tables.io.table import Chunk, FileCells
+from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import Chunk, FileColumn
 
 _WORD = r"(?i)\b(?:(?:sub|sous)?tota(?:l|ls|ux)|sum|somme)\b"
 #: Over fewer rows than this, one column may equal its sum by chance.
@@ -19,7 +19,7 @@ _ENOUGH_TERMS = 5
 _HEADING_COLUMNS = 3
 
 
-def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) -> None:
+def refuse_totals(source: OpenedFile, chunks: Iterable[Chunk], *, anywhere: bool) -> None:
     """Refuse a file with a row of totals. Its `chunks` are read only if some row may be one.
 
     The word could be a company's name: the row must also hold the sum of the rows above it or, as
@@ -59,7 +59,7 @@ def refuse_totals(source: Source, chunks: Iterable[Chunk], *, anywhere: bool) ->
         raise _error(doubtful[0])
 
 
-def _headings(source: Source, anywhere: bool) -> list[str]:
+def _headings(source: OpenedFile, anywhere: bool) -> list[str]:
     """The columns that have the word in the first or last rows or, if `anywhere`, among the first.
 
     A last row that is mostly blank, under a filled first column, may be a total with no word.
@@ -79,7 +79,7 @@ def _headings(source: Source, anywhere: bool) -> list[str]:
 def _numbers(chunk: Chunk) -> Iterator[Floats]:
     for name in chunk.frame.columns:
         try:
-            yield FileCells(chunk, name).numbers().cast(pl.Float64).to_numpy()
+            yield FileColumn(chunk, name).numbers().cast(pl.Float64).to_numpy()
         except InputError:  # its cells read two ways, which matters only if it is used
             yield np.full(chunk.frame.height, np.nan)
 

@@ -15,7 +15,7 @@ from seuil.core.errors import InputError, SeuilWarning
 from seuil.tables import dates, numbers
 from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
 from seuil.tables.io.local_file import LocalFile, check_unpacked_size
-from seuil.tables.io.source import EDGE_ROWS, Source
+from seuil.tables.io.source import EDGE_ROWS, OpenedFile
 from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
@@ -30,7 +30,7 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 Extent = tuple[int, int]
 
 
-class Sheet(Source):
+class Sheet(OpenedFile):
     unit = "line"
     has_spacing = True
 
