@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from html import escape
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -44,9 +44,6 @@ def record(cls: type[T]) -> type[T]:
 
 class Result:
     """Base of the immutable objects that seuil returns. They compare by value."""
-
-    #: The module of `presentation.text`, and of `presentation.charts`, that shows this type.
-    _topic: ClassVar[str] = ""
 
     def _fields(self) -> dict[str, Any]:
         """What the `repr` shows: by default, the dataclass's public fields."""

@@ -90,7 +90,6 @@ class Calibration(Described):
     2.0
     """
 
-    _topic = "findings"
     _ranking: Ranking = field(repr=False)
     _rng: Seed = field(repr=False)
     #: An engine's, which its bins would only give nearly.

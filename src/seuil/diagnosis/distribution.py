@@ -57,7 +57,6 @@ class Distribution(Described, Arrays):
     0.5
     """
 
-    _topic = "findings"
     threshold: float
     edges: Floats
     tp: Floats

@@ -79,7 +79,6 @@ class Finding(Described):
     'constant-scores'
     """
 
-    _topic = "findings"
     code: str
     values: dict[str, Any]
     model: str | None = None

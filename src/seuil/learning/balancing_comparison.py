@@ -78,7 +78,6 @@ class BalancingComparison(Result):
     ['none', 'under']
     """
 
-    _topic = "balancing"
     goal: Goal
     best: str
     methods: dict[str, Method]

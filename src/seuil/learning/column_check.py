@@ -35,7 +35,6 @@ _SPARSE = 0.25
 class Mismatch(Described):
     """`count` of a column's `rows` are unlike those of training, in the way that `code` names."""
 
-    _topic = "column_check"
     column: str
     code: Code
     count: int

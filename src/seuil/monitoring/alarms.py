@@ -62,7 +62,6 @@ class Alarm(Described):
     ('score-shift', '2025-03', 0.2, 0.1)
     """
 
-    _topic = "monitoring"
     code: str
     period: str
     since: str

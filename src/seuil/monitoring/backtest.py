@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 class PeriodFinding(Finding):
     """A finding of a backtest."""
 
-    _topic = "periods"
-
 
 @record
 class Backtest(Described):
@@ -67,7 +65,6 @@ class Backtest(Described):
     ['not shown broken', 'broken']
     """
 
-    _topic = "periods"
     goal: Goal
     threshold: float | None
     unit: str

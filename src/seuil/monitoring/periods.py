@@ -231,7 +231,6 @@ class FloorCheck(Described):
         What the metric is a share of; empty if that is rows.
     """
 
-    _topic = "periods"
     floor: Floor
     interval: Interval
     verdict: str | None

@@ -123,7 +123,6 @@ class Reference:
 class OtherScale(Described):
     """A column's scores, from `low` to `high`, and how they differ from those that set a choice."""
 
-    _topic = "prediction"
     column: str
     low: float
     high: float

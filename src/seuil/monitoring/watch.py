@@ -96,7 +96,6 @@ class Watch(Described):
     ()
     """
 
-    _topic = "monitoring"
     alarms: tuple[Alarm, ...]
     periods: tuple[WatchedPeriod, ...]
     goal: Goal
@@ -182,7 +181,7 @@ class Watch(Described):
         >>> choice = seuil.evaluate([0, 1], [0.2, 0.8]).choose()
         >>> page = seuil.monitor(choice, [0.1, 0.9], [2025, 2025]).report("watch.html")
         """
-        page = present("watch_page", self, lang)
+        page = present("page_of", self, lang)
         if path is not None:
             page.save(path)
         return page

@@ -8,6 +8,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "text.sentences": ["describe"],
         "charts": ["plot"],
-        "page.monitoring": ["watch_page"],
+        "views": ["page_of"],
     },
 )

@@ -63,7 +63,6 @@ class Slice(Described):
     0.8
     """
 
-    _topic = "errors"
     conditions: tuple[Condition, ...]
     error: Error
     rate: Rate
@@ -124,7 +123,6 @@ class ErrorAnalysis(Described):
     {'country': 'constant'}
     """
 
-    _topic = "errors"
     threshold: float
     miss_rate: Rate
     false_alarm_rate: Rate

@@ -34,7 +34,6 @@ _NAMED_LIKE_A_SCORE = re.compile(r"(?i)score|prob|pred|logit|model|margin|y_?hat
 class Condition(Result):
     """A feature takes one of `values`, or lies from `low` up to, but without, `high`."""
 
-    _topic = "errors"
     feature: str
     kind: Kind
     values: tuple[Any, ...] = ()

@@ -51,7 +51,6 @@ class Level(Result):
 class Profile(Result):
     """A feature's levels: ranges in order, or categories from the commonest; missing comes last."""
 
-    _topic = "errors"
     feature: str
     kind: Kind
     levels: tuple[Level, ...]

@@ -9,7 +9,7 @@ import polars as pl
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
-from seuil.core.result import Result, record
+from seuil.core.result import Result, present, record
 from seuil.core.types import Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
@@ -18,7 +18,7 @@ from seuil.dvf.data.label import Label
 from seuil.dvf.data.layouts import Departments
 from seuil.dvf.data.months import parse_month
 from seuil.dvf.data.sales import Files, Sales, as_text, prepare
-from seuil.dvf.model import present, textbook
+from seuil.dvf.model import textbook
 from seuil.dvf.model.features import features
 from seuil.dvf.model.homes import COLUMNS
 from seuil.dvf.model.listing_model import ListingModel
@@ -196,7 +196,7 @@ class Study(Result):
         ...     study = dvf.study(dvf.simulate(folder, sales=1500))
         >>> page = study.report("fr")
         """
-        return present("page.study_report", self, lang)  # type: ignore[no-any-return]
+        return present("page_of", self, lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
         test = {"test": " to ".join(self.periods.names()["test"]), "sales": self.evaluation.rows}

@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
 
-from seuil.core.result import record
+from seuil.core.result import present, record
 from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
 from seuil.dvf.data.locations import KM, POSITION, as_listings, km_between, place, without_strays
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.sales import Files, Sales, prepare
-from seuil.dvf.model import present
 from seuil.dvf.model.price_model import FEWEST_SALES, estimate
 from seuil.presentation.text.words import Words
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -76,7 +75,7 @@ class Values(Answered):
         >>> values.report(lang="fr").save("sheets.html").name
         'sheets.html'
         """
-        page: Page = present("sheets.sheets", self, lang or self._lang)
+        page: Page = present("page_of", self, lang or self._lang)
         return page
 
 

@@ -16,7 +16,6 @@ from seuil.presentation.text.words import Words
 _COLOURS = {"better": theme.SERIES[1], "worse": theme.SERIES[2], "same": theme.MUTED}
 
 
-@theme.draw.register
 def balancing_chart(comparison: BalancingComparison, words: Words) -> Spec:
     """Each method's difference from no balancing, both at their own thresholds."""
     methods = comparison.methods.values()

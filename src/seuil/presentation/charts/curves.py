@@ -14,7 +14,7 @@ from seuil.core.thresholds import flag
 from seuil.core.types import Floats
 from seuil.diagnosis.calibration import BAND_LEVEL, Calibration
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records, thin
+from seuil.presentation.charts.theme import Spec, records, thin
 from seuil.presentation.text.words import Words, abbreviations
 
 Curve = PRCurve | ROCCurve | GainCurve | DecisionCurve | Calibration
@@ -247,8 +247,7 @@ class _Decision(Kind):
 KINDS = {kind.name: kind for kind in (_PR(), _ROC(), _Gain(), _Reliability(), _Decision())}
 
 
-@draw.register
-def _one(curve: Curve, words: Words, threshold: float | None = None) -> Spec:
+def curve_chart(curve: Curve, words: Words, threshold: float | None = None) -> Spec:
     if isinstance(curve, Calibration):
         words = words.weighted_by(curve._ranking.weight_name)
     return curves_chart([("", curve, threshold)], words)

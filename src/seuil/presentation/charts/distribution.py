@@ -6,7 +6,7 @@ from seuil.core.confusion import ratio
 from seuil.core.types import Floats, Values
 from seuil.diagnosis.distribution import Distribution
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.charts.theme import Spec, records
 from seuil.presentation.text.findings import near_in_words
 from seuil.presentation.text.words import Words
 
@@ -25,8 +25,7 @@ def boundary(distribution: Distribution, side: str, unflagged: Values) -> Floats
     return np.asarray(np.interp(unflagged, below, distribution.edges))
 
 
-@draw.register
-def _distribution(distribution: Distribution, words: Words) -> Spec:
+def own_threshold_chart(distribution: Distribution, words: Words) -> Spec:
     return distribution_chart(distribution, words, chosen=True)
 
 

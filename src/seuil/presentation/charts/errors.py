@@ -6,7 +6,7 @@ from seuil.diagnosis.slices.profiles import Profile
 from seuil.inference.contingency import Rate
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.estimates import Estimate, dots_and_bars, estimates_chart
-from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.charts.theme import Spec, records
 from seuil.presentation.text.errors import label
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, abbreviations
@@ -21,8 +21,7 @@ def _estimate(name: str, rate: Rate, color: str, words: Words) -> Estimate:
     return Estimate(name, rate.estimate, rate.low, rate.high, figure, color)
 
 
-@draw.register
-def _slice(found: Slice, words: Words) -> Spec:
+def slice_chart(found: Slice, words: Words) -> Spec:
     words = words.weighted_by(found.weight_name)
     rows = [
         _estimate(words("findings.chart-in-slice"), found.rate, theme.OUTCOMES[found.error], words),
@@ -42,8 +41,7 @@ def _slice(found: Slice, words: Words) -> Spec:
     )
 
 
-@draw.register
-def _analysis(analysis: ErrorAnalysis, words: Words, feature: str | None = None) -> Spec:
+def error_analysis_chart(analysis: ErrorAnalysis, words: Words, feature: str | None = None) -> Spec:
     profiles = {profile.feature: profile for profile in analysis.profiles}
     if feature is not None:
         check_name(feature, profiles, "feature")
@@ -52,7 +50,6 @@ def _analysis(analysis: ErrorAnalysis, words: Words, feature: str | None = None)
     return theme.grid(shown) if shown else theme.blank(words("charts.no-features"))
 
 
-@draw.register
 def profile_chart(profile: Profile, words: Words) -> Spec:
     """A row for each level, with both rates side by side, against those of all rows."""
     words, levels = words.weighted_by(profile._weight_name), profile.levels

@@ -10,7 +10,7 @@ from seuil.evaluation.summaries import Deciles, Summary
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.charts.theme import Spec, records
 from seuil.presentation.text.summary import segment_name, worst_segments
 from seuil.presentation.text.words import Words, abbreviations
 
@@ -93,8 +93,7 @@ def _axis(rows: Sequence[Estimate], words: Words, *ends: float) -> Spec:
     return theme.axis("x", None, words, (low, high if high > low else low + 1))
 
 
-@draw.register
-def _interval(found: Interval, words: Words) -> Spec:
+def interval_chart(found: Interval, words: Words) -> Spec:
     name = words.metric(found.metric)
     rows = [_row(name, found, words)]
     return estimates_chart(
@@ -105,8 +104,7 @@ def _interval(found: Interval, words: Words) -> Spec:
     )
 
 
-@draw.register
-def _difference(found: Difference, words: Words) -> Spec:
+def difference_chart(found: Difference, words: Words) -> Spec:
     name = words.metric(found.metric)
     rows = [_row(words("charts.minus", first=found.first, second=found.second), found, words)]
     verdict = "charts.cannot-tell" if found.better is None else "charts.better"
@@ -119,8 +117,7 @@ def _difference(found: Difference, words: Words) -> Spec:
     )
 
 
-@draw.register
-def _segment(segment: Segment, words: Words) -> Spec:
+def segment_chart(segment: Segment, words: Words) -> Spec:
     rows = [_row(words.metric(m), found, words) for m, found in segment.intervals.items()]
     return estimates_chart(
         words("charts.segment-title", name=segment_name(segment.name, words), rows=segment.rows),
@@ -130,7 +127,6 @@ def _segment(segment: Segment, words: Words) -> Spec:
     )
 
 
-@draw.register
 def segments_chart(segments: Segments, words: Words, metric: str = "recall") -> Spec:
     """A metric in each segment, or in the worst of many. The title's range covers them all."""
     everyone = segments.segments
@@ -155,8 +151,7 @@ def segments_chart(segments: Segments, words: Words, metric: str = "recall") -> 
     return estimates_chart(title, about, shown, _axis(shown, words, 0, 1))
 
 
-@draw.register
-def _gaps(gaps: Gaps, words: Words) -> Spec:
+def gaps_chart(gaps: Gaps, words: Words) -> Spec:
     defined = [gap for gap in gaps.gaps if not math.isnan(gap.difference)]
     if not defined:
         return theme.blank(words("charts.no-gaps"))
@@ -176,8 +171,7 @@ def _gaps(gaps: Gaps, words: Words) -> Spec:
     return estimates_chart(title, about, rows, _axis(rows, words, 0), reference=0)
 
 
-@draw.register
-def _summary(summary: Summary, words: Words) -> Spec:
+def summary_chart(summary: Summary, words: Words) -> Spec:
     rows = [
         _row(words.metric(name), found, words)
         for name, found in summary.intervals.items()
@@ -192,8 +186,7 @@ def _summary(summary: Summary, words: Words) -> Spec:
     )
 
 
-@draw.register
-def _deciles(deciles: Deciles, words: Words) -> Spec:
+def deciles_chart(deciles: Deciles, words: Words) -> Spec:
     if not deciles.rate.any():
         return theme.undefined(words("charts.deciles-name"), "no-positives", words)
     x, prevalence, count = deciles.band, deciles.precision[-1], len(deciles.band)

@@ -9,15 +9,14 @@ from seuil.monitoring.score_shift import LARGE_PSI
 from seuil.monitoring.watch import Watch
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.periods import line_chart, metric_chart, range_title
-from seuil.presentation.charts.theme import Spec, draw
+from seuil.presentation.charts.theme import Spec
 from seuil.presentation.text.words import Words
 
 _IMPLIED = ("implied_precision", "implied_recall")
 _METRICS = ("precision", "recall", "fpr", "prevalence", "flagged_share", "psi", *_IMPLIED)
 
 
-@draw.register
-def _watch(watch: Watch, words: Words, metric: str | None = None) -> Spec:
+def watch_chart(watch: Watch, words: Words, metric: str | None = None) -> Spec:
     if metric is None:
         return theme.grid(watch_charts(watch, words))
     return _chart(watch, check_metric(metric, _METRICS), words)

@@ -84,8 +84,7 @@ def plot(
     return render(models_chart(models, {}, words, kind, mean=mean), words, ax)  # type: ignore[no-any-return]
 
 
-@draw.register
-def _evaluation(
+def evaluation_chart(
     evaluation: Evaluation, words: Words, kind: str = "pr", threshold: float | None = None
 ) -> Spec:
     threshold = None if threshold is None else one_threshold(threshold)
@@ -113,8 +112,7 @@ def _ranking_chart(ranking: Ranking, words: Words, kind: str, threshold: float |
     return spec
 
 
-@draw.register
-def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
+def choice_chart(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     details, expected = choice._details, choice.expected
     words = words.weighted_by(choice.weight_name)
     if not isinstance(details, LazyDetails):  # a stored choice has its figures, and no curve
@@ -129,8 +127,7 @@ def _choice(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     return theme.retitled(spec, title, sentences.range_in_words(expected, words))
 
 
-@draw.register
-def _comparison(comparison: Comparison, words: Words, kind: str = "pr") -> Spec:
+def comparison_chart(comparison: Comparison, words: Words, kind: str = "pr") -> Spec:
     return models_chart(comparison.models, {}, words, kind)
 
 

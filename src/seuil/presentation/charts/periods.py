@@ -10,7 +10,7 @@ from seuil.core.types import Floats
 from seuil.monitoring.backtest import Backtest
 from seuil.monitoring.periods import Period
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records
+from seuil.presentation.charts.theme import Spec, records
 from seuil.presentation.text.periods import capitalised, metric_in_words
 from seuil.presentation.text.words import Words
 
@@ -22,8 +22,7 @@ _DOT = {"type": "circle", "color": theme.INK, "size": 30, "opacity": 1}
 _DIAMOND = _DOT | {"type": "point", "shape": "diamond", "filled": True, "size": 130}
 
 
-@draw.register
-def _backtest(backtest: Backtest, words: Words, metric: str | None = None) -> Spec:
+def backtest_chart(backtest: Backtest, words: Words, metric: str | None = None) -> Spec:
     if metric is None:
         return theme.grid(backtest_charts(backtest, words))
     metric = check_metric(metric, _METRICS)

@@ -9,7 +9,7 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Floats
 from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
-from seuil.presentation.charts.theme import Spec, draw, records, thin
+from seuil.presentation.charts.theme import Spec, records, thin
 from seuil.presentation.text.sentences import outcome_in_words, range_in_words
 from seuil.presentation.text.words import Words
 
@@ -23,8 +23,9 @@ _CELLS = {
 }
 
 
-@draw.register
-def _point(point: OperatingPoint, words: Words, threshold: float | None = None) -> Spec:
+def operating_point_chart(
+    point: OperatingPoint, words: Words, threshold: float | None = None
+) -> Spec:
     if not words.weight and np.asarray(point.tp).dtype.kind == "f":
         words = words.weighted_by(words("charts.weight"))
     if np.ndim(point.tp):
@@ -32,8 +33,7 @@ def _point(point: OperatingPoint, words: Words, threshold: float | None = None) 
     return matrix_chart(point, "charts.matrix-about", words)
 
 
-@draw.register
-def _expected(expected: Expected, words: Words) -> Spec:
+def expected_chart(expected: Expected, words: Words) -> Spec:
     spec = matrix_chart(expected.point, "charts.matrix-expected", words)
     return theme.retitled(spec, more=range_in_words(expected, words))
 

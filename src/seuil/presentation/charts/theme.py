@@ -9,7 +9,6 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from seuil.core.errors import InputError
 from seuil.core.types import Array, Ints
 from seuil.presentation.text.words import Words
+from seuil.presentation.views import function_for
 
 Spec = dict[str, Any]
 
@@ -43,10 +43,11 @@ _LONG_WORD = re.compile(r"(\S{40})\S{2,}(\S{40})")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-@singledispatch
 def draw(result: object, words: Words, *args: Any, **options: Any) -> Spec:
-    """A result's chart. Add one with `draw.register`."""
-    raise InputError(f"{type(result).__name__} has no chart. Its .frame() gives the figures.")
+    """A result's chart, as a Vega-Lite specification."""
+    if (build := function_for(result, "chart")) is None:
+        raise InputError(f"{type(result).__name__} has no chart. Its .frame() gives the figures.")
+    return dict(build(result, words, *args, **options))
 
 
 def chart(

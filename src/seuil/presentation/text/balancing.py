@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from seuil.learning.balancing_comparison import BalancingComparison, Method
-from seuil.presentation.text.sentences import measure_in_words, sentence
+from seuil.presentation.text.sentences import measure_in_words
 from seuil.presentation.text.words import Words, phrases
 
 #: At 0.5, a method must add this much F1 for the verdict to explain the illusion.
@@ -18,7 +18,6 @@ def method_name(name: str, words: Words) -> str:
     )
 
 
-@sentence.register
 def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
     """Whether balancing helps, and why it may seem to."""
     methods = list(comparison.methods.values())

@@ -3,12 +3,10 @@
 import numpy as np
 
 from seuil.learning.column_check import Mismatch
-from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words
 
 
-@sentence.register
-def _mismatch(found: Mismatch, words: Words) -> str:
+def mismatch_sentence(found: Mismatch, words: Words) -> str:
     def shown(value: float) -> str:
         if found.code == "dates":
             return str(np.datetime64(int(value), "D"))

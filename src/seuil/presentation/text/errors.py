@@ -11,16 +11,14 @@ from seuil.presentation.text.words import Words, abbreviations
 _LISTED, _LONGEST = 5, 60
 
 
-@sentence.register
-def _analysis(analysis: ErrorAnalysis, words: Words) -> str:
+def error_analysis_sentence(analysis: ErrorAnalysis, words: Words) -> str:
     lines = [sentence(weak, words) for weak in analysis.findings]
     count = analysis.searched
     lines = lines or [words("findings.no-slice" if count else "findings.no-feature", count=count)]
     return "\n".join(filter(None, [*lines, left_out_in_words(analysis, words)]))
 
 
-@sentence.register
-def _slice(weak: Slice, words: Words) -> str:
+def slice_sentence(weak: Slice, words: Words) -> str:
     words, rate, elsewhere = words.weighted_by(weak.weight_name), weak.rate, weak.elsewhere
     where, *second = (sentence(condition, words) for condition in weak.conditions)
     if second:
@@ -42,8 +40,7 @@ def _slice(weak: Slice, words: Words) -> str:
     return f"{text} {words('findings.to-show', columns=words.join(withheld))}" if withheld else text
 
 
-@sentence.register
-def _condition(condition: Condition, words: Words) -> str:
+def condition_sentence(condition: Condition, words: Words) -> str:
     name = condition.feature
     if (span := _span(condition, words)) is not None:
         return words(f"findings.is-{span[0]}", feature=name, **span[1])

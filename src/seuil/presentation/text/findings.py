@@ -28,10 +28,7 @@ def findings_in_words(findings: list[Finding], words: Words, *, named: bool) -> 
     ]
 
 
-@sentence.register
-def _finding(finding: Finding, words: Words) -> str:
-    if finding._topic != Finding._topic:  # a subclass, whose own sentence is yet to be loaded
-        return sentence.dispatch(object)(finding, words)
+def finding_sentence(finding: Finding, words: Words) -> str:
     if finding._slice is not None:
         return sentence(finding._slice, words)
     values, key = finding.values, finding.code
@@ -94,8 +91,7 @@ def left_out_in_words(analysis: ErrorAnalysis, words: Words) -> str:
     return " ".join(parts)
 
 
-@sentence.register
-def _calibration(calibration: Calibration, words: Words) -> str:
+def calibration_sentence(calibration: Calibration, words: Words) -> str:
     words = words.weighted_by(calibration._ranking.weight_name)
     if "brier" in calibration.undefined:
         return words("findings.not-probabilities")
@@ -115,6 +111,5 @@ def near_in_words(distribution: Distribution, words: Words) -> str:
     return words.weighted_by(distribution.weight_name)(key, **figures, **ends)
 
 
-@sentence.register
-def _distribution(distribution: Distribution, words: Words) -> str:
+def distribution_sentence(distribution: Distribution, words: Words) -> str:
     return near_in_words(distribution, words) + "."

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 _SHARES = ("precision", "recall", "fpr", "flagged_share")
 
 
-@sentence.register
-def _alarm(alarm: Alarm, words: Words) -> str:
+def alarm_sentence(alarm: Alarm, words: Words) -> str:
     values, metric = alarm.values, alarm.values["metric"]
     show = words.percent if metric in _SHARES else words.number
     figures = {name: show(values[name]) for name in ("value", "reference", "later")}
@@ -88,8 +87,7 @@ def legend(watch: Watch, words: Words) -> list[str]:
     return lines
 
 
-@sentence.register
-def _watch(watch: Watch, words: Words) -> str:
+def watch_sentence(watch: Watch, words: Words) -> str:
     opening = f"{headline(watch, words)}. {periods.floors_in_words(watch.periods, words)}".strip()
     alarms = (sentence(alarm, words) for alarm in watch.alarms)
     return "\n".join([opening, *alarms, *limits(watch, words)])

@@ -58,8 +58,7 @@ def verdict_in_words(period: Period, words: Words) -> str:
     return words(f"periods.{key}") if period.judged else ""
 
 
-@sentence.register
-def _backtest(backtest: Backtest, words: Words) -> str:
+def backtest_sentence(backtest: Backtest, words: Words) -> str:
     periods, point = backtest.periods, backtest.point
     if point is None:
         return words("periods.one-period" if len(periods) < 2 else "periods.never-met")
@@ -70,8 +69,7 @@ def _backtest(backtest: Backtest, words: Words) -> str:
     return f"{replay} {floors_in_words(periods, words)}".strip()
 
 
-@sentence.register
-def _finding(finding: PeriodFinding, words: Words) -> str:
+def period_finding_sentence(finding: PeriodFinding, words: Words) -> str:
     values, key = dict(finding.values), finding.code
     name = metric_in_words(values["metric"], values["weight_name"], words)
     if key == "floor-broken":
@@ -85,8 +83,7 @@ def _finding(finding: PeriodFinding, words: Words) -> str:
     return capitalised(words(f"periods.{key}", name=name, **values))
 
 
-@sentence.register
-def _check(check: FloorCheck, words: Words) -> str:
+def floor_check_sentence(check: FloorCheck, words: Words) -> str:
     floor, name = check.floor, metric_in_words(check.floor.metric, check.weight_name, words)
     kept = "kept" if floor.confidence_level else "read"
     key = {"kept": kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[

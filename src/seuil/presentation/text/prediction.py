@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from seuil.workflows.predict import Prediction
 
 
-@sentence.register
-def _other_scale(found: OtherScale, words: Words) -> str:
+def other_scale_sentence(found: OtherScale, words: Words) -> str:
     how = words(f"prediction.scale-{found.code}", **found.values)
     return words("prediction.scale", column=found.column, how=how, low=found.low, high=found.high)
 

@@ -1,11 +1,10 @@
-"""Results in words. Other modules add their own with `sentence.register`."""
+"""Goals, choices and differences in words."""
 
 from __future__ import annotations
 
 import math
 import re
 from functools import singledispatch
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from seuil.core.areas import AREAS
@@ -16,6 +15,7 @@ from seuil.decision.choice_file import NamedGoal
 from seuil.decision.forecast import Expected
 from seuil.decision.goals import FBeta, MinCost, Top, Youden
 from seuil.presentation.text.words import Words
+from seuil.presentation.views import function_for
 
 if TYPE_CHECKING:
     from seuil.inference.paired import Difference
@@ -26,14 +26,10 @@ def describe(result: object, lang: str = "en") -> str:
     return sentence(result, Words(lang))
 
 
-@singledispatch
 def sentence(result: object, words: Words) -> str:
-    """A result in the language of `words`. A goal of the user's own goes by its name."""
-    if topic := getattr(result, "_topic", ""):
-        import_module(f"{__package__}.{topic}")  # which registers its sentences
-        if type(result) in sentence.registry:
-            return sentence(result, words)
-    return str(result)
+    """A result in the language of `words`. An object with no sentence is given by `str`."""
+    write = function_for(result, "sentence")
+    return str(write(result, words) if write else result)
 
 
 def goal_in_words(goal: Goal, words: Words) -> str:
@@ -167,8 +163,7 @@ def promise_in_words(choice: Choice, words: Words) -> str:
     )
 
 
-@sentence.register
-def _choice(choice: Choice, words: Words) -> str:
+def choice_sentence(choice: Choice, words: Words) -> str:
     goal, rows = goal_in_words(choice.goal, words), choice._details.rows
     if not choice:
         parts = [_shortfall(choice, words)]
