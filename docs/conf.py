@@ -3,6 +3,8 @@
 import json
 from inspect import getmembers, isclass
 
+from pygments.lexers.special import TextLexer
+
 import seuil
 
 project = "seuil"
@@ -16,6 +18,8 @@ html_theme = "furo"
 html_title = f"seuil {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 
 templates_path = ["_templates"]
 exclude_patterns = ["_templates", ".ipynb_checkpoints"]
@@ -42,4 +46,5 @@ def read_notebook(app, docname, source):
 
 
 def setup(app):
+    app.add_lexer("output", TextLexer)
     app.connect("source-read", read_notebook)

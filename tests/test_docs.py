@@ -1,67 +1,65 @@
-"""Every `python` and `sh` block of the manual runs, a page at a time, in an empty folder."""
+"""Every example of the manual runs, and prints the output that its page shows."""
 
 import ast
-import os
-import re
-import subprocess
-import sys
+import difflib
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.manual import PAGES, ROOT, examples, links, same_output, session
+
+TEXTS = {page: page.read_text("utf-8") for page in PAGES}
 GUIDES = [ROOT / "docs" / "guide.md", ROOT / "docs" / "guide-fr.md"]
 
 
-def blocks(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Run one block, among the names and files that the earlier ones left."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "__main__"}
+def check(tmp_path):
+    """Run one example, among the names and files that the earlier ones left."""
 
-    def run(language, code):
-        if language == "python":
-            exec(code, names)
-        else:
-            ending = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
-            assert ending.returncode == 0, f"{code}\n{ending.stderr}"
+    def check(page, example):
+        printed = run(example)
+        if example.output is not None and not same_output(example.output, printed):
+            lines = difflib.ndiff(example.output.splitlines(), printed.splitlines())
+            cure = f"If the new output is right: python -m tests.manual {page.relative_to(ROOT)}"
+            pytest.fail("\n".join([example.code, *lines, "", cure]), pytrace=False)
 
-    return run
+    with session(tmp_path) as run:
+        yield check
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page) and page not in GUIDES], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if examples(TEXTS[page]) and page not in GUIDES],
+    ids=lambda page: page.name,
 )
-def test_the_examples_run(page, run):
-    for block in blocks(page):
-        run(*block)
+def test_the_examples_print_what_the_page_shows(page, check):
+    for example in examples(TEXTS[page]):
+        check(page, example)
 
 
-def test_the_guide_runs_in_both_languages_and_draws_its_pictures(run):
-    for english, french in zip(*map(blocks, GUIDES), strict=True):
-        run(*english)
+def test_the_guide_runs_in_both_languages_and_draws_its_pictures(check):
+    for english, french in zip(*(examples(TEXTS[page]) for page in GUIDES), strict=True):
+        check(GUIDES[0], english)
         # The models are the same code but for comments, so they are trained once.
-        if ast.dump(ast.parse(french[1])) != ast.dump(ast.parse(english[1])):
-            run(*french)
+        if ast.dump(ast.parse(french.code)) != ast.dump(ast.parse(english.code)):
+            check(GUIDES[1], french)
+        else:
+            assert french.output == english.output
     for picture in (ROOT / "docs" / "images").glob("guide-*"):
         assert Path(picture.name).exists()
 
 
-def links(page):
-    return re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_output_block_is_right_under_an_example(page):
+    outputs = [example for example in examples(TEXTS[page]) if example.output is not None]
+    assert TEXTS[page].count("```output") == len(outputs)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert [link for link in links(page) if not (page.parent / link).exists()] == []
+    assert [link for link in links(TEXTS[page]) if not (page.parent / link).exists()] == []
 
 
 def test_the_readme_lists_every_page():
-    listed = {ROOT / link for link in links(PAGES[0])}
+    listed = {ROOT / link for link in links(TEXTS[ROOT / "README.md"])}
     assert set(PAGES[1:]) - listed == {ROOT / "docs" / "index.md"}

@@ -1,0 +1,139 @@
+"""Run the examples of the manual, and write their outputs and pictures into it.
+
+    python -m tests.manual docs/thresholds.md    # with no argument, every page
+
+The `python` and `sh` blocks of a page run in order, in an empty folder. An `output` block right
+under one of them holds what it prints, and `output head=12` holds the first 12 lines.
+"""
+
+import contextlib
+import io
+import math
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+EXAMPLE = re.compile(
+    r"^(?P<block>```(?P<language>python|sh)\n(?P<code>.*?)^```$)"
+    r"(?:\n+```output(?: head=(?P<head>\d+))?\n(?P<output>.*?)^```$)?",
+    re.MULTILINE | re.DOTALL,
+)
+NUMBER = re.compile(r"(\d+[.,]\d+(?:e[-+]?\d+)?|\d+(?=\s?%))")
+
+
+@dataclass(frozen=True)
+class Example:
+    language: str
+    code: str
+    output: str | None = None
+    head: int | None = None
+
+    @classmethod
+    def from_match(cls, match):
+        head = int(match["head"]) if match["head"] else None
+        return cls(match["language"], match["code"], match["output"], head)
+
+
+def examples(text):
+    return [Example.from_match(match) for match in EXAMPLE.finditer(text)]
+
+
+def links(text):
+    """The relative paths that a page links to, pictures included."""
+    return re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+
+
+@contextlib.contextmanager
+def session(folder):
+    """Give a function that runs an example in `folder`, and returns what it printed."""
+    names = {"__name__": "__main__"}
+
+    def run(example):
+        if example.language == "python":
+            with contextlib.redirect_stdout(io.StringIO()) as stream:
+                exec(example.code, names)
+            printed = stream.getvalue()
+        else:
+            command = ["bash", "-e", "-c", example.code]
+            process = subprocess.run(command, capture_output=True, encoding="utf-8")
+            assert process.returncode == 0, f"{example.code}\n{process.stderr}"
+            printed = process.stdout
+        lines = printed.replace(f"{Path.cwd()}{os.sep}", "").strip("\n").splitlines()
+        if example.head is not None and len(lines) > example.head:
+            lines = [*lines[: example.head], "..."]
+        return "".join(f"{_wrapped(line.rstrip())}\n" for line in lines)
+
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with (
+        contextlib.chdir(folder),
+        mock.patch.dict(os.environ, PATH=path, COLUMNS="100", NO_COLOR="1", PYTHONUTF8="1"),
+    ):
+        yield run
+
+
+def _wrapped(line):
+    """Fold a long sentence, which GitHub would not. The row of a table stays on one line."""
+    if re.search(r"[│┆|]|  ", line):
+        return line
+    return textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False)
+
+
+def same_output(shown, printed):
+    """Whether two outputs differ only as they can between processors.
+
+    A decimal or a percentage may move by one unit of its last digit, or by one part in a million.
+    Spaces and the rules of a table may then change in length. Words and counts must be equal.
+    """
+    first, second = (
+        NUMBER.split(re.sub(r"([─━═╌-])\1+", r"\1", " ".join(text.split())))
+        for text in (shown, printed)
+    )
+    return first[::2] == second[::2] and all(map(_same_number, first[1::2], second[1::2]))
+
+
+def _same_number(shown, printed):
+    if shown == printed:
+        return True
+    values, units = [], []
+    for text in (shown, printed):
+        digits, _, exponent = text.replace(",", ".").partition("e")
+        values.append(float(text.replace(",", ".")))
+        units.append(10.0 ** (int(exponent or 0) - len(digits.partition(".")[2])))
+    return math.isclose(*values, rel_tol=1e-6, abs_tol=1.01 * min(units))
+
+
+def update(page):
+    """Rewrite the output blocks of a page, and the pictures that its examples save."""
+
+    def with_output(match):
+        example = Example.from_match(match)
+        printed = run(example)
+        # A command's output is long, so a page shows it only where it has a block for it.
+        if not printed or (example.language == "sh" and example.output is None):
+            return match["block"]
+        head = f" head={example.head}" if example.head else ""
+        return f"{match['block']}\n\n```output{head}\n{printed}```"
+
+    text = page.read_text("utf-8")
+    with tempfile.TemporaryDirectory() as folder, session(folder) as run:
+        text = EXAMPLE.sub(with_output, text)
+        for picture in map(Path, links(text)):
+            if picture.suffix in {".png", ".svg"} and Path(picture.name).exists():
+                shutil.copyfile(picture.name, page.parent / picture)
+    page.write_text(text, "utf-8")
+
+
+if __name__ == "__main__":
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
+        print(page.name, flush=True)
+        update(page)
