@@ -185,9 +185,8 @@ def test_two_columns_are_flagged_by_that_of_the_positive_class(tmp_path):
 @pytest.mark.parametrize("name", ["score", 'a" >= 0 OR "b', "le score; --"])
 def test_the_sql_condition_flags_the_same_rows(name):
     choice = EV.choose()
-    count = (
-        duckdb.from_arrow(pl.DataFrame({name: S}).to_arrow()).filter(choice.sql(name)).count("*")
-    )
+    table = duckdb.from_arrow(pl.DataFrame({name: S}).to_arrow())
+    count = table.filter(choice.sql(name, quote='"')).count("*")
     assert count.fetchall() == [(choice.point.flagged,)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from seuil.core.arrays import check_aligned, factorize
 from seuil.core.confusion import OperatingPoint, check_metric
-from seuil.core.errors import InputError, check_confidence, check_name
+from seuil.core.errors import InputError, check_confidence
 from seuil.core.result import Described, present, record
 from seuil.core.rows import check_scores
 from seuil.core.thresholds import flag, keep_highest
@@ -22,6 +22,7 @@ from seuil.decision.base import Goal
 from seuil.decision.forecast import FORECAST_METRICS, Caveat, Details, Expected, LazyDetails
 from seuil.decision.search import Search, only_point
 from seuil.decision.shortfall import Shortfall
+from seuil.decision.sql import threshold_condition
 
 if TYPE_CHECKING:
     import altair as alt
@@ -192,36 +193,35 @@ class Choice(Described):
         codes = None if per is None else factorize(per, "per")[0]
         return keep_highest(flagged, values, codes, int(at_most))
 
-    def sql(self, column: str, *, quote: str = '"') -> str:
-        """Write the rule as a SQL condition.
+    def sql(self, column: str, *, quote: str | None = None) -> str:
+        """Write the decision threshold as a SQL condition.
+
+        The condition flags the same rows as `flag`. A NULL or NaN score is never flagged.
 
         Parameters
         ----------
         column : str
-            The name of the column of scores. It is quoted, and never read as SQL.
-        quote : {'"', '`'}, default='"'
-            Standard SQL's, or the backtick of MySQL, Spark and BigQuery.
+            The name of the column of scores. It is never read as SQL. A plain name (ASCII
+            letters, digits and underscores) is written without quotes, so the database treats
+            its letter case as in any query that you type.
+        quote : {'"', '`'}, optional
+            Required for any other name, or for a reserved word. Use '"' for PostgreSQL, DuckDB
+            and Snowflake, and '`' for MySQL, MariaDB, SQLite, Spark and BigQuery. With the wrong
+            quote, a database may read the name as a string and raise no error.
 
         Returns
         -------
         str
-            A condition for a `WHERE` clause.
+            A condition for a `WHERE` clause. Its second half excludes NaN, which PostgreSQL,
+            DuckDB and Spark sort above every number.
 
         Examples
         --------
         >>> import seuil
-        >>> print(seuil.evaluate([0, 1], [0.31, 0.68]).choose().sql("fraud score"))
-        "fraud score" >= 0.5
+        >>> print(seuil.evaluate([0, 1], [0.31, 0.68]).choose().sql("score"))
+        (score >= 0.5 AND -1.0 * score <= 0)
         """
-        threshold = self._require_threshold()
-        check_name(quote, ('"', "`"), "quote")
-        unsafe = "\0" if quote == '"' else "\0\\"
-        if not isinstance(column, str) or not column or any(c in column for c in unsafe):
-            raise InputError(f"{column!r} cannot name a SQL column. Pass its plain name.")
-        name = quote + column.replace(quote, 2 * quote) + quote
-        if math.isinf(threshold):
-            return f"{name} IS NOT NULL" if threshold < 0 else f"{name} <> {name}"
-        return f"{name} >= {threshold!r}"
+        return threshold_condition(column, self._require_threshold(), quote=quote)
 
     def save(self, path: PathName) -> None:
         """Write the choice as a small JSON file, which holds no row.
