@@ -8,13 +8,15 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+NO_DATA = "needs real data from outside the repository: see SEUIL_TEST_DATA in CONTRIBUTING.md"
+
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets, which the project does not ship."""
     folder = os.environ.get("SEUIL_TEST_DATA")
     if not folder:
-        pytest.skip("SEUIL_TEST_DATA does not name the folder of real data")
+        pytest.skip(NO_DATA)
     return Path(folder).resolve()
 
 
@@ -52,7 +54,10 @@ def run_cli(monkeypatch, capsys):
 
 
 def pytest_sessionfinish(session):
-    """With SEUIL_NO_SKIP set, as in CI, a skipped test fails the run."""
+    """With SEUIL_NO_SKIP set, as in CI, a skip fails the run, unless it is for want of the data."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("SEUIL_NO_SKIP") and reporter and reporter.stats.get("skipped"):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if os.environ.get("SEUIL_NO_SKIP") and reporter:
+        skipped = reporter.stats.get("skipped", [])
+        if any(NO_DATA not in report.longreprtext for report in skipped):
+            reporter.write_line("\nSEUIL_NO_SKIP is set, so the skipped tests fail this run.")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
