@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Bools, Ints, Values
+from seuil.core.types import Array, Bools, Values
 
 
 def check_thresholds(threshold: Values) -> Array:
@@ -64,24 +64,6 @@ def flag(scores: Array, threshold: Values) -> Bools:
     cast, reachable = cast_thresholds(check_thresholds(threshold).ravel(), scores.dtype)
     flagged: Bools = (scores >= cast[0]) & reachable[0]
     return flagged
-
-
-def keep_highest(flagged: Bools, scores: Array, codes: Ints | None, most: int) -> Bools:
-    """Of the flagged rows, the `most` highest of each code. Tied rows stay or go together.
-
-    >>> keep_highest(np.ones(4, bool), np.array([3, 2, 2, 1]), None, 2)
-    array([ True, False, False, False])
-    """
-    rows = np.flatnonzero(flagged)
-    groups = np.zeros(len(rows), dtype=np.intp) if codes is None else codes[rows]
-    order = np.lexsort((scores[rows], groups))
-    rows, groups = rows[order], groups[order]
-    # A row stays if it beats the first row of its group that the budget leaves out.
-    left_out = groups.searchsorted(groups, "right") - min(most, len(rows)) - 1
-    fits = left_out < groups.searchsorted(groups)
-    kept = np.zeros(len(flagged), dtype=bool)
-    kept[rows] = fits | (scores[rows] > scores[rows[np.maximum(left_out, 0)]])
-    return kept
 
 
 def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole: bool) -> float:

@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seuil.core.arrays import check_aligned, factorize
+from seuil.core.arrays import check_aligned
 from seuil.core.confusion import OperatingPoint, check_metric
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.result import Described, present, record
 from seuil.core.rows import check_scores
-from seuil.core.thresholds import flag, keep_highest
+from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike, Bools, PathName, Seed
 from seuil.decision import choice_file
 from seuil.decision.base import Goal
+from seuil.decision.cap import check_cap, within_cap
 from seuil.decision.forecast import FORECAST_METRICS, Caveat, Details, Expected, LazyDetails
+from seuil.decision.groups import group_codes
 from seuil.decision.search import Search, only_point
 from seuil.decision.shortfall import Shortfall
 from seuil.decision.sql import threshold_condition
@@ -161,7 +163,8 @@ class Choice(Described):
         at_most : int, optional
             Flag no more than this many rows: the highest. Tied rows stay or go together.
         per : array-like, optional
-            Each row's day, team or other unit, so that `at_most` holds for each.
+            Each row's day, team or other unit, so that `at_most` holds for each. A timestamp
+            means its day.
 
         Returns
         -------
@@ -187,11 +190,9 @@ class Choice(Described):
             if per is not None:
                 raise InputError("per says where a cap applies. Pass at_most with it.")
             return flagged
-        if isinstance(at_most, bool) or not isinstance(at_most, int | np.integer) or at_most < 0:
-            raise InputError(f"at_most is a number of rows, such as 20, not {at_most!r}.")
         check_aligned({"scores": scores, "per": per})
-        codes = None if per is None else factorize(per, "per")[0]
-        return keep_highest(flagged, values, codes, int(at_most))
+        codes = None if per is None else group_codes(per).codes
+        return within_cap(values, codes, check_cap(at_most), among=flagged)
 
     def sql(self, column: str, *, quote: str | None = None) -> str:
         """Write the decision threshold as a SQL condition.

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from seuil.core.arrays import factorize, numbers, refuse_missing
+from seuil.core.arrays import factorize, numbers
 from seuil.core.errors import InputError
 from seuil.core.result import Described
-from seuil.core.thresholds import flag, keep_highest
+from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, PathName
+from seuil.decision.cap import within_cap
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import is_choice_file
 from seuil.monitoring.score_shift import ScaleCheck
@@ -28,6 +29,7 @@ from seuil.tables.io.table import FileTable
 from seuil.tables.io.write import write_table
 from seuil.tables.kinds import read_as
 from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.tables.per_column import PerColumn
 
 if TYPE_CHECKING:
     from seuil.learning.encoding import Column
@@ -195,6 +197,7 @@ def predict_files(
             f"{path} holds a model, which works out its own scores. Leave out --score."
         )
     by = [] if per is None else [per]
+    per_column = None if per is None else PerColumn(per)
     sources = open_sources(files, columns=[*scorer.wanted, *by], options=options)
     names, taken = scorer.find(sources[0]), set(map(key, sources[0].header.values()))
     done.names = {
@@ -208,7 +211,7 @@ def predict_files(
                 frame = frame.hstack([pl.Series(done.names["score"], scores)])
             flags = None if done.threshold is None else flag(scores, done.threshold)
             kept = np.zeros(len(scores), dtype=bool) if flags is None else flags
-            units = None if per is None else _units(table, per).filter(kept)
+            units = None if per_column is None else per_column.read(table).filter(kept)
             yield _Batch(frame, flags, scores[kept], units)
         done.shifts = scorer.shifts()
         if done.shifts and not allow_shift:
@@ -226,13 +229,6 @@ def predict_files(
     return done
 
 
-def _units(table: FileTable, name: str) -> pl.Series:
-    units = table.text(name)
-    if units.has_nulls():
-        refuse_missing(units.is_null().to_numpy(), f'Column "{table.find(name)}"', table.locate)
-    return units
-
-
 def _capped(batches: Iterator[_Batch], at_most: int, done: Prediction) -> Iterator[_Batch]:
     """The same batches with the highest flags alone. Rows wait on disk for all the scores."""
     with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
@@ -246,7 +242,7 @@ def _capped(batches: Iterator[_Batch], at_most: int, done: Prediction) -> Iterat
         ]:
             codes, distinct = factorize(pl.concat(units), "--per")
             done.units = len(distinct)
-        kept = keep_highest(np.ones(len(scores), dtype=bool), scores, codes, at_most)
+        kept = within_cap(scores, codes, at_most)
         done.capped = int(np.count_nonzero(~kept))
         for number, batch in enumerate(waiting):
             own, kept = np.split(kept, [len(batch.scores)])
