@@ -14,6 +14,8 @@ NAMES = [
     *("RTE DE NANTES (RN771)", "RUE DE LA PETITE BARATTE", "RUE MARTINEAU", "RUE DU BOIS"),
     *("BD DES MARTYRS NANTAIS RESIST", "RUE P.AUGUSTIN DE BEAUMARCHAIS", "RUE DE LA HEE"),
     *("AV DE NANTES", "RPT DE RENNES", "RES LES PINS"),
+    *("RUE DU FBG ST ANTOINE", "RUE DU FG POISSONNIERE", "RUE N D DES CHAMPS", "RUE SGT BAUCHAT"),
+    *("AV DU 15E CORPS", "RUE LA FAYETTE", "RUE LAMARTINE", "AV DE LA PTE D IVRY"),
 ]
 STREETS = Streets("Nantes", [(name, name) for name in NAMES])
 
@@ -43,6 +45,17 @@ STREETS = Streets("Nantes", [(name, name) for name in NAMES])
         ("1 rond-point de Rennes", "1", "RPT DE RENNES"),
         ("8 bd des Martyrs Nantais de la Résistance", "8", "BD DES MARTYRS NANTAIS RESIST"),
         ("8 rue Pierre-Augustin de Beaumarchais", "8", "RUE P.AUGUSTIN DE BEAUMARCHAIS"),
+        ("3 rue du Faubourg-Saint-Antoine", "3", "RUE DU FBG ST ANTOINE"),
+        ("3 faubourg Saint-Antoine", "3", "RUE DU FBG ST ANTOINE"),
+        ("3 rue du Fbg Poissonnière", "3", "RUE DU FG POISSONNIERE"),
+        ("3 rue Notre-Dame-des-Champs", "3", "RUE N D DES CHAMPS"),
+        ("3 rue du Sergent Bauchat", "3", "RUE SGT BAUCHAT"),
+        ("3 avenue du Quinzième Corps", "3", "AV DU 15E CORPS"),
+        ("3 avenue du XVe Corps", "3", "AV DU 15E CORPS"),
+        ("3 avenue du 15ème Corps", "3", "AV DU 15E CORPS"),
+        ("3 rue Lafayette", "3", "RUE LA FAYETTE"),
+        ("3 rue La Martine", "3", "RUE LAMARTINE"),
+        ("3 avenue de la Porte d'Ivry", "3", "AV DE LA PTE D IVRY"),
         ("797 rue 6969", "797", "RUE 6969"),
     ],
 )
@@ -73,7 +86,7 @@ def test_any_text_gives_known_streets_or_none(pieces):
 
 
 def test_a_street_is_written_out_for_a_reader():
-    assert readable("ALL DE L'ILE ST-DENIS") == "Allée de l'Ile St-Denis"
+    assert readable("ALL DE L'ILE ST-DENIS") == "Allée de l'Ile Saint-Denis"
 
 
 def test_real_street_names_as_people_type_them(data):

@@ -1,6 +1,6 @@
 """Addresses as people type them, matched with streets as DVF spells them.
 
-The rules are seuil's own heuristics. A wrong street costs more than none, so a doubt gives none.
+The rules are seuil's own heuristics. A wrong street is worse than none, so doubtful matches fail.
 """
 
 import re
@@ -29,7 +29,8 @@ _WAYS = _variants(
 )
 _TITLES = _variants(
     "general=gal=gen=gnl marechal=mal docteur=dr=doc=doct professeur=prof=pr president=pdt "
-    "commandant=cdt=cmdt capitaine=cne=cap colonel=col lieutenant=lt amiral abbe monseigneur=mgr"
+    "commandant=cdt=cmdt capitaine=cne=cap colonel=col lieutenant=lt amiral abbe monseigneur=mgr "
+    "sergent=sgt adjudant=adj"
 )
 #: Words that tell a street from its neighbour, so are never taken for a first name.
 _QUALIFIERS = _variants(
@@ -37,13 +38,28 @@ _QUALIFIERS = _variants(
     "vieux vieille ancien ancienne neuf neuve"
 )
 _SPELLINGS = (
-    _TITLES
+    _variants("faubourg=fg=fbg chemin=che=chem route=rte avenue=av boulevard=bd place=pl")
+    | _TITLES
     | _QUALIFIERS
     | _variants(
         "residence=res lotissement=lot domaine=dom hameau=ham villa=vla village=vge "
-        "1=premier=premiere=ier=i 2=deux=ii 3=trois=iii 4=quatre=iv=quatrieme 5=cinq 6=six 7=sept "
-        "8=huit 10=dix 11=onze 12=douze 14=quatorze=xiv 20=vingt 30=trente 50=cinquante"
+        "croix=cx chateau=cht regiment=rgt=regt division=div infanterie=inf "
+        "1=premier=premiere=ier=i 2=deux=ii=deuxieme 3=trois=iii=troisieme 4=quatre=iv=quatrieme "
+        "5=cinq=cinquieme 6=six=sixieme 7=sept=septieme 8=huit=huitieme 9=neuvieme 10=dix=dixieme "
+        "11=onze=onzieme 12=douze=douzieme 13=treize=xiii=treizieme 14=quatorze=xiv=quatorzieme "
+        "15=quinze=xv=xve=xveme=quinzieme 16=seize=xvi=seizieme 20=vingt=vingtieme 30=trente "
+        "50=cinquante"
     )
+)
+_NOTRE_DAME = re.compile(r"\b(?:n ?d|n dame)\b")
+#: DVF also writes "PTE" for "porte" and "PT" for "pont".
+_SECOND_MEANINGS = {"PTE": "PORTE", "PT": "PONT"}
+#: Abbreviations that are no word by themselves, so can be written in full anywhere in a name.
+_IN_FULL = _variants(
+    "saint=st sainte=ste général=gal=gnl docteur=dr=doct professeur=prof président=pdt "
+    "commandant=cdt=cmdt capitaine=cne lieutenant=lt monseigneur=mgr sergent=sgt adjudant=adj "
+    "grand=gd grande=gde haut=ht haute=hte faubourg=fg=fbg chemin=che=chem route=rte avenue=av "
+    "boulevard=bd croix=cx régiment=rgt=regt résidence=res hameau=ham villa=vla village=vge"
 )
 _ARTICLES = {"de", "du", "des", "d", "la", "le", "les", "l", "et", "au", "aux"}
 
@@ -64,12 +80,14 @@ _LONGEST = 200
 
 
 class _Name(NamedTuple):
-    """What stays of a street's name however it is typed."""
+    """A street's name, normalised so that its usual spellings are equal."""
 
     way: str
     words: tuple[str, ...]
     #: The one that follows the way. A person's name has none: "rue Victor Hugo".
     article: str
+    #: With its articles and no spaces, since "La Fayette" is also written "Lafayette".
+    unspaced: str
 
     @property
     def letters(self) -> str:
@@ -77,16 +95,17 @@ class _Name(NamedTuple):
 
 
 def _name(text: str) -> _Name:
-    """The way and the telling words of a street's name.
+    """The type of way and the significant words of a street's name.
 
     >>> _name("Bd du Onze-Novembre") == _name("boulevard du 11 novembre")
     True
     """
-    words = plain_words(_ASIDE.sub("", text).lower().replace("rond point", "rpt"))
+    spelled = " ".join(plain_words(_ASIDE.sub("", text))).replace("rond point", "rpt")
+    words = _NOTRE_DAME.sub("notre dame", spelled).split()
     way = _WAYS[words.pop(0)] if len(words) > 1 and words[0] in _WAYS else ""
     article = words[0] if words and words[0] in _ARTICLES else ""
-    plain = map(cardinal, words)
-    return _Name(way, tuple(_SPELLINGS.get(w, w) for w in plain if w not in _ARTICLES), article)
+    words = [_SPELLINGS.get(word, word) for word in map(cardinal, words)]
+    return _Name(way, tuple(w for w in words if w not in _ARTICLES), article, "".join(words))
 
 
 def readable(street: str) -> str:
@@ -94,11 +113,17 @@ def readable(street: str) -> str:
 
     >>> readable("BD DE L EGALITE"), readable("LA NOE")
     ("Boulevard de l'Egalite", 'La Noe')
+    >>> readable("RUE DU FBG ST-DENIS"), readable("AV DU MAL FOCH"), readable("RUE N D DE PITIE")
+    ('Rue du Faubourg Saint-Denis', 'Avenue du Maréchal Foch', 'Rue Notre-Dame de Pitie')
     """
-    first, *others = street.lower().replace("'", " ").split() or [""]
-    words = [word if word in _ARTICLES else word.title() for word in others]
+    text = _NOTRE_DAME.sub("notre-dame", street.lower().replace("'", " "))
+    text = re.sub(
+        r"\bdu doc (?=\w)", "du docteur ", re.sub(r"(?<=du )mal (?=\w)", "maréchal ", text)
+    )
+    first, *others = re.sub(r"\w+", lambda w: _IN_FULL.get(w[0], w[0]), text).split() or [""]
+    words = [word if word in _ARTICLES or word[0].isdigit() else word.title() for word in others]
     way = _WAYS.get(first, first).replace("allee", "allée").replace("rondpoint", "rond-point")
-    return re.sub(r"\b([Lld]) ", r"\1'", " ".join([way.capitalize(), *words]))
+    return re.sub(r"\b([Lld]) ", r"\1'", " ".join([way.title(), *words]))
 
 
 def _readings(address: str, commune: str) -> Iterator[tuple[str | None, str]]:
@@ -112,7 +137,7 @@ def _readings(address: str, commune: str) -> Iterator[tuple[str | None, str]]:
     town = " " + " ".join(plain_words(commune))
     in_town = re.compile(rf"(?: a)?{town}(?: france)?$")
     lines = dict.fromkeys(x for line in joined.split(",") for x in (line, in_town.sub("", line)))
-    # Beside a street, the name of a residence or a hamlet is no second chance.
+    # If the address names a street, do not fall back on the name of a residence or a hamlet.
     with_way = [(line, found) for line in lines if (found := _WITH_WAY.search(line))]
     numbered = [line for line, found in with_way if found["number"] or not found.start()]
     for line in numbered or lines:
@@ -133,9 +158,11 @@ class Streets:
         self._codes: dict[_Name, set[str]] = defaultdict(set)
         self._by_letters: dict[str, list[_Name]] = defaultdict(list)
         for code, text in streets:
-            if (name := _name(text)) not in self._codes:
-                self._by_letters[name.letters].append(name)
-            self._codes[name].add(code)
+            second = " ".join(_SECOND_MEANINGS.get(word, word) for word in text.split())
+            for name in map(_name, dict.fromkeys([text, second])):
+                if name not in self._codes:
+                    self._by_letters[name.letters].append(name)
+                self._codes[name].add(code)
 
     def find(self, address: str) -> tuple[str | None, list[str]]:
         """The number in an address, as DVF writes it, and the codes of the streets of that name.
@@ -145,7 +172,7 @@ class Streets:
         (('12B', ['0420']), (None, []))
         """
         readings = [(number, _name(text)) for number, text in _readings(address, self._commune)]
-        for match in (self._exact, self._misspelt, self._shortened):
+        for match in (self._exact, self._respaced, self._misspelt, self._shortened):
             for number, typed in readings:
                 if typed.words and (names := match(typed)):
                     names = [name for name in names if name.article == typed.article] or names
@@ -158,15 +185,22 @@ class Streets:
         wayless = [name for name in same if not typed.way and name.article == typed.article]
         return [name for name in same if name.way == typed.way] or wayless
 
+    def _respaced(self, typed: _Name) -> list[_Name]:
+        """The names that differ by spaces alone. "Faubourg X" is also "rue du Faubourg X"."""
+        same = {(typed.way, typed.unspaced)}
+        if typed.way == "faubourg":
+            same.add(("rue", f"dufaubourg{typed.unspaced}"))
+        return [name for name in self._codes if (name.way, name.unspaced) in same]
+
     @cached_property
     def _spelled(self) -> dict[_Name, str]:
         return {name: name.way + name.letters for name in self._codes}
 
     def _misspelt(self, typed: _Name) -> list[_Name]:
-        """The nearest names, at one slip of the keyboard, or two in a long name."""
-        slips = (len(typed.letters) >= 4) + (len(typed.letters) >= 14)
+        """The nearest names, within one typing error, or two in a long name."""
+        typos = (len(typed.letters) >= 4) + (len(typed.letters) >= 14)
         spelled, digits = typed.way + typed.letters, re.sub(r"\D", "", typed.letters)
-        found = process.extract(spelled, self._spelled, scorer=OSA.distance, score_cutoff=slips)
+        found = process.extract(spelled, self._spelled, scorer=OSA.distance, score_cutoff=typos)
         return [
             name
             for _, distance, name in found
@@ -189,7 +223,7 @@ class Streets:
 
 
 def _same_but_shorter(short: _Name, long: _Name) -> bool:
-    """Whether two names agree from their end, and what begins only the longer is of no account."""
+    """Whether two names end alike, and the longer only adds a title or a first name."""
     extra = long.words[: len(long.words) - len(short.words)]
     titled = bool(extra) and extra[0] in _TITLES
     first_names = extra[titled:]

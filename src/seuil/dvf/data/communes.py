@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from importlib.resources import files
+from functools import cache
 
 import polars as pl
 from rapidfuzz import fuzz, process
 
 from seuil.dvf.data.cells import cardinal, plain_words
+from seuil.dvf.data.mergers import insee_table
 
 _FILLERS = {"le", "la", "les", "l", "arrondissement", "arr", "cedex"}
 _SHORT = {"st": "saint", "ste": "sainte", "s": "sur"}
@@ -17,7 +18,7 @@ _MOST_SUGGESTED = 3
 
 
 def _spelling(name: str) -> str:
-    """What stays of a commune's name however it is typed.
+    """A commune's name, normalised so that its usual spellings are equal.
 
     >>> _spelling("St-Brévin-les-Pins") == _spelling("SAINT BREVIN LES PINS")
     True
@@ -28,10 +29,10 @@ def _spelling(name: str) -> str:
     return " ".join(_SHORT.get(word, word) for word in words if word not in _FILLERS)
 
 
-def _postal_department(code: str) -> str:
+def postal_department(code: str) -> str:
     """The département of a postcode or an INSEE code, as the post numbers it.
 
-    >>> [_postal_department(code) for code in ("1250", "1", "2A004", "20000", "97400")]
+    >>> [postal_department(code) for code in ("1250", "1", "2A004", "20000", "97400")]
     ['01', '01', '20', '20', '974']
     """
     digits = re.sub("^2[AB]", "20", code.zfill(5 if len(code) > 3 else 2))
@@ -51,8 +52,7 @@ class Communes:
         for code, name in sorted(names.items()):
             self._current[_spelling(name)].append(code)
 
-        table = (files(__package__) / "former_communes.csv").read_bytes()
-        former = pl.read_csv(table, comment_prefix="#", infer_schema=False)
+        former = insee_table("former_communes")
         renamed = sales.select("commune", old_commune="commune", old_commune_name="commune_name")
         former = pl.concat([former, sales.select(former.columns), renamed]).unique()
         self._former: dict[str, list[str]] = defaultdict(list)
@@ -82,7 +82,7 @@ class Communes:
 
         district = _spelling(f"{name} {found[0][3:]}")
         for codes in (self._current.get(name) or self._current.get(district, []), former):
-            if same := [c for c in codes if _postal_department(c) == _postal_department(found[0])]:
+            if same := [c for c in codes if postal_department(c) == postal_department(found[0])]:
                 return served(same) or same
         return served(self._begun(name))
 
@@ -99,3 +99,11 @@ class Communes:
     def _begun(self, name: str) -> list[str]:
         begun = (codes for known, codes in self._current.items() if known.startswith(f"{name} "))
         return [code for codes in begun for code in codes]
+
+
+@cache
+def all_communes() -> Communes:
+    """Every commune of France, to tell a commune that has no sales from a misspelt name."""
+    columns = ("commune", "commune_name", "postcode", "old_commune", "old_commune_name")
+    no_sales = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    return Communes(dict(insee_table("communes").iter_rows()), no_sales)

@@ -1,12 +1,12 @@
-"""What sorting a file or joining extracts does to its sales: mended if certain, else refused.
+"""Checks for files that were sorted again or pasted together: repaired if certain, else refused.
 
-The tests are seuil's own heuristics, with limits that the published files stay far from.
+The checks are seuil's own heuristics, with limits that the published files stay far from.
 """
 
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.dvf.data.layouts import department_of, key
+from seuil.dvf.data.layouts import key
 
 # What a user may sort by, and the fields that it puts together.
 _SORT_KEYS = [
@@ -88,50 +88,3 @@ def refuse_sorted(name: str, rows: pl.DataFrame, transactions: pl.DataFrame) -> 
             "that order tells which rows make one sale. Give the file as it was published or only "
             "filtered, or use `seuil dvf fetch`, whose files have ids."
         )
-
-
-def with_current_communes(sales: pl.DataFrame, overlapping: bool) -> pl.DataFrame:
-    """Give the sales of a commune that has since merged the code and name of later releases.
-
-    A later release shows a merger by the former code, or by holding the same sale under another
-    code and none under the former.
-    """
-    text = sales.lazy().with_columns(pl.col("commune", "old_commune").cast(pl.String))
-    pairs = [text.select(old="old_commune", new="commune").drop_nulls().unique()]
-    if overlapping:
-        plot = pl.col("parcel").str.slice(8)
-        # The newer file runs later; failing that, it is the one whose parcel has a prefix.
-        recency = pl.max("date").over("file"), pl.col("parcel").str.slice(5, 3)
-        pairs.append(
-            text.sort(*recency)
-            .drop_nulls("parcel")
-            .group_by("date", "price", "surface", "kind", plot)
-            .agg(pl.last("file"), old=pl.first("commune"), new=pl.last("commune"))
-            .join(text.select("file", old="commune").unique(), on=["file", "old"], how="anti")
-            .select("old", "new")
-        )
-    found = pl.concat(pairs).filter(pl.col("old") != pl.col("new")).sort("old", "new").collect()
-    direct = dict(found.unique(maintain_order=True).iter_rows())
-    # A commune that merged twice goes to the last.
-    current = {old: direct.get(new, new) for old, new in direct.items()}
-    commune = pl.col("commune").cast(pl.String)
-    moved = commune.is_in(list(current))
-    if not sales.select(moved.any()).item():
-        return sales
-    named = text.filter(~moved).group_by("commune").agg(pl.col("commune_name").drop_nulls().last())
-    names = dict(named.collect().iter_rows())
-    new, parcel = commune.replace(current), pl.col("parcel")
-    # The cadastre keeps the former commune's number as the prefix of its sections.
-    prefix = parcel.str.slice(5, 3).replace("000", None).fill_null(commune.str.tail(3))
-    changes = {
-        "department": department_of(new),
-        "commune": new,
-        "commune_name": new.replace_strict(names, default=None, return_dtype=pl.String),
-        "old_commune": commune,
-        "old_commune_name": pl.col("commune_name").cast(pl.String),
-        "parcel": new + prefix + parcel.str.slice(8),
-    }
-    return sales.with_columns(
-        pl.when(moved).then(value.cast(sales.schema[name])).otherwise(name).alias(name)
-        for name, value in changes.items()
-    )

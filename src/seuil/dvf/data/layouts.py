@@ -20,7 +20,7 @@ Departments = str | int | Iterable[str | int]
 
 # 00 is the first simulated one.
 _DEPARTMENT = re.compile(r"[01]\d|2[1-9AB]|[3-8]\d|9[0-5]|97[1-46]")
-_NOT_COVERED = {"57": "Moselle", "67": "Bas-Rhin", "68": "Haut-Rhin", "976": "Mayotte"}
+NOT_COVERED = {"57": "Moselle", "67": "Bas-Rhin", "68": "Haut-Rhin", "976": "Mayotte"}
 
 CARREZ = [f"carrez{i}" for i in range(1, 6)]
 _FARMLAND = {"fields": "surface_terrains_agricoles", "wild": "surface_terrains_nature"}
@@ -49,7 +49,7 @@ SALE: dict[str, type[pl.DataType]] = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """The column behind each field. `derive` gives the fields that the layout spells otherwise."""
 
     name: str
@@ -94,9 +94,9 @@ def department_codes(departments: Departments) -> list[str]:
 
 def _covered(given: str) -> str:
     code = given.strip().upper().zfill(2)
-    if code in _NOT_COVERED:
+    if code in NOT_COVERED:
         raise InputError(
-            f"DVF does not cover département {code} ({_NOT_COVERED[code]}): sales in Alsace, "
+            f"DVF does not cover département {code} ({NOT_COVERED[code]}): sales in Alsace, "
             "Moselle and Mayotte are not published. Leave it out."
         )
     if not given.strip() or not _DEPARTMENT.fullmatch(code):
@@ -118,7 +118,7 @@ def _total(field: str) -> pl.Expr:
     return pl.col(field).str.extract_all(r"\d+").cast(pl.List(pl.Float64)).list.sum()
 
 
-GEO = Layout(
+GEO = FileLayout(
     "geo-dvf",
     required={
         "date": "date_mutation",
@@ -153,7 +153,7 @@ GEO = Layout(
     derive={"commune": code(pl.col("commune"), 5).fill_null(pl.col("parcel").str.head(5))},
 )
 
-DGFIP = Layout(
+DGFIP = FileLayout(
     "DGFiP",
     required={
         "date": "Date mutation",
@@ -196,7 +196,7 @@ DGFIP = Layout(
     dates="day-first",
 )
 
-IMMOBILIER_FRANCE = Layout(
+IMMOBILIER_FRANCE = FileLayout(
     "immobilier-france",
     required={
         "id": "id_transaction",
@@ -234,7 +234,7 @@ IMMOBILIER_FRANCE = Layout(
 )
 
 _PREPARED = ("date", "commune", "kind", "surface", "price")
-PREPARED = Layout(
+PREPARED = FileLayout(
     "seuil",
     required={field: field for field in _PREPARED},
     optional={field: field for field in SALE if field not in (*_PREPARED, "department")},
@@ -245,8 +245,8 @@ PREPARED = Layout(
 LAYOUTS = (GEO, DGFIP, IMMOBILIER_FRANCE, PREPARED)
 
 
-def recognise(source: OpenedFile) -> Layout:
-    def lacking(layout: Layout) -> list[str]:
+def recognise(source: OpenedFile) -> FileLayout:
+    def lacking(layout: FileLayout) -> list[str]:
         found = layout.columns(source)
         return [name for field, name in layout.required.items() if field not in found]
 

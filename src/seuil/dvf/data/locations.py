@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from seuil.dvf.data.addresses import Streets
-from seuil.dvf.data.communes import Communes
-from seuil.dvf.data.layouts import KM_PER_DEGREE, SALE, department_of
+from seuil.dvf.data.communes import Communes, all_communes
+from seuil.dvf.data.layouts import KM_PER_DEGREE, NOT_COVERED, SALE, department_of
 from seuil.dvf.data.listings import note
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
@@ -152,6 +152,7 @@ def _with_communes(
     listings: pl.DataFrame, history: Sales, names: Mapping[str, str], words: Words
 ) -> pl.DataFrame:
     communes = Communes(names, history.frame())
+    departments = set(history.frame()["department"].unique())
 
     @cache
     def find(typed: str | None, postcode: str | None) -> tuple[str | None, ...]:
@@ -160,17 +161,30 @@ def _with_communes(
         codes = communes.find(typed, postcode)
         if len(codes) == 1 and codes[0] in history.communes:
             return codes[0], communes.label(codes[0]), None
-        why = ("outside", "not-in-history", "namesakes")[min(len(codes), 2)]
         name = quoted([typed if postcode is None or postcode in typed else f"{typed} {postcode}"])
-        said = words(f"listings.commune-{why}", name=name[1:-1], codes=", ".join(codes))
-        if not codes and (near := communes.near(typed)):
-            said += " " + words("listings.commune-near", names=", ".join(near))
+        name = name[1:-1]
+        if len(codes) > 1:
+            said = words("listings.commune-namesakes", name=name, codes=", ".join(codes))
+        elif real := codes or all_communes().find(typed, postcode):
+            said = words("listings.commune-not-in-history", name=name)
+            if (department := _sole_department(real)) and department not in departments:
+                said += " " + words("listings.fetch", departments=department)
+        else:
+            said = words("listings.commune-outside", name=name)
+            if near := communes.near(typed):
+                said += " " + words("listings.commune-near", names=", ".join(near))
         return None, None, said
 
     found = [find(*typed) for typed in listings.select("commune", "postcode").iter_rows()]
     schema = dict.fromkeys(("commune", "commune_found", "note_place"), pl.String)
     homes = listings.with_columns(pl.DataFrame(found, schema, orient="row"))
     return homes.with_columns(department=department_of(pl.col("commune")))
+
+
+def _sole_department(communes: list[str]) -> str | None:
+    """The département of these communes, if they share one and DVF covers it."""
+    found = set(pl.select(department_of(pl.lit(pl.Series(communes)))).to_series())
+    return found.pop() if len(found) == 1 and not found & NOT_COVERED.keys() else None
 
 
 def _with_streets(

@@ -12,9 +12,9 @@ from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.threads import thread_map
 from seuil.core.types import PathName
-from seuil.dvf.data.integrity import with_current_communes
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.layouts import SALE, Departments, department_codes
+from seuil.dvf.data.mergers import with_current_communes
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.simulated import ID_PREFIX
 from seuil.dvf.data.transactions import read_transactions

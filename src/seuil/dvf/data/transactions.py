@@ -13,7 +13,7 @@ from seuil.dvf.data.layouts import (
     CARREZ,
     NUMBERS,
     SALE,
-    Layout,
+    FileLayout,
     code,
     department_of,
     key,
@@ -98,7 +98,7 @@ class _Parsed(NamedTuple):
 
 
 def _within(
-    table: FileTable, layout: Layout, columns: dict[str, str], departments: list[str]
+    table: FileTable, layout: FileLayout, columns: dict[str, str], departments: list[str]
 ) -> FileTable:
     """The rows of `departments`, and those too damaged to be placed."""
     cells = _read(table, columns, ["department", "commune", "parcel"])
@@ -108,7 +108,7 @@ def _within(
     return table.filter(placed.to_series().fill_null(True))
 
 
-def _parse(table: FileTable, layout: Layout, columns: dict[str, str]) -> _Parsed:
+def _parse(table: FileTable, layout: FileLayout, columns: dict[str, str]) -> _Parsed:
     fields = list({"id": None, **layout.required, **layout.optional})
     first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
     vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
