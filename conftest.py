@@ -2,6 +2,7 @@
 
 import doctest
 import os
+import sys
 
 import pytest
 
@@ -18,6 +19,9 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_configure(config):
+    # Many tests start Python. Without cached bytecode, each would compile SciPy and the rest again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     if _is_whole_suite(config) and not config.option.markexpr:
         config.option.markexpr = "not slow"
     if config.option.numprocesses:

@@ -9,7 +9,9 @@ import pytest
 
 
 def pytest_itemcollected(item):
-    """Older PySparks leave the socket of each result for Python to close."""
+    if "spark" in item.name or "spark" in getattr(item, "fixturenames", ()):
+        item.add_marker(pytest.mark.slow)
+    # Older PySparks leave the socket of each result for Python to close.
     item.add_marker(pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"))
 
 
