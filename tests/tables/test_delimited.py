@@ -82,8 +82,7 @@ def test_one_accent_is_enough_to_tell_the_encoding(save, word, encoding):
 def test_another_encoding_can_be_named(save):
     name = save(CLEAN, encoding="mac-roman")
     assert values(name, options=ReadOptions(encoding="mac-roman")) == EXPECTED
-    with pytest.raises(InputError, match="--encoding"):
-        values(save(CLEAN, "bare.csv", "utf-16-le"))
+    assert values(save(CLEAN, "bare.csv", "utf-16-le")) == EXPECTED
     assert values("bare.csv", options=ReadOptions(encoding="utf-16-le")) == EXPECTED
     with pytest.raises(InputError, match="line 2: this is not utf-8"):
         values(name, options=ReadOptions(encoding="utf-8"))

@@ -10,9 +10,12 @@ import typer
 
 from seuil.cli import demo, dvf, evaluate, monitor, predict, train
 from seuil.cli.options import BAD_INPUT
+from seuil.cli.process import exit_on_termination, transliterate_output
+from seuil.cli.repeated_options import RefusesRepeatedOptions
 from seuil.core.errors import InputError, SeuilWarning, printable
 
 app = typer.Typer(
+    cls=RefusesRepeatedOptions,
     help="Evaluate a rare-class classifier, choose its threshold, and know how far to trust it.",
     epilog="Start with: seuil demo",
     add_completion=False,
@@ -57,8 +60,9 @@ def main() -> None:
     # A fifth of a short command would go to the garbage collector, during imports and at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    transliterate_output()
     try:
-        with warnings.catch_warnings():
+        with exit_on_termination(), warnings.catch_warnings():
             warnings.simplefilter("once", SeuilWarning)
             warnings.showwarning = _show_warning
             app(prog_name="seuil")

@@ -19,6 +19,7 @@ _PAIRS = ((0, 1), (-1, 1), *YES_NO)
 _TRUTHS = {"false": 0, "faux": 0, "true": 1, "vrai": 1}
 _TRUTH_WORDS = {word: bool(place) for pair in YES_NO for place, word in enumerate(pair)}
 _WORD = r"[^\W\d_]+|(?:(?<![^\W_])-)?\d+"
+_WORD_OR_SYMBOL = rf"{_WORD}|[^\w\s]"
 _NAMED_AT_MOST = 8
 
 
@@ -155,14 +156,26 @@ def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: O
     """
     verdicts = {_plain(value): verdict for value, verdict in classes.items()}
     for known in (verdicts, _TRUTH_WORDS | verdicts if _is_known_pair(verdicts) else {}):
-        if sorted(named := [_class_named(name, known) for name in names]) == [0, 1]:
-            return named.index(1)
+        # Symbols tell ">50K" from "<=50K". Without them, "not-fraud" matches "p_not_fraud".
+        for token in (_WORD_OR_SYMBOL, _WORD):
+            if sorted(named := [_class_named(name, known, token) for name in names]) == [0, 1]:
+                return named.index(1)
+    # R renames those two columns "X.50K" and "X..50K", which may be in either order.
+    spellings = {_tokens(value, _WORD) for value in verdicts}
+    if len(spellings) < len(verdicts) and any(
+        spelling in _tokens(name, _WORD) for spelling in spellings for name in names
+    ):
+        raise _unclear_column(origin)
     if len(classes) == len(verdicts) == 2 and len({_is_text(value) for value in classes}) == 1:
         return int(classes[max(classes)])
     for negative, positive in _PAIRS:
         if set(verdicts) <= {negative, positive}:
             return int(verdicts[positive] if positive in verdicts else not verdicts[negative])
-    raise InputError(
+    raise _unclear_column(origin)
+
+
+def _unclear_column(origin: Origin) -> InputError:
+    return InputError(
         f"{origin.score} has two columns, and {origin.label} does not tell which one is the "
         "positive class's. Pass that column alone."
     )
@@ -177,14 +190,17 @@ def _is_known_pair(verdicts: Mapping[Any, bool]) -> bool:
     )
 
 
-def _class_named(name: Any, verdicts: Mapping[Any, bool]) -> int:
+def _tokens(value: Any, token: str) -> str:
+    """The matches of `token` in a label or a column's name, in lower case and between spaces."""
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    return f" {' '.join(re.findall(token, text.casefold()))} "
+
+
+def _class_named(name: Any, verdicts: Mapping[Any, bool], token: str) -> int:
     """1 or 0 if a column's name, such as ".pred_Yes", holds a class's label; otherwise -1."""
-
-    def words(value: Any) -> str:
-        text = f"{value:g}" if isinstance(value, float) else str(value)
-        text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-        return f" {' '.join(re.findall(_WORD, text.casefold()))} "
-
+    labels = [(_tokens(value, token), verdict) for value, verdict in verdicts.items()]
+    held = [(len(label), verdict) for label, verdict in labels if label in _tokens(name, token)]
     # "not fraud" holds "fraud" too, so the longest label wins.
-    held = [(len(words(v)), verdict) for v, verdict in verdicts.items() if words(v) in words(name)]
-    return int(max(held)[1]) if held else -1
+    longest = {verdict for length, verdict in held if length == max(held)[0]}
+    return int(longest.pop()) if len(longest) == 1 else -1

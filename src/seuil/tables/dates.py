@@ -186,6 +186,10 @@ def parse(text: pl.Series, order: DateOrder | None, *, utc: bool = False) -> pl.
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.to_lowercase().str.replace_all(r"\s+", " ")
     spelled = spelled.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+    # SAS and Stata write "31JAN2024", "31JAN24:10:30:00", "JAN2024" and "2024m1".
+    spelled = spelled.str.replace(r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:[: ]|$)", "$1 $2 $3 ")
+    spelled = spelled.str.replace(r"^([a-z]{3})(\d{4})$|^(\d{4})m(\d\d?)$", "$1$3 $2$4")
+    spelled = spelled.str.strip_suffix(" ")
     if spelled.str.contains(r"(?:^|[\d\W])[qtw]\d\d?(?:$|[-/ ])").any():
         spelled = _first_days(spelled)
     fields = spelled.str.extract_groups(_DATE).struct.unnest()

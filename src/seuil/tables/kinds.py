@@ -294,7 +294,7 @@ def _mostly_numbers(sample: pl.Series) -> bool:
 def _mostly_dates(sample: pl.Series) -> bool:
     if sample.str.contains(_VERSION).any():
         return False
-    if 2 * sample.str.contains(r"[-/. ]\d\d|\d{4}[-/. QTW]").sum() <= len(sample):
+    if 2 * sample.str.contains(r"\D\d\d|\d{4}\D").sum() <= len(sample):
         return False
     return dates.parse_iso(sample) is not None or any(
         2 * dates.parse(sample, order).count() > len(sample) for order in dates.ORDERS

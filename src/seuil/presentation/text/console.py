@@ -24,8 +24,6 @@ class Printer:
 
     def __init__(self, words: Words) -> None:
         self.words = words
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(errors="replace")
         self._watched = sys.stdout.isatty()
         self._console = Console(highlight=False, markup=False, emoji=False)
         self._console.width = min(self._console.width, _WIDEST) if self._watched else 2 * _WIDEST

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import statistics
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -54,7 +55,7 @@ class Delimited(OpenedFile):
         head = _head(local)
         announced = _ANNOUNCEMENT.match(head, pos=head.startswith("\ufeff"))
         start = announced.end() if announced else int(head.startswith("\ufeff"))
-        separator = announced[1] if announced else _separator(head[start:])
+        separator = announced[1] if announced else _separator(head[start:], wanted)
         lines = io.StringIO(head, newline="")
         lines.seek(start)
         rows, starts = [], [start]
@@ -64,7 +65,8 @@ class Delimited(OpenedFile):
         if not any(map(_is_filled, rows)):
             raise InputError(f"{self.name} is empty. It needs a header and at least one row.")
         header, first = find_header(rows, wanted)
-        first = next((at for at in range(first, len(rows)) if _is_filled(rows[at])), len(rows))
+        if len(header) > 1:  # under a single column, an empty line is a missing value
+            first = next((at for at in range(first, len(rows)) if _is_filled(rows[at])), len(rows))
         self.first_row = first + 1  # a spreadsheet hides the "sep=" line
         self._sample = list(filter(_is_filled, rows[first:]))
         above = head[: starts[first]]
@@ -252,13 +254,23 @@ def _head(local: LocalFile) -> str:
     return "".join(decode([head[:end]], "utf-8", local.name))
 
 
-def _separator(head: str) -> str:
-    from clevercsv import Detector
+def _separator(head: str, wanted: Collection[str]) -> str:
+    """The separator that gives a header with the `wanted` names, and the most rows of one width."""
+    keys = set(map(key, wanted))
 
-    sample = head[: head.find("\n", 2000) + 1 or None][:50_000].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
-    # As a candidate, the space would win in tables of prices such as "1 234,50 €".
-    return (dialect and dialect.delimiter) or (" " if " " in sample else ",")
+    def rank(separator: str) -> tuple[bool, bool, bool, int, bool]:
+        lines = io.StringIO(head, newline="")
+        rows = list(filter(_is_filled, islice(_split(lines, separator), HEAD_ROWS))) or [[]]
+        header, _ = find_header(rows, wanted)
+        splits = len(header) > 1
+        widths = Counter(len(row) for row in rows if (len(row) > 1) == splits)
+        has_names = keys <= set(map(key, header))
+        # Spaces are common within cells, as in "1 234,50 €", so any other separator comes first.
+        regular_rows = max(widths.values())
+        return has_names, splits, separator != " ", regular_rows, splits == (separator != ",")
+
+    # On a tie the comma comes last, since it may be a decimal mark; but first for one column.
+    return max(";\t|, ", key=rank)
 
 
 def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:

@@ -13,6 +13,7 @@ from seuil.core.errors import InputError
 from seuil.tables.header import check_width
 from seuil.tables.io.delimited import Delimited
 from seuil.tables.io.local_file import LocalFile, as_utf8, detect_encoding, unpack
+from seuil.tables.io.other_formats import SIGNATURE_BYTES, refuse_statistical_file
 from seuil.tables.io.source import OpenedFile, in_batches, reading, too_deep
 from seuil.tables.options import MAX_COLUMNS, ReadOptions
 
@@ -28,7 +29,7 @@ def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list
 
 
 def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> OpenedFile:
-    magic = local.head(8)
+    magic = local.head(SIGNATURE_BYTES)
     if not magic:
         raise InputError(f"{local.name} is empty. It needs a header and at least one row.")
     if magic.startswith(b"PAR1"):
@@ -44,6 +45,7 @@ def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> Op
         from seuil.tables.io.workbook_reader import Sheet
 
         return Sheet(local, wanted, options.sheet)
+    refuse_statistical_file(magic, local.name)
     encoding = options.encoding or detect_encoding(local)
     text = as_utf8(local, encoding)
     if _JSON.match(text.head(4096)):

@@ -1,6 +1,7 @@
 """From a file as it is stored (piped, compressed, in any encoding) to one that Polars can scan."""
 
 import codecs
+import json
 import os
 import re
 import sys
@@ -8,15 +9,15 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from seuil.core.errors import InputError
-from seuil.tables.io.paths import STANDARD_INPUT, is_table, warn_of_skipped
+from seuil.tables.io.other_formats import refuse_versioned_members
+from seuil.tables.io.paths import STANDARD_INPUT, select_tables
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
 
 _BLOCK, _SAMPLE = 1 << 18, 1 << 23
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class LocalFile:
@@ -39,12 +40,6 @@ class LocalFile:
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
             return file.read(size)
-
-    def sample(self) -> bytes:
-        """The first megabytes, up to the end of a character in any encoding."""
-        head = self.head(_SAMPLE)
-        ends = (end for end in range(_SAMPLE - 4, 0, -4) if head[end] < 128)
-        return head if len(head) < _SAMPLE else head[: next(ends, 0)]
 
     def tail(self, size: int) -> bytes:
         with self.path.open("rb") as file:
@@ -96,11 +91,13 @@ def _unzip(local: LocalFile) -> list[LocalFile]:
     with zipfile.ZipFile(local.path) as archive:
         if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
             return [local]  # a workbook
-        members = [member for member in archive.infolist() if is_table(Path(member.filename))]
+        entries = {Path(m.filename): m for m in archive.infolist() if not m.is_dir()}
+        refuse_versioned_members(entries, local.name)
+        sizes = {path: member.file_size for path, member in entries.items()}
+        tables_named = select_tables(sizes, local.name, warn=True)
+        members = [member for member in archive.infolist() if Path(member.filename) in tables_named]
         if not members:
             raise InputError(f"The archive {local.name} holds no table. Unpack it to check.")
-        files = [Path(member.filename) for member in archive.infolist() if not member.is_dir()]
-        warn_of_skipped(files, local.name)
         check_unpacked_size(sum(member.file_size for member in members), local)
         tables = []
         for member in sorted(members, key=lambda member: member.filename):
@@ -131,20 +128,17 @@ def check_unpacked_size(size: int, packed: LocalFile) -> None:
 
 
 def detect_encoding(local: LocalFile) -> str:
-    """The first of the usual encodings in which the start of the file is valid text."""
-    from charset_normalizer import from_bytes
+    """The Unicode encoding that the first bytes show, or Windows-1252 if they are not valid in it.
 
-    # These options turn off the statistics, which take a lone "°" for another character.
-    valid: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
-    found = from_bytes(local.sample(), cp_isolation=_ENCODINGS, preemptive_behaviour=False, **valid)
-    best = found.best()
-    # "Ã©" is what Windows-1252 makes of the UTF-8 half of a file that mixes the two.
-    if best is None or "\0" in str(best)[:8] or (best.encoding == "cp1252" and "Ã©" in str(best)):
-        raise InputError(
-            f"{local.name} is not a table in one known encoding. Save it as CSV, Parquet, Arrow, "
-            "JSON Lines or an Excel workbook, or name its encoding with --encoding."
-        )
-    return "utf-8-sig" if best.bom and best.encoding == "utf_8" else best.encoding.replace("_", "-")
+    A file that mixes UTF-8 and Windows-1252 is taken for UTF-8, so that `decode` names the line.
+    """
+    sample = local.head(_SAMPLE)
+    encoding = json.detect_encoding(sample)
+    try:
+        codecs.getincrementaldecoder(encoding)().decode(sample)
+    except UnicodeError:
+        return "cp1252" if encoding == "utf-8" and "é".encode() not in sample else encoding
+    return encoding
 
 
 def as_utf8(local: LocalFile, encoding: str) -> LocalFile:
@@ -170,6 +164,7 @@ def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].count(b"\n")
         raise InputError(
-            f"{name}, line {line}: this is not {encoding} text. "
-            "Name the file's encoding with --encoding, or save it as UTF-8."
+            f"{name}, line {line}: this is not {encoding} text, so the file is not a table in one "
+            "known encoding. Name its encoding with --encoding, or save it as UTF-8 CSV, Parquet, "
+            "Arrow, JSON Lines or an Excel workbook."
         ) from error

@@ -4,7 +4,7 @@ import glob
 import mimetypes
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from seuil.core.atomic import check_place
 from seuil.core.errors import InputError, SeuilWarning
 from seuil.core.types import PathName
 from seuil.tables.header import quoted
+from seuil.tables.io.other_formats import refuse_versioned_files
 
 STANDARD_INPUT = Path("-")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_SPARK_PART = "part-"
 _TABLES = {
     *(".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".zip"),
     *(".parquet", ".pq", ".arrow", ".ipc", ".feather", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
@@ -30,28 +32,33 @@ def format_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
-def is_table(path: Path) -> bool:
-    """Whether a file found in a folder or an archive is data, to judge by its name."""
-    set_aside = any(part.startswith("_") for part in path.parts)
-    return format_suffix(path) in _TABLES and not set_aside and not _is_clutter(path)
+def select_tables(sizes: Mapping[Path, int], place: str, *, warn: bool) -> set[Path]:
+    """The files of a folder or an archive that are tables, given each file's name and size.
 
-
-def _is_clutter(path: Path) -> bool:
-    """Notes, and the locks and markers that programs leave, such as Spark's "_SUCCESS"."""
-    marks = (".", "~$", "__MACOSX") if format_suffix(path) in _TABLES else (".", "~$", "_")
-    note = path.stem.lower() in {"readme", "lisezmoi", "license", "licence"}
-    return note or any(part.startswith(marks) for part in path.parts)
-
-
-def warn_of_skipped(files: Iterable[Path], place: str) -> None:
-    """Say which files of a folder or an archive are not read."""
-    if skipped := sorted(str(f) for f in files if not is_table(f) and not _is_clutter(f)):
+    A ".json" file is often a saved choice or a report. It is a table only if Spark named it
+    ("part-00000.json"), or if there is no other table. `warn` names the files that are left out.
+    """
+    files = [file for file, size in sizes.items() if not _is_auxiliary(file, size)]
+    visible = [file for file in files if not any(part.startswith("_") for part in file.parts)]
+    tables = {file for file in visible if format_suffix(file) in _TABLES}
+    json_files = [file for file in visible if format_suffix(file) == ".json"]
+    tables |= {file for file in json_files if not tables or file.name.startswith(_SPARK_PART)}
+    if warn and tables and (skipped := sorted(str(file) for file in files if file not in tables)):
         warnings.warn(
             f"Not read from {quoted([place])}, as their names are not those of tables: "
             f"{quoted(skipped)}. To read such a file, name it.",
             SeuilWarning,
             stacklevel=2,
         )
+    return tables
+
+
+def _is_auxiliary(path: Path, size: int) -> bool:
+    """Whether a file is a note, a lock, a marker such as "_SUCCESS", or Spark's empty partition."""
+    marks = (".", "~$", "__MACOSX") if format_suffix(path) in _TABLES else (".", "~$", "_")
+    note = path.stem.lower() in {"readme", "lisezmoi", "license", "licence"}
+    empty_part = size == 0 and path.name.startswith(_SPARK_PART)
+    return note or empty_part or any(part.startswith(marks) for part in path.parts)
 
 
 def expand(names: Iterable[PathName], *, warn: bool = False) -> list[Path]:
@@ -59,6 +66,7 @@ def expand(names: Iterable[PathName], *, warn: bool = False) -> list[Path]:
     files = [file for name in names for file in _files(Path(name), warn)]
     if not files:
         raise InputError("No file was given. Name at least one.")
+    refuse_versioned_files(file for file in files if file != STANDARD_INPUT)
     seen = set()
     for file in files:
         if file.resolve() in seen:
@@ -73,12 +81,11 @@ def _files(path: Path, warn: bool) -> list[Path]:
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~$book.xlsx")
     if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises in a forbidden folder)
         entries = [f for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
-        found = [f for f in entries if is_table(f.relative_to(path))]
-        if not found:
+        refuse_versioned_files(entries)
+        sizes = {entry.relative_to(path): entry.lstat().st_size for entry in entries}
+        if not (found := select_tables(sizes, str(path), warn=warn)):
             raise InputError(f"The folder {path} holds no CSV, Parquet, Arrow, JSON or Excel file.")
-        if warn:
-            warn_of_skipped((entry.relative_to(path) for entry in entries), str(path))
-        return sorted(found)
+        return sorted(path / file for file in found)
     if os.path.lexists(path):
         return [path]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)

@@ -18,6 +18,8 @@ from seuil.tables.io.table import Chunk, FileTable, Reading
 from seuil.tables.io.totals import refuse_totals
 from seuil.tables.options import DEFAULTS, ReadOptions
 
+#: Spaces, and the end-of-file mark of MS-DOS.
+_BLANKS = SPACES + "\x1a"
 Sources = PathName | OpenedFile | Sequence[PathName | OpenedFile]
 
 
@@ -125,6 +127,8 @@ def _without_empty_rows(chunk: Chunk) -> Chunk:
     source, frame = chunk.source, chunk.frame
     if not source.has_spacing:
         return chunk
+    if len(source.columns) == 1:
+        return _without_final_blank_lines(chunk)
     empty = pl.repeat(True, 1, eager=True)
     for cells in sorted(frame.iter_columns(), key=lambda cells: cells.dtype == pl.String):
         if cells.dtype != pl.String and not cells.has_nulls():
@@ -142,9 +146,24 @@ def _without_empty_rows(chunk: Chunk) -> Chunk:
     return chunk.filter(~empty)
 
 
+def _without_final_blank_lines(chunk: Chunk) -> Chunk:
+    """In a table of one column an empty row is a missing value, unless no row follows it."""
+    source, frame, memory = chunk.source, chunk.frame, chunk.reading.shown
+    if not frame.tail(1).select(_is_empty(*next(iter(frame.schema.items())))).to_series().any():
+        return chunk
+    if (source, "last row") not in memory:
+        cell = pl.col(source.columns[0]).cast(pl.String)
+        # pandas writes a lone missing value as "", which Polars tells from a blank line.
+        written = (cell == "") | (cell.str.strip_chars(_BLANKS) != "")
+        memory[source, "last row"] = source.query(pl.arg_where(written).max()).item()
+    last_row = memory[source, "last row"]
+    positions = pl.int_range(chunk.start, chunk.start + frame.height, eager=True)
+    return chunk.filter(positions <= (-1 if last_row is None else last_row))
+
+
 def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.String:
-        return (pl.col(name).str.strip_chars(SPACES + "\x1a") == "").fill_null(True)
+        return (pl.col(name).str.strip_chars(_BLANKS) == "").fill_null(True)
     return pl.col(name).is_null()
 
 

@@ -1,5 +1,6 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import datetime as dt
 import re
 import warnings
 import zipfile
@@ -21,6 +22,10 @@ from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WO
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
+#: The date that fastexcel gives to a time with no date, in the 1900 and 1904 date systems.
+_DAYS_ZERO = (dt.date(1899, 12, 31), dt.date(1904, 1, 1))
+#: Longer durations would cross 29 February 1900, a day that only Excel counts.
+_LONGEST_DURATION_DAYS = 58
 _LAST_FILLED_CELL = re.compile(rb'(?s).*c r="[A-Z]+(\d+)"[^>/]*>')
 _FAR_COLUMN = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -142,11 +147,25 @@ def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
     if text.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+$").all() and (
         (times := dates.parse_iso(text)) is not None
     ):
-        return dates.without_midnight(times)
+        return _dates_or_times(times)
     # A fourth decimal keeps the number 1.234 from being taken for a thousand among "12,5".
     spelled = exact.cast(pl.String)
     spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.TWO_WAYS), spelled)
+    text = text.str.replace(rf"^{_DAYS_ZERO[0]} (\d\d:[\d:.]+)$", "$1")
     return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
+
+
+def _dates_or_times(moments: pl.Series) -> pl.Series:
+    """Dates; or times of day and durations, which a workbook counts from its day zero."""
+    origin = moments.dt.date().min()
+    if origin not in _DAYS_ZERO:
+        return dates.without_midnight(moments)
+    elapsed = moments - pl.select(pl.lit(origin, pl.Datetime("us"))).item()
+    if (elapsed.dt.total_days() == 0).all():
+        return moments.dt.time()
+    if (elapsed.dt.total_days() > _LONGEST_DURATION_DAYS).any():
+        return dates.without_midnight(moments)
+    return elapsed.dt.total_hours().cast(pl.String).str.zfill(2) + moments.dt.to_string(":%M:%S%.f")
 
 
 def _check_extent(local: LocalFile) -> None:

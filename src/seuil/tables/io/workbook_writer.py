@@ -109,6 +109,9 @@ def _writer(book: Any, sheet: Any, dtype: pl.DataType) -> Callable[[int, int, An
         time = " hh:mm:ss" if dtype == pl.Datetime else ""
         style = book.add_format({"num_format": f"yyyy-mm-dd{time}"})
         return moment
+    if dtype == pl.Time:
+        style = book.add_format({"num_format": "hh:mm:ss"})
+        return lambda line, at, value: sheet.write_datetime(line, at, value, style)
     if dtype == pl.Boolean:
         return lambda line, at, value: sheet.write_boolean(line, at, value)
     return number if dtype.is_numeric() else text

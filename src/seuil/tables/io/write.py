@@ -112,7 +112,9 @@ def _write_excel(
         for batch in batches:
             rows += batch.height
             if rows > workbook_writer.MAX_ROWS:
-                raise workbook_writer.too_large(f"{workbook_writer.MAX_ROWS:,} rows under its header")
+                raise workbook_writer.too_large(
+                    f"{workbook_writer.MAX_ROWS:,} rows under its header"
+                )
             yield _flat(batch)
 
     cells = pl.concat(spool(fitting(), scratch), how="vertical_relaxed")
@@ -138,6 +140,7 @@ def _write_csv(
                     include_header=False,
                     separator=dialect.separator,
                     line_terminator=dialect.newline,
+                    time_format="%H:%M:%S%.f",
                     decimal_comma=dialect.writes_commas,
                 )
             rows += batch.height
@@ -168,7 +171,9 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(
         _spelled(frame.get_column(name))
         for name, dtype in frame.schema.items()
-        if not (dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime))
+        if not (
+            dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time)
+        )
     )
 
 
