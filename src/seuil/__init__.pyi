@@ -35,6 +35,7 @@ from .evaluation.segments import Segment as Segment
 from .evaluation.segments import Segments as Segments
 from .evaluation.summaries import Deciles as Deciles
 from .evaluation.summaries import Summary as Summary
+from .evaluation.threshold_comparison import ThresholdComparison as ThresholdComparison
 from .inference.intervals import Interval as Interval
 from .inference.paired import Difference as Difference
 from .inference.paired import Differences as Differences

@@ -17,7 +17,14 @@ def evaluate(
     ],
     positive: options.Positive = None,
     goal: options.GoalText = None,
-    threshold: options.Threshold = None,
+    threshold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="T",
+            help="Flag scores of T or more, in place of a chosen threshold. Repeat it to give "
+            "each --score its own, the model in service first.",
+        ),
+    ] = None,
     confidence: options.Confidence = "0.9",
     cost_column: options.CostColumn = None,
     weight: options.Weight = None,
@@ -76,9 +83,16 @@ def evaluate(
         )
     if mistakes and report is None:
         raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
+    thresholds = [parse_threshold(text) for text in threshold or ()]
+    if len(thresholds) not in (0, 1, len(score)):
+        raise InputError(
+            f"There are {len(thresholds)} --threshold options for {len(score)} --score. Pass one "
+            "threshold for each score, in the same order, or a single one for all of them."
+        )
     asked = AssessmentOptions(
         goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
-        threshold=None if threshold is None else parse_threshold(threshold),
+        threshold=thresholds[0] if thresholds else None,
+        thresholds=thresholds if len(thresholds) > 1 else (),
         judged=goal is not None and threshold is not None,
         rng=seed,
     )

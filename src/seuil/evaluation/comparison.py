@@ -12,19 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seuil.core.areas import AREAS
+from seuil.core.areas import AREAS, mcclish
 from seuil.core.arrays import check_aligned
 from seuil.core.confusion import metric_name
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.labels import ARGUMENTS
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present
-from seuil.core.rows import check_rows
+from seuil.core.rows import Rows, check_rows
+from seuil.core.thresholds import one_threshold
 from seuil.core.types import ArrayLike, Floats, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import UNMET, Search, cost_weighted
 from seuil.evaluation.evaluation import Evaluation
+from seuil.evaluation.threshold_comparison import ThresholdComparison
 from seuil.inference import paired
 from seuil.inference.intervals import check_method, resample_area
 from seuil.inference.paired import Difference, Differences
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_MODELS = 200
+#: The metrics that can be compared with no threshold.
+_SCORE_METRICS = (*AREAS, "gini", "partial_auc", "brier")
 
 #: Each model's figure, the variance of the difference between two of them, and the method's name.
 _Estimates = tuple[list[float], Callable[[int, int], Variance], str]
@@ -114,7 +118,7 @@ class Comparison(Result):
 
     def __init__(self, models: Mapping[str, Evaluation]) -> None:
         self._models = dict(models)
-        self._areas: dict[str, Callable[[int, int], Variance]] = {}
+        self._variances: dict[tuple[str, float], Callable[[int, int], Variance]] = {}
 
     @property
     def models(self) -> Mapping[str, Evaluation]:
@@ -124,6 +128,48 @@ class Comparison(Result):
     def __getitem__(self, name: str) -> Evaluation:
         check_name(name, self._models, "model")
         return self._models[name]
+
+    def at(
+        self, thresholds: Mapping[str, float] | float, *, confidence_level: float = 0.95
+    ) -> ThresholdComparison:
+        """Compare challengers with a champion, each model at its own decision threshold.
+
+        Parameters
+        ----------
+        thresholds : dict or float
+            The threshold of each of two or more models, by name. The first is the champion. A
+            number applies to every model. No threshold may have been tuned on these rows.
+        confidence_level : float, default=0.95
+            That of the confidence intervals, and of `better`.
+
+        Returns
+        -------
+        ThresholdComparison
+            `.frame()` has the paired differences in precision, recall and number of alerts.
+            `.swap_set()` counts the rows that only one model flags, and `.message` says both.
+
+        See Also
+        --------
+        differences : Compare the models' scores over all thresholds.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> both = seuil.compare([0, 1, 0, 1], {"old": [4, 3, 2, 1], "new": [1, 4, 2, 3]})
+        >>> both.at({"old": 3, "new": 2}).swap_set().rows()
+        [('new', 'old', 2, 1), ('old', 'new', 1, 0)]
+        """
+        check_confidence(confidence_level)
+        if not isinstance(thresholds, Mapping) and not np.ndim(thresholds):
+            thresholds = dict.fromkeys(self._models, thresholds)
+        if not isinstance(thresholds, Mapping) or len(thresholds) < 2:
+            example = dict(zip(self._models, (0.8, 0.5), strict=False))
+            raise InputError(
+                f"Pass the thresholds of two or more models by name, as in at({example})."
+            )
+        points = {name: self[name].at(one_threshold(own)) for name, own in thresholds.items()}
+        sources = {name: self[name]._source for name in points}
+        return ThresholdComparison._of(sources, points, self._weight_name, confidence_level)
 
     def difference(
         self, first: str, second: str, metric: str | Goal = "average_precision", **options: Any
@@ -172,6 +218,7 @@ class Comparison(Result):
         self,
         metric: str | Goal = "average_precision",
         *,
+        max_fpr: float | None = None,
         confidence_level: float = 0.95,
         method: str = "auto",
         n_resamples: int = 1000,
@@ -182,12 +229,15 @@ class Comparison(Result):
         Parameters
         ----------
         metric : str or Goal, default="average_precision"
-            An area, or a goal. Each model is then judged at its own threshold, chosen anew in each
-            resample, and an unmet goal counts as being wrong on every row.
+            "average_precision", "pr_auc", "roc_auc", "gini", "partial_auc", "brier", or a goal.
+            For a goal, each model is judged at its own threshold, chosen anew in each resample,
+            and an unmet goal counts as being wrong on every row.
+        max_fpr : float, optional
+            The false-positive rate at which "partial_auc" stops; 0.1 by default.
         confidence_level : float, default=0.95
             That of the intervals, and of `better`.
         method : {"auto", "delong", "bootstrap"}, default="auto"
-            For an area. Goals always take the bootstrap.
+            "delong" is for ROC AUC and Gini. Goals always take the bootstrap.
         n_resamples : int, default=1000
             For the bootstrap.
         rng : int or numpy.random.Generator, optional
@@ -211,15 +261,18 @@ class Comparison(Result):
         [0.75]
         """
         check_confidence(confidence_level)
-        metric = metric_name(metric) if metric_name(metric) in tuple(AREAS) else metric
-        goal = None if isinstance(metric, str) and metric in AREAS else _as_goal(metric)
+        metric = metric_name(metric) if metric_name(metric) in _SCORE_METRICS else metric
+        goal = None if isinstance(metric, str) and metric in _SCORE_METRICS else _as_goal(metric)
         label = str(metric if goal is None else goal)
         check_method(method, label)
+        if max_fpr is not None and label != "partial_auc":
+            raise InputError('Pass max_fpr with the metric "partial_auc", and with no other.')
+        max_fpr = 0.1 if max_fpr is None else max_fpr
         seed = rng if isinstance(rng, int | None) else int(generator(rng).integers(2**63))
         if goal is not None:
             values, variance, method = self._of_goal(goal, n_resamples, seed)
         else:
-            values, variance, method = self._of_area(label, method, n_resamples, seed)
+            values, variance, method = self._of_scores(label, max_fpr, method, n_resamples, seed)
 
         names = list(self._models)
         pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
@@ -240,8 +293,8 @@ class Comparison(Result):
 
         tests = [test(gap, *pair) for gap, pair in zip(gaps, pairs, strict=True)]
         adjusted = paired.holm(np.array([p_value for _, _, p_value in tests])).tolist()
-        sign = 1 if goal is None or goal.greater_is_better else -1
-        span = 1.0 if goal is None else float(goal._span)
+        sign = 1 if (label != "brier" if goal is None else goal.greater_is_better) else -1
+        span = (2.0 if label == "gini" else 1.0) if goal is None else float(goal._span)
         return Differences(
             Difference(
                 first=names[a],
@@ -286,34 +339,64 @@ class Comparison(Result):
         """
         return paired.curves_cross(self[first]._ranking, self[second]._ranking)
 
-    def _of_area(self, area: str, method: str, n_resamples: int, seed: int | None) -> _Estimates:
+    def _of_scores(
+        self, metric: str, max_fpr: float, method: str, n_resamples: int, seed: int | None
+    ) -> _Estimates:
         models = list(self._models.values())
-        values = [getattr(model, area) for model in models]
-        if math.isnan(values[0]):
+        values = [
+            model.partial_auc(max_fpr) if metric == "partial_auc" else getattr(model, metric)
+            for model in models
+        ]
+        if np.isfinite(values).sum() < 2:
             return values, lambda a, b: Variance(math.nan, 1), "undefined"
+        # Gini and the standardised partial area are linear in the area that is measured.
+        slopes = {"gini": 2, "partial_auc": mcclish(1, max_fpr) - mcclish(0, max_fpr)}
+        slope, metric = slopes.get(metric, 1), "roc_auc" if metric == "gini" else metric
+        defined = {i: model for i, model in enumerate(models) if not math.isnan(values[i])}
         if method == "bootstrap":
-            width = len(models[0]._ranking.positives)
-            drawn = [
-                resample_area(ranking, AREAS[area], n_resamples, seed, width)
-                for ranking, _ in self._in_blocks(None, seed)
+            drawn = self._resampled(metric, max_fpr, n_resamples, seed)
+            return values, lambda a, b: self._variance(slope * (drawn[a] - drawn[b])), method
+        if (key := (metric, max_fpr)) not in self._variances:
+            sources = [model._source for model in defined.values()]
+            self._variances[key] = sources[0].paired(sources, metric, max_fpr)
+        places = {number: place for place, number in enumerate(defined)}
+
+        def variance(a: int, b: int) -> Variance:
+            found = self._variances[key](places[a], places[b])
+            return found._replace(value=slope**2 * found.value)
+
+        return values, variance, "delong" if method == "delong" else "paired t"
+
+    def _resampled(
+        self, metric: str, max_fpr: float, n_resamples: int, seed: int | None
+    ) -> list[Floats]:
+        """Each model's metric on the same resamples."""
+        everyone = (rows for rows, _ in self._in_blocks(None, seed))
+        if metric == "brier":
+            return [
+                np.empty(0)
+                if math.isnan(m.brier)
+                else paired.resample_brier(rows, n_resamples, seed)
+                for m, rows in zip(self._models.values(), everyone, strict=True)
             ]
-            return values, lambda a, b: self._variance(drawn[a] - drawn[b]), method
-        if area not in self._areas:
-            self._areas[area] = models[0]._source.paired([m._source for m in models], area)
-        return values, self._areas[area], "delong" if method == "delong" else "paired t"
+        area = paired.area_of(metric, max_fpr)
+        width = len(next(iter(self._models.values()))._ranking.positives)
+        return [
+            resample_area(Ranking.of(rows), area, n_resamples, seed, width) for rows in everyone
+        ]
 
     def _of_goal(self, goal: Goal, n_resamples: int, seed: int | None) -> _Estimates:
         models = list(self._models.values())
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Variance(math.nan, 1), "undefined"
         values, corrections, statistics = [], [], []
-        for model, blocked in zip(models, self._in_blocks(goal, seed), strict=True):
+        for model, (rows, costs) in zip(models, self._in_blocks(goal, seed), strict=True):
             search = model._search(goal)
             seen = search.comparable_value()
             expected = math.nan if search.index == UNMET else goal._values(search.expected(seed))[0]
             values.append(seen if math.isnan(expected) else float(expected))
             corrections.append(np.array([seen - values[-1], _price_of_groups(model, goal, seen)]))
-            sizes, statistic = search.choosing_anew(*blocked)
+            sizes, statistic = search.choosing_anew(Ranking.of(rows), costs)
             statistics.append(statistic)
         drawn = bootstrap(
             sizes, lambda f: np.column_stack([s(f) for s in statistics]), n_resamples, seed, 1024
@@ -328,14 +411,14 @@ class Comparison(Result):
 
     def _in_blocks(
         self, goal: Goal | None, seed: int | None
-    ) -> Iterator[tuple[Ranking, Ranking | None]]:
-        """Each model's ranking, and that of its costs, in the same blocks of rows."""
+    ) -> Iterator[tuple[Rows, Ranking | None]]:
+        """Each model's rows, and the ranking of their costs, in the same blocks."""
         everyone = [model._source.rows("A resampled comparison") for model in self._models.values()]
         source, blocked = paired.in_blocks(everyone[0], seed)
         costs = None if goal is None else goal._row_costs(everyone[0])
         for rows in everyone:
             own = dataclasses.replace(blocked, scores=rows.scores[source])
-            yield Ranking.of(own), cost_weighted(own, None if costs is None else costs[source])
+            yield own, cost_weighted(own, None if costs is None else costs[source])
 
     def _variance(self, differences: Floats) -> Variance:
         return paired.variance_of_resamples(differences, self._units)
@@ -399,4 +482,6 @@ def _as_goal(metric: str | Goal) -> Goal:
     try:
         return as_goal(metric)
     except InputError as error:
-        raise InputError(f"The metric is one of {', '.join(AREAS)}, or a goal. {error}") from None
+        raise InputError(
+            f"The metric is one of {', '.join(_SCORE_METRICS)}, or a goal. {error}"
+        ) from None

@@ -17,8 +17,9 @@ from seuil.core.ranking.class_scores import Measure
 from seuil.core.ranking.lookup import locate
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
-from seuil.core.types import Values
+from seuil.core.types import Floats, Values
 from seuil.evaluation.sources import Source
+from seuil.inference.joint_counts import CellSums, JointCounts
 from seuil.inference.paired import area_influence
 from seuil.inference.variance import Variance, pooled
 from seuil.tables.engines.bins import Bins, area_bounds
@@ -94,8 +95,38 @@ class InEngine:
         for name, bins in split_summary(self.summary, list(columns.values()), threshold):
             yield name, InEngine(self.summary, self._factor, bins)
 
-    def paired(self, models: Sequence[Any], area: str) -> Callable[[int, int], Variance]:
-        return EngineVariances([model.summary for model in models], area).of
+    def paired(
+        self, models: Sequence[Any], metric: str, max_fpr: float
+    ) -> Callable[[int, int], Variance]:
+        return EngineVariances([model.summary for model in models], metric, max_fpr).of
+
+    def joint_counts(self, models: Sequence[Any], thresholds: Sequence[float]) -> list[JointCounts]:
+        champion, *challengers = zip((model.summary for model in models), thresholds, strict=True)
+        return [_joint_counts(*challenger, *champion) for challenger in challengers]
+
+
+def _joint_counts(
+    first: Summary, first_threshold: float, second: Summary, second_threshold: float
+) -> JointCounts:
+    """One pass, and one more for the rows of weight 0 if there are any."""
+    scored = second.scored
+    rows = first.scored.typed_score(scored.rows(first=first.scored.names["score"]), "first")
+    cell = 4 * POSITIVE.cast(nw.Int64)
+    cell += 2 * first.flags("first", first_threshold).cast(nw.Int64)
+    cell += second.flags("score", second_threshold).cast(nw.Int64)
+    groups = scored.gather(rows.with_columns(cell=cell), ["cell", "positive"])
+    check_same_rows(groups, second.layout.bins.amounts)
+
+    def sums(name: str) -> Floats:
+        return np.bincount(groups["cell"], groups[name], 8).astype(np.float64)
+
+    by_row = CellSums.unweighted(sums("rows"))
+    if "weight" not in scored.names:
+        return JointCounts(by_row, by_row)
+    if first.weightless is not None and second.weightless is not None:
+        more = _joint_counts(first.weightless, first_threshold, second.weightless, second_threshold)
+        by_row = CellSums.unweighted(by_row.weights + more.by_row.weights)
+    return JointCounts(CellSums(*map(sums, ("weights", "squared_weights", "largest"))), by_row)
 
 
 class _BinnedRanking(Ranking):
@@ -117,20 +148,33 @@ class _BinnedRanking(Ranking):
         return unflagged[-1].item() if len(unflagged) else None
 
 
-class EngineVariances:
-    """The variance of the difference in an area between any two models of a table, in one pass."""
+def _hidden_by_bins(bins: Bins, metric: str, max_fpr: float) -> float:
+    """How far the order of the rows inside the bins could move a metric."""
+    if metric == "partial_auc":  # a part of the ROC AUC, divided by `max_fpr`
+        return _hidden_by_bins(bins, "roc_auc", max_fpr) / max_fpr
+    return 0.0 if metric == "brier" else float(np.ptp(area_bounds(bins, metric)))
 
-    def __init__(self, models: Sequence[Summary], area: str) -> None:
+
+class EngineVariances:
+    """The variance of the difference in a metric between two models of a table, in one pass."""
+
+    def __init__(self, models: Sequence[Summary], metric: str, max_fpr: float) -> None:
         scored, bins = models[0].scored, models[0].layout.bins
         names = [f"model{number}" for number in range(len(models))]
         columns = {n: model.scored.names["score"] for n, model in zip(names, models, strict=True)}
         rows = scored.rows(**columns)
         for name, model in zip(names, models, strict=True):
+            rows = model.scored.typed_score(rows, name)
+            if metric == "brier":
+                total = float(bins.amounts[0].sum())
+                mean = float(model.losses["brier"].sum()) / total
+                error = nw.col(name).cast(nw.Float64) - POSITIVE.cast(nw.Int64)
+                rows = rows.with_columns(((error * error - mean) / total).alias(name))
+                continue
             ranking = model.layout.bins.ranking()
-            influence = area_influence(ranking, area)
+            influence = area_influence(ranking, metric, max_fpr)
             cells = locate(ranking.thresholds, model.layout.bins.low)
             tables = {"hit": influence.positives[cells], "alarm": influence.negatives[cells]}
-            rows = model.scored.typed_score(rows, name)
             rows = model.layout.look_up(scored.engine, rows, name, tables)
             own = nw.when(POSITIVE).then("hit").otherwise("alarm")
             rows = rows.with_columns(own.alias(name)).drop(*tables)
@@ -143,10 +187,10 @@ class EngineVariances:
         check_same_rows(groups, bins.amounts)
         self._variances = groups
         self._sizes = bins.ranking().effective_sizes[: len(groups)]
-        self._gaps = [np.ptp(area_bounds(model.layout.bins, area)) for model in models]
+        self._gaps = [_hidden_by_bins(model.layout.bins, metric, max_fpr) for model in models]
 
     def of(self, first: int, second: int) -> Variance:
-        """The variance of one model's area minus another's."""
+        """The variance of one model's metric minus another's."""
         pair = "model{}model{}".format(*sorted((first, second)))
         variance, df, _ = pooled(self._variances[pair].to_numpy(), self._sizes)
         # The bins alone can part two equal areas by this much, which must not pass for a finding.

@@ -13,9 +13,11 @@ from seuil.core.arrays import factorize
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows
+from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike, Values
 
 if TYPE_CHECKING:
+    from seuil.inference.joint_counts import JointCounts
     from seuil.inference.variance import Variance
 
 MAX_SEGMENTS = 50_000
@@ -68,8 +70,13 @@ class Source(Protocol):
     def split(self, columns: Mapping[str, Any], threshold: float) -> Iterator[tuple[Any, Source]]:
         """Each segment's values in the `columns`, as a tuple, and its rows."""
 
-    def paired(self, models: Sequence[Any], area: str) -> Callable[[int, int], Variance]:
-        """For models of the same rows, the variance of a difference in an area."""
+    def paired(
+        self, models: Sequence[Any], metric: str, max_fpr: float
+    ) -> Callable[[int, int], Variance]:
+        """For models of the same rows, the variance of a difference in an area or in "brier"."""
+
+    def joint_counts(self, models: Sequence[Any], thresholds: Sequence[float]) -> list[JointCounts]:
+        """For models of the same rows, each later one's decisions against those of the first."""
 
 
 @dataclass(eq=False)
@@ -169,7 +176,18 @@ class InMemory:
             if len(part) and (part.weights is None or part.weights.any()):
                 yield name, InMemory.of(part)
 
-    def paired(self, models: Sequence[Any], area: str) -> Callable[[int, int], Variance]:
+    def paired(
+        self, models: Sequence[Any], metric: str, max_fpr: float
+    ) -> Callable[[int, int], Variance]:
         from seuil.inference.paired import PairedVariances
 
-        return PairedVariances([(m.rows("A paired test"), m.ranking) for m in models], area).of
+        ranked = [(model.rows("A paired test"), model.ranking) for model in models]
+        return PairedVariances(ranked, metric, max_fpr).of
+
+    def joint_counts(self, models: Sequence[Any], thresholds: Sequence[float]) -> list[JointCounts]:
+        from seuil.inference.joint_counts import JointCounts
+
+        everyone = [model.rows("A paired test") for model in models]
+        flags = (flag(rows.scores, t) for rows, t in zip(everyone, thresholds, strict=True))
+        champion = next(flags)
+        return [JointCounts.of(everyone[0], challenger, champion) for challenger in flags]

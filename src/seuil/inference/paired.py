@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
-from seuil.core.areas import AREAS, measure_area
+from seuil.core import losses
+from seuil.core.areas import AREAS, Area, measure_area, partial_roc_auc
 from seuil.core.confusion import ratio
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
@@ -18,8 +19,8 @@ from seuil.core.ranking.lookup import Lookup
 from seuil.core.result import Result, record
 from seuil.core.rows import Rows
 from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, Floats, Ints, Seed
-from seuil.inference import resampling
+from seuil.core.types import Array, Bools, Floats, Ints, Seed
+from seuil.inference import influence, resampling
 from seuil.inference.influence import INFLUENCES, Influence
 from seuil.inference.variance import (
     Variance,
@@ -121,38 +122,71 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def area_influence(ranking: Ranking, metric: str) -> Influence:
+def area_of(metric: str, max_fpr: float) -> Area:
+    """One of `AREAS`, or "partial_auc" as the mean recall up to `max_fpr`."""
+    return AREAS[metric] if metric in AREAS else partial_roc_auc(max_fpr)
+
+
+def area_influence(ranking: Ranking, metric: str, max_fpr: float) -> Influence:
     """What a row in each cell does to an area, as paired tests count it."""
+    counts, area = ranking.cumulative_counts(), measure_area(area_of(metric, max_fpr), ranking)
+    if metric not in AREAS:
+        return influence.partial_roc_auc(counts, area, max_fpr=max_fpr)
     row = np.nanmax([ratio(c.total("squared_weights"), c.total()) for c in ranking.classes])
-    return INFLUENCES[metric](
-        ranking.cumulative_counts(), measure_area(AREAS[metric], ranking), row
+    return INFLUENCES[metric](counts, area, row)
+
+
+def _row_influence(
+    rows: Rows, ranking: Ranking, metric: str, max_fpr: float
+) -> Callable[[slice, Bools], Array]:
+    """What each row of a block, given its class, does to an area or to the Brier score."""
+    if metric == "brier":
+        mean, total = (
+            losses.mean_loss(losses.brier, ranking),
+            sum(c.total() for c in ranking.classes),
+        )
+        return lambda block, positive: (squared_errors(rows.scores[block], positive) - mean) / total
+    lookup = Lookup(ranking.thresholds, rows.scores)
+    cells = np.concatenate(area_influence(ranking, metric, max_fpr)[::-1])
+    return lambda block, positive: cells.take(
+        lookup.cells(rows.scores[block]) + positive * lookup.size
+    )
+
+
+def squared_errors(scores: Array, positive: Bools) -> Floats:
+    """Each row's term of the Brier score."""
+    return np.square(np.subtract(scores, positive, dtype=np.float64))
+
+
+def resample_brier(rows: Rows, n_resamples: int, rng: Seed) -> Floats:
+    """The Brier score on resamples of the rows' groups. The same groups and seed draw alike."""
+    assert rows.groups is not None
+    units, errors = (
+        rows.groups.astype(np.intp) % resampling.MAX_UNITS,
+        squared_errors(rows.scores, rows.positive),
+    )
+    totals = np.bincount(units, rows.weights)
+    lost = np.bincount(units, errors if rows.weights is None else errors * rows.weights)
+    return resampling.bootstrap(
+        np.ones(len(totals)), lambda f: ratio(f @ lost, f @ totals), n_resamples, rng
     )
 
 
 class PairedVariances:
-    """The variance of the difference in an area between any two models, from each row's influence.
+    """The variance of the difference in a metric between any two models, from the rows' influence.
 
     For ROC AUC this is the test of DeLong, DeLong and Clarke-Pearson (1988).
     """
 
-    def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str) -> None:
+    def __init__(self, models: Sequence[tuple[Rows, Ranking]], metric: str, max_fpr: float) -> None:
         rows, ranking = models[0]
         self._sizes = ranking.effective_sizes
-        placed = []
-        for model_rows, model in models:
-            influence = area_influence(model, metric)
-            lookup = Lookup(model.thresholds, model_rows.scores)
-            placed.append((model_rows.scores, lookup, np.concatenate(influence[::-1])))
+        influences = [_row_influence(*model, metric, max_fpr) for model in models]
         units = 0 if rows.groups is None else resampling.unit_count(ranking)
 
         def add_up(block: slice) -> tuple[Array, Array]:
             part = rows.take(block)
-            table = np.array(
-                [
-                    cells.take(lookup.cells(scores[block]) + part.positive * lookup.size)
-                    for scores, lookup, cells in placed
-                ]
-            )
+            table = np.array([of_rows(block, part.positive) for of_rows in influences])
             if part.sample_weight is not None:
                 table *= part.sample_weight
             counted = table if part.counts is None else table * part.counts
@@ -168,7 +202,7 @@ class PairedVariances:
         self._units = ranking.independent_units
 
     def of(self, first: int, second: int) -> Variance:
-        """The variance of one model's area minus another's."""
+        """The variance of one model's metric minus another's."""
         sums, by_group = self._products, self._by_group
         variances = sums[:, first, first] + sums[:, second, second] - 2 * sums[:, first, second]
         independent = pooled(np.maximum(variances, 0), self._sizes)

@@ -52,6 +52,10 @@ VIEWS = {
     "evaluation.segments.Segments": View(chart="estimates:segments_chart"),
     "evaluation.summaries.Deciles": View(chart="estimates:deciles_chart"),
     "evaluation.summaries.Summary": View(chart="estimates:summary_chart"),
+    "evaluation.threshold_comparison.ThresholdComparison": View(
+        sentence="threshold_comparison:threshold_comparison_sentence",
+        chart="threshold_comparison:threshold_comparison_chart",
+    ),
     "inference.intervals.Interval": View(chart="estimates:interval_chart"),
     "inference.paired.Difference": View(chart="estimates:difference_chart"),
     "learning.balancing_comparison.BalancingComparison": View(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,6 +22,7 @@ from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.evaluation import Evaluation
 from seuil.evaluation.segments import Segments
 from seuil.evaluation.summaries import Deciles, Summary
+from seuil.evaluation.threshold_comparison import ThresholdComparison
 from seuil.inference.intervals import Interval
 from seuil.inference.paired import Difference
 
@@ -45,6 +46,8 @@ class AssessmentOptions:
     goal: Goal = field(default_factory=FBeta)
     #: A threshold that was set on other rows. It takes the goal's place.
     threshold: float | None = None
+    #: Where the models have different ones, each one's in order; `threshold` is then the first.
+    thresholds: Sequence[float] = ()
     #: Whether that threshold is judged against the goal's floors.
     judged: bool = False
     #: A choice that was made on other rows. If it is unmet, none is made on these.
@@ -282,7 +285,8 @@ class Assessment:
         dropped_positives: int | None = None,
     ) -> None:
         self.options = options
-        self.models = [ModelAssessment(name, model, options) for name, model in models.items()]
+        own = [replace(options, threshold=t) for t in options.thresholds] or [options] * len(models)
+        self.models = list(map(ModelAssessment, models, models.values(), own))
         self.comparison = Comparison(models) if len(models) > 1 else None
         #: Rows that were left out, on request, for a missing value; and the positives among them.
         self.dropped, self.dropped_positives = dropped, dropped_positives
@@ -327,6 +331,12 @@ class Assessment:
             metrics.append(self.options.goal)
         compare = self.comparison.differences
         return [found for metric in metrics for found in compare(metric, rng=self.options.rng)]
+
+    @cached_property
+    def at_thresholds(self) -> ThresholdComparison | None:
+        """The later models against the first, if their thresholds were given."""
+        given = {m.name: t for m in self.models if (t := m.options.threshold) is not None}
+        return self.comparison.at(given) if self.comparison is not None and given else None
 
     @cached_property
     def standings(self) -> Standings:

@@ -31,6 +31,7 @@ from seuil.presentation.page import sections as parts
 from seuil.presentation.page.blocks import Section
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
+from seuil.presentation.page.threshold_comparison import threshold_comparison_section
 from seuil.presentation.text.summary import best_in_words, rows_in_words
 from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
 from seuil.tables.columns import as_table, column_names
@@ -180,6 +181,7 @@ class Report(_Document):
             facts=words("page.facts", rows=rows_in_words(assessment, words)),
             opening=self.opening[:1],
             best=best_in_words(assessment, words) if len(assessment.models) > 1 else "",
+            challengers=threshold_comparison_section(assessment.at_thresholds, words),
             comparison=parts.comparison_section(assessment, detailed, words),
             findings=parts.findings(assessment, detailed, words),
             models=[
@@ -204,7 +206,7 @@ def report(
     features: Any = None,
     goal: Goal | str | None = None,
     *,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     time: ArrayLike = None,
     by: ArrayLike = None,
     drop: str | Sequence[str] = (),
@@ -230,8 +232,9 @@ def report(
         Columns of the same rows, in which to look for weak slices.
     goal : Goal or str, default="f1"
         What to choose the threshold for. With `threshold`, the floors to test it against.
-    threshold : float, optional
-        A threshold that was set on other rows.
+    threshold : float or dict, optional
+        A threshold that was set on other rows, or one for each model by name. The later models
+        are then compared with the first, as by `Comparison.at`.
     time : array-like, optional
         Each row's date, for a backtest.
     by : array-like, table or list of columns, optional
@@ -271,6 +274,8 @@ def report(
         "groups": groups,
     }
     models = _models(y_true, y_score, row_options)
+    thresholds = _thresholds(threshold, models)
+    models = {name: models[name] for name in thresholds or models}
     drop, show = ([names] if isinstance(names, str) else list(names) for names in (drop, show))
     if drop or show:
         features = _without(features, drop, show, next(iter(models.values())))
@@ -279,7 +284,8 @@ def report(
     known = (features is not None and column_names(features, "features")) or ()
     options = AssessmentOptions(
         goal=as_goal(goal),
-        threshold=None if threshold is None else one_threshold(threshold),
+        threshold=next(iter(thresholds.values()), None),
+        thresholds=list(thresholds.values()),
         judged=goal is not None and threshold is not None,
         rng=rng,
         segments=None if by is None else lambda model, at: model.by(by, at),
@@ -291,6 +297,19 @@ def report(
     page = Report(Assessment(models, options), lang=lang, title=title, mistakes=mistakes)
     _ = page.html  # so that bad input is refused here, and later changes to it count for nothing
     return page
+
+
+def _thresholds(
+    threshold: float | Mapping[str, float] | None, models: Mapping[str, Evaluation]
+) -> dict[str, float]:
+    """Each model's given threshold, in the order of the user's dict if there is one."""
+    if not isinstance(threshold, Mapping):
+        return {} if threshold is None else dict.fromkeys(models, one_threshold(threshold))
+    for name in threshold:
+        check_name(name, models, "model")
+    if missing := [name for name in models if name not in threshold]:
+        raise InputError(f"The model {missing[0]!r} has no threshold. Give one to each model.")
+    return {name: one_threshold(own) for name, own in threshold.items()}
 
 
 def _without(features: Any, drop: list[str], show: list[str], model: Evaluation) -> Any:

@@ -54,6 +54,8 @@ def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
         }
         document["differences"] = assessment.differences
         document["curves_cross"] = assessment.crossings
+    if (compared := assessment.at_thresholds) is not None:
+        document["at_thresholds"] = compared.to_dict() | {"message": sentence(compared, words)}
     return document
 
 

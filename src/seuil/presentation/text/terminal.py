@@ -5,6 +5,7 @@ from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
 from seuil.presentation.text.sentences import outcome_in_words, sentence
+from seuil.presentation.text.threshold_comparison import print_threshold_comparison
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
@@ -34,6 +35,8 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
             from seuil.presentation.text.periods import print_backtest
 
             print_backtest(model.backtest, printer)
+    if assessment.at_thresholds is not None:
+        print_threshold_comparison(assessment.at_thresholds, printer)
     if several:
         printer.heading(words("summary.comparison"))
         printer.bullets(summary.verdicts(assessment, assessment.models, words))

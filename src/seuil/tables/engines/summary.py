@@ -65,6 +65,12 @@ class Summary:
         weightless = cls.of(scored.weightless(), head, pos_label) if has_zeros else None
         return cls(scored, layout, sums, layout.bins, weightless)
 
+    def flags(self, column: str, threshold: float) -> nw.Expr:
+        """Whether this model's score, held in `column`, reaches a threshold."""
+        dtype = self.layout.bins.low.dtype
+        thresholds, reachable = cast_thresholds(check_thresholds(threshold).ravel(), dtype)
+        return (nw.lit(thresholds[0].item()) <= nw.col(column)) & bool(reachable[0])
+
     def exact_at(self, threshold: Values) -> Bins:
         """Bins of which none straddles a threshold. That takes a pass if one did."""
         bins = self.finest
@@ -160,10 +166,7 @@ def split_summary(
         )
     # Slots are narrow where the areas need it, and so are runs of as many slots.
     run = int(np.ptp(layout.slots)) * count // _BINS + 1
-    thresholds, reachable = cast_thresholds(
-        check_thresholds(threshold).ravel(), layout.bins.low.dtype
-    )
-    flagged = (nw.lit(thresholds[0].item()) <= SCORE) & bool(reachable[0])
+    flagged = summary.flags("score", threshold)
     rows = layout.grid.place(engine, rows, "score").with_columns(slot=SLOT // run, flagged=flagged)
     groups = scored.gather(rows, [*keys, "slot", "flagged", "positive"])
     check_same_rows(groups, layout.bins.amounts)

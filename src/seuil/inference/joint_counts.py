@@ -1,0 +1,151 @@
+"""Two models' decisions on the same rows: their joint counts, and paired tests of their metrics."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from seuil.core.confusion import ratio
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Bools, Floats
+from seuil.inference.paired import t_test
+from seuil.inference.variance import Variance, clustered
+
+#: A cell is numbered 4 for a positive, plus 2 if the first model flags it, plus 1 for the second.
+CELLS = np.arange(8)
+POSITIVE, FIRST, SECOND = CELLS & 4 > 0, CELLS & 2 > 0, CELLS & 1 > 0
+_EVERY = CELLS >= 0
+
+#: For each metric, the cells of each model's numerator, then those of its denominator.
+_RATIOS = {
+    "precision": np.array([[POSITIVE & FIRST, POSITIVE & SECOND], [FIRST, SECOND]]),
+    "recall": np.array([[POSITIVE & FIRST, POSITIVE & SECOND], [POSITIVE, POSITIVE]]),
+    "alerts": np.array([[FIRST, SECOND], [_EVERY, _EVERY]]),
+}
+METRICS = tuple(_RATIOS)
+
+
+@dataclass(frozen=True)
+class CellSums:
+    """For each of the eight cells, the sum of its weights, of their squares, and the largest."""
+
+    weights: Floats
+    squared_weights: Floats
+    largest: Floats
+    #: The sums of weights again, with a row for each group.
+    by_group: Floats | None = None
+
+    @classmethod
+    def unweighted(cls, rows: Floats) -> CellSums:
+        """Those of independent rows that all weigh 1."""
+        return cls(rows, rows, np.minimum(rows, 1))
+
+    @classmethod
+    def of(cls, cells: Array, rows: Rows, weight: Floats | None) -> CellSums:
+        """Those of checked rows, given each one's cell and `weight`."""
+        amounts = weight if rows.counts is None else rows.counts * (1 if weight is None else weight)
+        sums = np.bincount(cells, amounts, 8).astype(np.float64)
+        squares, largest, by_group = sums, np.minimum(sums, 1), None
+        if weight is not None and amounts is not None:
+            squares = np.bincount(cells, amounts * weight, 8).astype(np.float64)
+            largest = np.zeros(8)
+            np.maximum.at(largest, cells, weight * (amounts > 0))
+        if rows.groups is not None:
+            size = 8 * (int(rows.groups.max()) + 1)
+            flat = np.bincount(8 * rows.groups.astype(np.intp) + cells, amounts, size)
+            by_group = flat.reshape(-1, 8).astype(np.float64)
+        return cls(sums, squares, largest, by_group)
+
+    def unseen_weights(self) -> Floats:
+        """The weight to allow for in one more row of each cell.
+
+        Where weights depend on the class alone, that is the weight of the class. Otherwise a cell
+        that is empty by chance says nothing of its weights, so the rows of the other class that
+        got the same two decisions stand in for it.
+        """
+        weights, squares, largest = (
+            sums.reshape(2, 4) for sums in (self.weights, self.squared_weights, self.largest)
+        )
+        of_class = largest.max(axis=1)
+        if np.allclose(squares.sum(axis=1), of_class * weights.sum(axis=1), atol=0):
+            return np.repeat(of_class, 4)
+        of_decisions = largest.max(axis=0)
+        return np.tile(np.where(of_decisions > 0, of_decisions, largest.max()), 2)
+
+    def independent_units(self, cells: Bools) -> float:
+        """How many equal and independent rows, or groups, these cells are worth (Kish, 1965)."""
+        squares = self.squared_weights[cells].sum()
+        if self.by_group is not None:
+            squares = ((self.by_group @ cells) ** 2).sum()
+        return float(self.weights[cells].sum() ** 2 / squares)
+
+
+@dataclass(frozen=True)
+class JointCounts:
+    """The rows by class and by the decisions of two models: by weight, and as plain rows."""
+
+    by_weight: CellSums
+    by_row: CellSums
+
+    @classmethod
+    def of(cls, rows: Rows, first: Bools, second: Bools) -> JointCounts:
+        """Those of checked rows, given the ones that each model flags."""
+        cells = 4 * rows.positive.view(np.uint8) + 2 * first.view(np.uint8) + second
+        by_row = CellSums.of(cells, rows, None)
+        if rows.sample_weight is None:
+            return cls(by_row, by_row)
+        return cls(CellSums.of(cells, rows, rows.sample_weight), by_row)
+
+    def values(self, metric: str) -> tuple[float, float]:
+        """A metric of `METRICS` for each model. Alerts are a number of rows."""
+        if metric == "alerts":
+            first, second = _RATIOS[metric][0] @ self.by_row.weights
+        else:
+            first, second = ratio(*(_RATIOS[metric] @ self.by_weight.weights))
+        return float(first), float(second)
+
+    def test(self, metric: str, confidence_level: float) -> tuple[float, float, float, float]:
+        """The bounds of the first model's metric minus the second's, its statistic and p-value."""
+        if metric != "alerts":
+            return _paired_ratios(self.by_weight, _RATIOS[metric], confidence_level)
+        low, high, *evidence = _paired_ratios(self.by_row, _RATIOS[metric], confidence_level)
+        total = float(self.by_row.weights.sum())
+        return low * total, high * total, evidence[0], evidence[1]
+
+
+def _paired_ratios(
+    sums: CellSums, masks: Bools, confidence_level: float
+) -> tuple[float, float, float, float]:
+    """A t-test of the difference of two ratios, by the delta method.
+
+    The few rows on which the models disagree often understate the variance. So each bound allows
+    for one more row, in the cell where it moves the difference most toward that bound.
+    """
+    parts, wholes = masks @ sums.weights
+    if not wholes.all():
+        return math.nan, math.nan, math.nan, math.nan
+    shares = parts / wholes
+    estimate = float(shares[0] - shares[1])
+    residuals = masks[0] - shares[:, np.newaxis] * masks[1]
+    influence = np.subtract(*(residuals / wholes[:, np.newaxis]))
+    units = min(sums.independent_units(cells) for cells in masks[1])
+    df = max(units - 1, 1)
+    variance = Variance(float(sums.squared_weights @ influence**2) * (df + 1) / df, df)
+    unseen = sums.unseen_weights()
+    if sums.by_group is not None:
+        independent, variance = variance, clustered(sums.by_group @ influence, variance, units)
+        if independent.value > 0 and variance.value < math.inf:
+            unseen *= variance.value / independent.value  # the design effect
+    moves = np.subtract(*(residuals * unseen / (wholes[:, np.newaxis] + masks[1] * unseen)))
+
+    def toward(move: float) -> tuple[float, float, float]:
+        wider = variance._replace(value=variance.value + move**2)
+        return t_test(estimate + move, wider, confidence_level)
+
+    down, up = min(float(moves.min()), 0), max(float(moves.max()), 0)
+    low, high = estimate + down - toward(down)[0], estimate + up + toward(up)[0]
+    against = down if estimate > 0 else up
+    _, statistic, p_value = toward(against) if abs(against) < abs(estimate) else (0, 0.0, 1.0)
+    return max(low, -1.0), min(high, 1.0), statistic, p_value
