@@ -37,6 +37,7 @@ def test_the_examples_print_what_the_page_shows(page, check):
         check(page, example)
 
 
+@pytest.mark.slow
 def test_the_guide_runs_in_both_languages_and_draws_its_pictures(check):
     for english, french in zip(*(examples(TEXTS[page]) for page in GUIDES), strict=True):
         check(GUIDES[0], english)

@@ -44,6 +44,7 @@ def test_a_study_saves_a_model_that_ranks_listings(run_cli, market, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_an_unmet_goal_still_writes_every_output(run_cli, market, tmp_path):
     outputs = "--scores", "scores.csv", "--model", "homes.seuil", "--report", "page.html"
     done = run_cli("dvf", "study", market, "--goal", "precision=0.9999", *outputs)

@@ -68,6 +68,7 @@ def test_the_walks_share_the_whole_risk_and_no_more():
     assert sum(share for _, share in STARTS) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("world", "positives", "design"),
     [
@@ -138,6 +139,7 @@ def test_a_floor_far_below_the_prevalence_is_met():
     assert seuil.evaluate(*oracle.simulated(2000)).choose(MinPrecision(0.0001)).point.recall == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["heavy low", "heavy high"])
 def test_floors_hold_when_heavy_rows_score_differently(design):
     broken = promises.broken_floors(population("bell", 0.2), 300, design, 300)

@@ -59,6 +59,7 @@ def test_counts_are_repeated_rows(rows):
     assert counted.band.score == pytest.approx(repeated.band.score)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["plain", "weights", "groups"])
 def test_the_band_holds_a_calibrated_curve_nine_times_in_ten(kind):
     rng, inside = np.random.default_rng(1), []
@@ -139,6 +140,7 @@ def test_weighted_slopes_are_those_of_statsmodels(option, in_engine):
         assert (found.low, found.high) == pytest.approx(bounds, abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", ["20 positives", "heavy weights", "20 groups"])
 def test_intervals_cover_the_population(sample):
     assert min(covered(sample, 80)) >= 0.9

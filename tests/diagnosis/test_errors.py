@@ -38,11 +38,13 @@ def meets(condition, column):
     return (column >= low) & (condition.high is None or column < condition.high)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SPOTS)
 def test_a_planted_blind_spot_comes_first(kind):
     assert sum(finds_spot(kind, seed)[0] for seed in range(1000, 1006)) >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", NULLS)
 def test_nothing_is_found_where_nothing_was_planted(kind):
     assert sum(false_discovery(kind, seed) for seed in range(1000, 1008)) <= 1

@@ -253,6 +253,7 @@ def test_a_version_1_model_uses_a_number_but_not_a_street_alone(study):
     assert "Train it again" in ranked["note"][2]
 
 
+@pytest.mark.slow
 @pytest.mark.stored
 def test_stored_models_give_the_same_scores_under_another_blas_kernel():
     models = [stored(1), stored(2)]

@@ -64,6 +64,7 @@ def test_the_analytic_test_and_the_bootstrap_agree(metric, extra):
     assert drawn.high - drawn.low == pytest.approx(analytic.high - analytic.low, rel=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", promises.DESIGNS)
 def test_equally_good_models_are_seldom_told_apart(design):
     rejected = promises.false_differences(population("bell", 0.2), 60, design, 300)

@@ -73,6 +73,7 @@ def test_the_bootstrap_matches_one_that_resamples_rows_or_groups(grouped):
         assert (found.low, found.high) == pytest.approx((low, high), abs=0.12 * (high - low))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "positives", "design"),
     [

@@ -67,6 +67,7 @@ CONTRADICTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", [LogisticRegression(), None], ids=["own", "default"])
 def test_scikit_learn_checks_pass(estimator):

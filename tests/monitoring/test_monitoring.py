@@ -352,15 +352,18 @@ def test_a_handful_of_rows_is_worded_and_drawn(goal, labels):
     assert "nan" not in describe(watch, "fr") + str(watch.plot().to_dict()).replace("None", "")
 
 
+@pytest.mark.slow
 def test_sound_periods_at_the_floor_seldom_raise_an_alarm():
     assert simulation.false_alarms(30, 0.7, 40) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_fall_is_caught_in_time():
     assert np.mean(simulation.fall_delays(0.7, 0.5, 4, 20) <= 2) >= 0.9
     assert np.median(simulation.fall_delays(0.7, 0.6, 4, 21)) <= 4
 
 
+@pytest.mark.slow
 def test_half_as_many_flags_again_are_caught_with_no_label():
     assert np.mean(simulation.share_delays(2, 20) <= 2) >= 0.9
 

@@ -140,6 +140,7 @@ os.wait()
 """
 
 
+@pytest.mark.slow
 def test_after_a_fork_the_model_works_or_says_to_use_spawn():
     done = subprocess.run([sys.executable, "-c", FORKED], capture_output=True, text=True)
     assert done.stdout.split() == ["True"] * 3, done.stderr

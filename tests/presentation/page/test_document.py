@@ -56,6 +56,7 @@ def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(s
     assert len(listed) == 4
 
 
+@pytest.mark.slow
 def test_a_page_details_fewer_models_rather_than_outgrow_its_limit(simulated, monkeypatch):
     scores = {"worse": simulated.worse, "better": simulated.score}
     page = seuil.report(simulated.y, scores).html
