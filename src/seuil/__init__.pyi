@@ -39,6 +39,10 @@ from .evaluation.threshold_comparison import ThresholdComparison as ThresholdCom
 from .inference.intervals import Interval as Interval
 from .inference.paired import Difference as Difference
 from .inference.paired import Differences as Differences
+from .labelling.sample import Sample as Sample
+from .labelling.sample import Stratum as Stratum
+from .labelling.sample import sample as sample
+from .labelling.sample_size import sample_size as sample_size
 from .learning.balancing_comparison import BalancingComparison as BalancingComparison
 from .learning.balancing_comparison import Method as Method
 from .learning.balancing_comparison import compare_balancing as compare_balancing

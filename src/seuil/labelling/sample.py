@@ -223,5 +223,7 @@ def draw(
         goal=goal,
         earlier_labels=len(known),
         has_top_stratum=has_top_stratum,
-        rough_prevalence=None if rates is None else float(np.median(rates @ pool.counts) / len(pool)),
+        rough_prevalence=None
+        if rates is None
+        else float(np.median(rates @ pool.counts) / len(pool)),
     )

@@ -58,6 +58,7 @@ VIEWS = {
     ),
     "inference.intervals.Interval": View(chart="estimates:interval_chart"),
     "inference.paired.Difference": View(chart="estimates:difference_chart"),
+    "labelling.sample.Sample": View(sentence="labelling:sample_sentence"),
     "learning.balancing_comparison.BalancingComparison": View(
         sentence="balancing:balancing_verdict", chart="balancing:balancing_chart"
     ),

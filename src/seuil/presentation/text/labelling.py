@@ -42,7 +42,9 @@ def _placement(sample: Sample, words: Words) -> list[str]:
         return [] if sample.earlier_labels else [words("labelling.first-round")]
     top = sample.strata[0]
     said = [
-        words("labelling.top", population=top.population, score=top.lowest_score, sampled=top.sampled)
+        words(
+            "labelling.top", population=top.population, score=top.lowest_score, sampled=top.sampled
+        )
     ]
     floor = floor_on("precision", sample.goal)
     if floor and floor.confidence_level and (errors := errors_allowed(top.sampled, floor)) >= 0:
@@ -62,7 +64,9 @@ def _needs(sample: Sample, floor: Floor, words: Words) -> list[str]:
     rows = {"fewest": rows_allowing(0, floor), "typical": sample_size(alone, expected)}
     level = floor.confidence_level
     said = [
-        words(f"labelling.needs-{floor.metric}", floor=named, level=level, expected=expected, **rows)
+        words(
+            f"labelling.needs-{floor.metric}", floor=named, level=level, expected=expected, **rows
+        )
     ]
     if floor.metric == "recall":
         said.append(_in_labels("labelling.recall-labels", sample, words, **rows))
