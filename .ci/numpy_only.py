@@ -28,7 +28,7 @@ def apply():
     assert 0 < flags.sum() < len(flags)
     assert np.array_equal(choice.flag(scores), flags)
     assert np.array_equal(choice.flag(scores.tolist()), flags)
-    assert choice.flag(float(scores.max()))
+    assert choice.flag([float(scores.max())]).all()
     assert choice.sql("score") == sql
     assert choice.expected.precision >= 0.7
 
