@@ -12,6 +12,7 @@ from .decision.floors import MaxFPR as MaxFPR
 from .decision.floors import MinPrecision as MinPrecision
 from .decision.floors import MinRecall as MinRecall
 from .decision.forecast import Expected as Expected
+from .decision.goals import MCC as MCC
 from .decision.goals import FBeta as FBeta
 from .decision.goals import MinCost as MinCost
 from .decision.goals import Top as Top

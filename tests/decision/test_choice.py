@@ -119,7 +119,7 @@ def test_scores_that_are_too_good_undermine_the_choice():
     assert "Beware" not in EV.choose().message
 
 
-@pytest.mark.parametrize("goal", ["f2", "precision=0.6", "cost=1:5", "youden", "top=50"])
+@pytest.mark.parametrize("goal", ["f2", "precision=0.6", "cost=1:5", "youden", "mcc", "top=50"])
 def test_the_forecast_is_the_estimate_of_its_range(goal):
     choice = EV.choose(goal)
     for metric in "precision", "recall", "f1", "value":

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import assume, given
+from sklearn.metrics import matthews_corrcoef
 
 import seuil
 from seuil import FBeta, MaxFPR, MinCost, MinPrecision, MinRecall, Top, Youden
@@ -85,6 +86,26 @@ def test_a_budget_is_filled_and_never_exceeded(sample, k):
     assert ev.choose(Top(k)).point.flagged == max(fitting, default=0)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_best_mcc_is_that_of_a_search_with_scikit_learn(weighted):
+    y, s = oracle.simulated(400, 0.2)
+    s, w = s.round(2), np.random.default_rng(0).random(400) if weighted else None
+    values = {t: matthews_corrcoef(y, s >= t, sample_weight=w) for t in np.unique(s)[1:]}
+    choice = seuil.evaluate(y, s, sample_weight=w).choose("mcc")
+    assert choice.value == pytest.approx(max(values.values()))
+    assert values[oracle.lowest_flagged(s, choice.threshold)] == pytest.approx(choice.value)
+    assert choice.interval("value").low < choice.expected.value < choice.value
+
+
+def test_a_stored_goal_of_ones_own_is_not_taken_for_the_built_in_one_of_that_name(tmp_path):
+    class MCC(seuil.Goal):
+        def value(self, point):
+            return point.mcc**2
+
+    seuil.evaluate(*oracle.simulated(400, 0.2)).choose(MCC()).save(tmp_path / "choice.json")
+    assert not isinstance(seuil.Choice.load(tmp_path / "choice.json").goal, seuil.MCC)
+
+
 def test_a_budget_counts_rows_and_a_share_counts_weight():
     y, s = oracle.simulated(1000)
     assert seuil.evaluate(y, s).choose(Top(0.07)).point.flagged == 70
@@ -153,6 +174,7 @@ def test_a_pickled_choice_keeps_its_figures_and_no_row():
         ("cost=1:5", MinCost(fp=1, fn=5)),
         ("top=100", Top(100)),
         ("top=7%", Top(share=0.07)),
+        ("MCC,precision=0.5", seuil.MCC(floor=MinPrecision(0.5))),
         ("recall=0.8,youden", Youden(floor=MinRecall(0.8))),
         ("precision=0.5,recall=0.8", MinPrecision(0.5, floor=MinRecall(0.8))),
     ],

@@ -205,6 +205,7 @@ AMOUNTS = np.random.default_rng(5).lognormal(1, 0.5, 20_000)
         ("f1", "f1"),
         ("f2", "f2"),
         ("youden", "youden"),
+        ("mcc", "mcc"),
         ("cost=1:3", "cost"),
         ("top=5%", "precision"),
         (Profit(), "Profit"),

@@ -16,7 +16,17 @@ from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 
 NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?%?")
-GOALS = ("f1", "f2", "precision=0.5", "recall=0.6", "top=7", "cost=1:4", "cost=500:1", "youden")
+GOALS = (
+    "f1",
+    "f2",
+    "precision=0.5",
+    "recall=0.6",
+    "top=7",
+    "cost=1:4",
+    "cost=500:1",
+    "youden",
+    "mcc",
+)
 SCORES = (
     lambda z: 1 / (1 + np.exp(2 - 2 * z)),
     lambda z: (1 / (1 + np.exp(2 - 2 * z))).astype(np.float32).round(1),

@@ -54,7 +54,7 @@ GoalText = Annotated[
         "--goal",
         metavar="GOAL",
         help="f1 (default), f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, cost=1:5 (false alarm : "
-        "miss), top=100, top=5% or youden. With a floor: f0.5,precision=0.8.",
+        "miss), top=100, top=5%, youden or mcc. With a floor: f0.5,precision=0.8.",
     ),
 ]
 Confidence = Annotated[

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     from seuil.inference.intervals import Interval
 
-_RANGES = {"cost": (0, math.inf), "youden": (-1, 1)}
+_RANGES = {"cost": (0, math.inf), "youden": (-1, 1), "mcc": (-1, 1)}
 
 
 @record

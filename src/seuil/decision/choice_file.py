@@ -222,8 +222,11 @@ def _goal(document: Mapping[str, Any]) -> Goal:
     text = str(document["goal"])
     levels = [floor["confidence_level"] for floor in document["floors"]]
     try:
-        goal = parse_goal(text)
+        goal: Goal | None = parse_goal(text)
     except InputError:
+        goal = None
+    # A user's own class may bear the name of a built-in goal, such as `MCC`.
+    if goal is None or goal.measure != document["measure"]:
         name, _, floors = text.partition(",")
         floor: Any = parse_goal(floors) if levels else None
         goal = NamedGoal(name, str(document["measure"]), floor)

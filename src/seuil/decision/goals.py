@@ -1,4 +1,4 @@
-"""Goals that optimise a figure: F-beta, Youden's index, a cost, a budget."""
+"""Goals that optimise a figure: F-beta, Youden's index, MCC, a cost, a budget."""
 
 from __future__ import annotations
 
@@ -100,6 +100,51 @@ class Youden(Goal):
 
     def _text(self) -> str:
         return "youden"
+
+
+@dataclass(frozen=True)
+class MCC(Goal):
+    """The highest Matthews correlation coefficient (MCC) between the flags and the labels.
+
+    Parameters
+    ----------
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A guarantee that the threshold must also keep.
+
+    See Also
+    --------
+    FBeta : A summary of precision and recall that ignores the true negatives.
+
+    References
+    ----------
+    Matthews (1975), Comparison of the predicted and observed secondary structure of T4 phage
+    lysozyme, Biochimica et Biophysica Acta 405(2).
+
+    Examples
+    --------
+    >>> import seuil
+    >>> seuil.evaluate([0, 0, 1, 1], [1, 2, 3, 4]).choose(seuil.MCC()).value
+    1.0
+    """
+
+    _: KW_ONLY
+    floor: Floor | None = None
+    # One more false positive never raises the MCC.
+    _stops_at_positives = True
+    _span = 2
+
+    def __post_init__(self) -> None:
+        check_floor(self.floor)
+
+    def value(self, point: OperatingPoint) -> Values:
+        return point.mcc
+
+    @property
+    def measure(self) -> str:
+        return "mcc"
+
+    def _text(self) -> str:
+        return "mcc"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from seuil.core.errors import InputError, check_confidence, check_share
 from seuil.core.types import ArrayLike
 from seuil.decision.base import Floor, Goal
 from seuil.decision.floors import MaxFPR, MinPrecision, MinRecall
-from seuil.decision.goals import FBeta, MinCost, Top, Youden
+from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
 
 _NUMBER = r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?%?)"
 
@@ -53,6 +53,7 @@ _GOALS: dict[str, tuple[str, Callable[..., Goal]]] = {
     "cost=1:5": (f"cost={_NUMBER}:{_NUMBER}", lambda fp, fn: MinCost(_number(fp), _number(fn))),
     "top=100": (f"top={_NUMBER}", _top),
     "youden": ("youden", Youden),
+    "mcc": ("mcc", MCC),
 }
 
 
@@ -94,7 +95,8 @@ def _parse_one(text: str) -> Goal:
     hint = f" Did you mean {examples[near[0]]}?" if near else ""
     raise InputError(
         f'"{text}" is not a goal.{hint} Write f1, f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, '
-        "specificity=0.9, cost=1:5, top=100, top=5% or youden; with a floor, f0.5,precision=0.8."
+        "specificity=0.9, cost=1:5, top=100, top=5%, youden or mcc; with a floor, "
+        "f0.5,precision=0.8."
     )
 
 

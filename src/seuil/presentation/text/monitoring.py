@@ -45,7 +45,7 @@ def _name(metric: str, weight_name: str, words: Words) -> str:
     """That of a share, or of the measure of any goal."""
     if metric in _SHARES:
         return periods.metric_in_words(metric, weight_name, words)
-    key = metric if metric in ("cost", "youden", "psi") else "value"
+    key = metric if metric in ("cost", "youden", "mcc", "psi") else "value"
     name = words(f"monitoring.measure-{key}", name=periods.capitalised(metric))
     return periods.with_weight_name(name, weight_name, words)
 

@@ -13,7 +13,7 @@ from seuil.decision.base import Floor, Goal
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import NamedGoal
 from seuil.decision.forecast import Expected
-from seuil.decision.goals import FBeta, MinCost, Top, Youden
+from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
 from seuil.presentation.text.words import Words
 from seuil.presentation.views import function_for
 
@@ -58,12 +58,7 @@ def _fbeta(goal: FBeta, words: Words) -> str:
 
 
 @aim_in_words.register
-def _youden(goal: Youden, words: Words) -> str:
-    return words("decision.aim-youden")
-
-
-@aim_in_words.register
-def _floor(goal: Floor, words: Words) -> str:
+def _by_measure(goal: Floor | Youden | MCC, words: Words) -> str:
     return words(f"decision.aim-{goal.measure}")
 
 
@@ -215,7 +210,7 @@ def measure_in_words(goal: Goal, words: Words) -> str:
     """The name of a goal's value: "F0.5", "Recall", "Mean cost of a row"."""
     if beta := re.fullmatch(r"f([\d.]+)", goal.measure):
         return f"F{words.number(float(beta[1]))}"
-    built_in = goal.measure in ("precision", "recall", "cost", "youden")
+    built_in = goal.measure in ("precision", "recall", "cost", "youden", "mcc")
     return words(f"summary.{goal.measure}") if built_in else goal.measure
 
 
