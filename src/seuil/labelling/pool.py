@@ -36,7 +36,7 @@ class Pool:
         self.edges = _edges(self._blocks())
         ascending = self.edges[::-1]
         reaching = (ClassScores(block).tail_sums(ascending).reaching for block in self._blocks())
-        self.ranks: Ints = np.sum(list(reaching), axis=0, dtype=np.intp)[::-1]
+        self.ranks: Ints = np.array(list(reaching), dtype=np.intp).sum(axis=0)[::-1]
         self.counts: Ints = np.diff(self.ranks, prepend=0)
 
     def __len__(self) -> int:

@@ -17,7 +17,7 @@ from seuil.labelling.pool import Pool
 #: The prior, as each parameter's values and their probabilities: how fast the share of positives
 #: falls with the log of the rank; that share among high scores, and among low scores; and whether
 #: the very highest scores belong to negatives.
-_PRIOR = (
+_PRIOR: tuple[dict[float, float], ...] = (
     dict.fromkeys((1, 1.5, 2.2, 3.2, 4.7, 7), 1 / 6),
     {1: 0.7, 0.96: 0.15, 0.88: 0.15},
     {0: 0.7, 0.003: 0.2, 0.03: 0.1},
@@ -34,7 +34,7 @@ def plausible_positive_rates(pool: Pool, scores: Array, positive: Bools) -> Floa
     """Equally likely curves of the posterior: one row each, with a column for each bin."""
     log_ranks = np.log(pool.ranks - pool.counts / 2)
     midpoints = np.arange(0, math.log(len(pool)) + 1, _LOG_RANK_STEP)
-    parameters = _combinations(*map(list, _PRIOR), midpoints)
+    parameters = _combinations(*(list(prior) for prior in _PRIOR), midpoints)
     chances = _combinations(*(list(prior.values()) for prior in _PRIOR), np.ones(len(midpoints)))
 
     bins, index = np.unique(pool.bin_of(scores), return_inverse=True)

@@ -35,11 +35,18 @@ def sample_sentence(sample: Sample, words: Words) -> str:
     return "\n".join(" ".join(line) for line in lines if line)
 
 
+def is_first_round(sample: Sample) -> bool:
+    """Whether the sample was drawn to find where a later one should go."""
+    steerable = sample.goal is not None and floor_on("recall", sample.goal) is None
+    is_placed = sample.earlier_labels or sample.has_top_stratum or len(sample) == sample.population
+    return steerable and not is_placed
+
+
 def _placement(sample: Sample, words: Words) -> list[str]:
     if sample.goal is None:
         return [words("labelling.spread")]
     if not sample.has_top_stratum:
-        return [] if sample.earlier_labels else [words("labelling.first-round")]
+        return [words("labelling.first-round")] if is_first_round(sample) else []
     top = sample.strata[0]
     said = [
         words(
