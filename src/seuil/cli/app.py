@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from seuil.cli import demo, dvf, evaluate, monitor, predict, train
+from seuil.cli import demo, dvf, evaluate, monitor, predict, sample, train
 from seuil.cli.options import BAD_INPUT
 from seuil.cli.process import exit_on_termination, transliterate_output
 from seuil.cli.repeated_options import RefusesRepeatedOptions
@@ -25,6 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(short_help="Try seuil on a simulated property market.")(demo.demo)
+app.command(short_help="Draw the rows to label, on a budget.")(sample.sample)
 app.command(short_help="Judge scores, and choose the threshold for a goal.")(evaluate.evaluate)
 app.command(short_help="Train a model on a table, with its threshold.")(train.train)
 app.command(short_help="Flag new rows, with a saved model or choice.")(predict.predict)

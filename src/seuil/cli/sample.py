@@ -15,7 +15,8 @@ def sample(
     output: Annotated[
         Path,
         typer.Option(
-            metavar="OUT", help="The sheet to fill in: Excel, CSV or Parquet. It must be a new file."
+            metavar="OUT",
+            help="The sheet to fill in: Excel, CSV or Parquet. It must be a new file.",
         ),
     ],
     goal: Annotated[
@@ -31,7 +32,8 @@ def sample(
     labels: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILE", help="The filled sheet of an earlier round, to steer this one. Repeatable."
+            metavar="FILE",
+            help="The filled sheet of an earlier round, to steer this one. Repeatable.",
         ),
     ] = None,
     label: Annotated[

@@ -20,7 +20,7 @@ from seuil.labelling.sample import Sample, draw, known_labels
 from seuil.tables.columns import join
 from seuil.tables.header import key, quoted
 from seuil.tables.io.read import open_sources, read_batches, read_table
-from seuil.tables.io.source import OpenedFile, reading
+from seuil.tables.io.source import OpenedFile
 from seuil.tables.io.table import FileTable, missing_values, no_value
 from seuil.tables.io.write import write_table
 from seuil.tables.labels import as_label
@@ -81,7 +81,9 @@ def sample_files(
     kept = drawn.join(earlier, on="position", how="left", maintain_order="left")["label"]
     cells = rows.take(positions).rename(renamed)
     sheet = pl.DataFrame({POOL_ROW: positions + 1}).hstack(cells)
-    sheet = sheet.hstack([pl.Series(SAMPLING_RATE, sample.sampling_rate), kept.alias(columns.label)])
+    sheet = sheet.hstack(
+        [pl.Series(SAMPLING_RATE, sample.sampling_rate), kept.alias(columns.label)]
+    )
     first = rows.sources[0]
     header = {name: cell for name, cell in first.header.items() if name not in renamed}
     _refuse_overwrite(output)  # reading a large pool takes a while
@@ -132,7 +134,9 @@ class _PoolFiles:
     def batches(self, *text: str) -> Iterator[tuple[FileTable, Ints, Array]]:
         """The rows that have a score, their positions and their scores."""
         name, start, dropped, first = self.columns.score, 0, [self.dropped[:0]], ""
-        for table in read_batches(self.sources, columns=text, numbers=[name], options=self._options):
+        for table in read_batches(
+            self.sources, columns=text, numbers=[name], options=self._options
+        ):
             positions = np.arange(start, start := start + len(table))
             if (missing := table.missing(name)).any():
                 dropped.append(positions[missing.to_numpy()])
@@ -140,7 +144,11 @@ class _PoolFiles:
                 table, positions = table.filter(~missing), positions[~missing.to_numpy()]
             if len(positions):
                 origin = Origin(score=f'Column "{name}"', locate=table.locate)
-                yield table, positions, check_scores(table.numbers(name), {0: False, 1: True}, origin)
+                yield (
+                    table,
+                    positions,
+                    check_scores(table.numbers(name), {0: False, 1: True}, origin),
+                )
         self.dropped = np.concatenate(dropped)
         if len(self.dropped) == start:
             raise no_value(name)
@@ -168,7 +176,7 @@ class _PoolFiles:
             here = ascending[(ascending >= start) & (ascending < start + len(table))]
             if len(here):
                 # Text that is merely picked out would keep its whole batch in memory.
-                parts.append(pl.read_ipc(table.frame[here - start].write_ipc(None)))
+                parts.append(pl.read_ipc(table.frame[here - start].write_ipc(None).getvalue()))
             start += len(table)
         cells = pl.DataFrame([join([part[name] for part in parts]) for name in parts[0].columns])
         return cells[ascending.searchsorted(positions)]
