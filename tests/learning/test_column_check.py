@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.training import false_stops
 from seuil.learning.column_check import ColumnCheck
-from seuil.learning.column_summary import Summary
+from seuil.learning.column_summary import ColumnSummary
 from seuil.learning.encoding import Encoding
 
 
@@ -105,7 +105,7 @@ def test_held_out_parts_of_real_tables_pass(data, name):
 def test_the_summary_singles_out_no_row():
     values = np.sort(np.random.default_rng(0).lognormal(7, 1, 200))
     extreme = np.r_[values[:5] / 1000, values[5:-5], values[-5:] * 1000]
-    summary = Summary.of(0, values)
-    assert Summary.of(0, extreme) == summary
+    summary = ColumnSummary.of(0, values)
+    assert ColumnSummary.of(0, extreme) == summary
     assert all(figure == float(f"{figure:.2g}") for figure in (*summary.bulk, *summary.sizes))
-    assert Summary.of(0, values[:19]) == Summary(0)
+    assert ColumnSummary.of(0, values[:19]) == ColumnSummary(0)

@@ -159,7 +159,7 @@ def test_the_file_names_nobody_and_is_repeatable(tmp_path):
     assert emails["salt"] != cards["salt"]
     assert document["columns"][3]["summary"]["bulk"] == [0, 9]
     loaded = seuil.load(tmp_path / "m.seuil").estimator_
-    assert not (loaded.encoding.encode(table)[:, 2] % 1024).any()
+    assert [column.kind for column in loaded.encoding.columns] == ["category"] * 3 + ["number"]
     trees = Trees.join([m.trees for _, m in loaded.members if hasattr(m, "trees")])
     assert trees.threshold[trees.feature == 3].max() <= 18
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from seuil.tables.privacy import printable_cells, why_withheld
+from seuil.tables.privacy import are_account_numbers, printable_cells, why_withheld
 
 N = range(12)
 PERSONAL = {
@@ -41,6 +41,7 @@ RNG = np.random.default_rng(0)
 IMPERSONAL = {
     "words": ["web", "phone", "shop"],
     "products": ["Credit Card", "Bank Transfer", "Cash"],
+    "payment methods": ["Credit Card", "Bank Transfer", "Digital Wallet", "Direct Debit"],
     "towns": ["Nantes", "Saint-Denis", "Sainte-Marie", "Le Mans", "New York"],
     "regions": ["North America", "South America", "Asia Pacific"],
     "countries in Polish": ["Polska", "Niemcy", "Francja"],
@@ -71,6 +72,51 @@ def test_what_names_a_person_is_withheld_whatever_its_header(kind):
 def test_a_header_tells_of_surnames_that_look_like_towns(header):
     assert why_withheld(pl.Series("Ort", ["Brenlo", "Quarvel"])) is None
     assert why_withheld(pl.Series(header, ["Brenlo", "Quarvel"])) == "personal"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("Nom du client", "employee_name", "EmployeeName", "CUSTOMERNAME", "name", "Prénom"),
+        *("nom de famille", "name_on_card", "account_manager", "Conseiller principal", "Vendeur"),
+        *("reviewed_by", "traité par", "sales_rep", "card holder", "lieu de naissance", "DOB"),
+    ],
+)
+def test_a_header_that_names_a_person_a_role_or_a_birth_withholds_the_values(header):
+    assert why_withheld(pl.Series(header, ["Brenlo", "Quarvel"])) == "personal"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("customer_segment", "type de client", "product_name", "nom_commune", "Nom du produit"),
+        *("customer_plan", "visitor_type", "client_tenure", "tournament", "economy", "hostname"),
+    ],
+)
+def test_a_header_that_names_a_thing_withholds_nothing(header):
+    assert why_withheld(pl.Series(header, ["Brenlo", "Quarvel"])) is None
+
+
+def test_a_birth_is_withheld_as_a_number_too():
+    assert why_withheld(pl.Series("année de naissance", [1950, 1981])) == "personal"
+    assert why_withheld(pl.Series("birth_weight", [2950, 3400])) is None
+
+
+@pytest.mark.parametrize(
+    ("header", "low", "high", "expected"),
+    [
+        ("x", 4970 * 10**12, 4971 * 10**12, True),
+        ("x", 600_000_000, 800_000_000, True),
+        ("N° de compte", 10_000, 99_999, True),
+        ("phone", 1_200_000_000, 1_900_000_000, True),
+        ("x", 1_600_000_000, 1_700_000_000, False),  # Unix times
+        ("annual_revenue", 200_000_000, 900_000_000, False),
+        ("x", 100_000, 999_999, False),
+    ],
+)
+def test_account_numbers_are_told_from_quantities(header, low, high, expected):
+    numbers = np.random.default_rng(0).integers(low, high, 200)
+    assert are_account_numbers(pl.Series(header, numbers)) == expected
 
 
 @pytest.mark.parametrize("header", ["Kundennummer", "Konto-Nr", "nr_klienta", "numer rachunku"])

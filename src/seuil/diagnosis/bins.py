@@ -7,6 +7,7 @@ import numpy as np
 
 from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.ranking.lookup import Lookup, locate
+from seuil.core.rounding import round_significant
 from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Floats, Ints
 
@@ -63,10 +64,14 @@ def sums_by_bin(class_: ClassScores, cuts: Floats) -> Floats:
     return sum(thread_map(add_up, blocks(len(class_)), len(class_)), np.zeros((4, size)))
 
 
-def cut_points(classes: list[Ascending], *, dates: bool, whole: bool) -> tuple[Floats, Floats]:
-    """Where bins start, at round values near quantiles; and each bin's lone value, or NaN.
+def cut_points(
+    classes: list[Ascending], *, dates: bool, whole: bool, exact: bool = False
+) -> tuple[Floats, Floats]:
+    """Where bins start, at round values near quantiles; and each bin's only value, or NaN.
 
-    No bin is empty. Both classes have an equal say, so that the rare one is cut as finely.
+    No bin is empty. Both classes have equal weight, so that the rare one is cut as finely. Unless
+    `exact`, every result has three significant digits at most, or is the start of a month, so that
+    none can identify a row. Rows are then counted between these rounded bounds.
     """
     marks = np.sort(np.concatenate([_quantiles(*class_) for class_ in classes]))
     stride = len(marks) // _BINS
@@ -81,7 +86,10 @@ def cut_points(classes: list[Ascending], *, dates: bool, whole: bool) -> tuple[F
     # A value that many rows share gets a bin to itself.
     windows += zip(common.tolist(), after.tolist(), strict=True)
     cuts = [(_roundest_date if dates else _roundest)(a, b) for a, b in windows if a < b]
-    points = np.concatenate([np.ceil(cuts) if whole else cuts, common])
+    points = np.ceil(cuts) if whole else np.array(cuts)
+    if not exact:
+        points, common = _rounded(points, "up", dates), _rounded(common, "down", dates)
+    points = np.concatenate([points, common])
     points = np.unique(points[points > -np.inf])
     lowest = _first(classes, np.append([-np.inf], points), "left")
     # Of cuts with no value between them, the first stays.
@@ -89,7 +97,19 @@ def cut_points(classes: list[Ascending], *, dates: bool, whole: bool) -> tuple[F
     points, lowest = points[useful], lowest[np.append(True, useful)]
     second = _first(classes, lowest, "right")
     alone = np.isnan(second) | (second >= np.append(points, [np.nan]))
+    if not exact:
+        alone &= _rounded(lowest, "down", dates) == lowest
     return points, np.where(alone, lowest, np.nan)
+
+
+def _rounded(values: Floats, direction: Literal["up", "down"], dates: bool) -> Floats:
+    """Round numbers to three significant digits, or seconds since 1970 to the start of a month."""
+    if not dates:
+        return np.array([round_significant(value, direction) for value in values.tolist()])
+    months = values.astype(np.int64).astype("M8[s]").astype("M8[M]")
+    if direction == "up":
+        months += (months.astype("M8[s]").astype(np.int64) < values).astype("m8[M]")
+    return months.astype("M8[s]").astype(np.int64).astype(np.float64)
 
 
 def _quantiles(values: Floats, running: Floats | None) -> Floats:

@@ -1,4 +1,4 @@
-"""What a model keeps of a training column: a few rounded figures that single out no row."""
+"""What a model stores about a training column: a few rounded figures that identify no row."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seuil.core.rounding import round_significant
 from seuil.core.types import Floats
 from seuil.inference.contingency import MIN_ROWS
 
@@ -15,8 +16,8 @@ _FEWEST_VALUES = 4 * MIN_ROWS
 
 
 @dataclass(frozen=True)
-class Summary:
-    """A date counts as its days since 1970."""
+class ColumnSummary:
+    """The distribution of a column in training. A date is its number of days since 1970."""
 
     #: The shares of missing values among the rows, and of zeros among the values.
     missing: float
@@ -27,7 +28,7 @@ class Summary:
     sizes: tuple[float, float, float] | None = None
 
     @classmethod
-    def of(cls, missing: float, ordered: Floats | None = None) -> Summary:
+    def of(cls, missing: float, ordered: Floats | None = None) -> ColumnSummary:
         """From the share of missing values and, for numbers, the finite ones in order."""
         if ordered is None or len(ordered) < _FEWEST_VALUES:
             return cls(round(missing, 2))
@@ -35,21 +36,27 @@ class Summary:
         low, _, high = _quantiles(ordered, 0.01)
         step = 10.0 ** math.floor(math.log10(max(high - low, abs(low) / 100, 1e-37)))
         bulk = (
-            _rounded(math.floor(low / step) * step, 6),
-            _rounded(math.ceil(high / step) * step, 6),
+            round_significant(math.floor(low / step) * step),
+            round_significant(math.ceil(high / step) * step),
         )
         magnitudes, sizes = np.sort(np.abs(ordered[ordered != 0])), None
         if len(magnitudes) >= _FEWEST_VALUES:
-            small, typical, large = _quantiles(magnitudes, 0.1)
-            sizes = _rounded(small, 2), _rounded(typical, 2), _rounded(large, 2)
+            quantiles = _quantiles(magnitudes, 0.1)
+            small, typical, large = (round_significant(value, digits=2) for value in quantiles)
+            sizes = small, typical, large
         return cls(round(missing, 2), round(1 - len(magnitudes) / len(ordered), 2), bulk, sizes)
+
+    @classmethod
+    def of_dates(cls, missing: float, ordered: Floats) -> ColumnSummary:
+        """The same for dates, whose percentiles are rounded outwards to the start of a month."""
+        if len(ordered) < _FEWEST_VALUES:
+            return cls(round(missing, 2))
+        low, _, high = np.floor(_quantiles(ordered, 0.01)).astype("M8[D]").astype("M8[M]")
+        start, end = np.array([low, high + 1]).astype("M8[D]").astype(np.int64).tolist()
+        return cls(round(missing, 2), bulk=(float(start), float(end)))
 
 
 def _quantiles(ordered: Floats, tail: float) -> list[float]:
     """The median, between the two quantiles that leave out `tail`, and five values at least."""
     outside = max(MIN_ROWS, int(tail * len(ordered)))
     return [float(ordered[at]) for at in (outside, len(ordered) // 2, -1 - outside)]
-
-
-def _rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")

@@ -19,14 +19,14 @@ from seuil.core.errors import InputError
 from seuil.core.threads import BLOCK, blocks
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
-from seuil.learning.column_summary import Summary
+from seuil.learning.column_summary import ColumnSummary
 from seuil.learning.forks import refuse_after_fork
 from seuil.tables.cells import SPACES
 from seuil.tables.columns import as_table, as_text, column_names, is_plain
 from seuil.tables.header import find_column, key
 from seuil.tables.kinds import Kind, Typed, infer, read_as
 from seuil.tables.options import DEFAULTS, MAX_COLUMNS, ReadOptions
-from seuil.tables.privacy import why_withheld
+from seuil.tables.privacy import are_account_numbers, why_withheld
 
 MOST_CATEGORIES = 1000
 #: What a date becomes: days since 1970, month, weekday and hour.
@@ -36,8 +36,8 @@ _LARGEST = float(np.finfo(np.float32).max) / 4
 _ROUNDING = 2.0**-43
 #: The same near zero, where the size of the numbers that cancelled is unknown.
 _RESIDUE = 2.0**-39
-#: Numbers that may be accounts or phones are rounded to this, so that no split spells one. If
-#: that would merge most of them, and they repeat, they are categories instead.
+#: Card, phone and account numbers are categories. Numbers that could be either accounts or
+#: quantities are rounded to a multiple of this, so that no split point holds one exactly.
 _ACCOUNT_RESOLUTION = 1024.0
 #: The cells of a model's columns, in its order: series, or the lines of an array of numbers.
 Selected = list[pl.Series] | Array
@@ -104,13 +104,13 @@ class Column:
     notation: ReadOptions = DEFAULTS
     #: Whether a time with a zone is read in UTC, as version 1 did, and not as a local time.
     utc: bool = False
-    summary: Summary | None = None
+    summary: ColumnSummary | None = None
 
     @classmethod
     def learn(cls, name: str, typed: Typed, groups: Ints | None) -> Column | str:
         """The encoding that suits these values, or the reason to leave them out."""
         values, missing = typed.values, typed.values.null_count() / len(typed.values)
-        column = cls(name, typed.kind, notation=typed.notation, summary=Summary.of(missing))
+        column = cls(name, typed.kind, notation=typed.notation, summary=ColumnSummary.of(missing))
         if typed.kind == "boolean":
             return column
         if typed.kind == "category":
@@ -119,22 +119,22 @@ class Column:
         numbers = column.numbers(values)[0]
         ordered = np.sort(numbers[np.isfinite(numbers)])
         if typed.kind == "date" or not len(ordered):
-            return replace(column, summary=Summary.of(missing, ordered))
+            return replace(column, summary=ColumnSummary.of_dates(missing, ordered))
         low, high = ordered[[0, -1]].clip(-_LARGEST, _LARGEST).tolist()
         personal = high >= 1e5 and why_withheld(values)
-        if (
-            personal
-            and high - low < _ACCOUNT_RESOLUTION * 16
-            and MIN_ROWS * values.n_unique() <= len(values)
+        narrow = high - low < _ACCOUNT_RESOLUTION * 16
+        if are_account_numbers(values) or (
+            personal and narrow and MIN_ROWS * values.n_unique() <= len(values)
         ):
-            return cls.learn(name, Typed("category", read_as(values, "category")), groups)
+            codes = Typed("category", read_as(values, "category"))
+            return codes.unusable or cls.learn(name, codes, groups)
         resolution = _ACCOUNT_RESOLUTION if personal else _rounding_error(ordered, values.dtype)
         if high - low <= resolution and len(ordered) == len(values):
             return "identifier" if personal else "constant"
         if 0 < high - low < 1e-3 * abs(low):
             step = 10.0 ** math.ceil(math.log10(max(high - low, resolution)))
             column = replace(column, origin=math.floor(low / step) * step)
-        return replace(column, resolution=resolution, summary=Summary.of(missing, ordered))
+        return replace(column, resolution=resolution, summary=ColumnSummary.of(missing, ordered))
 
     @property
     def width(self) -> int:

@@ -93,7 +93,7 @@ def _gathers(cells: pl.Series, rare: Bools) -> bool:
 
 
 def _leak(typed: Typed, rare: Bools) -> TargetLeak | None:
-    feature = in_bins(typed, rare)
+    feature = in_bins(typed, rare, exact=True)
     if feature.restates(rare):
         return TargetLeak(feature.name, 1.0, 1.0)
     codes = _marks(feature)

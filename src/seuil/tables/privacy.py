@@ -1,12 +1,12 @@
-"""Whether a column's values may be printed: only when they are few and impersonal.
+"""Which columns may hold personal data, so that their values are not printed or stored.
 
-These are seuil's own heuristics. They read the values, since a header may be in any language, and
-they lean towards withholding: users can always name a column to have it shown.
+These are seuil's own heuristics, and they lean towards withholding: a user can always name a
+column to have it shown. They read both the header and the values, since a lone surname looks like
+a town, and a header may be in any language.
 """
 
 from __future__ import annotations
 
-import re
 from functools import cache
 from importlib.resources import files
 from typing import Literal
@@ -16,6 +16,7 @@ import polars as pl
 
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
+from seuil.tables import header_words
 
 #: "personal" values look like names, addresses or account numbers; "many" are too many to tell.
 Withheld = Literal["personal", "many"]
@@ -60,21 +61,8 @@ _SURNAME_ENDING = (
     r"\w\w(sk[iay]|[cz]ki|cka|wicz|[cs]zyk|czuk|[nc]iak|czak|[oe]vich?|enko|escu|eanu|poulos"
     r"|akis|oglu|shvili|sson|dottir|[ia]nen|m[ae][iy]er|huber|mann|[oe]va|ez|[ое]ва?|ск(ии|ая)|вич|енко)\b"
 )
-#: A header can only add to what the values tell: a lone rare surname looks like a town.
-_HEADER = re.compile(
-    r"(?i)(first|last|given|family|full|sur|user|nick|customer|client|patient|holder|vor|nach|zu"
-    r"|familien|kunden|patienten|voor|achter|f[öo]r|e[ft]ter)[\W_]?na(me|am|mn|vn)|pr[ée]nom"
-    r"|apellido|cognome|sobrenome|nazwisko|p[řr][íi]jmen[íi]|(etu|suku)nimi|soyad|фамилия|姓名|氏名"
-    r"|^(name|naam|nom|nombre|nome|imi[eę]|имя|фио|login)$"
-    # Roles that only a person can hold.
-    r"|(bearbeiter|berater|betreuer|inhaber|mitarbeiter|arzt|opiekun|doradca|pracownik|lekarz"
-    r"|conseiller|titulaire|m[ée]decin|advis[eo]r|cardholder|physician|surgeon)(in)?$"
-)
-_NUMBERED = re.compile(
-    r"(?i)^((id|n[or]?|num(ero?)?)[\W_]?)?(customer|cliente?|account|compte|patient(en)?|user"
-    r"|member|employee|kunden?|kont[oa]|personal|klienta?|rachunku|pacjenta?|klant|cuenta|conto)"
-    r"([\W_]?(id|no|nr|num|number|nummer))?$"
-)
+#: Unix time from 1998 to 2033, in seconds. Milliseconds and finer units start with the same digits.
+_UNIX_SECONDS = 9e8, 1.99e9
 
 
 def why_withheld(column: pl.Series) -> Withheld | None:
@@ -84,16 +72,19 @@ def why_withheld(column: pl.Series) -> Withheld | None:
     (None, 'personal')
     """
     name, column = column.name, column.alias("")  # Polars reads "^a$" as a pattern
+    if header_words.names_a_birth(name) and column.dtype != pl.Boolean:
+        return "personal"
     if column.dtype.is_numeric():
-        numbered = _NUMBERED.search(name) and column.n_unique() > 10
-        return "personal" if numbered or _are_account_numbers(column) else None
+        numbered = header_words.names_an_account(name) and column.n_unique() > 10
+        accounts = are_account_numbers(column.alias(name)) or _may_be_account_numbers(column)
+        return "personal" if numbered or accounts else None
     if not _is_text(column):
         return (
             "many" if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary) else None
         )
     distinct = column.drop_nulls().unique(maintain_order=True)
     values = _spread_sample(distinct).cast(pl.String).str.strip_chars()
-    if _HEADER.search(name) or _are_personal(values):
+    if header_words.names_a_person(name) or _are_personal(values, name):
         return "personal"
     long = values.filter(values.str.len_bytes() > _SHORT_CODE)
     return "many" if 2 * len(long) - long.str.contains(r"\d").sum() > FEW_VALUES else None
@@ -135,7 +126,7 @@ def _share(marks: pl.Series) -> float:
     return float(marks.sum()) / max(len(marks), 1)
 
 
-def _are_personal(values: pl.Series) -> bool:
+def _are_personal(values: pl.Series, header: str) -> bool:
     """Judge distinct texts. Among a few, one contact or reference is enough; names need more."""
     values = values.filter(~values.str.contains(_HARMLESS))
     if _share(values.str.contains(_CONTACT) | values.str.contains(_REFERENCE)) >= 1 / FEW_VALUES:
@@ -148,14 +139,19 @@ def _are_personal(values: pl.Series) -> bool:
     known = words.list.eval(pl.element().is_in(_common_names())).list.any()
     endings = plain.str.contains(_SURNAME_ENDING) & values.str.contains(r"^\p{Lu}")
     shaped = values.str.contains(_FULL_NAME)
-    return (
+    if (
         _share(known | values.str.contains(_TITLED)) >= 0.15
         or (endings.sum() >= 2 and _share(endings) >= 0.25)
         or _share(known & shaped) >= 0.05
-        or (len(values) >= 8 and _share(shaped) >= 0.8)
-        # A few products or regions mostly share a word, and a few people do not.
-        or (len(values) >= 3 and shaped.all() and _share_no_word(words.to_list()))
-    )
+    ):
+        return True
+    # A few products or regions mostly share a word, and a few people do not.
+    few_names = len(values) >= 3 and shaped.all() and _share_no_word(words.to_list())
+    if not (few_names or (len(values) >= 8 and _share(shaped) >= 0.8)):
+        return False
+    # Capitals alone are weak evidence: "Credit Card" has them too.
+    ordinary = sum(map(header_words.names_a_thing, values)) >= len(values) / 4
+    return not (ordinary or header_words.names_a_kind(header))
 
 
 def _share_no_word(texts: list[list[str]]) -> bool:
@@ -168,15 +164,46 @@ def _common_names() -> list[str]:
     return (files("seuil.tables") / "common_names.txt").read_text("utf-8").split()
 
 
-def _are_account_numbers(column: pl.Series) -> bool:
-    """Long whole numbers that are not round, and that either repeat or share one length."""
-    numbers = _spread_sample(column).cast(pl.Float64).drop_nulls().to_numpy()
-    numbers = np.unique(numbers[np.isfinite(numbers) & (numbers > 0)])
+def are_account_numbers(column: pl.Series) -> bool:
+    """Whether a numeric column holds card, phone or account numbers, and so is no quantity.
+
+    This needs more evidence than withholding does, since it changes what a model learns.
+    """
+    numbers = _distinct_positive_numbers(column)
+    if not len(numbers) or (numbers % 1).any() or (typical := np.median(numbers)) < 1e4:
+        return False
+    same_length = np.bincount(np.log10(numbers.clip(1)).astype(np.intp)).max() / len(numbers)
+    if header_words.names_an_account(column.name):
+        return bool(same_length >= 0.7 or typical >= 1e8)
+    if typical < 1e8 or header_words.names_a_quantity(column.name):
+        return False
+    low, high = _UNIX_SECONDS
+    if any(low <= typical / unit <= high for unit in (1, 1e3, 1e6, 1e9)):
+        return False
+    # The phones or the accounts of a table have one length, whereas cards have 12 to 19 digits.
+    cards = np.quantile(numbers, 0.1) >= 1e11
+    return bool(same_length >= 0.9 or cards) and _are_long_and_exact(numbers)
+
+
+def _distinct_positive_numbers(column: pl.Series) -> Floats:
+    numbers = _spread_sample(column.alias("")).cast(pl.Float64).drop_nulls().to_numpy()
+    return np.unique(numbers[np.isfinite(numbers) & (numbers > 0)])
+
+
+def _are_long_and_exact(numbers: Floats) -> bool:
+    """Whether most are whole numbers of six digits or more that are neither round nor dates."""
     long = numbers[numbers >= 1e5]
     if len(long) <= 0.6 * len(numbers) or (numbers % 1).any() or np.mean(long % 100 == 0) > 0.5:
         return False
-    if pl.Series([f"{number:.0f}" for number in long]).str.contains(_HARMLESS).all():
+    return not pl.Series([f"{number:.0f}" for number in long]).str.contains(_HARMLESS).all()
+
+
+def _may_be_account_numbers(column: pl.Series) -> bool:
+    """Long whole numbers that are not round, and that either repeat or share one length."""
+    numbers = _distinct_positive_numbers(column)
+    if not _are_long_and_exact(numbers):
         return False
+    long = numbers[numbers >= 1e5]
     digits = np.bincount(np.log10(long).astype(np.intp) + 1)
     if digits.argmax() >= 8 and digits.max() >= 0.7 * len(long):
         return True

@@ -27,6 +27,7 @@ Kind = Literal["number", "integer", "date", "category", "boolean"]
 Reason = kinds.Reason | Literal["score", "other-score", "label", "personal"]
 
 _CATEGORIES, _SAMPLE, _DAY = 1000, 2000, 86_400
+_YEARS = 1800, 2100
 _NAMED_LIKE_A_SCORE = re.compile(r"(?i)score|prob|pred|logit|model|margin|y_?hat")
 
 
@@ -110,7 +111,8 @@ def feature_of(cells: pl.Series, rows: Rows, shown: bool) -> Feature | Reason:
     withheld = None if shown else why_withheld(typed.values)
     if withheld == "personal":
         return "personal"
-    feature = in_bins(typed, rows.positive, rows.counts, None if shown else rows.groups)
+    groups = None if shown else rows.groups
+    feature = in_bins(typed, rows.positive, rows.counts, groups, exact=shown)
     if feature.restates(rows.positive):
         return "label"
     if rows.positive.any() and not rows.positive.all() and _made_from(rows.scores, feature.codes):
@@ -170,9 +172,17 @@ def is_another_score(feature: Feature, rows: Rows) -> bool:
 
 
 def in_bins(
-    typed: kinds.Typed, positive: Bools, counts: Floats | None = None, groups: Ints | None = None
+    typed: kinds.Typed,
+    positive: Bools,
+    counts: Floats | None = None,
+    groups: Ints | None = None,
+    *,
+    exact: bool = False,
 ) -> Feature:
-    """A column that has some values, in bins. A category needs five rows, or `groups`, for one."""
+    """Bin a column that is not empty. A category needs five rows, or five `groups`, for a bin.
+
+    Unless `exact`, the bounds are rounded to three significant digits or to the month.
+    """
     if typed.kind in ("category", "boolean"):
         return _categories(typed.values, counts, groups)
     numbers, dates = as_floats(typed.values), typed.kind == "date"
@@ -181,7 +191,8 @@ def in_bins(
     classes = [class_ for class_ in classes if len(class_[0])]
     low, high = min(values[0] for values, _ in classes), max(values[-1] for values, _ in classes)
     whole = not dates and max(-low, high) < 1e19 and all(_are_whole(each) for each, _ in classes)
-    cuts, lone = cut_points(classes, dates=dates, whole=whole)
+    years = whole and _YEARS[0] <= low and high <= _YEARS[1]  # already coarser than a month
+    cuts, lone = cut_points(classes, dates=dates, whole=whole, exact=exact or years)
     codes = bin_of(cuts, np.where(missing, low, numbers) if missing.any() else numbers)
     codes[missing] = len(cuts) + 2
     kind: Kind = "date" if dates else "integer" if whole else "number"

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from seuil.core.types import Array
-from seuil.learning.column_summary import Summary
+from seuil.learning.column_summary import ColumnSummary
 from seuil.learning.encoding import Categories, Column, Encoding
 from seuil.learning.ensemble.blend import Blend, Boosted, Forest, Member
 from seuil.learning.ensemble.network import Inputs, Network
@@ -102,7 +102,7 @@ def _column(document: Mapping[str, Any]) -> Column:
     return Column(str(document["name"]), kind, **own, summary=summary)
 
 
-def _summary(document: Mapping[str, Any]) -> Summary:
+def _summary(document: Mapping[str, Any]) -> ColumnSummary:
     bulk = sizes = None
     if document["bulk"] is not None:
         low, high = map(_number, document["bulk"])
@@ -110,7 +110,7 @@ def _summary(document: Mapping[str, Any]) -> Summary:
     if document["sizes"] is not None:
         small, typical, large = map(_number, document["sizes"])
         sizes = small, typical, large
-    return Summary(_number(document["missing"]), _number(document["zeros"]), bulk, sizes)
+    return ColumnSummary(_number(document["missing"]), _number(document["zeros"]), bulk, sizes)
 
 
 def _member_to_json(member: Member) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """The sections that back the decision, and those on what the metrics hide."""
 
 import dataclasses
+import datetime as dt
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from seuil.core.rounding import round_significant
 from seuil.evaluation.segments import Gap, Gaps, Segments
 from seuil.inference.contingency import MIN_ROWS
 from seuil.inference.intervals import Interval
@@ -23,6 +25,7 @@ from seuil.presentation.text.periods import Cells, backtest_cells, weight_in_wor
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.words import Words, decimals
 from seuil.tables.columns import as_table
+from seuil.tables.kinds import infer
 from seuil.tables.privacy import printable_cells, why_withheld
 from seuil.workflows.assessment import AREAS_SHOWN, MAX_FPR, Assessment, ModelAssessment
 
@@ -187,21 +190,28 @@ def _mistakes(model: ModelAssessment, count: int, words: Words) -> Section | Non
     for column in (column for column in features if column.name not in options.show):
         if len(columns) >= _MOST_COLUMNS:
             break
-        if why_withheld(column):
+        values = infer(column, strict=False).values  # so that numbers in text are rounded too
+        if why_withheld(values):
             withheld.append(column.name)
         else:
-            columns.append(column)
+            columns.append(values)
     cells = [_cells(column, mistakes["row"], options.show, groups, words) for column in columns]
     rows = [
         [words(f"page.mistake-{error}"), words.count(row + 1), words.number(score), *own]
         for (row, error, score), *own in zip(mistakes.iter_rows(), *cells, strict=True)
     ]
+    rounded = any(
+        column.name not in options.show
+        and (column.dtype.is_numeric() or column.dtype.is_temporal())
+        for column in columns
+    )
     header = [words("page.mistake"), words("page.row"), words("charts.score")]
     return Section(
         words("page.mistakes"),
         [
             words("page.mistakes-about" if rows else "page.no-mistake"),
             Table([*header, *(column.name for column in columns)], rows),
+            words("page.rounded") if rounded and rows else "",
             words("page.withheld", names=words.join(withheld)) if withheld and rows else "",
         ],
     )
@@ -211,11 +221,20 @@ def _cells(
     column: pl.Series, rows: pl.Series, show: Sequence[str], groups: Any, words: Words
 ) -> list[str]:
     """A column's values in some rows. A text that few rows share could name one of them."""
-    texts = [_cell(value, words) for value in column.gather(rows)]
     if column.name in show:
-        return texts
+        return [_cell(value, words) for value in column.gather(rows)]
+    texts = [_cell(_rounded(value), words) for value in column.gather(rows)]
     shared = printable_cells(column, groups)[rows.to_numpy()]
     return [text if ok else words("page.rare") for text, ok in zip(texts, shared, strict=True)]
+
+
+def _rounded(value: object) -> object:
+    """A number to three significant digits, or a date to its month."""
+    if isinstance(value, dt.date):
+        return f"{value.year}-{value.month:02}"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return round_significant(value)
+    return value
 
 
 def _cell(value: object, words: Words) -> str:
