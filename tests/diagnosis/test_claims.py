@@ -123,6 +123,9 @@ class Case:
             case "misleading-accuracy":
                 rows = [(self.flagged == y).sum(), len(y)] * self.weighted
                 return self.share(self.flagged == y), *rows, self.share(~y)
+            case "predicted-class-confidence":
+                assert score.min() >= 0.5
+                return (0.5,)
             case "inverted-scores":
                 return auc, 1 - auc
             case "no-signal":

@@ -34,6 +34,7 @@ def codes(*args, **options):
 FAULTS = {
     "one-class": (np.zeros(50), SCORE[:50]),
     "constant-scores": (Y, np.full(20_000, 0.3)),
+    "predicted-class-confidence": (Y, np.maximum(SCORE, 1 - SCORE)),
     "inverted-scores": (Y, 1 - SCORE),
     "too-good": (Y, Y + SCORE),
     "floor-broken": (

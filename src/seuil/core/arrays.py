@@ -26,6 +26,11 @@ def has_index(values: ArrayLike) -> bool:
     return hasattr(type(values), "iloc")
 
 
+def computed(values: Any) -> Any:
+    """A Dask frame, column or array as a pandas or NumPy one. Any other value is unchanged."""
+    return values.compute() if hasattr(type(values), "__dask_graph__") else values
+
+
 def refuse_rows(bad: Bools, what: str, name: str, locate: Locate, cure: str) -> NoReturn:
     """Raise the error that names how many rows are `bad`, and the first one."""
     count, first = np.count_nonzero(bad), locate(int(bad.argmax()))
@@ -43,6 +48,7 @@ def as_array(values: ArrayLike, name: str) -> Array:
     """Any column as an array, without a copy where its library allows. `(n, 1)` is flattened."""
     if type(values) is np.ndarray and values.ndim == 1:
         return values
+    values = computed(values)
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         values = np.where(values.mask, None, values.data)  # type: ignore[call-overload]
     elif isinstance(values, set | frozenset | Mapping | str):
@@ -63,7 +69,18 @@ def as_array(values: ArrayLike, name: str) -> Array:
         raise InputError(f"{name} is a list of tensors. Join them into one first.") from error
     if array.ndim == 0:
         raise InputError(f"{name} must be a list or a column, not a {type(values).__name__}.")
+    if array.dtype.kind == "O" and array.ndim == 1 and len(array) and _are_vectors(array):
+        return as_array(array.tolist(), name)
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def _are_vectors(items: Array) -> bool:
+    """Whether each item is a list of floats, all of one length, as class probabilities are."""
+    first = items[0]
+    if not (isinstance(first, list | np.ndarray) and getattr(first, "ndim", 1) and len(first)):
+        return False
+    same_shape = (type(item) is type(first) and len(item) == len(first) for item in items)
+    return isinstance(first[0], float | np.floating) and all(same_shape)
 
 
 def one_dimension(array: Array, name: str) -> Array:
@@ -116,7 +133,7 @@ def factorize(
 
     Missing values are an error or, with `keep_missing`, one last value: `None`.
     """
-    source = library(values)
+    source = library(values := computed(values))
     try:
         if source == "pandas" and hasattr(values, "factorize"):
             codes, uniques = values.factorize()
@@ -182,7 +199,8 @@ def _has_rows(column: ArrayLike) -> bool:
 
 def check_aligned(columns: Mapping[str, ArrayLike]) -> None:
     """Refuse columns of unequal lengths, and pandas columns whose indexes disagree."""
-    given = [(name, column) for name, column in columns.items() if _has_rows(column)]
+    in_memory = {name: computed(column) for name, column in columns.items()}
+    given = [(name, column) for name, column in in_memory.items() if _has_rows(column)]
     for name, column in given[1:]:
         if len(column) != len(given[0][1]):
             raise InputError(

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 CODES = (
     "one-class",
     "constant-scores",
+    "predicted-class-confidence",
     "inverted-scores",
     "too-good",
     "floor-broken",
@@ -57,6 +58,8 @@ THRESHOLDS: tuple[float, ...] = tuple(CUTS.tolist())
 #: With fewer rows of a class, its rate is known to no better than ten points either way.
 FEW_ROWS = 100
 _SLICES_SHOWN = 3
+#: With fewer negatives, all the scores may reach 0.5 by chance.
+_CONFIDENCE_NEGATIVES = 20
 
 
 @record
@@ -191,6 +194,8 @@ def _doubts(context: Context) -> Iterator[Finding]:
     auc = context.area("roc_auc")
     positives, negatives = (class_.total() for class_ in context.ranking.classes)
     chance = positives / (positives + negatives)
+    if _looks_like_confidence(context, chance):
+        yield Finding("predicted-class-confidence", {"low": context.ends.low}, context.name)
     if len(context.few_scores) == 1:
         yield context.found("constant-scores", score=context.few_scores[0])
     elif auc >= 0.98:
@@ -204,6 +209,16 @@ def _doubts(context: Context) -> Iterator[Finding]:
             yield context.found("inverted-scores", roc_auc=auc, reversed=1 - auc)
         elif low <= 0.5 and context.average_precision.low <= 1.25 * chance:
             yield context.found("no-signal", roc_auc=auc, low=low, high=high)
+
+
+def _looks_like_confidence(context: Context, prevalence: float) -> bool:
+    """Whether every score lies from 0.5 to 1, although a fair share of the rows is negative."""
+    ranking = context.ranking
+    # The positives are already sorted, which clears most scores without a pass over the rows.
+    if ranking.thresholds[0] < 0.5 or prevalence > 0.75 or context.few_scores:
+        return False
+    enough_rows = ranking.negatives.total("rows") >= _CONFIDENCE_NEGATIVES
+    return bool(enough_rows and context.ends.low >= 0.5 and context.ends.high <= 1)
 
 
 def _far_too_timid(context: Context) -> bool:

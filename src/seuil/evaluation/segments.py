@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seuil.core.arrays import computed
 from seuil.core.confusion import OperatingPoint, check_metric, metric_name
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.ranking import Ranking
@@ -261,6 +262,7 @@ class Segments(Result):
 def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[str, Any]]:
     """The columns that `segments` stands for, with their names, by their titles in messages."""
     named: Iterable[tuple[Any, Any]]
+    segments = computed(segments)
     if isinstance(segments, Mapping):
         named = segments.items()
     elif hasattr(type(segments), "columns"):

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from seuil.core.arrays import as_array, check_aligned, factorize, has_index, library, refuse_missing
+from seuil.core.arrays import (
+    as_array,
+    check_aligned,
+    computed,
+    factorize,
+    has_index,
+    library,
+    refuse_missing,
+)
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels
 from seuil.core.rows import Rows, check_weights, name_of
@@ -188,6 +196,7 @@ def is_records(X: Any) -> bool:
 
 def indexable(X: Any, *, dicts: bool = False) -> Any:
     """`X` in a form whose rows can be counted and picked. With `dicts`, rows may stay dicts."""
+    X = computed(X)
     if sparse.issparse(X):
         return X.tocsr()
     if dicts and is_records(X):

@@ -68,17 +68,21 @@ class RawColumn:
 
     def error(self, bad: pl.Series, complaint: str) -> InputError:
         """An error about the first cell where `bad` is true."""
-        row = bad.arg_true()[0]
-        cell = quoted([self.text[row]])
-        return InputError(f'{self.locate(row)}, column "{self.name}": {cell} {complaint}.')
+        return self.error_at(bad, f"{quoted([self.text[bad.arg_true()[0]]])} {complaint}")
+
+    def error_at(self, bad: pl.Series, message: str) -> InputError:
+        """An error that starts with the place of the first cell where `bad` is true."""
+        return InputError(f'{self.locate(bad.arg_true()[0])}, column "{self.name}": {message}.')
 
     @cached_property
     def text(self) -> pl.Series:
         """Without the spaces around it, and with one form for each accent and apostrophe."""
         if not is_plain(self.raw):
+            fields = [f"{self.name}.{f.name}" for f in getattr(self.raw.dtype, "fields", ())]
+            cure = f"Name one of its fields: {quoted(fields)}" if fields else "Convert it"
             raise InputError(
                 f'Column "{self.name}" holds lists or other objects, where one plain value a '
-                "row is needed. Convert it, or choose another column."
+                f"row is needed. {cure}, or choose another column."
             )
         text = as_text(self.raw)
         joined = text.str.join().item() if len(text) <= _JOINED_ROWS else None

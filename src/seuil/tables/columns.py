@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seuil.core.arrays import as_array, has_index, is_missing, library, one_dimension
+from seuil.core.arrays import as_array, computed, has_index, is_missing, library, one_dimension
 from seuil.core.errors import InputError
 from seuil.core.types import Array, ArrayLike
 
@@ -24,6 +24,7 @@ def as_table(table: Any, what: str = "X") -> pl.DataFrame:
     """
     if isinstance(table, pl.DataFrame):
         return table
+    table = computed(table)
     named = _named_columns(table, what)
     if named is None:
         named = [(None, cells) for cells in _matrix(table, what).T]
@@ -109,6 +110,7 @@ def as_series(values: ArrayLike, name: str) -> pl.Series:
     >>> as_series([1, "2A", None], "code").to_list()
     ['1', '2A', None]
     """
+    values = computed(values)
     if isinstance(values, pl.Series):
         cells = values
     elif library(values) == "pyarrow" and not hasattr(values, "columns"):

@@ -31,8 +31,11 @@ def truths(text: pl.Series) -> pl.Series:
 
 
 def one_spelling(text: pl.Series, known: dict[str, str]) -> pl.Series:
-    """Each class under the first spelling met. `known` carries them from batch to batch."""
-    spellings = text.drop_nulls().unique(maintain_order=True).head(1000)
+    """Text in which values that differ only by letter case or spacing take their first spelling.
+
+    `known` keeps those spellings from one batch to the next.
+    """
+    spellings = text.drop_nulls().unique(maintain_order=True)
     changes = {old: new for old in spellings if (new := known.setdefault(key(old), old)) != old}
     return text.replace(changes) if changes else text
 

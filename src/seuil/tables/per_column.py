@@ -28,7 +28,7 @@ class PerColumn:
         if self._holds_times:
             values = table.times(self.name).cast(pl.Date)
         else:
-            values = table.text(self.name)
+            values = table.categories(self.name)
         if values.has_nulls():
             column = f'Column "{table.find(self.name)}"'
             refuse_missing(values.is_null().to_numpy(), column, table.locate)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,7 +85,7 @@ def assess_files(
         origin = file_origin(table, roles)
         amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
         options = dataclasses.replace(options, goal=with_amounts(options.goal, amounts))
-    options = _by_segments(options, {table.find(name): table.text(name) for name in roles.by})
+    options = _by_segments(options, {table.find(name): table.categories(name) for name in roles.by})
     if roles.time is not None:
         options = dataclasses.replace(options, time=table.times(roles.time))
     if with_features:
@@ -171,11 +171,12 @@ def file_origin(table: FileTable, roles: Roles) -> Origin:
 def _scores(table: FileTable, name: str) -> pl.Series:
     """Numbers, or hard predictions written as yes and no."""
     try:
-        return table.numbers(name)
+        return table.scores(name)
     except InputError:
-        if (truths := parse_truths(table.text(name))) is None:
-            raise
-        return truths
+        with suppress(InputError):
+            if (truths := parse_truths(table.text(name))) is not None:
+                return truths
+        raise
 
 
 def _evaluate(table: FileTable, roles: Roles) -> dict[str, Evaluation]:

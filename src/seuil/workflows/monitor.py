@@ -24,7 +24,7 @@ from seuil.workflows.predict import read_rule
 #: Files with more rows are counted as they stream by.
 STREAMED_ROWS = 5_000_000
 _VIEWS = {
-    "score": FileTable.numbers,
+    "score": FileTable.scores,
     "time": FileTable.times,
     "label": FileTable.labels,
     "weight": FileTable.numbers,

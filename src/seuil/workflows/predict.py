@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from seuil.core.arrays import factorize, numbers
+from seuil.core.arrays import factorize
 from seuil.core.errors import InputError
+from seuil.core.labels import Origin
 from seuil.core.result import Described
+from seuil.core.rows import check_scores
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, PathName
 from seuil.decision.cap import within_cap
@@ -143,13 +145,15 @@ class _GivenScores:
 
     def __init__(self, choice: Choice, column: str) -> None:
         self._check, self.wanted = ScaleCheck(choice), [column]
+        self._classes = choice._classes
 
     def find(self, source: OpenedFile) -> list[str]:
         self.wanted = [source.find(self.wanted[0])]
         return self.wanted
 
     def scores(self, table: FileTable, names: list[str]) -> Array:
-        scores = numbers(table.numbers(names[0]).to_numpy(), f'Column "{names[0]}"', table.locate)
+        origin = Origin(score=f'Column "{names[0]}"', locate=table.locate)
+        scores = check_scores(table.scores(names[0]), self._classes, origin)
         self._check.add(scores)
         return scores
 

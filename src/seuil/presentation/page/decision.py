@@ -9,7 +9,13 @@ from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import ModelAssessment
 
 #: Findings that put the scores themselves in doubt. They stand above the decision.
-DOUBTS = ("constant-scores", "inverted-scores", "too-good", "no-signal")
+DOUBTS = (
+    "constant-scores",
+    "predicted-class-confidence",
+    "inverted-scores",
+    "too-good",
+    "no-signal",
+)
 
 
 @dataclass(frozen=True)

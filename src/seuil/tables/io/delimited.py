@@ -20,12 +20,12 @@ from seuil.core.threads import thread_map
 from seuil.tables.header import (
     HEAD_ROWS,
     column_names,
-    find_column,
     find_header,
     key,
     quoted,
     reach,
 )
+from seuil.tables.io.column_paths import ColumnPath
 from seuil.tables.io.csv_rows import RowChecker
 from seuil.tables.io.local_file import LocalFile, decode
 from seuil.tables.io.source import EDGE_ROWS, Dialect, OpenedFile, reading
@@ -86,9 +86,12 @@ class Delimited(OpenedFile):
         self._read_tail()
         self._drop_empty_columns(named if header[-1:] == [""] else len(header))
 
-    def find(self, name: str) -> str:
+    def _types(self) -> Types:
+        return dict.fromkeys(self.columns, pl.String)
+
+    def path_of(self, name: str) -> ColumnPath:
         try:
-            return find_column(name, self.columns, self.name)
+            return super().path_of(name)
         except InputError as error:
             if not any(key(name) in re.split(r" ?[,;|] ?| ", key(c)) for c in self.columns):
                 raise
@@ -280,7 +283,7 @@ def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[st
 
 
 def _is_filled(row: Sequence[str]) -> bool:
-    return any(cell.strip(" \t\x1a") for cell in row)
+    return any(cell.strip(" \t\r\n\x1a") for cell in row)
 
 
 def _widened(header: list[str], rows: list[list[str]], separator: str, text: str) -> list[str]:

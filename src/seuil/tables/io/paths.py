@@ -42,7 +42,8 @@ def select_tables(sizes: Mapping[Path, int], place: str, *, warn: bool) -> set[P
     visible = [file for file in files if not any(part.startswith("_") for part in file.parts)]
     tables = {file for file in visible if format_suffix(file) in _TABLES}
     json_files = [file for file in visible if format_suffix(file) == ".json"]
-    tables |= {file for file in json_files if not tables or file.name.startswith(_SPARK_PART)}
+    tables |= {file for file in json_files if file.name.startswith(_SPARK_PART)}
+    tables = tables or set(json_files)
     if warn and tables and (skipped := sorted(str(file) for file in files if file not in tables)):
         warnings.warn(
             f"Not read from {quoted([place])}, as their names are not those of tables: "

@@ -53,7 +53,7 @@ def read_table(
     reading, plans = _plan(sources, [*columns, *numbers], others, options)
     chunks = []
     for source, names in zip(reading.sources, plans, strict=True):
-        frame = source.read(list(names), [source.find(name) for name in numbers])
+        frame = source.read(list(names), _stored_columns(source, numbers))
         chunks.append(_without_empty_rows(Chunk(reading, source, frame.rename(names))))
     if not (filled := [chunk for chunk in chunks if chunk.frame.height]):
         raise no_rows(reading.sources[0])
@@ -85,11 +85,16 @@ def read_frame(frame: pl.DataFrame, name: str, options: ReadOptions = DEFAULTS) 
     return read_table(OpenedFile(LocalFile(name, Path()), frame.lazy()), options=options)
 
 
+def _stored_columns(source: OpenedFile, names: Collection[str]) -> list[str]:
+    """The columns to read for `names`, some of which may be fields that are nested in a column."""
+    return list(dict.fromkeys(source.path_of(name).column for name in names))
+
+
 def _chunks(
     reading: Reading, source: OpenedFile, names: dict[str, str], numbers: Collection[str] = ()
 ) -> Iterator[Chunk]:
     start = 0
-    for frame in source.batches(list(names), [source.find(name) for name in numbers]):
+    for frame in source.batches(list(names), _stored_columns(source, numbers)):
         yield Chunk(reading, source, frame.rename(names), start)
         start += frame.height
 
@@ -100,7 +105,7 @@ def _plan(
     """For each file, the columns to read, and the name that the first file gives to each."""
     opened = open_sources(sources, columns=wanted, options=options)
     first = opened[0]
-    names = list(dict.fromkeys(first.find(name) for name in wanted))
+    names = _stored_columns(first, wanted)
     everything = others or not wanted
     if everything:
         names = first.columns

@@ -60,8 +60,8 @@ def scan_table(
 
     def typed() -> Iterator[pl.DataFrame]:
         for table in read_batches(opened, columns=text, numbers=needed, options=options):
-            views = [table.labels(label), *(table.numbers(name) for name in needed[1:])]
-            views += [table.text(name) for name in text]
+            views = [table.labels(label), *(table.scores(name) for name in needed[1:])]
+            views += [table.categories(name) for name in text]
             if views[0].dtype == pl.Boolean:
                 for truth in set(views[0].drop_nulls().unique()) - set(words):
                     words[truth] = table.text(label).filter(views[0] == truth)[0]
@@ -126,7 +126,7 @@ def _absent(name: str, dtype: pl.DataType) -> pl.Expr:
 
 def _are_typed(sources: Sequence[OpenedFile], label: str, names: Sequence[str]) -> bool:
     def is_typed(source: OpenedFile, name: str) -> bool:
-        dtype = source.scan().collect_schema()[source.find(name)]
+        dtype = source.scan().collect_schema().get(source.find(name), pl.Null())
         return dtype.is_integer() or dtype.is_float() or (name == label and dtype == pl.Boolean)
 
     return all(not s.has_spacing and is_typed(s, name) for s in sources for name in names)

@@ -1,7 +1,7 @@
 """One file's cells as it holds them, whatever its format."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.tables.header import column_names, find_column, quoted
+from seuil.tables.header import column_names, quoted
+from seuil.tables.io.column_paths import ColumnPath, find_path
 from seuil.tables.io.local_file import LocalFile
 from seuil.tables.options import MAX_NESTING, DecimalMark
 
@@ -70,7 +71,14 @@ class OpenedFile:
         return list(self.header)
 
     def find(self, name: str) -> str:
-        return find_column(name, self.columns, self.name)
+        """The name of a column or of a nested field, as this file spells it."""
+        return self.path_of(name).name
+
+    def path_of(self, name: str) -> ColumnPath:
+        return find_path(name, self.columns, self._types, self.name)
+
+    def _types(self) -> Mapping[str, Any]:
+        return self._cells.collect_schema()
 
     def locate(self, position: int) -> str:
         return f"{self.name}, {self.unit} {self.first_row + position}"

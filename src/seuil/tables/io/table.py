@@ -10,10 +10,10 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
-from seuil.tables import kinds, labels
+from seuil.tables import kinds, labels, probabilities
 from seuil.tables.cells import SPACES, Evidence, RawColumn
 from seuil.tables.columns import as_text, is_plain, join
-from seuil.tables.header import find_column
+from seuil.tables.io.column_paths import ColumnPath, find_path
 from seuil.tables.io.source import Dialect, OpenedFile
 from seuil.tables.options import ReadOptions
 
@@ -41,6 +41,9 @@ class Chunk:
     def locate(self, row: int) -> str:
         return self.source.locate(self.start + (row if self.kept is None else self.kept[row]))
 
+    def path_of(self, name: str) -> ColumnPath:
+        return find_path(name, self.frame.columns, self.frame.collect_schema, self.source.name)
+
     def filter(self, keep: pl.Series) -> "Chunk":
         kept = keep.arg_true() if self.kept is None else self.kept.filter(keep)
         return replace(self, frame=self.frame.filter(keep), kept=kept)
@@ -52,7 +55,8 @@ class FileColumn(RawColumn):
     if_codes = " or, if the column holds codes, leave it out with --drop"
 
     def __init__(self, chunk: Chunk, name: str) -> None:
-        super().__init__(chunk.frame.get_column(name), chunk.reading.options)
+        path = chunk.path_of(name)
+        super().__init__(path.extract(chunk.frame.get_column(path.column)), chunk.reading.options)
         self._chunk = chunk
         self.decimal_nearby = chunk.source.decimal
         if (dialect := chunk.source.dialect) and dialect.separator == ";":
@@ -74,7 +78,7 @@ class FileColumn(RawColumn):
             if shown.get(mine) is None:
                 theirs = (source, name, evidence)
                 if theirs not in shown:
-                    cells = pl.col(source.find(name)).cast(pl.String).str.strip_chars(SPACES)
+                    cells = source.path_of(name).text().str.strip_chars(SPACES)
                     shown[theirs] = source.query(evidence(cells)).item()
                 shown[mine] = shown[theirs]
         return shown.get(mine)
@@ -105,7 +109,7 @@ class FileTable:
 
     def find(self, name: str) -> str:
         """The column's name as the first file spells it."""
-        return find_column(name, self.columns, self._chunks[0].source.name)
+        return self._chunks[0].path_of(name).name
 
     def locate(self, row: int) -> str:
         """The file of a row, and the line number that a spreadsheet shows for it."""
@@ -135,16 +139,27 @@ class FileTable:
 
     def cells(self, name: str) -> list[RawColumn]:
         """A column in each file, as `kinds.infer` and `kinds.read_as` take it."""
+        if self.is_negated(name):
+            raise InputError(f'"{name}": only a column of scores can take a minus sign. Remove it.')
+        return self._cells(name)
+
+    def _cells(self, name: str) -> list[RawColumn]:
         name = self.find(name)
         return [FileColumn(chunk, name) for chunk in self._chunks]
 
+    def is_negated(self, name: str) -> bool:
+        """Whether a name such as "-points" asks for a column with its sign changed."""
+        return self._chunks[0].path_of(name).negated
+
     def missing(self, name: str) -> pl.Series:
         """Where a column is blank, or holds a marker such as "NA" that is no category of it."""
-        pieces = self.cells(name)
+        pieces = self._cells(name)
+        if not all(is_plain(piece.raw) for piece in pieces):
+            return pl.concat([piece.raw.is_null() for piece in pieces])
         marked = pl.concat([piece.present.is_null() for piece in pieces])
         if not marked.any() or not kinds.keeps_markers(pieces):
             return marked
-        return self.text(name).is_null()
+        return kinds.read_as(pieces, "category").is_null()
 
     def complete(self, names: Iterable[str], *, drop: bool = False) -> "FileTable":
         """The rows with a value in each of `names`. Any other is an error, unless `drop`."""
@@ -162,6 +177,30 @@ class FileTable:
     def text(self, name: str) -> pl.Series:
         """Text without the spaces around it. Leading zeros and "NA" are kept."""
         return kinds.read_as(self.cells(name), "category")
+
+    def categories(self, name: str) -> pl.Series:
+        """Text in which "NANTES" and "Nantes" are one value, under the first spelling met."""
+        text = self.text(name)
+        spellings = self._chunks[0].reading.spellings.setdefault(text.name, {})
+        return labels.one_spelling(text, spellings)
+
+    def scores(self, name: str) -> pl.Series:
+        """Numbers, with their sign changed for a name such as "-points".
+
+        A column of class probabilities gives an array of two numbers a row, for `check_scores`.
+        """
+        pieces = self._cells(name)
+        if any(map(probabilities.holds_vectors, pieces)):
+            scores = join([probabilities.read_vectors(piece) for piece in pieces])
+        else:
+            scores = kinds.read_as(pieces, "number")
+        if not self.is_negated(name):
+            return scores
+        if scores.dtype.is_nested():
+            raise InputError(f'"{name}": class probabilities take no minus sign. Remove it.')
+        if scores.dtype.is_integer():  # unsigned and narrow types would wrap around
+            scores = scores.cast(pl.Float64 if scores.dtype == pl.UInt64 else pl.Int64)
+        return scores.zip_with((scores == 0).fill_null(True), -scores).alias(name)  # no "-0"
 
     def numbers(self, name: str, *, strict: bool = True) -> pl.Series:
         """Integers or floats, to the last digit. Unless `strict`, a bad cell gives null."""
@@ -189,15 +228,14 @@ class FileTable:
             if (truths := labels.parse_truths(text)) is not None:
                 return truths
             if not text.unique().str.contains(r"^[-+−]?\d+(?:[.,]\d+)?$").all():
-                spellings = self._chunks[0].reading.spellings.setdefault(text.name, {})
-                return labels.one_spelling(self.text(name), spellings)
+                return self.categories(name)
         values = self.numbers(name)
         whole = values.cast(pl.Int64, strict=False) if values.dtype.is_float() else values
         return whole if whole is values or whole.eq_missing(values).all() else values
 
     def features(self, exclude: Collection[str] = (), *, strict: bool = True) -> pl.DataFrame:
         """The other columns, as `kinds.infer` reads them. Those of lists or bytes are left out."""
-        excluded = {self.find(name) for name in exclude}
+        excluded = {self._chunks[0].path_of(name).column for name in exclude}
         kept = [c.name for c in self._chunks[0].frame if is_plain(c) and c.name not in excluded]
         columns = [kinds.infer(self.cells(name), strict=strict) for name in kept]
         for typed in columns:
