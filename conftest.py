@@ -34,3 +34,9 @@ def pytest_configure(config):
 def _examples_write_in_an_empty_folder(request):
     if isinstance(getattr(request.node, "dtest", None), doctest.DocTest):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+
+
+@pytest.fixture(autouse=True)
+def _no_test_touches_the_users_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.getbasetemp() / "caches" / os.urandom(6).hex()
+    monkeypatch.setenv("SEUIL_CACHE_DIR", str(folder))
