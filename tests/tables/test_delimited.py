@@ -4,7 +4,7 @@ import random
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from seuil.core.errors import InputError
@@ -365,18 +365,20 @@ def test_a_file_that_stops_in_mid_row_is_refused(save):
         read_table(save(CLEAN + "0,9"))
 
 
+@example([["\n"], ["", "", "a", ""]])
+@example([["", "", "a", ""], ["", "", ",", ","]])
 @given(st.lists(st.lists(st.text('a ,"\n', max_size=4), min_size=1, max_size=4), max_size=6))
 def test_any_text_gives_the_rows_that_python_reads_or_a_refusal(tmp_path_factory, rows):
     text = io.StringIO()
     csv.writer(text).writerows([["x", "y", "z"]] * 9 + rows)
     path = tmp_path_factory.getbasetemp() / "ragged.csv"
     path.write_bytes(b"sep=,\r\n" + text.getvalue().encode())
-    filled = [row for row in rows if "".join(row).strip(' ,"\n')]
-    if all(row[2:3] and row[2].strip() for row in rows if "".join(row).strip()):
+    filled = [row for row in rows if "".join(row).strip()]
+    if all(row[2:3] and row[2].strip() for row in filled):
         filled = [row[:3] if row[3:] == [""] else row for row in filled]
     if all(len(row) == 3 for row in filled):
         read = read_table(path).frame.fill_null("").rows()[8:]
-        assert [list(row) for row in read if "".join(row).strip(' ,"\n')] == filled
+        assert [list(row) for row in read] == filled
     else:
         with pytest.raises(InputError, match="where the header has 3"):
             read_table(path)

@@ -109,7 +109,8 @@ class RowChecker:
         return int(starts[-1])
 
     def _check_row(self, text: bytes, cells: int, row: int) -> None:
-        if not text.strip(self.separator + b' \t\r\n\x1a"'):
+        # A blank row may have any number of cells, quoted or not.
+        if re.fullmatch(rb'(?:[%b\s\x1a]++|"\s*+"(?!"))*+' % re.escape(self.separator), text):
             return
         separator = self.separator.decode()
         first, *others = filter(None, text.decode(errors="replace").splitlines())
