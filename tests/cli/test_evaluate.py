@@ -128,6 +128,21 @@ def test_segments_share_the_threshold(evaluate):
     assert sum(segment["tp"] for segment in model["segments"]) == model["choice"]["tp"]
 
 
+def test_the_summary_by_segment_has_the_false_positive_rate_and_the_largest_gaps(run_cli, scores):
+    summary = run_cli("evaluate", scores, *COLUMNS, "--threshold", "0.4", "--by", "shop").out
+    for name, of_class in (("recall", Y), ("false-positive rate", ~Y)):
+        rates = {
+            shop: (S >= 0.4)[of_class & (TABLE["shop"] == shop).to_numpy()].mean()
+            for shop in ("north", "south")
+        }
+        lowest, highest = sorted(rates, key=rates.get)
+        pattern = rf"gap in {name} is (\S+) \(95% CI 0\.0+ to \S+ between {highest} \S+ and "
+        gap = float(re.search(pattern + rf"{lowest} \(lowest\); it is not", summary)[1])
+        assert gap == pytest.approx(rates[highest] - rates[lowest], abs=0.005)
+    row = next(line for line in summary.splitlines() if line.split()[:1] == ["north"])
+    assert float(row.split()[-3]) == pytest.approx(rates["north"], abs=0.005)
+
+
 def test_the_summary_names_the_better_model_and_keeps_names_as_text(run_cli, scores):
     summary = run_cli("evaluate", scores, *COLUMNS, "--score", "[b]noisy", "--by", "shop").out
     assert "ROC AUC: s is better (s minus [b]noisy: 0." in summary

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _OVERALL = ("prevalence", "roc_auc", "average_precision")
 _COMPARED = ("flagged_share", "recall", "fpr", "precision")
-_AT_THE_THRESHOLD = ("precision", "recall", "fpr", "f1", "flagged_share")
+_AT_THE_THRESHOLD = ("precision", "recall", "fpr", "specificity", "f1", "flagged_share")
 _MOST_COLUMNS = 8
 
 

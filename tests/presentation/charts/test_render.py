@@ -33,8 +33,20 @@ def test_the_roc_curve_on_axes_is_scikit_learns_with_its_area_in_the_legend(ax, 
     fpr, tpr, _ = metrics.roc_curve(y, score, drop_intermediate=False)
     assert curve.get_xydata() == pytest.approx(np.column_stack([fpr, tpr]))
     assert ring.get_xydata()[0] == pytest.approx([(score[c] >= 0.4).mean() for c in (~y, y)])
-    assert legend(ax) == [f"AUC = {metrics.roc_auc_score(y, score):.3f}", "Chance"]
+    area, found = metrics.roc_auc_score(y, score), ev.interval("roc_auc")
+    assert legend(ax) == [f"AUC = {area:.3f} [{found.low:.3f}, {found.high:.3f}]", "Chance"]
     assert "false-positive rate" in ax.get_xlabel()
+
+
+def test_each_model_and_each_choice_has_the_interval_of_its_area_in_the_legend(ax, folds):
+    first, second, _ = folds[1]
+    seuil.plot({"a": first, "b": second}, ax=ax)
+    first.choose().plot(ax=ax)
+    a, b = (
+        f"AP = {found.estimate:.3f} [{found.low:.3f}, {found.high:.3f}]"
+        for found in (ev.interval("average_precision") for ev in (first, second))
+    )
+    assert {f"a ({a})", f"b ({b})", a} <= set(legend(ax))
 
 
 def test_the_pr_curve_on_axes_is_in_steps_and_a_second_one_has_its_own_colour(ax, folds):
@@ -107,7 +119,7 @@ def test_added_charts_get_a_colour_each_and_lose_the_title_of_the_first(folds, t
     rule = alt.Chart(alt.Data(values=[{"at": 0.5}])).mark_rule(color="red").encode(x="at:Q")
     (a + b + c + rule).save(tmp_path / "sum.svg")
     picture = (tmp_path / "sum.svg").read_text("utf-8")
-    assert all(picture.count(f">AUC = {ev.roc_auc:.3f}<") == 1 for ev in folds[1])
+    assert all(picture.count(f">AUC = {ev.roc_auc:.3f} [") == 1 for ev in folds[1])
     assert all(f'stroke="{colour}"' in picture for colour in ("#009e73", "#b8569b", "red"))
     assert "Finding" not in picture
     assert a.to_dict(validate=False) == before

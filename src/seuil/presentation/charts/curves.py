@@ -13,6 +13,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.thresholds import flag
 from seuil.core.types import Floats
 from seuil.diagnosis.calibration import BAND_LEVEL, Calibration
+from seuil.inference.intervals import Interval
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, records, thin
 from seuil.presentation.text.words import Words, abbreviations
@@ -259,8 +260,12 @@ def curves_chart(
     title: str | None = None,
     *,
     mean: bool = False,
+    intervals: Sequence[Interval] = (),
 ) -> Spec:
-    """Named curves of one kind, each with a ring at its threshold; and with their `mean`."""
+    """Named curves of one kind, each with a ring at its threshold; and with their `mean`.
+
+    `intervals` are those of the curves' areas, for the legend.
+    """
     names, results, thresholds = zip(*curves, strict=True)
     kind = next(kind for kind in KINDS.values() if isinstance(results[0], kind.result))
     if reason := next(filter(None, map(kind.why_undefined, results)), None):
@@ -268,9 +273,10 @@ def curves_chart(
 
     points = [kind.points(curve) for curve in results]
     areas = [kind.area(curve, *own) for curve, own in zip(results, points, strict=True)]
+    figures: Sequence[float | Interval] = intervals or areas
     labels = [
-        _label(name, area, kind, words)
-        for name, area in zip(abbreviations(names, _LONGEST_NAME), areas, strict=True)
+        _label(name, figure, kind, words)
+        for name, figure in zip(abbreviations(names, _LONGEST_NAME), figures, strict=True)
     ]
     lines, rings = [], []
     for label, curve, (x, y), threshold in zip(labels, results, points, thresholds, strict=True):
@@ -294,18 +300,25 @@ def curves_chart(
         layers.append(theme.line(records(x=x, y=y, series=labels[0]), bold, color=unlisted))
     ring = {"type": "point", "size": 200, "strokeWidth": 2, "fill": "white", "opacity": 1}
     about = [words(f"charts.{kind.name}-about"), words("charts.ring") if rings else ""]
+    about += (
+        [words("charts.brackets", confidence=intervals[0].confidence_level)] if intervals else []
+    )
     return theme.chart(
         title or kind.title(results[0], thresholds[0], words),
-        " ".join(about),
+        " ".join(filter(None, about)),
         [*layers, theme.layer(ring, rings, color=unlisted)],
         **kind.axes(results, words),  # type: ignore[arg-type]
     )
 
 
-def _label(name: str, area: float, kind: Kind, words: Words) -> str:
-    if math.isnan(area):
+def _label(name: str, area: float | Interval, kind: Kind, words: Words) -> str:
+    if isinstance(area, Interval):
+        shown = words.interval(area)
+    elif math.isnan(area):
         return name or words("charts.score")
-    figure = words(f"charts.{kind.name}-area", area=area)
+    else:
+        shown = words.number(area) if kind.name == "reliability" else words.decimal(area)
+    figure = words(f"charts.{kind.name}-area", area=shown)
     return f"{name} ({figure})" if name else figure
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from seuil.core.errors import InputError, check_name
@@ -13,6 +14,7 @@ from seuil.decision.choice import Choice
 from seuil.decision.forecast import LazyDetails
 from seuil.evaluation.comparison import MAX_MODELS, Comparison
 from seuil.evaluation.evaluation import Evaluation
+from seuil.inference.intervals import Interval, interval
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.curves import KINDS, curves_chart
 from seuil.presentation.charts.points import thresholds_chart
@@ -55,7 +57,8 @@ def plot(
     Returns
     -------
     altair.TopLevelMixin
-        The chart, unless `ax` is given. Its legend has each curve's area.
+        The chart, unless `ax` is given. Its legend has each curve's area, with a 95% confidence
+        interval for average precision and ROC AUC.
 
     References
     ----------
@@ -88,7 +91,8 @@ def evaluation_chart(
     evaluation: Evaluation, words: Words, kind: str = "pr", threshold: float | None = None
 ) -> Spec:
     threshold = None if threshold is None else one_threshold(threshold)
-    return _ranking_chart(_ranking(evaluation, kind, threshold), words, kind, threshold)
+    ranking = _ranking(evaluation, kind, threshold)
+    return _ranking_chart(ranking, evaluation.interval, words, kind, threshold)
 
 
 def _ranking(evaluation: Evaluation, kind: str, threshold: float | None) -> Ranking:
@@ -99,12 +103,24 @@ def _ranking(evaluation: Evaluation, kind: str, threshold: float | None) -> Rank
     return source.ranking if threshold is None else source.ranking_at(threshold)
 
 
-def _ranking_chart(ranking: Ranking, words: Words, kind: str, threshold: float | None) -> Spec:
+def _area_intervals(kind: str, models: Iterable[Callable[[str], Interval]]) -> list[Interval]:
+    """The interval of the area under each model's curve, if that area is a metric."""
+    return [interval_of(_AREAS[kind]) for interval_of in models] if kind in ("pr", "roc") else []
+
+
+def _ranking_chart(
+    ranking: Ranking,
+    interval_of: Callable[[str], Interval],
+    words: Words,
+    kind: str,
+    threshold: float | None,
+) -> Spec:
     check_name(kind, (*KINDS, "thresholds"), "chart")
     words = words.weighted_by(ranking.weight_name)
     if kind == "thresholds":
         return thresholds_chart(ranking.every_point(), words, threshold, ranking.threshold_under)
-    spec = curves_chart([("", KINDS[kind].of(ranking), threshold)], words)
+    intervals = _area_intervals(kind, [interval_of])
+    spec = curves_chart([("", KINDS[kind].of(ranking), threshold)], words, intervals=intervals)
     if words.weight and threshold is not None and kind in _AREAS:
         return theme.retitled(
             spec, more=sentences.rows_flagged_in_words(ranking.rows_at(threshold), words)
@@ -119,7 +135,8 @@ def choice_chart(choice: Choice, words: Words, kind: str = "pr") -> Spec:
         if expected is None:
             return theme.blank(sentences.sentence(choice, words))
         return draw(expected, words)
-    spec = _ranking_chart(details.search.ranking, words, kind, choice.threshold)
+    ranking = details.search.ranking
+    spec = _ranking_chart(ranking, partial(interval, ranking), words, kind, choice.threshold)
     if expected is None or "usermeta" in spec:
         return spec
     outcome = sentences.outcome_in_words(expected.point, words, words.weight)
@@ -152,7 +169,8 @@ def models_chart(
         for name, model in models.items()
     ]
     title = _title(models, kind, words) if len(models) > 1 else None
-    return curves_chart(curves, words, title, mean=mean)
+    intervals = _area_intervals(kind, [model.interval for model in models.values()])
+    return curves_chart(curves, words, title, mean=mean, intervals=intervals)
 
 
 def _title(models: Mapping[str, Evaluation], kind: str, words: Words) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from seuil.core.confusion import OperatingPoint
-from seuil.evaluation.segments import Segment
+from seuil.evaluation.segments import Gaps, Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
 from seuil.presentation.text.words import Words, decimals
@@ -181,10 +181,33 @@ def worst_segments(segments: Sequence[Segment], metric: str, count: int) -> list
     return sorted(segments, key=rank)[:count]
 
 
+def largest_gap_in_words(gaps: Gaps, words: Words) -> str:
+    """The largest gap in recall and that in the false-positive rate: those of equalised odds."""
+    parts = []
+    for gap in (gaps["recall"], gaps["fpr"]):
+        if math.isnan(gap.difference):
+            continue
+        ends = gap.difference, gap.difference_low, gap.difference_high
+        size, low, high = (words.decimal(end, decimals(gap.difference, 2)) for end in ends)
+        verdict = "significant" if gap.difference_low > 0 else "not-significant"
+        parts.append(
+            words(
+                f"segments.{verdict if gap.difference else 'equal'}",
+                metric=words(f"segments.{gap.metric}"),
+                gap=words(
+                    "segments.gap", size=size, low=low, high=high, level=gaps.confidence_level
+                ),
+                highest=segment_name(gap.highest, words),
+                lowest=segment_name(gap.lowest, words),
+            )
+        )
+    return " ".join(parts)
+
+
 def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Words) -> Cells:
     """The figures of the `most` segments of lowest recall, in their order. `name` heads them."""
     shown = set(map(id, worst_segments(segments, "recall", most)))
-    figures = ("average_precision", "precision", "recall")
+    figures = ("average_precision", "precision", "recall", "fpr")
     return [name, *titles(words, "row-count", "positives", "flagged", *figures)], [
         [
             segment_name(segment.name, words),

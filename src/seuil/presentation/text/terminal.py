@@ -97,3 +97,5 @@ def _print_segments(model: ModelAssessment, printer: Printer, words: Words) -> N
     if len(segments) > _SEGMENTS_SHOWN:
         worst = words("summary.worst-segments", shown=_SEGMENTS_SHOWN, count=len(segments))
         printer.note(f"{worst} {words('summary.all-in-json')}")
+    if gaps := summary.largest_gap_in_words(model.segments.gaps(), words):
+        printer.say(gaps)
