@@ -37,14 +37,36 @@ autosummary_context = {
 }
 
 
+def cell_as_markdown(cell):
+    source = "".join(cell["source"])
+    if cell["cell_type"] == "markdown":
+        return source
+    parts = [f"```python\n{source}\n```"]
+    for output in cell["outputs"]:
+        if "text" in output:
+            parts.append(f"```output\n{''.join(output['text'])}```")
+        else:
+            picture = f"data:image/png;base64,{output['data']['image/png']}"
+            parts.append(f"![The figure that the cell above draws]({picture})")
+    return "\n\n".join(parts)
+
+
 def read_notebook(app, docname, source):
-    """Show a notebook's cells as Markdown. The tests run it, so the site needs no Jupyter."""
-    if app.env.doc2path(docname).suffix == ".ipynb":
-        forms = {"markdown": "{}", "code": "```python\n{}\n```"}
-        cells = json.loads(source[0])["cells"]
-        source[0] = "\n\n".join(forms[c["cell_type"]].format("".join(c["source"])) for c in cells)
+    """Show a notebook with its stored outputs. The tests run it, so the site needs no Jupyter."""
+    path = app.env.doc2path(docname)
+    if path.suffix == ".ipynb":
+        introduction, *cells = map(cell_as_markdown, json.loads(source[0])["cells"])
+        link = f"{{download}}`Download this notebook <{path.name}>`"
+        source[0] = "\n\n".join([introduction, link, *cells])
+
+
+def mark_french_pages(app, pagename, template, context, doctree):
+    """Browsers, screen readers and search engines read the language from `<html lang>`."""
+    if pagename.endswith("-fr"):
+        context["language"] = "fr"
 
 
 def setup(app):
     app.add_lexer("output", TextLexer)
     app.connect("source-read", read_notebook)
+    app.connect("html-page-context", mark_french_pages)

@@ -1,13 +1,15 @@
 """Run the examples of the manual, and write their outputs and pictures into it.
 
-    python -m tests.manual docs/thresholds.md    # with no argument, every page
+    python -m tests.manual docs/thresholds.md    # with no argument, every page and the notebook
 
 The `python` and `sh` blocks of a page run in order, in an empty folder. An `output` block right
 under one of them holds what it prints, and `output head=12` holds the first 12 lines.
 """
 
+import base64
 import contextlib
 import io
+import json
 import math
 import os
 import re
@@ -20,8 +22,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from PIL import Image
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOK = ROOT / "docs" / "xgboost.ipynb"
 
 EXAMPLE = re.compile(
     r"^(?P<block>```(?P<language>python|sh)\n(?P<code>.*?)^```$)"
@@ -112,6 +117,17 @@ def _same_number(shown, printed):
     return math.isclose(*values, rel_tol=1e-6, abs_tol=1.01 * min(units))
 
 
+def _copy_picture(source, target):
+    """A PNG file is stored with 256 colours, which is enough for a chart and much smaller."""
+    if source.suffix == ".png":
+        with Image.open(source) as picture:
+            picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
+                target, optimize=True
+            )
+    else:
+        shutil.copyfile(source, target)
+
+
 def update(page):
     """Rewrite the output blocks of a page, and the pictures that its examples save."""
 
@@ -129,11 +145,40 @@ def update(page):
         text = EXAMPLE.sub(with_output, text)
         for picture in map(Path, links(text)):
             if picture.suffix in {".png", ".svg"} and Path(picture.name).exists():
-                shutil.copyfile(picture.name, page.parent / picture)
+                _copy_picture(Path(picture.name), page.parent / picture)
     page.write_text(text, "utf-8")
 
 
+def run_notebook(notebook, folder):
+    """Run a notebook's cells, and give the outputs of each code cell in Jupyter's format."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    with session(folder) as run:
+        for cell in notebook["cells"]:
+            if cell["cell_type"] != "code":
+                continue
+            printed = run(Example("python", "".join(cell["source"])))
+            text = {"output_type": "stream", "name": "stdout", "text": printed.splitlines(True)}
+            outputs = [text] if printed else []
+            for number in plt.get_fignums():
+                plt.figure(number).savefig(picture := io.BytesIO(), format="png")
+                data = {"image/png": base64.b64encode(picture.getvalue()).decode()}
+                outputs.append({"output_type": "display_data", "data": data, "metadata": {}})
+            plt.close("all")
+            yield cell, outputs
+
+
+def update_notebook(path):
+    """Store what each cell prints and draws. A cell shows a value with `print`."""
+    notebook = json.loads(path.read_text("utf-8"))
+    with tempfile.TemporaryDirectory() as folder:
+        for count, (cell, outputs) in enumerate(run_notebook(notebook, folder), start=1):
+            cell.update(execution_count=count, outputs=outputs)
+    path.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", "utf-8")
+
+
 if __name__ == "__main__":
-    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
-        print(page.name, flush=True)
-        update(page)
+    for path in [Path(name).resolve() for name in sys.argv[1:]] or [*PAGES, NOTEBOOK]:
+        print(path.name, flush=True)
+        (update_notebook if path.suffix == ".ipynb" else update)(path)

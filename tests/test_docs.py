@@ -50,6 +50,11 @@ def test_the_guide_runs_in_both_languages_and_draws_its_pictures(check):
         assert Path(picture.name).exists()
 
 
+def test_the_french_guide_shows_every_picture_of_the_english_one():
+    english, french = ([link for link in links(TEXTS[p]) if link.endswith(".png")] for p in GUIDES)
+    assert french == [link.replace("guide-", "guide-fr-") for link in english]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_output_block_is_right_under_an_example(page):
     outputs = [example for example in examples(TEXTS[page]) if example.output is not None]
