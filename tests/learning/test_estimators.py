@@ -311,6 +311,8 @@ def test_a_fitted_classifier_passes_through_skops(shop, estimator):
     packed = skops.io.dumps(model)
     twin = skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed))
     assert np.array_equal(twin.predict(X), model.predict(X))
+    types = [skops.io.get_untrusted_types(data=data) for data in (packed, skops.io.dumps(model))]
+    assert types[0] == types[1], "predicting must not add caches to what is stored"
     assert twin.choice_ == model.choice_
     assert twin.held_out_.roc_auc == model.held_out_.roc_auc
 

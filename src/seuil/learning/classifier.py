@@ -26,15 +26,13 @@ from seuil.inference.resampling import generator
 from seuil.learning import estimators
 from seuil.learning.balancing.methods import Balancing, check_balance
 from seuil.learning.balancing_comparison import BalancingComparison, compare_on
-from seuil.learning.ensemble.blend import Blend
-from seuil.learning.examples import Examples, indexable, is_records
+from seuil.learning.examples import Examples, is_records
 from seuil.learning.expected_fbeta import expected_fbeta_choice
-from seuil.learning.layout import Layout
 from seuil.learning.leakage import target_leaks
 from seuil.learning.learner import Fitted, Model, Progress, evaluation_of, silent
 from seuil.learning.model_file import Stored, read_model, write_model
 from seuil.learning.splits import floor_split, fold_count, folds, hold_out, is_count, splits_of
-from seuil.learning.wrapped import Wrapped, check_training, learner_of, score_fitted
+from seuil.learning.wrapped import check_training, learner_of, score_fitted
 from seuil.tables.columns import column_names
 
 #: Rows that are enough for a comparison of balancing methods that only informs a page.
@@ -160,7 +158,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Warns
         -----
         SeuilWarning
-            If the goal is not met, a column gives the label away, or prefit scores are too good.
+            If the goal is not met, a column leaks the target, or prefit scores are too good.
 
         Examples
         --------
@@ -185,7 +183,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"n_jobs is a number of threads, or -1 for all, not {self.n_jobs!r}.")
         with limit_threads(self.n_jobs), estimators.native_threads(None, self.n_jobs):
             self._fit_examples(examples, silent, params, cv)
-        for message in self._doubts(examples):
+        for message in self._fit_warnings(examples):
             warnings.warn(message, SeuilWarning, stacklevel=2)
         return self
 
@@ -215,17 +213,18 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "held_out": figures_of(evaluation),
         }
         seed = int(rng.integers(2**31))
-        if isinstance(model, Blend) and goal._plain_beta is not None:
+        if model.is_calibrated and goal._plain_beta is not None:
             choice = expected_fbeta_choice(evaluation, goal, seed)  # type: ignore[arg-type]
         else:
             choice = evaluation.choose(examples.goal(goal, validation), rng=seed)
             if goal._is_budget:  # as it was asked for, and not these rows' part of it
                 choice = replace(choice, goal=goal)
-        self._keep(Stored(model, examples.classes, choice.threshold, choice, balance, measured, {}))
+        self._set_fitted(
+            Stored(model, examples.classes, choice.threshold, choice, balance, measured, {})
+        )
         self.held_out_ = evaluation
-        self._layout = Layout.of(examples.X) if isinstance(model, Wrapped) else None
         if len(examples.X.shape) == 2:
-            self._name_features(column_names(examples.X), examples.X.shape[1])
+            self._set_feature_names(column_names(examples.X), examples.X.shape[1])
         return self
 
     def _train(
@@ -242,12 +241,12 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         splits = [floor_split(examples, cv, rng)] if goal.promises else splits_of(examples, cv, rng)
         one_split = goal.promises or (len(splits) == 1 and not is_count(cv))
         # With a stream of its own, a comparison that changes nothing leaves the model as it was.
-        aside = np.random.default_rng(rng.integers(2**31))
+        comparison_rng = np.random.default_rng(rng.integers(2**31))
         if balancing is None:
             seen = examples.take(splits[0].train) if one_split else examples
-            inner = folds(seen, fold_count(cv), aside) if one_split else splits
+            inner = folds(seen, fold_count(cv), comparison_rng) if one_split else splits
             self.balancing_ = compare_on(
-                seen, inner, learner, goal, self.ratio, aside, progress=progress
+                seen, inner, learner, goal, self.ratio, comparison_rng, progress=progress
             )
             balancing = Balancing.of(self.balancing_.best, self.ratio)
         name = "weights" if examples.class_weighted and not balancing.steps else balancing.name
@@ -255,14 +254,14 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return name, learner.fit_hold_out(examples, splits[0], balancing, rng)
         return name, learner.cross_fit(examples, splits, balancing, rng)
 
-    def _doubts(self, examples: Examples) -> list[str]:
-        """What `fit` warns of."""
-        doubts = [
+    def _fit_warnings(self, examples: Examples) -> list[str]:
+        """The messages of the warnings that `fit` gives."""
+        messages = [
             f"{leak} If it is known only after the outcome, drop it and fit again."
             for leak in target_leaks(examples.X, examples.positive)
         ]
         if estimators.is_prefit(self.estimator, self.cv) and self.held_out_.roc_auc > 0.99:
-            doubts += [
+            messages += [
                 f"The scores look too good to be true: ROC AUC is {self.held_out_.roc_auc:.3f}. If "
                 "the estimator was trained on these rows, its threshold will not hold on new ones. "
                 "Give fit rows that it has not seen."
@@ -270,8 +269,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 if finding.code == "too-good"
             ]
         if not self.choice_:
-            doubts.append(f"The goal is not met, so predict will raise. {self.choice_.message}")
-        return doubts
+            messages.append(f"The goal is not met, so predict will raise. {self.choice_.message}")
+        return messages
 
     def _compare_balancing(
         self, examples: Examples, progress: Progress = silent
@@ -290,20 +289,18 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learner, goal = learner_of(self.estimator, self.cv, {}), as_goal(self.goal)
         return compare_on(examples, splits, learner, goal, self.ratio, rng, progress=progress)
 
-    def _keep(self, stored: Stored) -> None:
+    def _set_fitted(self, stored: Stored) -> None:
         self._model: Model = stored.model
         self._classes: Array = stored.classes
         self.classes_: Array = np.array(sorted(stored.classes, key=_sortable), stored.classes.dtype)
-        self.estimator_: Any = (
-            stored.model.estimator if isinstance(stored.model, Wrapped) else stored.model
-        )
+        self.estimator_: Any = stored.model.estimator
         self.choice_ = stored.choice
         self.threshold_ = stored.threshold
         self.balance_ = stored.balance
         self.measured_ = stored.measured
         self.notes_ = stored.notes
 
-    def _name_features(self, names: list[str] | None, count: int) -> None:
+    def _set_feature_names(self, names: list[str] | None, count: int) -> None:
         self.n_features_in_ = count
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -345,12 +342,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "an array, or fit it on a DataFrame."
             )
         with limit_threads(self.n_jobs):
-            if isinstance(self._model, Wrapped):
-                X = self._layout.arranged(X) if self._layout else indexable(X, dicts=True)
-                with estimators.native_threads(self.estimator_, self.n_jobs):
-                    return self._model.scores(X)
-            assert isinstance(self._model, Blend)
-            scores, mismatches = self._model.checked_scores(X if is_records(X) else indexable(X))
+            scores, mismatches = self._model.checked_scores(X, self.n_jobs)
         for mismatch in mismatches:
             message = f"{mismatch.message} Check that it is written as it was in training."
             warnings.warn(message, SeuilWarning, stacklevel=2)
@@ -463,11 +455,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> seuil.ThresholdClassifier(cv=2).fit(X, y).save("churn.seuil")
         """
         check_is_fitted(self)
-        if not isinstance(self._model, Blend):
-            raise InputError(
-                f"Only the default model can be saved here. For {type(self.estimator_).__name__}, "
-                "use skops.io.dump, or joblib.dump, whose files run code when they are opened."
-            )
+        self._model.check_storable()
         parameters = {}
         for name, value in self.get_params(deep=False).items():
             with suppress(TypeError):  # a goal object is in the choice; code is never stored
@@ -559,7 +547,6 @@ def load(path: PathName) -> ThresholdClassifier:
     array([1])
     """
     stored = read_model(path)
-    assert isinstance(stored.model, Blend)
     # What a file of any version tells, then the parameters that it stores.
     pos_label = stored.classes.tolist()[1]
     classifier = ThresholdClassifier(None, stored.choice.goal, stored.balance, pos_label=pos_label)
@@ -570,8 +557,10 @@ def load(path: PathName) -> ThresholdClassifier:
         raise InputError(
             f"The model file {path} is damaged in its parameters: {error}. Copy it again."
         ) from error
-    classifier._keep(stored)
+    classifier._set_fitted(stored)
     classifier.balancing_ = None
-    encoding = stored.model.encoding
-    classifier._name_features(list(encoding.names) if encoding.named else None, len(encoding.names))
+    encoding = classifier.estimator_.encoding
+    classifier._set_feature_names(
+        list(encoding.names) if encoding.named else None, len(encoding.names)
+    )
     return classifier

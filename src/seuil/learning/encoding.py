@@ -21,6 +21,7 @@ from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
 from seuil.learning.column_summary import ColumnSummary
 from seuil.learning.forks import refuse_after_fork
+from seuil.learning.pickling import PickledWithoutCaches
 from seuil.tables.cells import SPACES
 from seuil.tables.columns import as_table, as_text, column_names, is_plain
 from seuil.tables.header import find_column, key
@@ -45,7 +46,7 @@ _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
 
 
 @dataclass(frozen=True)
-class Categories:
+class Categories(PickledWithoutCaches):
     """Texts known by their salted digests. A text's code is its position, commonest first."""
 
     salt: str
@@ -203,7 +204,7 @@ def _rounding_error(ordered: Floats, dtype: pl.DataType) -> float:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoding(PickledWithoutCaches):
     """The columns that a model reads, among all those that it was given."""
 
     columns: tuple[Column, ...]

@@ -3,9 +3,8 @@
 The rules read signatures, parameters and tags. None names a library.
 """
 
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import import_module
@@ -28,12 +27,10 @@ from threadpoolctl import ThreadpoolController
 
 from seuil.core.errors import InputError
 from seuil.core.threads import workers
-from seuil.core.types import Array, Floats
 from seuil.evaluation.scoring import Scorer
 from seuil.learning.forks import forked
 
 OWN_METADATA = ("sample_weight", "groups", "time")
-_EARLY_STOPPING = re.compile("early_?stop|n_iter_no_change|^od_(type|wait)|use_best_model", re.I)
 #: The scorers of scikit-learn that take 1 for the positive class.
 _SCORES_OF_ONE = ("f1", "precision", "recall", "average_precision", "jaccard")
 #: The only modules whose splitters and samplers a model file may name.
@@ -43,7 +40,6 @@ _STORABLE = (
     "imblearn.under_sampling",
     "imblearn.combine",
 )
-_VALIDATION_WEIGHTS = ("eval_sample_weight", "sample_weight_eval_set")
 
 
 def unfitted_copy(original: Any) -> Any:
@@ -60,7 +56,7 @@ def unfitted_copy(original: Any) -> Any:
 def seeded_copy(original: Any, rng: np.random.Generator) -> Any:
     """An unfitted copy, with a seed wherever `random_state` is unset, in its parts too."""
     copy, seed = unfitted_copy(original), int(rng.integers(2**31))
-    settings = _settings(copy)
+    settings = parameters_of(copy)
     unset = [name for name in settings if name.endswith("random_state") and settings[name] is None]
     return copy.set_params(**dict.fromkeys(unset, seed)) if unset else copy
 
@@ -99,14 +95,15 @@ def parameter_from_json(value: Any) -> Any:
     return kind(**{name: parameter_from_json(item) for name, item in value["settings"].items()})
 
 
-def _settings(estimator: Any) -> dict[str, Any]:
+def parameters_of(estimator: Any) -> dict[str, Any]:
+    """The result of `get_params`, or nothing for an object that lacks it."""
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
-def _parts(estimator: Any) -> Iterator[Any]:
+def nested_estimators(estimator: Any) -> Iterator[Any]:
     """The estimator, and every one inside it."""
     yield estimator
-    yield from (part for part in _settings(estimator).values() if hasattr(part, "fit"))
+    yield from (part for part in parameters_of(estimator).values() if hasattr(part, "fit"))
 
 
 def tags_of(estimator: Any) -> Any:
@@ -121,7 +118,9 @@ def tags_of(estimator: Any) -> Any:
 
 def reads_dicts(estimator: Any) -> bool:
     """Whether a part of the estimator, such as `DictVectorizer`, takes each row as a dict."""
-    return any((tags := tags_of(part)) and tags.input_tags.dict for part in _parts(estimator))
+    return any(
+        (tags := tags_of(part)) and tags.input_tags.dict for part in nested_estimators(estimator)
+    )
 
 
 def scores_class_one(estimator: Any) -> bool:
@@ -129,10 +128,10 @@ def scores_class_one(estimator: Any) -> bool:
 
     With other labels it would not fail: every score would be NaN, or that of the wrong class.
     """
-    scorings = [getattr(part, "scoring", None) for part in _parts(estimator)]
+    scorings = [getattr(part, "scoring", None) for part in nested_estimators(estimator)]
     named = any(
         name.endswith("class_weight") and isinstance(value, dict)
-        for name, value in _settings(estimator).items()
+        for name, value in parameters_of(estimator).items()
     )
     return not named and any(
         scoring.pos_label is None if isinstance(scoring, Scorer) else scoring in _SCORES_OF_ONE
@@ -196,19 +195,20 @@ def router(estimator: Any, cv: Any, own: Any = None) -> MetadataRouter:
     )
 
 
-def _is_search(estimator: Any) -> bool:
+def is_search(estimator: Any) -> bool:
+    """Whether this is a hyperparameter search, such as `GridSearchCV`."""
     return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
 
 
-def _chain(estimator: Any) -> list[tuple[str, Any]]:
-    """From the estimator to the end of its pipelines and searches, with each one's prefix."""
+def steps_to_last(estimator: Any) -> list[tuple[str, Any]]:
+    """Follow pipelines and searches to the last step, giving each one's prefix in `fit`."""
     chain = [("", estimator)]
     while True:
         prefix, last = chain[-1]
         if hasattr(last, "steps"):
             name, step = last.steps[-1]
             chain.append(("" if routing_enabled() else f"{prefix}{name}__", step))
-        elif _is_search(last):
+        elif is_search(last):
             chain.append((prefix, last.estimator))
         else:
             return chain
@@ -216,7 +216,7 @@ def _chain(estimator: Any) -> list[tuple[str, Any]]:
 
 def weight_argument(estimator: Any) -> str:
     """The name under which `fit` takes weights: a pipeline hands them to its last step."""
-    prefix, final = _chain(estimator)[-1]
+    prefix, final = steps_to_last(estimator)[-1]
     voters = [voter for _, voter in getattr(final, "estimators", ()) if voter != "drop"]
     if not all(has_fit_parameter(part, "sample_weight") for part in voters or [final]):
         raise InputError(
@@ -243,89 +243,16 @@ def group_arguments(estimator: Any) -> list[str]:
 
 def request(copy: Any, names: Any) -> None:
     """Under metadata routing, have a copy's last step accept the arguments that seuil adds."""
-    final = _chain(copy)[-1][1]
+    final = steps_to_last(copy)[-1][1]
     if routing_enabled() and final is not copy and hasattr(final, "set_fit_request"):
         final.set_fit_request(**dict.fromkeys(names, True))
-
-
-def _stops_early(booster: Any, params: Mapping[str, Any]) -> bool:
-    """Whether a parameter or a callback asks for early stopping, and no rows are given for it."""
-    settings = _settings(booster) | {name.rpartition("__")[2]: v for name, v in params.items()}
-    if not has_fit_parameter(booster, "eval_set") or settings.keys() & {"eval_set", "eval_X"}:
-        return False
-    names = [name for name, value in settings.items() if np.isscalar(value) and value]
-    names += [type(callback).__name__ for callback in settings.get("callbacks") or ()]
-    return any(map(_EARLY_STOPPING.search, names))
-
-
-def needs_validation_rows(estimator: Any, params: Mapping[str, Any]) -> bool:
-    """Whether the estimator stops early, on rows that can be handed to it."""
-    chain = [part for _, part in _chain(estimator)]
-    searched = next((at for at, part in enumerate(chain) if _is_search(part)), len(chain))
-    # Each candidate of a search over a pipeline would need these rows transformed its own way.
-    reachable = not any(hasattr(part, "steps") for part in chain[searched:])
-    return reachable and _stops_early(chain[-1], params)
-
-
-def validation_arguments(
-    copy: Any,
-    train: tuple[Any, Array],
-    validation: tuple[Any, Array, Floats | None],
-    params: Mapping[str, Any],
-) -> dict[str, Any]:
-    """The arguments of `fit` that hand validation rows to the last step, in the form it sees."""
-    (X, y, weights), chain = validation, _chain(copy)
-    prefix, booster = chain[-1]
-    if pipelines := [at for at, (_, part) in enumerate(chain) if hasattr(part, "steps")]:
-        head = unfitted_copy(copy)
-        steps = _chain(head)[pipelines[-1]][1].steps
-        steps[-1] = (steps[-1][0], "passthrough")
-        if routing_enabled():
-            names = get_routing_for_object(head).consumes("fit", params)
-        else:
-            names = [name for name in params if not name.startswith(prefix)]
-        X = head.fit(*train, **{name: params[name] for name in names}).transform(X)
-    known = signature(booster.fit).parameters
-    arguments: dict[str, Any] = (
-        {"eval_X": (X,), "eval_y": (y,)} if "eval_X" in known else {"eval_set": [(X, y)]}
-    )
-    if weights is not None:
-        arguments |= {name: [weights] for name in _VALIDATION_WEIGHTS if name in known}
-    if "verbose" in known and known["verbose"].default is True:  # a line for each round
-        arguments["verbose"] = False
-    request(copy, arguments)
-    return {prefix + name: value for name, value in arguments.items()}
-
-
-def explain_failure(estimator: Any, params: Mapping[str, Any], error: Exception) -> None:
-    """Raise an `InputError` if `fit` failed for a known reason, which has a cure."""
-    outer = type(estimator).__name__
-    cure = "Wrap the booster, or its Pipeline, directly, and put any search outside."
-    if isinstance(error, RuntimeError) and "clone" in str(error):
-        raise InputError(f"{outer} cannot copy an estimator inside it. {cure}") from error
-    if "groups" in params and re.search("'groups'|enable_metadata_routing=True", str(error)):
-        raise InputError(
-            f"{outer} passes groups to its splitter only by metadata routing. Call "
-            "sklearn.set_config(enable_metadata_routing=True) first."
-        ) from error
-    if isinstance(error, TypeError) and re.search("eval_set.*not routed", str(error)):
-        raise InputError(
-            f"Under metadata routing, {outer} cannot pass validation rows to a booster that has "
-            "no set_fit_request. Turn routing off, or wrap the booster directly."
-        ) from error
-    if not needs_validation_rows(estimator, params) and any(
-        _stops_early(part, params) for part in _parts(estimator)
-    ):
-        raise InputError(
-            f"Early stopping needs validation rows, which {outer} cannot pass on. {cure}"
-        ) from error
 
 
 def native_threads(estimator: Any, n_jobs: int | None) -> AbstractContextManager[Any]:
     """Limit BLAS and OpenMP to the `n_jobs` in force; in a forked process, OpenMP to one thread."""
     if not forked():
         return nullcontext() if n_jobs is None else _thread_pools().limit(limits=workers())
-    for part in _parts(getattr(estimator, "best_estimator_", estimator)):
+    for part in nested_estimators(getattr(estimator, "best_estimator_", estimator)):
         # Outside scikit-learn, `n_jobs` counts OpenMP's threads and overrides any limit.
         if getattr(part, "n_jobs", 1) != 1 and not type(part).__module__.startswith("sklearn."):
             part.set_params(n_jobs=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,24 +10,38 @@ from seuil.core.types import Floats, Ints
 from seuil.decision.base import Goal
 from seuil.evaluation.evaluation import Evaluation
 from seuil.learning.balancing.methods import Balancing
+from seuil.learning.column_check import Mismatch
 from seuil.learning.examples import Examples, take_rows
 from seuil.learning.splits import Split, find_duplicates
 
-#: Told the code of the stage in hand, and the share of it that is done.
+#: A callback that takes the code of the current stage, and the share of it that is done.
 Progress = Callable[[str, float], None]
 #: With more than this share of duplicates, the rows that prove a floor are not independent.
 _MANY_DUPLICATES = 0.05
 
 
 def silent(stage: str, done: float) -> None:
-    """The progress of a run that nobody watches."""
+    """Ignore progress."""
 
 
 class Model(Protocol):
-    """A fitted model."""
+    """A fitted model: the default one, or a user's estimator."""
+
+    #: Whether the probabilities are always calibrated, so that they can help to set a threshold.
+    is_calibrated: ClassVar[bool]
+
+    @property
+    def estimator(self) -> Any:
+        """The object that users get as `estimator_`."""
 
     def scores(self, X: Any) -> Floats:
         """The probability of the positive class for each row."""
+
+    def checked_scores(self, X: Any, n_jobs: int | None = None) -> tuple[Floats, list[Mismatch]]:
+        """Score rows in any form, and list the columns that differ much from training."""
+
+    def check_storable(self) -> None:
+        """Raise `InputError` unless a model file can hold this model."""
 
 
 class Fitted(NamedTuple):
@@ -63,7 +77,7 @@ class Learner(Protocol):
     def fit_hold_out(
         self, examples: Examples, split: Split, balancing: Balancing, rng: np.random.Generator
     ) -> Fitted:
-        """Keep the very model that scores the validation rows, which shape none of its ranking."""
+        """Train on one split, and keep that model: it never learns from the validation rows."""
 
     def trials(
         self, examples: Examples, splits: Sequence[Split], seed: int
@@ -72,7 +86,7 @@ class Learner(Protocol):
 
 
 def evaluation_of(examples: Examples, validation: Ints, scores: Floats, goal: Goal) -> Evaluation:
-    """The validation rows' scores against the truth."""
+    """Evaluate the scores of the validation rows."""
     rows = examples.scored(validation, scores)
     if goal.promises and rows.groups is None:
         duplicates = find_duplicates(take_rows(examples.X, validation))

@@ -28,6 +28,10 @@ _LARGEST_BLOCK = 1 / 3
 _COMMON_SHARE, _COMMON_ROWS = 0.1, 100
 
 
+class TooFewRowsError(InputError):
+    """A class has too few rows for the splits that were asked for."""
+
+
 class Split(NamedTuple):
     """Positions of rows. No row is on both sides."""
 
@@ -154,7 +158,7 @@ def _check_enough(sizes: Array, side: str, parts: int, examples: Examples) -> No
     if examples.groups is not None:
         what, rows, where = f"groups with {side}s", int(found), ""
     lower = f", or lower cv to {found}" if found >= 2 else ""
-    raise InputError(
+    raise TooFewRowsError(
         f"Too few {what}: {rows:,} left to split{where}, and each of the {parts} folds needs at "
         f"least one. Gather more{lower}."
     )
@@ -183,7 +187,7 @@ def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> li
         cure = "Gather a longer history, use finer times, or split without a time."
         if examples.groups is not None:
             cure += " No group is on both sides: with few groups, give the time without them."
-        raise InputError(
+        raise TooFewRowsError(
             f"Too few positives or times to train on the past and judge on what follows: "
             f"the rows to split hold {int(positive.sum()):,} positives at {times} "
             f"{'time' if times == 1 else 'times'}, and each side needs both classes. {cure}"

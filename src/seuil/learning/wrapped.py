@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -17,10 +17,12 @@ from seuil.core.rows import check_amounts
 from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.decision.base import Goal
 from seuil.evaluation.scoring import positive_scores
-from seuil.learning import estimators
+from seuil.learning import early_stopping, estimators
+from seuil.learning.balancing.drawn_rows import drawn_rows
 from seuil.learning.balancing.methods import Balancing, with_class_weights
 from seuil.learning.balancing.samplers import Draw
 from seuil.learning.balancing.space import Space
+from seuil.learning.column_check import Mismatch
 from seuil.learning.ensemble.default import DefaultLearner
 from seuil.learning.ensemble.stacking import stack
 from seuil.learning.examples import (
@@ -33,19 +35,17 @@ from seuil.learning.examples import (
     take_rows,
 )
 from seuil.learning.forks import refuse_after_fork
-from seuil.learning.layout import drawn_rows
+from seuil.learning.input_schema import InputSchema
 from seuil.learning.learner import Fitted, Learner, Progress, Trial, silent
 from seuil.learning.splits import Split, fold_count, hold_out
 
-#: Keeps the odds of a forest's 0 and 1 finite, and the order of all others as it was.
+#: Added to probabilities so that the log-odds of 0 and 1 are finite. It keeps their order.
 _MARGIN = 1e-3
-#: The share of a training fold that early stopping watches.
-_STOPPING_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Wrapped:
-    """A fitted estimator, with what turns its scores into true probabilities if they are not."""
+    """A user's fitted estimator, with the calibration of its scores if they need one."""
 
     estimator: Any
     #: The positive class, as the estimator knows it.
@@ -54,10 +54,26 @@ class Wrapped:
     margins: bool = False
     #: The intercept and slope that apply to its log-odds.
     correction: tuple[float, float] | None = None
+    #: `None` if the training table had no column names.
+    input_schema: InputSchema | None = None
+    is_calibrated: ClassVar[bool] = False
 
     def scores(self, X: Any) -> Floats:
         """The probability of the positive class for each row."""
         return self.corrected(self.raw(X))
+
+    def checked_scores(self, X: Any, n_jobs: int | None = None) -> tuple[Floats, list[Mismatch]]:
+        """Score a user's rows. Their distribution is not compared with that of training."""
+        X = self.input_schema.conform(X) if self.input_schema else indexable(X, dicts=True)
+        with estimators.native_threads(self.estimator, n_jobs):
+            return self.scores(X), []
+
+    def check_storable(self) -> None:
+        """Refuse a model file, which could hold this estimator only as a pickle."""
+        raise InputError(
+            f"Only the default model can be saved here. For {type(self.estimator).__name__}, "
+            "use skops.io.dump, or joblib.dump, whose files run code when they are opened."
+        )
 
     def raw(self, X: Any) -> Floats:
         """The estimator's own probabilities, or its margins."""
@@ -76,9 +92,10 @@ class Wrapped:
         return expit(self.correction[0] + self.correction[1] * self._logits(raw))  # type: ignore[no-any-return]
 
     def calibrated(self, examples: Examples, rows: Ints, raw: Floats, *, balanced: bool) -> Fitted:
-        """Platt scaling on validation rows. It keeps their order, so a floor is untouched."""
+        """Platt scaling on validation rows. It keeps the ranking, so a floor still holds."""
         in_range = np.abs(raw - 0.5).max() <= 0.5 + 1e-6
-        model = replace(self, margins=not (in_range and hasattr(self.estimator, "predict_proba")))
+        margins = not (in_range and hasattr(self.estimator, "predict_proba"))
+        model = replace(self, margins=margins, input_schema=InputSchema.of(examples.X))
         if balanced or examples.class_weighted or model.margins:
             logits = model._logits(raw)
             # The penalty draws the slope to 1, which suits log-odds, but not margins of any unit.
@@ -164,8 +181,7 @@ def learner_of(
     if estimator is None:
         return DefaultLearner(fold_count(cv), progress)
     estimators.check_trainable(estimator)
-    stops_early = estimators.needs_validation_rows(estimator, params)
-    return WrappedLearner(estimator, params, stops_early, estimators.scores_class_one(estimator))
+    return WrappedLearner(estimator, params, estimators.scores_class_one(estimator))
 
 
 @dataclass
@@ -175,9 +191,8 @@ class WrappedLearner:
     estimator: Any
     #: The arguments of its `fit`. Those with a value for each row of the table follow their rows.
     params: Mapping[str, Any]
-    stops_early: bool
-    #: Whether the estimator gets 0 and 1, as it does once it has refused the user's labels.
-    recodes: bool
+    #: Whether the estimator is given 0 and 1, because it does not accept the user's labels.
+    encodes_labels: bool
 
     def cross_fit(
         self,
@@ -235,18 +250,21 @@ class WrappedLearner:
         balancing: Balancing,
         rng: np.random.Generator,
     ) -> Wrapped:
-        """The user's labels come first, since settings such as `class_weight` may name them."""
-        seed, labels = int(rng.integers(2**31)), np.arange(2) if self.recodes else examples.classes
+        """Fit a copy on the user's labels, which `class_weight` may name, or else on 0 and 1."""
+        seed = int(rng.integers(2**31))
+        labels = np.arange(2) if self.encodes_labels else examples.classes
         try:
             return self._fit_copy(deepcopy(seeded), examples, rows, labels, balancing, seed)
         except InputError:
             raise
         except Exception as error:
-            if labels.dtype.kind in "iu" and set(labels.tolist()) == {0, 1}:
-                estimators.explain_failure(self.estimator, self.params, error)
+            are_encoded = labels.dtype.kind in "iu" and set(labels.tolist()) == {0, 1}
+            # An estimator refuses labels with one of these two errors.
+            if are_encoded or not isinstance(error, ValueError | TypeError):
+                early_stopping.explain_failure(self.estimator, self.params, error)
                 raise
-            self.recodes = True
-            return self._fit(seeded, examples, rows, balancing, rng)
+        self.encodes_labels = True
+        return self._fit(seeded, examples, rows, balancing, rng)
 
     def _fit_copy(
         self,
@@ -257,33 +275,39 @@ class WrappedLearner:
         balancing: Balancing,
         seed: int,
     ) -> Wrapped:
-        rng, watched = np.random.default_rng(seed), None
-        if self.stops_early:  # before balancing, so that no watched row has a copy in training
-            inner = hold_out(examples.take(rows), _STOPPING_SHARE, rng)
-            rows, watched = rows[inner.train], examples.take(rows[inner.validation])
+        rng, held_out = np.random.default_rng(seed), None
+        if share := early_stopping.validation_share(
+            copy, self.params, len(rows), over_sampled=balancing.adds_rows
+        ):
+            inner = hold_out(examples.take(rows), share, rng)
+            rows, held_out = rows[inner.train], examples.take(rows[inner.validation])
         others = None if is_table(examples.X) else take_rows(examples.X, rows)
         draw = balancing.draw(
             examples.positive[rows], lambda: Space.of(take_rows(examples.X, rows)), rng, others
         )
         X, y = drawn_rows(examples.X, rows, draw), labels[draw.positive.astype(np.intp)]
-        params = self._params_of(examples.positions[rows[draw.rows]], examples.given)
+        params = self._fit_params_for_rows(examples.positions[rows[draw.rows]], examples.given)
         if draw.positive_weight != 1:
             name = estimators.weight_argument(copy)
             params[name] = with_class_weights(draw, params.get(name))
             estimators.request(copy, ["sample_weight"])
-        if self.recodes:
-            params = _recoded(params, examples.classes[1])
-        if watched is not None:
-            weights = _matching_weights(watched, draw) if balancing.steps else watched.weights
-            validation = watched.X, labels[watched.positive.astype(np.intp)], weights
-            params = estimators.validation_arguments(copy, (X, y), validation, params) | params
+        if self.encodes_labels:
+            params = _encode_eval_labels(params, examples.classes[1])
         with estimators.native_threads(copy, None):
-            copy.fit(X, y, **params)
+            if held_out is None:
+                copy.fit(X, y, **params)
+            else:
+                validation = early_stopping.ValidationRows(
+                    held_out.X,
+                    labels[held_out.positive.astype(np.intp)],
+                    _matching_weights(held_out, draw) if balancing.steps else held_out.weights,
+                )
+                copy = early_stopping.fit_with_validation(copy, X, y, validation, params)
         if not hasattr(copy, "classes_"):
             raise estimators.no_classifier(copy)
         return Wrapped(copy, labels.tolist()[1])
 
-    def _params_of(self, positions: Ints, given: int) -> dict[str, Any]:
+    def _fit_params_for_rows(self, positions: Ints, given: int) -> dict[str, Any]:
         def taken(value: Any) -> Any:
             if isinstance(value, list | tuple | range) and len(value) == given:
                 value = np.asarray(value)
@@ -295,7 +319,7 @@ class WrappedLearner:
         return {name: taken(value) for name, value in self.params.items()}
 
 
-def _recoded(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
+def _encode_eval_labels(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
     """The same arguments, with 0 and 1 for the labels of the user's own validation rows."""
     return {
         name: [(X, 1 * (np.asarray(y) == pos_label)) for X, y in value]
@@ -305,8 +329,8 @@ def _recoded(params: Mapping[str, Any], pos_label: Any) -> dict[str, Any]:
     }
 
 
-def _matching_weights(watched: Examples, draw: Draw) -> Floats:
-    """Weights that give the rows of early stopping the class shares that training has."""
-    trained, own = (side.sum() / (~side).sum() for side in (draw.positive, watched.positive))
-    factors = np.where(watched.positive, draw.positive_weight * trained / own, 1)
-    return factors if watched.weights is None else factors * watched.weights
+def _matching_weights(held_out: Examples, draw: Draw) -> Floats:
+    """Weights that give the validation rows the class balance of the balanced training rows."""
+    trained, own = (side.sum() / (~side).sum() for side in (draw.positive, held_out.positive))
+    factors = np.where(held_out.positive, draw.positive_weight * trained / own, 1)
+    return factors if held_out.weights is None else factors * held_out.weights

@@ -25,7 +25,7 @@ from seuil.learning.examples import Examples, check_examples
 from seuil.learning.importance import Importance, permutation_importance
 from seuil.learning.leakage import RowOrder, TargetLeak, repeated_keys, row_order, target_leaks
 from seuil.learning.learner import Progress, silent
-from seuil.learning.splits import hold_out
+from seuil.learning.splits import TooFewRowsError, hold_out
 from seuil.tables.io.read import Sources, read_table
 from seuil.tables.io.table import FileTable
 from seuil.tables.kinds import Typed, infer
@@ -269,8 +269,8 @@ def train(
         seen, test = map(examples.take, hold_out(examples, TEST_SHARE, generator(classifier.rng)))
         progress("training", 0)
         classifier._fit_examples(seen, progress)
-    except InputError as error:
-        if dataset.order is None or not str(error).startswith("Too few"):
+    except TooFewRowsError as error:
+        if dataset.order is None:
             raise
         raise InputError(
             f"{error} The rows seem to be in time order. If they are not, pass --random-split."

@@ -34,6 +34,7 @@ METHODS: dict[str, tuple[Step, ...]] = {
 AUTO = "auto"
 #: The steps that clean the border between the classes, and aim at no ratio.
 _CLEANERS = (samplers.tomek, samplers.enn)
+_OVER_SAMPLERS = (samplers.over, samplers.smote, samplers.borderline, samplers.adasyn)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,16 @@ class Balancing:
         # Class weights come last, so as to close the gap that resampling leaves.
         steps.sort(key=lambda step: step is samplers.weights)
         return cls("+".join(names), tuple(steps), float(ratio), classes)
+
+    @property
+    def adds_rows(self) -> bool:
+        """Whether a step may add copies of rows, or synthetic rows made from them."""
+        return any(
+            "under_sampling" not in type(step).__module__
+            if hasattr(step, "fit_resample")
+            else step in _OVER_SAMPLERS
+            for step in self.steps
+        )
 
     def draw(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +15,7 @@ from seuil.learning.column_check import FEWEST_ROWS, ColumnCheck, Mismatch
 from seuil.learning.encoding import Encoding
 from seuil.learning.ensemble.network import Network
 from seuil.learning.ensemble.trees import Trees
+from seuil.learning.examples import indexable, is_records
 
 #: Scoring a row costs about as much as a plain pass over so many.
 _COST_OF_A_ROW = 16
@@ -51,19 +52,28 @@ Member = Boosted | Forest | Network
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A table in, the probability of the positive class out."""
+    """The default model: it encodes a table, and averages the log-odds of its members."""
 
     encoding: Encoding
     members: Sequence[tuple[float, Member]]
     intercept: float
+    is_calibrated: ClassVar[bool] = True
+
+    @property
+    def estimator(self) -> Blend:
+        """The default model wraps no other."""
+        return self
+
+    def check_storable(self) -> None:
+        """A model file can always hold the default model."""
 
     def scores(self, X: Any) -> Floats:
         """The probability of each row."""
         return self.scores_of_features(self.encoding.encode(X))
 
-    def checked_scores(self, X: Any) -> tuple[Floats, list[Mismatch]]:
+    def checked_scores(self, X: Any, n_jobs: int | None = None) -> tuple[Floats, list[Mismatch]]:
         """The same, and the columns of `X` that are far from those of training."""
-        selected = self.encoding.select(X)
+        selected = self.encoding.select(X if is_records(X) else indexable(X))
         matrix, mismatches = self.encoding.encode_selected(selected), []
         if len(matrix) >= FEWEST_ROWS:
             check = ColumnCheck(self.encoding)

@@ -15,13 +15,14 @@ import numpy as np
 
 from seuil.core.threads import BLOCK, blocks
 from seuil.core.types import Array, Floats, Ints
+from seuil.learning.pickling import PickledWithoutCaches
 
 #: A leaf's number is a byte.
 MOST_LEAVES = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(PickledWithoutCaches):
     """Trees whose leaves add up. Their nodes, and their leaves, lie end to end."""
 
     #: The number of nodes of each tree. It has one more leaf.

@@ -1,4 +1,4 @@
-"""Rows in the form that a user's estimator knows: its library, its columns and their types."""
+"""Convert new rows to the library, columns and types that a user's estimator was trained on."""
 
 from __future__ import annotations
 
@@ -12,58 +12,23 @@ import polars as pl
 
 from seuil.core.arrays import has_index, library
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Ints
-from seuil.learning.balancing.samplers import Draw
 from seuil.learning.encoding import locate
-from seuil.learning.examples import indexable, is_records, is_table, take_rows
+from seuil.learning.examples import indexable, is_records, is_table
 from seuil.learning.forks import refuse_after_fork
 from seuil.tables.columns import as_table, column_names
 from seuil.tables.kinds import read_as
 
 
-def drawn_rows(X: Any, rows: Ints, draw: Draw) -> Any:
-    """The balanced rows in the library of `X`. Each column keeps its type."""
-    if draw.X is not None:
-        return draw.X
-    X = take_rows(X, rows[draw.rows])
-    if draw.shifts is None:
-        return X
-    movable, start = draw.load_space().movable, X.shape[0] - len(draw.shifts)
-    if isinstance(X, np.ndarray) and X.dtype.kind == "f":
-        X[start:, slice(None) if len(movable) == X.shape[1] else movable] += draw.shifts
-        return X
-    table = as_table(X)
-    for position, shift in zip(movable.tolist(), draw.shifts.T, strict=True):
-        cells = _shifted(table.to_series(position).alias(""), np.pad(shift, (start, 0)))
-        if isinstance(X, np.ndarray):
-            X[:, position] = cells.to_numpy()
-        elif has_index(X):
-            column = X.iloc[:, position]
-            X.isetitem(position, type(column)(cells.to_numpy()).astype(column.dtype).array)
-        elif isinstance(X, pl.DataFrame):
-            X = X.replace_column(position, cells.alias(X.columns[position]))
-        else:
-            X = X.set_column(position, X.field(position), cells.to_arrow())
-    return X
-
-
-def _shifted(cells: pl.Series, shift: Array) -> pl.Series:
-    if cells.dtype.is_float():
-        return (cells + pl.Series(shift)).cast(cells.dtype)
-    moved = cells.cast(pl.Int128) + pl.Series(shift.round().astype(np.int64))
-    return moved.clip(cells.min(), cells.max()).cast(cells.dtype)  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True)
-class Layout:
-    """The library and columns of a training table, as plain values, to give new rows its form."""
+class InputSchema:
+    """The library and the columns of a training table, as plain values that skops can store."""
 
     library: str
     #: For each column by name: "number", "date", "category", a list of categories, or "other".
     kinds: dict[str, Any]
 
     @classmethod
-    def of(cls, X: Any) -> Layout | None:
+    def of(cls, X: Any) -> InputSchema | None:
         """`None` if the columns have no names."""
         if not is_table(X) or (names := column_names(X)) is None:
             return None
@@ -78,13 +43,13 @@ class Layout:
             return cls("pandas", dict(zip(names, kinds, strict=True)))
         return cls(library(X), {c.name: _kind(c.dtype) for c in as_table(X[:0])})
 
-    def arranged(self, X: Any) -> Any:
-        """The training table's columns, in its order. Columns with no names stay as they are."""
+    def conform(self, X: Any) -> Any:
+        """Select the training columns, in their order. Unnamed columns are left as they are."""
         if is_records(X):
             return self._from_records(X)
-        return self._selected(indexable(X))
+        return self._select_columns(indexable(X))
 
-    def _selected(self, X: Any) -> Any:
+    def _select_columns(self, X: Any) -> Any:
         names = list(self.kinds)
         if not is_table(X) or (given := column_names(X)) is None or given == names:
             return X
@@ -97,13 +62,13 @@ class Layout:
     def _from_records(self, records: Any) -> Any:
         if self.library != "pandas":
             refuse_after_fork()
-            columns = zip(self._selected(as_table(records)), self.kinds.items(), strict=True)
-            table = pl.DataFrame({name: _typed(cells, kind) for cells, (name, kind) in columns})
+            columns = zip(self._select_columns(as_table(records)), self.kinds.items(), strict=True)
+            table = pl.DataFrame({name: _cast(cells, kind) for cells, (name, kind) in columns})
             return table.to_arrow() if self.library == "pyarrow" else table
         # By pandas alone, which works in the forked workers of a web server.
         pd = import_module("pandas")
         one_row = isinstance(records, Mapping) and not all(map(np.ndim, records.values()))
-        frame = self._selected(pd.DataFrame([records] if one_row else records))
+        frame = self._select_columns(pd.DataFrame([records] if one_row else records))
         readers = {"number": pd.to_numeric, "date": pd.to_datetime, "other": lambda cells: cells}
         for name, kind in self.kinds.items():
             cells = frame[name]
@@ -126,7 +91,7 @@ def _kind(dtype: pl.DataType) -> Any:
     return "category" if dtype == pl.Categorical else "number" if dtype.is_numeric() else "other"
 
 
-def _typed(cells: pl.Series, kind: Any) -> pl.Series:
+def _cast(cells: pl.Series, kind: Any) -> pl.Series:
     if kind in ("number", "date", "other"):
         return cells if kind == "other" else read_as(cells, kind)
     categories = pl.Categorical() if kind == "category" else pl.Enum(kind)
