@@ -17,54 +17,61 @@ from seuil.tables.options import DEFAULTS, DateOrder, DecimalMark, ReadOptions
 
 SPACES = " \t\r\n\u00a0\u202f\u2009\u200b\ufeff"
 #: Missing in any column: blanks, and the errors of spreadsheets.
-_VOID = [
+_ALWAYS_MISSING = [
     *("", "\\N", "<NA>", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
     *("#NULL!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#NUL!"),
 ]
 #: Missing among numbers, dates and yes/no values; values among other text.
-_WORDS = [
+_MISSING_WORDS = [
     *("na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "none", "null", "(null)", "missing"),
     *("nc", "n/c", "n.c.", "n.c", "nd", "n/d", "n.d.", "n.d", "nr", "n.r.", "s.o."),
     *("?", ".", "..", "...", "-", "--", "–", "—"),
 ]
-_MARKERS = ["NaN", "NaT", *{f(word) for word in _WORDS for f in (str, str.upper, str.title)}]
+_MISSING_MARKERS = [
+    "NaN",
+    "NaT",
+    *{f(word) for word in _MISSING_WORDS for f in (str, str.upper, str.title)},
+]
 _TYPOGRAPHY = {"’": "'", "\u00a0": " ", "\u202f": " "}
 #: Searching one joined text is quicker than looking at each cell, but takes a copy.
 _JOINED_ROWS = 1_000_000
 
-#: What a whole column of text shows of its notation, or null.
-Evidence = Callable[[pl.Expr], pl.Expr]
+#: Gives the date order or the decimal mark that a column of text proves, or null.
+NotationDetector = Callable[[pl.Expr], pl.Expr]
 
 
 class RawColumn:
-    """Cells in one notation. Each reading gives null for a cell that is missing or unreadable.
+    """A column before conversion. Each conversion gives null for a missing or unreadable cell.
 
-    These are a Python caller's cells: those of a file also know their line and their neighbours.
+    This class serves columns passed from Python. `FileColumn` adds line numbers, and uses the rest
+    of the file to settle ambiguous values.
     """
 
     #: The decimal mark of the other columns, and the one that the file's separator suggests.
-    decimal_nearby: DecimalMark | None = None
-    decimal_implied: DecimalMark | None = None
-    #: The other cure for a cell that is no number among a feature's numbers.
-    if_codes = " or, if the column holds codes, give it a categorical type"
+    decimal_of_other_columns: DecimalMark | None = None
+    decimal_of_separator: DecimalMark | None = None
+    #: Ends the error about a non-numeric cell in a numeric feature.
+    advice_for_codes = " or, if the column holds codes, give it a categorical type"
 
     def __init__(self, raw: pl.Series, options: ReadOptions = DEFAULTS) -> None:
         self.name = raw.name
         self.raw = raw.alias(f"{raw.name} (1)") if is_pattern(raw.name) else raw
         self.options = options
-        #: The options, with what the readings so far have settled.
+        #: The options, completed with the date order and the decimal mark detected so far.
         self.notation = options
 
     def locate(self, row: int) -> str:
         return row_number(row)
 
     def advice(self, options: str, kind: str) -> str:
-        """How to settle cells that read two ways."""
+        """The sentence that tells the user how to resolve ambiguous cells."""
         return f"Convert the column to {kind} first (a command takes {options})"
 
-    def shown(self, text: pl.Series, evidence: Evidence, *, other_files: bool = False) -> Any:
-        """What the column shows of its notation."""
-        return evaluate(text, evidence).item()
+    def detect_notation(
+        self, text: pl.Series, detector: NotationDetector, *, other_files: bool = False
+    ) -> Any:
+        """The date order or the decimal mark that `detector` finds in the column, or `None`."""
+        return evaluate(text, detector).item()
 
     def error(self, bad: pl.Series, complaint: str) -> InputError:
         """An error about the first cell where `bad` is true."""
@@ -76,7 +83,7 @@ class RawColumn:
 
     @cached_property
     def text(self) -> pl.Series:
-        """Without the spaces around it, and with one form for each accent and apostrophe."""
+        """The cells as stripped text, with accents and apostrophes in one standard form."""
         if not is_plain(self.raw):
             fields = [f"{self.name}.{f.name}" for f in getattr(self.raw.dtype, "fields", ())]
             cure = f"Name one of its fields: {quoted(fields)}" if fields else "Convert it"
@@ -93,17 +100,17 @@ class RawColumn:
         plain = joined is not None and joined.isascii()
         if not plain and text.str.contains("[\u0300-\u036f’\u00a0\u202f]").any():
             text = text.str.normalize("NFC").str.replace_many(_TYPOGRAPHY)
-        return _without(text, text.is_in(_VOID))
+        return _set_null(text, text.is_in(_ALWAYS_MISSING))
 
     @cached_property
     def present(self) -> pl.Series:
-        """The cells of a column of numbers, dates or yes/no values, where "NA" is missing."""
+        """The cells with markers such as "NA" set to null, as numbers, dates and booleans need."""
         dtype = self.raw.dtype
         if dtype.is_float():
             return self.raw.fill_nan(None) if math.isnan(self.raw.sum()) else self.raw
         if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
             return self.raw
-        return _without(self.text, self.text.is_in(_MARKERS))
+        return _set_null(self.text, self.text.is_in(_MISSING_MARKERS))
 
     def booleans(self) -> pl.Series:
         cells = self.present
@@ -114,7 +121,7 @@ class RawColumn:
 
         `typical` is the size that the column's values had elsewhere, if that is known.
         """
-        commas = "comma" in (self.options.decimal, self.decimal_nearby)
+        commas = "comma" in (self.options.decimal, self.decimal_of_other_columns)
         values = numbers.parse_quickly(self.raw, commas) if self.raw.dtype == pl.String else None
         if values is not None:
             return RawColumn(values).present
@@ -130,28 +137,28 @@ class RawColumn:
         text = as_text(cells)
         if (values := numbers.parse_quickly(text, commas)) is None:
             bare = evaluate(text, numbers.bare)
-            two_ways = bare.str.contains(numbers.TWO_WAYS) & ~text.str.contains(r"\d\s\d")
-            mark = self._decimal_mark(bare, two_ways, typical) if two_ways.any() else None
+            ambiguous = bare.str.contains(numbers.AMBIGUOUS) & ~text.str.contains(r"\d\s\d")
+            mark = self._decimal_mark(bare, ambiguous, typical) if ambiguous.any() else None
             self.notation = replace(self.notation, decimal=mark or self.notation.decimal)
             values = numbers.parse(text, bare, mark)
         return RawColumn(values).present
 
     def _decimal_mark(
-        self, bare: pl.Series, two_ways: pl.Series, typical: float | None
+        self, bare: pl.Series, ambiguous: pl.Series, typical: float | None
     ) -> DecimalMark:
-        mark: DecimalMark | None = self.shown(bare, numbers.decimal_shown)
-        commas = bare.filter(two_ways).str.contains(",", literal=True).any()
+        mark: DecimalMark | None = self.detect_notation(bare, numbers.detect_decimal_mark)
+        commas = bare.filter(ambiguous).str.contains(",", literal=True).any()
         if not (mark or self.options.decimal):
             if commas:
-                mark = self.decimal_nearby or self.decimal_implied
-            elif self.decimal_nearby != "comma":
+                mark = self.decimal_of_other_columns or self.decimal_of_separator
+            elif self.decimal_of_other_columns != "comma":
                 mark = "point"
-        if commas and mark == "comma" and numbers.suggest_thousands(bare, two_ways, typical):
+        if commas and mark == "comma" and numbers.suggest_thousands(bare, ambiguous, typical):
             mark = None
         if mark := mark or self.options.decimal:
             return mark
         advice = self.advice("--decimal comma or --decimal point", "numbers")
-        raise self.error(two_ways, f"may have decimals or thousands. {advice}")
+        raise self.error(ambiguous, f"may have decimals or thousands. {advice}")
 
     def dates(self, *, utc: bool = False) -> pl.Series:
         """Dates, or times in microseconds. One with a zone gives its local time, unless `utc`."""
@@ -169,15 +176,17 @@ class RawColumn:
 
     def _date_order(self, text: pl.Series) -> DateOrder | None:
         distinct = text.unique()
-        two_ways = evaluate(distinct, dates.reads_two_ways).any()
-        order: DateOrder | None = self.shown(distinct, dates.order_shown, other_files=two_ways)
-        if two_ways and not order:
+        ambiguous = evaluate(distinct, dates.is_ambiguous).any()
+        order: DateOrder | None = self.detect_notation(
+            distinct, dates.detect_order, other_files=ambiguous
+        )
+        if ambiguous and not order:
             short_years = distinct.str.contains(dates.SHORT_YEAR).any()
-            raise self.unordered(evaluate(text, dates.reads_two_ways), short_years)
+            raise self.date_order_error(evaluate(text, dates.is_ambiguous), short_years)
         return order
 
-    def unordered(self, bad: pl.Series, short_years: bool) -> InputError:
-        """The error for dates whose fields may be in several orders."""
+    def date_order_error(self, bad: pl.Series, short_years: bool) -> InputError:
+        """The error for dates whose order of day, month and year is ambiguous."""
         options = "--dates day-first or --dates month-first"
         if short_years:
             options = "--dates day-first, --dates month-first or --dates year-first"
@@ -185,9 +194,9 @@ class RawColumn:
         return self.error(bad, f"reads in several ways, and no other date settles it. {advice}")
 
 
-def evaluate(text: pl.Series, expression: Evidence) -> pl.Series:
+def evaluate(text: pl.Series, expression: NotationDetector) -> pl.Series:
     return text.to_frame("cell").lazy().select(expression(pl.col("cell"))).collect().to_series()
 
 
-def _without(text: pl.Series, missing: pl.Series) -> pl.Series:
+def _set_null(text: pl.Series, missing: pl.Series) -> pl.Series:
     return text.set(missing.fill_null(False), None) if missing.any() else text

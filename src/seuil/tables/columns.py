@@ -209,7 +209,9 @@ def _from_objects(items: Sequence[Any]) -> pl.Series:
         return pl.Series(items, dtype=None if types else pl.String)
     if not all(issubclass(kind, Hashable) and kind is not tuple for kind in types):
         return pl.Series(items, dtype=pl.Object)
-    values: list[Any] = [value if type(value) is str else _python(value) for value in items]
+    values: list[Any] = [
+        value if type(value) is str else _to_python_scalar(value) for value in items
+    ]
     types = set(map(type, values)) - {type(None)}
     if types == {int} and all(abs(value or 0) < 2**63 for value in values):
         return pl.Series(values, dtype=pl.Int64)
@@ -221,7 +223,7 @@ def _from_objects(items: Sequence[Any]) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _python(value: Any) -> Any:
+def _to_python_scalar(value: Any) -> Any:
     """A value of NumPy or pandas as Python's own, and any missing one as `None`."""
     if is_missing(value):
         return None

@@ -46,15 +46,15 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:
 _CENTURY_PIVOT = 69  # POSIX's: 68 is 2068 and 69 is 1969
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 
-#: Dates in digits, after their number of decimals. The first line that reads every value holds.
-_DIGITS: tuple[tuple[int, dict[str, DateOrder | None]], ...] = (
+#: Formats of dates written as numbers, by number of decimals. The first line that fits is used.
+_DIGIT_FORMATS: tuple[tuple[int, dict[str, DateOrder | None]], ...] = (
     (0, {"%Y%m%d": None, "%Y%m%d%H%M": None, "%Y%m%d%H%M%S": None, "%Y%m": None}),
     (0, {"%d%m%Y": "day-first", "%m%d%Y": "month-first", "%m%Y": None}),
     (0, {"%d%m%y": "day-first", "%m%d%y": "month-first", "%y%m%d": "year-first"}),
     (2, {"%Y%m": None}),
     (4, {"%m%Y": None}),
 )
-#: Counts that are taken for dates between these bounds: microseconds a unit, and 1970's count.
+#: Serial dates: lowest and highest value, microseconds in one unit, and the value for 1970-01-01.
 _SERIALS = (
     (29_221, 54_789, 86_400e6, 25_569),  # a spreadsheet's days, from 1980 to 2049
     (9e8, 1.99e9, 1e6, 0),  # Unix's seconds, from 1998 to 2033
@@ -86,11 +86,11 @@ def naive(times: pl.Series, *, utc: bool = False) -> pl.Series:
 
 
 def from_digits(
-    values: pl.Series, order: DateOrder | None, slips: float = 0
+    values: pl.Series, order: DateOrder | None, max_invalid: float = 0
 ) -> dict[DateOrder | None, pl.Series]:
-    """The ways, by order of fields, in which numbers are dates: 18082024, 01.2023, 45522.
+    """Each valid reading of numbers as dates (18082024, 01.2023, 45522), by order of fields.
 
-    The share `slips` of the distinct numbers may be none, and give null.
+    Up to the share `max_invalid` of the distinct numbers may be invalid dates, which give null.
     """
     distinct = values.drop_nulls().unique()
     floats = distinct.cast(pl.Float64)
@@ -100,7 +100,7 @@ def from_digits(
         if floats.is_between(low, high).all():
             seconds = ((values.cast(pl.Float64) - origin) * (microseconds / 1e6)).round(3)
             return {None: (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))}
-    for decimals, forms in _DIGITS:
+    for decimals, forms in _DIGIT_FORMATS:
         if decimals and (floats == floats.floor()).all():
             break
         scaled = floats * 10**decimals
@@ -113,7 +113,7 @@ def from_digits(
         readings: dict[DateOrder | None, pl.Series] = {}
         for form, own in forms.items():
             allowed = own in (None, order or own)
-            found = _in_form(digits.cast(pl.String), form, slips) if allowed else None
+            found = _parse_digits(digits.cast(pl.String), form, max_invalid) if allowed else None
             if found is not None and not any(map(found.equals, readings.values())):
                 readings.setdefault(own, found)
         if readings:
@@ -121,9 +121,9 @@ def from_digits(
     return {}
 
 
-def _in_form(digits: pl.Series, form: str, slips: float) -> pl.Series | None:
-    """Digits as dates in this form, though a first zero may have been lost; or None."""
-    width, most = len(form) + 2 * ("Y" in form), slips * len(digits)
+def _parse_digits(digits: pl.Series, form: str, max_invalid: float) -> pl.Series | None:
+    """Digits as dates in this format, allowing for a lost leading zero; `None` if they are not."""
+    width, most = len(form) + 2 * ("Y" in form), max_invalid * len(digits)
     sized = digits.str.len_bytes().is_between(width - 1, width)
     if (~sized).sum() > most:
         return None
@@ -134,8 +134,8 @@ def _in_form(digits: pl.Series, form: str, slips: float) -> pl.Series | None:
     if "d" not in form:
         text, spaced = text + " 01", f"{spaced} %d"
     found = text.str.to_datetime(spaced, time_unit="us", strict=False)
-    odd = ~(sized & found.dt.year().is_between(1900, 2100)).fill_null(False)
-    return None if odd.sum() > most else found.scatter(odd.arg_true(), None)
+    invalid = ~(sized & found.dt.year().is_between(1900, 2100)).fill_null(False)
+    return None if invalid.sum() > most else found.scatter(invalid.arg_true(), None)
 
 
 def without_midnight(times: pl.Series) -> pl.Series:
@@ -144,28 +144,28 @@ def without_midnight(times: pl.Series) -> pl.Series:
     return times.dt.date() if whole_days else times
 
 
-def _fields(text: pl.Expr) -> list[pl.Expr]:
+def _numeric_fields(text: pl.Expr) -> list[pl.Expr]:
     return [text.str.extract(_NUMERIC, n).cast(pl.Int16, strict=False) for n in (1, 2, 3)]
 
 
 def _may_start_with_year(text: pl.Expr) -> pl.Expr:
-    _, second, third = _fields(text)
+    _, second, third = _numeric_fields(text)
     return text.str.contains(SHORT_YEAR) & second.is_between(1, 12) & third.is_between(1, 31)
 
 
-def reads_two_ways(text: pl.Expr) -> pl.Expr:
-    first, second, _ = _fields(text)
+def is_ambiguous(text: pl.Expr) -> pl.Expr:
+    first, second, _ = _numeric_fields(text)
     swaps = first.is_between(1, 12) & second.is_between(1, 12) & (first != second)
     return swaps | _may_start_with_year(text)
 
 
-def order_shown(text: pl.Expr) -> pl.Expr:
+def detect_order(text: pl.Expr) -> pl.Expr:
     """The order that most of a column's dates prove, with a day past the 12th; or null.
 
     24-08-18 proves nothing. With slashes or points a short year is by custom last, unless the last
     field varies more than the first.
     """
-    first, second, third = _fields(text)
+    first, second, third = _numeric_fields(text)
     days = (first.is_between(13, 31) & (second <= 12)).sum()
     months = ((second > 12) & (first <= 12)).sum()
     years = (first > 31).sum()
@@ -191,15 +191,15 @@ def parse(text: pl.Series, order: DateOrder | None, *, utc: bool = False) -> pl.
     spelled = spelled.str.replace(r"^([a-z]{3})(\d{4})$|^(\d{4})m(\d\d?)$", "$1$3 $2$4")
     spelled = spelled.str.strip_suffix(" ")
     if spelled.str.contains(r"(?:^|[\d\W])[qtw]\d\d?(?:$|[-/ ])").any():
-        spelled = _first_days(spelled)
+        spelled = _period_starts(spelled)
     fields = spelled.str.extract_groups(_DATE).struct.unnest()
-    values = fields.lazy().select(_moment(order, utc)).collect().to_series()
+    values = fields.lazy().select(_assemble_datetime(order, utc)).collect().to_series()
     if not fields["hour"].count():
         values = values.dt.date()
     return text.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
 
 
-def _first_days(text: pl.Series) -> pl.Series:
+def _period_starts(text: pl.Series) -> pl.Series:
     """Quarters and ISO weeks, such as "2022q1", "t1 2022" and "2022-w05", as their first day."""
     text = text.str.replace(r"^([qtw]\d\d?)[-/ ]?(\d{4})$", "$2$1")
     for quarter in range(4):
@@ -208,7 +208,7 @@ def _first_days(text: pl.Series) -> pl.Series:
     return weeks.str.to_date("%G week %V %u", strict=False).cast(pl.String).fill_null(text)
 
 
-def _moment(order: DateOrder | None, utc: bool) -> pl.Expr:
+def _assemble_datetime(order: DateOrder | None, utc: bool) -> pl.Expr:
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
 
     def named(field: pl.Expr) -> pl.Expr:

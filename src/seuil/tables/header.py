@@ -1,4 +1,4 @@
-"""Where the header is, and which column a name means."""
+"""Find the header row of a file, and the column that a name refers to."""
 
 import difflib
 import re
@@ -64,7 +64,7 @@ def _lacks_row_names(pair: Sequence[Sequence[str]], width: int) -> bool:
 
 
 def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether a row has numbers wherever those below it do, and they are not 0, 1, 2 or years."""
+    """Whether a row is data: it has numbers where the next rows do, and not consecutive ones."""
     under = [[other[at] for other in below if len(other) > at] for at in range(len(row))]
     pairs = zip(row, under, strict=True)
     cells = [c for c, others in pairs if c and 2 * sum(map(is_number, others)) > len(others)]
@@ -104,7 +104,7 @@ def check_width(columns: int, file: str) -> None:
 
 
 def is_pattern(name: str) -> bool:
-    """Polars takes such a name for a choice of columns, in every operation."""
+    """Whether Polars would read this column name as a wildcard or a regular expression."""
     return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 

@@ -1,6 +1,6 @@
-"""What a column holds: numbers, yes and no, dates or categories; or what nothing can learn from.
+"""Infer a column's kind (number, boolean, date or category), and whether a model can use it.
 
-The commands, `fit`, `explain_errors` and `backtest` all ask here. The rules are seuil's own
+The commands, `fit`, `explain_errors` and `backtest` all use this module. The rules are seuil's own
 heuristics.
 """
 
@@ -23,7 +23,7 @@ from seuil.tables.columns import as_series, as_text, is_plain, join
 from seuil.tables.options import DEFAULTS, ReadOptions
 
 Kind = Literal["number", "boolean", "date", "category"]
-#: Why a column describes nothing that other rows could share.
+#: Why a column cannot be used as a feature.
 Reason = Literal["identifier", "free-text", "constant", "unsupported"]
 #: A column in memory, or its cells in each of several files.
 Pieces = pl.Series | Sequence[RawColumn]
@@ -43,15 +43,15 @@ _NAMED_LIKE_A_NUMBER = re.compile(
 _NAMED_LIKE_A_DATE = re.compile(
     r"(?i:(^|[\W_])(date|timestamp)($|[\W_])|^(day|jour|month|mois|p[ée]riode?)$)|[a-z]Date$"
 )
-_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?")
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 #: Leading zeros and twenty-digit integers make a code, not a quantity.
-_PADDED = r"^\s*(?:0\d+|\d{20,})\s*$"
-_LETTERED = r"^\d*[A-Za-z]{1,3}\d+$|^\d+[A-Za-z]$"
+_DIGIT_CODE = r"^\s*(?:0\d+|\d{20,})\s*$"
+_ALPHANUMERIC_CODE = r"^\d*[A-Za-z]{1,3}\d+$|^\d+[A-Za-z]$"
 _VERSION = r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$"
-#: Odd cells are slips if they are no more than this share, or have so few spellings.
-_SLIPS, _ODD_SPELLINGS = 0.05, 3
+#: Unreadable cells are typos if they are at most this share, or have this few distinct values.
+_TYPO_SHARE, _TYPO_SPELLINGS = 0.05, 3
 _FEW_LEVELS, _FEW_CODES, _MANY_CODES = 20, 120, 1000
-#: Hours, weeks and days of the year count up and start again too.
+#: Hours, weeks and days of the year also count up and restart, but they are not row numbers.
 _LONGEST_CYCLE = 366
 
 
@@ -62,19 +62,19 @@ class Typed:
     kind: Kind
     #: Numbers, booleans, dates or times without a zone, or text.
     values: pl.Series
-    #: How text was read. Give it to `read_as`, so that a lone "01/02/2024" is read alike.
+    #: The date order and decimal mark that were detected. Pass it to `read_as` for new rows.
     notation: ReadOptions = DEFAULTS
-    #: The error that made these categories, and not numbers or dates.
+    #: The error message, if a bad cell made a column of numbers or dates fall back to categories.
     fault: str = ""
 
     def warn_if_lost(self) -> None:
-        """Name the cell that makes a column of numbers or dates pass for an identifier."""
+        """Warn if a bad cell made a column of numbers or dates unusable, and name that cell."""
         if self.fault and self.unusable:
             warnings.warn(f"A column is not searched: {self.fault}", SeuilWarning, stacklevel=2)
 
     @cached_property
     def unusable(self) -> Reason | None:
-        """Why nothing should be learnt from the column, if that is so."""
+        """Why the column cannot be used as a feature, or `None` if it can."""
         values = self.values
         if not is_plain(values):
             return "unsupported"
@@ -82,7 +82,7 @@ class Typed:
             return "constant"
         present = values.drop_nulls()
         if self.kind == "number":
-            return "identifier" if _numbers_rows(present) else None
+            return "identifier" if _are_identifiers(present) else None
         most = min(len(present) / 2, _MANY_CODES if NAMED_LIKE_A_KEY.search(values.name) else inf)
         if self.kind == "category" and present.n_unique() > max(most, 10):
             sample = present.head(1000)
@@ -92,22 +92,22 @@ class Typed:
 
 
 def infer(column: Pieces, *, strict: bool = True) -> Typed:
-    """The kind of a column that nobody has described, judged on all its cells.
+    """Infer the kind of a column from all its cells, and read its values.
 
-    Numbers or dates with a few bad cells, or that read two ways, are an error; unless `strict`,
-    they are categories. So is a column that its library declares to be categories.
+    Numbers or dates that are ambiguous, or have a few bad cells, raise an error if `strict` and
+    become categories otherwise. A column with a categorical type is always categories.
 
     >>> infer(pl.Series(["1,5", "NA", "2"])).values.to_list()
     [1.5, None, 2.0]
     >>> infer(pl.Series(["EU", "NA", " "])).values.to_list()
     ['EU', 'NA', None]
     """
-    pieces = _pieces(column)
+    pieces = _as_pieces(column)
     if odd := [piece.raw for piece in pieces if not is_plain(piece.raw)]:
         return Typed("category", odd[0])
     try:
-        kind, values = _declared(pieces) or _spelled(pieces) or ("category", None)
-        if (kind == "number" or values is None) and _are_dates(pieces):
+        kind, values = _infer_from_dtype(pieces) or _infer_from_text(pieces) or ("category", None)
+        if (kind == "number" or values is None) and _are_numeric_dates(pieces):
             kind, values = "date", read_as(pieces, "date")
     except InputError as error:
         if strict:
@@ -135,18 +135,20 @@ def read_as(
     >>> read_as(pl.Series(["Oui", "-", "0"]), "boolean").to_list()
     [True, None, False]
     """
-    pieces = _pieces(column, notation)
+    pieces = _as_pieces(column, notation)
     if kind == "category":
         return join([piece.text for piece in pieces])
     if kind == "number":
-        return _read(pieces, lambda piece: piece.numbers(typical), "a number", strict)
+        return _read_pieces(pieces, lambda piece: piece.numbers(typical), "a number", strict)
     if kind == "boolean":
-        return _read(pieces, RawColumn.booleans, "yes or no", strict)
-    return dates.without_midnight(_read(pieces, lambda p: _dates(p, utc), "a date", strict))
+        return _read_pieces(pieces, RawColumn.booleans, "yes or no", strict)
+    return dates.without_midnight(
+        _read_pieces(pieces, lambda p: _read_dates(p, utc), "a date", strict)
+    )
 
 
 def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
-    """What puts rows in order of time: dates or local times, else numbers such as years.
+    """Read a time column as dates or local times, or else as numbers such as years.
 
     A month, a quarter or a week is its first day. Digits that spell dates are dates.
 
@@ -159,57 +161,64 @@ def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
 
 
 def times_of(pieces: Sequence[RawColumn]) -> pl.Series:
-    """`read_times`, for the cells of files."""
-    return dates.without_midnight(_read(pieces, _times, "a date", strict=True))
+    """Like `read_times`, for a column that is read from files."""
+    return dates.without_midnight(_read_pieces(pieces, _read_time_column, "a date", strict=True))
 
 
-def _times(cells: RawColumn) -> pl.Series:
+def _read_time_column(cells: RawColumn) -> pl.Series:
     if cells.raw.dtype in (pl.Date, pl.Datetime):
         return cells.dates()
-    # A few impossible dates are then named, where they would have the others sorted as numbers.
-    for slips in (0, _SLIPS):
-        if (spelled := _digit_dates(cells, slips)) is not None:
-            return spelled
+    # The second attempt lets an error name a few invalid dates, so they are not read as numbers.
+    for max_invalid in (0, _TYPO_SHARE):
+        if (found := _dates_from_digits(cells, max_invalid)) is not None:
+            return found
     sample = _sample(cells.present)
-    # "01.23" is no quantity, and could be a month, a day or an hour.
-    counts = _mostly_numbers(sample) and not sample.str.contains(r"^0\d[.,]\d\d$").any()
-    counts |= cells.raw.dtype == pl.Duration
-    return _read([cells], RawColumn.numbers, "a number", strict=True) if counts else cells.dates()
+    # "01.23" is not a number: it could be a month, a day or an hour.
+    is_numeric = _mostly_numbers(sample) and not sample.str.contains(r"^0\d[.,]\d\d$").any()
+    is_numeric |= cells.raw.dtype == pl.Duration
+    return (
+        _read_pieces([cells], RawColumn.numbers, "a number", strict=True)
+        if is_numeric
+        else cells.dates()
+    )
 
 
-def _dates(cells: RawColumn, utc: bool) -> pl.Series:
-    spelled = _digit_dates(cells)
-    return cells.dates(utc=utc) if spelled is None else spelled
+def _read_dates(cells: RawColumn, utc: bool) -> pl.Series:
+    found = _dates_from_digits(cells)
+    return cells.dates(utc=utc) if found is None else found
 
 
-def _digit_dates(cells: RawColumn, slips: float = 0) -> pl.Series | None:
-    """The dates that numbers spell, if all but the share `slips` of them do."""
-    if not _PLAIN.fullmatch(str(cells.present.drop_nulls().first())):
+def _dates_from_digits(cells: RawColumn, max_invalid: float = 0) -> pl.Series | None:
+    """Numbers such as 20240131 as dates; `None` if over `max_invalid` of them are not dates."""
+    if not _PLAIN_NUMBER.fullmatch(str(cells.present.drop_nulls().first())):
         return None
     values = cells.numbers()
     whole = values.count() == cells.present.count()
-    readings = dates.from_digits(values, cells.options.dates, slips) if whole else {}
-    if len(readings) > 1 and not slips:
-        raise cells.unordered(values.is_not_null(), short_years="year-first" in readings)
+    readings = dates.from_digits(values, cells.options.dates, max_invalid) if whole else {}
+    if len(readings) > 1 and not max_invalid:
+        raise cells.date_order_error(values.is_not_null(), short_years="year-first" in readings)
     for order, found in readings.items():
         cells.notation = replace(cells.notation, dates=order or cells.notation.dates)
         return found
     return None
 
 
-def keeps_markers(pieces: Sequence[RawColumn]) -> bool:
-    """Whether a column is text, among which "NA" and "-" are values. Beside two classes, no."""
+def holds_categories(pieces: Sequence[RawColumn]) -> bool:
+    """Whether a column holds categories, so that "NA" and "-" are values and not missing.
+
+    A column with exactly two other values is a binary label, where they are missing.
+    """
     text = join([as_text(piece.present) for piece in pieces]).drop_nulls()
-    if text.is_empty() or any(test(_sample(text)) for test in _SPELLINGS):
+    if text.is_empty() or any(test(_sample(text)) for test in _KIND_TESTS):
         return False
     return text.unique().str.to_lowercase().n_unique() != 2
 
 
-def _pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[RawColumn]:
+def _as_pieces(column: Pieces, notation: ReadOptions = DEFAULTS) -> Sequence[RawColumn]:
     return [RawColumn(column, notation)] if isinstance(column, pl.Series) else column
 
 
-def _read(
+def _read_pieces(
     pieces: Sequence[RawColumn],
     read: Callable[[RawColumn], pl.Series],
     kind: str,
@@ -227,8 +236,8 @@ def _read(
     return join(views).alias(pieces[0].raw.name)
 
 
-def _declared(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
-    """The column, if its type tells its kind."""
+def _infer_from_dtype(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
+    """The kind and the values, if the data type settles the kind."""
     kinds = {_kind_of(piece.raw.dtype) for piece in pieces}
     return (kind, read_as(pieces, kind)) if len(kinds) == 1 and (kind := kinds.pop()) else None
 
@@ -241,15 +250,18 @@ def _kind_of(dtype: pl.DataType) -> Kind | None:
     return "date" if dtype.is_temporal() else "boolean" if dtype == pl.Boolean else None
 
 
-def _spelled(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
-    """Text as what it spells. A sample rules kinds out; all the cells rule one in."""
+def _infer_from_text(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
+    """The kind and the values of a text column, or `None` for categories.
+
+    A sample quickly excludes most kinds. The remaining one is then checked on every cell.
+    """
     raw = join([as_text(piece.raw) for piece in pieces])
-    if _PLAIN.fullmatch(str(raw.first())) and not raw.str.contains(_PADDED).any():
+    if _PLAIN_NUMBER.fullmatch(str(raw.first())) and not raw.str.contains(_DIGIT_CODE).any():
         values = read_as(pieces, "number", strict=False)
         if values.count() == raw.count():  # the usual column needs no cleaning
             return "number", values
     sample = RawColumn(_sample(raw)).present.drop_nulls()
-    if len(sample) > 20 and not any(test(sample) for test in _SPELLINGS):
+    if len(sample) > 20 and not any(test(sample) for test in _KIND_TESTS):
         return None
     text = join([as_text(piece.present) for piece in pieces])
     if not text.count():
@@ -258,18 +270,20 @@ def _spelled(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | None:
         return "boolean", truths
     sample = _sample(text)
     if _mostly_numbers(sample):
-        if text.str.contains(_PADDED).any():
+        if text.str.contains(_DIGIT_CODE).any():
             return None
         values = read_as(pieces, "number", strict=False)
         if values.count() == text.count():
             return "number", values
         if not _are_codes(text, values):
-            return "number", _read(pieces, RawColumn.numbers, "a number", True, pieces[0].if_codes)
+            return "number", _read_pieces(
+                pieces, RawColumn.numbers, "a number", True, pieces[0].advice_for_codes
+            )
     elif _mostly_dates(sample):
         values = read_as(pieces, "date", strict=False)
         if values.count() == text.count():
             return "date", values
-        if _are_slips(text, values):
+        if _are_typos(text, values):
             return "date", read_as(pieces, "date")
     return None
 
@@ -279,7 +293,7 @@ def _sample(cells: pl.Series) -> pl.Series:
     return as_text(filled.gather_every(1 + len(filled) // 200))
 
 
-def _mostly_truths(sample: pl.Series) -> bool:
+def _mostly_booleans(sample: pl.Series) -> bool:
     return 2 * labels.truths(sample).count() > len(sample)
 
 
@@ -301,36 +315,37 @@ def _mostly_dates(sample: pl.Series) -> bool:
     )
 
 
-_SPELLINGS = (_mostly_numbers, _mostly_truths, _mostly_dates)
+_KIND_TESTS = (_mostly_numbers, _mostly_booleans, _mostly_dates)
 
 
-def _are_slips(text: pl.Series, values: pl.Series) -> bool:
-    """Whether the cells that gave no value are too few, or too alike, to make a column of text."""
+def _are_typos(text: pl.Series, values: pl.Series) -> bool:
+    """Whether the unreadable cells are so few, or so alike, that they are typing errors."""
     odd = text.filter(values.is_null()).drop_nulls()
-    return len(odd) <= _SLIPS * text.count() or odd.n_unique() <= _ODD_SPELLINGS
+    return len(odd) <= _TYPO_SHARE * text.count() or odd.n_unique() <= _TYPO_SPELLINGS
 
 
 def _are_codes(text: pl.Series, values: pl.Series) -> bool:
-    """Whether numbers and other cells are categories together: "5+" among a few, or "2A"."""
-    if not _are_slips(text, values):
+    """Whether a mix of numbers and text is a set of codes, such as "4" and "5+", or "2A"."""
+    if not _are_typos(text, values):
         return True
     levels = values.drop_nulls().n_unique()
-    if not _are_whole(values):
-        return levels <= _FEW_LEVELS and values.count() < (1 - _SLIPS) * text.count()
-    lettered = text.filter(values.is_null()).str.contains(_LETTERED).all()
+    if not _are_integers(values):
+        return levels <= _FEW_LEVELS and values.count() < (1 - _TYPO_SHARE) * text.count()
+    lettered = text.filter(values.is_null()).str.contains(_ALPHANUMERIC_CODE).all()
     one_width = as_text(values).str.len_bytes().drop_nulls().n_unique() == 1
     return levels <= _FEW_LEVELS or (lettered and (one_width or levels <= _FEW_CODES))
 
 
-def _are_whole(values: pl.Series) -> bool:
+def _are_integers(values: pl.Series) -> bool:
     parts = (values.head(100), values)
     return values.dtype.is_integer() or all((part == part.floor()).all() for part in parts)
 
 
-def _are_dates(pieces: Sequence[RawColumn]) -> bool:
-    """Amounts may look like a spreadsheet's serials, so the column's name must say so too.
+def _are_numeric_dates(pieces: Sequence[RawColumn]) -> bool:
+    """Whether a feature's numbers are dates.
 
-    Many different numbers of eight digits are not all dates by chance.
+    Amounts can look like a spreadsheet's date serials, so the header must also suggest a date.
+    The exception is many distinct numbers of eight digits, which are not valid dates by chance.
     """
     first = pieces[0]
     eight_digits = re.fullmatch(r"\d{7,8}(\.0)?", str(first.raw.first()))
@@ -339,23 +354,26 @@ def _are_dates(pieces: Sequence[RawColumn]) -> bool:
         and dates.from_digits(RawColumn(first.raw.head(20)).numbers(), None)
         and first.raw.n_unique() > _FEW_LEVELS
     )
-    return bool(likely) and all(_digit_dates(piece) is not None for piece in pieces)
+    return bool(likely) and all(_dates_from_digits(piece) is not None for piece in pieces)
 
 
 def _are_postcodes(values: pl.Series) -> bool:
-    """With too many for categories, their order is of more use: neighbours have close codes."""
+    """Whether numbers are postcodes, and few enough to be categories.
+
+    Many distinct postcodes are more useful as numbers, since nearby places have close codes.
+    """
     if not _NAMED_LIKE_A_POSTCODE.search(values.name):
         return False
-    return _are_whole(values) and values.n_unique() <= min(_MANY_CODES, values.count() / 2)
+    return _are_integers(values) and values.n_unique() <= min(_MANY_CODES, values.count() / 2)
 
 
-def _numbers_rows(values: pl.Series) -> bool:
-    """Whether whole numbers are keys or row numbers, even shuffled or starting again at times.
+def _are_identifiers(values: pl.Series) -> bool:
+    """Whether integers are keys or row numbers, even if they are shuffled or restart.
 
-    Values drawn at random from any distribution form at least as many equal pairs, on average, as
-    uniform ones do. Numbers that were dealt out in turn form clearly fewer.
+    Random draws from any distribution have, on average, at least as many pairs of equal values as
+    uniform draws. Numbers that were assigned in sequence have clearly fewer.
     """
-    if not _are_whole(values):
+    if not _are_integers(values):
         return False
     floats = values.cast(pl.Float64).to_numpy()
     rows, span = len(floats), float(floats.max()) - float(floats.min()) + 1

@@ -1,7 +1,7 @@
 """Numbers as French and English spreadsheets write them.
 
-Nearly every spelling tells by itself which mark is the decimal one. Only "1,234" and "1.234" do
-not: the rest of their column settles them.
+Nearly every spelling shows which character is the decimal mark. Only "1,234" and "1.234" are
+ambiguous, and the rest of their column resolves them.
 """
 
 import math
@@ -12,15 +12,15 @@ import polars as pl
 
 from seuil.tables.options import DecimalMark
 
-_GAP = "[ \u00a0\u202f\u2009'’]"
+_GROUP_SPACE = "[ \u00a0\u202f\u2009'’]"
 _CURRENCY = r"(?:[€$£¥]|EUR|USD|GBP|CHF)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
-TWO_WAYS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-#: Shows that a column has three decimals or more, so that "3,800" is no stranger in it.
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+#: Proves that a column has three decimals or more, so that "3,800" in it means 3.8.
 _LONG_FRACTION = r",[0-9]{4}|(?:^-?0|[0-9]{4}),[0-9]{3}"
 _COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?$"
-_GAP_GROUPS = rf"^[+-]?[0-9]{{1,3}}(?:{_GAP}[0-9]{{3}})+(?:[.,][0-9]*)?$"
+_SPACE_GROUPS = rf"^[+-]?[0-9]{{1,3}}(?:{_GROUP_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?$"
 _FRACTION = {
     "point": rf"^[+-]?[0-9]*\.[0-9]+{_EXPONENT}$",
     "comma": rf"^[+-]?[0-9]*,[0-9]+{_EXPONENT}$",
@@ -30,9 +30,12 @@ _FRACTION = {
 def decimal_mark_of(rows: Iterable[Sequence[str]]) -> DecimalMark | None:
     """The mark of most of the fractions in a few rows, if there is any."""
     fractions = [cell for row in rows for cell in row if "," in cell or "." in cell][:500]
-    telling = [cell for cell in fractions if not re.match(TWO_WAYS, cell.strip("%€$£ \u00a0"))]
+    unambiguous = [cell for cell in fractions if not re.match(AMBIGUOUS, cell.strip("%€$£ \u00a0"))]
     points, commas = (
-        sum(bool(re.match(pattern, re.sub(rf"{_GAP}|{_CURRENCY}|%", "", cell))) for cell in telling)
+        sum(
+            bool(re.match(pattern, re.sub(rf"{_GROUP_SPACE}|{_CURRENCY}|%", "", cell)))
+            for cell in unambiguous
+        )
         for pattern in _FRACTION.values()
     )
     return "comma" if commas > points else "point" if points else None
@@ -60,12 +63,12 @@ def parse_quickly(text: pl.Series, commas: bool) -> pl.Series | None:
     if not commas:
         return _parse_plain(text)
     first = text.head(200)
-    telling = first.str.contains(_FRACTION["comma"]) & ~first.str.contains(TWO_WAYS)
+    unambiguous = first.str.contains(_FRACTION["comma"]) & ~first.str.contains(AMBIGUOUS)
     if text.str.contains(".", literal=True).any():
         return None
-    if not first.str.contains(_LONG_FRACTION).any() and text.str.contains(TWO_WAYS).any():
+    if not first.str.contains(_LONG_FRACTION).any() and text.str.contains(AMBIGUOUS).any():
         return None
-    return _parse_plain(text.str.replace(",", ".", literal=True) if telling.any() else text)
+    return _parse_plain(text.str.replace(",", ".", literal=True) if unambiguous.any() else text)
 
 
 def _parse_plain(text: pl.Series) -> pl.Series | None:
@@ -90,13 +93,15 @@ def bare(text: pl.Expr) -> pl.Expr:
         .str.replace("∞", "inf", literal=True)
     )
     return (
-        pl.when(text.str.contains(_GAP_GROUPS)).then(text.str.replace_all(_GAP, "")).otherwise(text)
+        pl.when(text.str.contains(_SPACE_GROUPS))
+        .then(text.str.replace_all(_GROUP_SPACE, ""))
+        .otherwise(text)
     )
 
 
-def suggest_thousands(bare: pl.Series, two_ways: pl.Series, typical: float | None) -> bool:
+def suggest_thousands(bare: pl.Series, ambiguous: pl.Series, typical: float | None) -> bool:
     """Whether "3,800" is more like 3800 than like 3.8, beside the column's other values."""
-    others = bare.filter(~two_ways)
+    others = bare.filter(~ambiguous)
     if others.str.contains(r",[0-9]{3}").any():  # the column does have fractions that long
         return False
 
@@ -104,30 +109,30 @@ def suggest_thousands(bare: pl.Series, two_ways: pl.Series, typical: float | Non
         values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         return float(values.abs().median() or 0)  # type: ignore[arg-type]
 
-    return abs(typical or size(others)) > math.sqrt(1000) * size(bare.filter(two_ways))
+    return abs(typical or size(others)) > math.sqrt(1000) * size(bare.filter(ambiguous))
 
 
-def decimal_shown(text: pl.Expr) -> pl.Expr:
-    """The decimal mark that a column's other cells show, for those that read two ways; or null."""
+def detect_decimal_mark(text: pl.Expr) -> pl.Expr:
+    """The decimal mark that the unambiguous cells of a column prove, or null."""
     cell = bare(text)
-    telling = ~cell.str.contains(TWO_WAYS)
+    unambiguous = ~cell.str.contains(AMBIGUOUS)
 
     def shows(pattern: str) -> pl.Expr:
-        return (telling & cell.str.contains(pattern)).any()
+        return (unambiguous & cell.str.contains(pattern)).any()
 
     point = shows(_FRACTION["point"]) | shows(_COMMA_GROUPS)
     # Among "12,5", the cell "1.234" is as likely a pasted fraction as a German thousand.
-    dotted = (~telling & cell.str.contains(".", literal=True)).any()
+    dotted = (~unambiguous & cell.str.contains(".", literal=True)).any()
     comma = (shows(_FRACTION["comma"]) & ~dotted) | shows(_POINT_GROUPS)
     return pl.when(point & ~comma).then(pl.lit("point")).when(comma & ~point).then(pl.lit("comma"))
 
 
 def parse(text: pl.Series, bare: pl.Series, decimal: DecimalMark | None) -> pl.Series:
-    """The numbers, null where a cell is not one. `decimal` settles those that read two ways."""
+    """The numbers, null where a cell is not one. `decimal` resolves the ambiguous cells."""
     cell = pl.col("bare")
-    two_ways = cell.str.contains(TWO_WAYS)
-    comma_groups = cell.str.contains(_COMMA_GROUPS) & (~two_ways | (decimal == "point"))
-    point_groups = cell.str.contains(_POINT_GROUPS) & (~two_ways | (decimal == "comma"))
+    ambiguous = cell.str.contains(AMBIGUOUS)
+    comma_groups = cell.str.contains(_COMMA_GROUPS) & (~ambiguous | (decimal == "point"))
+    point_groups = cell.str.contains(_POINT_GROUPS) & (~ambiguous | (decimal == "comma"))
     plain = (
         pl.when(comma_groups)
         .then(cell.str.replace_all(",", "", literal=True))

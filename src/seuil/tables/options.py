@@ -1,4 +1,4 @@
-"""What a user may say about a file, and how large a file may be."""
+"""The options for reading a file, and the limits on its size."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +20,7 @@ MAX_COMPRESSION_RATIO = 200
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves open. Each field is the command-line option of the same name."""
+    """Resolves an ambiguous file. Each field is the command-line option of the same name."""
 
     sheet: str | None = None
     dates: DateOrder | None = None

@@ -44,8 +44,8 @@ class RowChecker:
             if not more:  # a last line with no end may have been cut
                 self.filled = None
             whole = text.rfind(self.end) + 1
-            block, marks = self._standard(text[:whole])
-            done = self._check(block, marks)
+            block, positions = self._normalize_quotes(text[:whole])
+            done = self._check(block, positions)
             yield block[:done]
             rest = block[done:] + text[whole:]
             if not more and rest:
@@ -61,39 +61,39 @@ class RowChecker:
     def _error(self, complaint: str, row: int = 0) -> InputError:
         return InputError(f"{self.name}, line {self.line + row}{complaint}.")
 
-    def _marks(self, block: bytes) -> Ints:
+    def _delimiter_positions(self, block: bytes) -> Ints:
         """Where the separators, the line ends and the quotes are."""
         codes = np.frombuffer(block, np.uint8)
         found = (codes == self.separator[0]) | (codes == self.end[0])
         return np.flatnonzero(found | (codes == _QUOTE) if b'"' in block else found)
 
-    def _standard(self, block: bytes) -> tuple[bytes, Ints]:
+    def _normalize_quotes(self, block: bytes) -> tuple[bytes, Ints]:
         """The block as a spreadsheet means it: `5" pipe` is text, and ` "a" ` is quoted."""
-        marks = self._marks(block)
+        positions = self._delimiter_positions(block)
         if b'"' not in block:
-            return block, marks
+            return block, positions
         codes = np.frombuffer(block, np.uint8)
-        quotes = marks[codes[marks] == _QUOTE]
+        quotes = positions[codes[positions] == _QUOTE]
         borders = np.zeros(256, dtype=bool)
         borders[list(self.separator + b'\r\n"')] = True
         if borders[codes[quotes[::2] - 1]].all() and borders[codes[quotes[1::2] + 1]].all():
-            return block, marks
+            return block, positions
         stop, gap = re.escape(self.separator) + rb"\r\n", b"" if self.separator == b" " else b" *"
         closed_or_open = rb'%b("(?:[^"]|"")*+(?:"|\Z))%b(?![^%b])' % (gap, gap, stop)
         cell = rb'(?<![^%b])(?:%b|[^"%b]*+"[^%b]*+)' % (stop, closed_or_open, stop, stop)
         block = re.sub(cell, lambda m: m[1] or b'"%b"' % m[0].replace(b'"', b'""'), block)
         self.requoted = True
-        return block, self._marks(block)
+        return block, self._delimiter_positions(block)
 
-    def _check(self, block: bytes, marks: Ints) -> int:
+    def _check(self, block: bytes, positions: Ints) -> int:
         """The length of the block's whole rows, which are all as wide as the header or blank."""
-        codes: Array = np.frombuffer(block, np.uint8)[marks]
-        breaks = marks[:0]
+        codes: Array = np.frombuffer(block, np.uint8)[positions]
+        breaks = positions[:0]
         if b'"' in block:
             quotes = codes == _QUOTE
             inside = np.logical_xor.accumulate(quotes) | quotes
-            breaks = marks[inside & (codes == self.end[0])]
-            marks, codes = marks[~inside], codes[~inside]
+            breaks = positions[inside & (codes == self.end[0])]
+            positions, codes = positions[~inside], codes[~inside]
         is_end = codes == self.end[0]
         rows = int(np.count_nonzero(is_end))
         regular = len(codes) == rows * self.width and is_end[self.width - 1 :: self.width].all()
@@ -101,7 +101,7 @@ class RowChecker:
             self.line += rows
             return len(block)
         ends = np.flatnonzero(is_end)
-        cells, starts = np.diff(ends, prepend=-1), np.append([0], marks[ends] + 1)
+        cells, starts = np.diff(ends, prepend=-1), np.append([0], positions[ends] + 1)
         spanning = np.searchsorted(starts, breaks, side="right") - 1
         for row in np.union1d(np.flatnonzero(cells != self.width), spanning[spanning < rows]):
             self._check_row(block[starts[row] : starts[row + 1]], int(cells[row]), int(row))
@@ -114,7 +114,9 @@ class RowChecker:
             return
         separator = self.separator.decode()
         first, *others = filter(None, text.decode(errors="replace").splitlines())
-        if others and _are_rows([line.split(separator) for line in (first, *others)], self.width):
+        if others and _look_like_rows(
+            [line.split(separator) for line in (first, *others)], self.width
+        ):
             raise self._error(
                 ": a quote opens a cell that swallows the next rows. Remove it, or write the cell "
                 "as a spreadsheet would, with its quotes doubled",
@@ -133,7 +135,7 @@ class RowChecker:
             )
 
 
-def _are_rows(lines: list[list[str]], width: int) -> bool:
+def _look_like_rows(lines: list[list[str]], width: int) -> bool:
     """Whether lines are rows: many as wide as the table, or two with numbers in the same places."""
     first, second = lines[:2]
     if width > 1 and len(lines) > 4 and all(len(line) == width for line in lines):

@@ -1,4 +1,4 @@
-"""CSV and its kin: the dialect, the header under a title, and the rows, which Polars parses."""
+"""Read CSV and other delimited text: detect the dialect and the header, then parse with Polars."""
 
 import csv
 import io
@@ -32,11 +32,11 @@ from seuil.tables.io.source import EDGE_ROWS, Dialect, OpenedFile, reading
 from seuil.tables.numbers import decimal_mark_of, plain_type
 from seuil.tables.options import MAX_COLUMNS, MAX_LINE_BYTES
 
-_ANNOUNCEMENT = re.compile(r'"?sep=([\t -~])"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
 _BATCH_BYTES = 1 << 23
 _SAMPLE_BYTES = 1 << 16
-#: A last cell that is shorter than all but this share of those above it has lost its end.
-_RARE = 0.005
+#: A last cell that is shorter than all but this share of those above it is truncated.
+_SHORT_CELL_SHARE = 0.005
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 Types = dict[str, type[pl.DataType]]
@@ -53,9 +53,9 @@ class Delimited(OpenedFile):
         self.name = local.name
         self._local = local
         head = _head(local)
-        announced = _ANNOUNCEMENT.match(head, pos=head.startswith("\ufeff"))
+        announced = _SEPARATOR_LINE.match(head, pos=head.startswith("\ufeff"))
         start = announced.end() if announced else int(head.startswith("\ufeff"))
-        separator = announced[1] if announced else _separator(head[start:], wanted)
+        separator = announced[1] if announced else _detect_separator(head[start:], wanted)
         lines = io.StringIO(head, newline="")
         lines.seek(start)
         rows, starts = [], [start]
@@ -77,13 +77,13 @@ class Delimited(OpenedFile):
         self._skipped_bytes = len(above.encode())
         self._skipped_lines = len(re.findall(f".*?{newline[-1]}|.+", above.lstrip("\ufeff")))
         named = len(header)
-        header = _widened(header, self._sample, separator, head[starts[first] :])
+        header = _pad_header(header, self._sample, separator, head[starts[first] :])
         self._filled = reach(header) if set(map(reach, self._sample)) == {reach(header)} else None
         if self._filled:  # Polars counts the columns on the first row
             header = [*header[: self._filled], *[""] * (len(self._sample[0]) - self._filled)]
         self.header = column_names(header, self.name)
         self.fields = self.columns
-        self._read_tail()
+        self._check_last_rows()
         self._drop_empty_columns(named if header[-1:] == [""] else len(header))
 
     def _types(self) -> Types:
@@ -100,7 +100,7 @@ class Delimited(OpenedFile):
                 'separator on a first line, as in "sep=;".'
             ) from None
 
-    def _read_tail(self) -> None:
+    def _check_last_rows(self) -> None:
         """Note the last rows, and refuse a download that stopped in its last cell."""
         size = max(_SAMPLE_BYTES, 200 * len(self.fields))
         tail = self._local.tail(size).decode(errors="replace")
@@ -110,7 +110,7 @@ class Delimited(OpenedFile):
         if tail.endswith(("\n", "\r", '"', "\x1a")) or not (last and _is_filled(last[-1])):
             return
         rows = (row for row in map(self._cells_of, lines[:-1]) if len(row) == len(last[-1]))
-        if _seems_cut(last[-1][-1], [row[-1] for row in rows]):
+        if _is_truncated(last[-1][-1], [row[-1] for row in rows]):
             raise InputError(
                 f"{self.name} seems cut short: its last line has no end, and its last cell is only "
                 f"{quoted(last[-1][-1:])}. Get the file again or, if it is whole, end that line "
@@ -142,10 +142,10 @@ class Delimited(OpenedFile):
         return self._local.about_lines()
 
     def scan(self) -> pl.LazyFrame:
-        return self._parse(*self._checked, {})
+        return self._parse(*self._validated_file, {})
 
     def read(self, columns: Sequence[str], numbers: Collection[str] = ()) -> pl.DataFrame:
-        """The file is parsed as it is while its rows are checked, since nearly all are sound."""
+        """Parse the file and check its rows in parallel, since nearly all files are valid."""
         types, path = self._plain_types(numbers), self._local.path
         numeric = len(types) == len(self.fields)
 
@@ -157,18 +157,22 @@ class Delimited(OpenedFile):
 
         with reading(self.name):
             # Rows that hold a number in every column, and no more, need no other check.
-            jobs: list[Callable[[], Any]] = [parsed] if numeric else [parsed, lambda: self._checked]
+            jobs: list[Callable[[], Any]] = (
+                [parsed] if numeric else [parsed, lambda: self._validated_file]
+            )
             frame: pl.DataFrame | None = thread_map(call, jobs, self.about_rows())[0]
             if frame is None:
-                return self._collect(*self._checked, columns, {})
-            if (numeric and not any(c.has_nulls() for c in frame)) or self._checked[0] == path:
+                return self._collect(*self._validated_file, columns, {})
+            if (numeric and not any(c.has_nulls() for c in frame)) or self._validated_file[
+                0
+            ] == path:
                 return frame
-            return self._collect(*self._checked, columns, types)
+            return self._collect(*self._validated_file, columns, types)
 
     def batches(
         self, columns: Sequence[str], numbers: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        """Polars would map the whole file, and keep it resident."""
+        """Read block by block, since Polars would map the whole file and keep it in memory."""
         types, batch = self._plain_types(numbers), bytearray()
         with reading(self.name):
             for block in self._blocks(self._checker()):
@@ -180,7 +184,7 @@ class Delimited(OpenedFile):
 
     @property
     def _empty_row(self) -> bytes:
-        """Polars counts the columns on the first line that it reads, which may be blank."""
+        """A row to put before each batch, since Polars counts the columns on the first line."""
         return (self.dialect.separator * (len(self.fields) - 1) + self.dialect.newline).encode()
 
     def _checker(self) -> RowChecker:
@@ -193,8 +197,8 @@ class Delimited(OpenedFile):
             yield from checker.blocks(file)
 
     @cached_property
-    def _checked(self) -> tuple[Path, int]:
-        """A file whose rows are all sound, and the lines above them."""
+    def _validated_file(self) -> tuple[Path, int]:
+        """A file whose rows are all valid, and the number of lines above the first row."""
         for _ in self._blocks(checker := self._checker()):
             pass
         if not checker.requoted:
@@ -257,7 +261,7 @@ def _head(local: LocalFile) -> str:
     return "".join(decode([head[:end]], "utf-8", local.name))
 
 
-def _separator(head: str, wanted: Collection[str]) -> str:
+def _detect_separator(head: str, wanted: Collection[str]) -> str:
     """The separator that gives a header with the `wanted` names, and the most rows of one width."""
     keys = set(map(key, wanted))
 
@@ -286,8 +290,8 @@ def _is_filled(row: Sequence[str]) -> bool:
     return any(cell.strip(" \t\r\n\x1a") for cell in row)
 
 
-def _widened(header: list[str], rows: list[list[str]], separator: str, text: str) -> list[str]:
-    """The header with a cell for each of a usual row's, as far as blank ones allow."""
+def _pad_header(header: list[str], rows: list[list[str]], separator: str, text: str) -> list[str]:
+    """The header, padded or trimmed with blank cells to the width of the usual row."""
     width = statistics.mode(map(len, rows)) if rows else len(header)
     if width <= len(header):
         return header if _is_filled(header[width:]) else header[:width]
@@ -299,20 +303,20 @@ def _widened(header: list[str], rows: list[list[str]], separator: str, text: str
     return header + [""] * (width - len(header))
 
 
-def _ends_a_sort(cells: list[str]) -> bool:
-    """Whether the last number follows the others at their pace, as 0 ends falling scores."""
+def _continues_sorted_column(cells: list[str]) -> bool:
+    """Whether the last number continues a sorted column by a usual step, as 0 may for scores."""
     steps = pl.Series(cells).str.replace(",", ".").cast(pl.Float64, strict=False).diff()[1:]
     if steps.has_nulls() or not ((steps >= 0).all() or (steps <= 0).all()):
         return False
     return bool((steps[:-1].abs() >= abs(steps[-1])).any())
 
 
-def _seems_cut(last: str, above: list[str]) -> bool:
+def _is_truncated(last: str, above: list[str]) -> bool:
     """Whether a cell is the start of a usual value, or of a number as its column writes them."""
-    if len(above) < 20 or _ends_a_sort([*above[-20:], last]):
+    if len(above) < 20 or _continues_sorted_column([*above[-20:], last]):
         return False
     levels = set(above)
     if 10 * len(levels) <= len(above):
         return last not in levels and any(level.startswith(last) for level in levels)
-    rare = sum(len(cell) <= len(last) for cell in above) <= _RARE * len(above)
+    rare = sum(len(cell) <= len(last) for cell in above) <= _SHORT_CELL_SHARE * len(above)
     return rare and any(c.translate(_ZEROS).startswith(last.translate(_ZEROS)) for c in levels)

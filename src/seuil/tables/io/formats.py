@@ -54,7 +54,7 @@ def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> Op
 
 
 class Records(OpenedFile):
-    """JSON Lines, or an array of objects. Types come from all, since the last may be odd."""
+    """JSON Lines, or an array of objects. Types are inferred from every record."""
 
     unit = "record"
 
@@ -62,7 +62,7 @@ class Records(OpenedFile):
         try:
             cells = _scan(local)
         except pl.exceptions.PolarsError:
-            local = LocalFile.temporary(local.name, _strict_lines(local))
+            local = LocalFile.temporary(local.name, _normalized_json_lines(local))
             cells = _scan(local)
         super().__init__(local, cells)
 
@@ -72,7 +72,7 @@ class Records(OpenedFile):
     def batches(
         self, columns: Sequence[str], numbers: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        """Through a typed copy, since each slice of text would be read from its start."""
+        """Read from a typed copy, since each slice of the JSON would be parsed from the start."""
         with reading(self.name):
             copy = LocalFile.temporary(self.name, ())
             self.scan().select(columns).sink_ipc(copy.path, compression="lz4")
@@ -91,7 +91,7 @@ def _scan(local: LocalFile) -> pl.LazyFrame:
     return cells
 
 
-def _strict_lines(local: LocalFile) -> Iterator[bytes]:
+def _normalized_json_lines(local: LocalFile) -> Iterator[bytes]:
     """One record a line, without the byte-order mark and the NaN that Polars refuses."""
     constants = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
     is_array = local.head(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")

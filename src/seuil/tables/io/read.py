@@ -128,7 +128,7 @@ def _plan(
 
 
 def _without_empty_rows(chunk: Chunk) -> Chunk:
-    """A row with nothing in any cell is spacing, not data, in the formats that people type."""
+    """Remove the rows with no value in any column, which CSV files and sheets use as spacing."""
     source, frame = chunk.source, chunk.frame
     if not source.has_spacing:
         return chunk
@@ -142,26 +142,26 @@ def _without_empty_rows(chunk: Chunk) -> Chunk:
         if not empty.any():
             return chunk
     if frame.width < len(source.columns):
-        memory = chunk.reading.shown
-        if (source, "empty rows") not in memory:
+        cache = chunk.reading.cache
+        if (source, "empty rows") not in cache:
             schema = source.scan().collect_schema()
             whole = pl.all_horizontal(_is_empty(name, schema[name]) for name in source.columns)
-            memory[source, "empty rows"] = source.query(whole).to_series()
-        empty = memory[source, "empty rows"].slice(chunk.start, frame.height)
+            cache[source, "empty rows"] = source.query(whole).to_series()
+        empty = cache[source, "empty rows"].slice(chunk.start, frame.height)
     return chunk.filter(~empty)
 
 
 def _without_final_blank_lines(chunk: Chunk) -> Chunk:
     """In a table of one column an empty row is a missing value, unless no row follows it."""
-    source, frame, memory = chunk.source, chunk.frame, chunk.reading.shown
+    source, frame, cache = chunk.source, chunk.frame, chunk.reading.cache
     if not frame.tail(1).select(_is_empty(*next(iter(frame.schema.items())))).to_series().any():
         return chunk
-    if (source, "last row") not in memory:
+    if (source, "last row") not in cache:
         cell = pl.col(source.columns[0]).cast(pl.String)
         # pandas writes a lone missing value as "", which Polars tells from a blank line.
         written = (cell == "") | (cell.str.strip_chars(_BLANKS) != "")
-        memory[source, "last row"] = source.query(pl.arg_where(written).max()).item()
-    last_row = memory[source, "last row"]
+        cache[source, "last row"] = source.query(pl.arg_where(written).max()).item()
+    last_row = cache[source, "last row"]
     positions = pl.int_range(chunk.start, chunk.start + frame.height, eager=True)
     return chunk.filter(positions <= (-1 if last_row is None else last_row))
 

@@ -55,7 +55,7 @@ def scan_table(
     if not text and _are_typed(opened, label, needed):
         yield _scan_in_place(opened, needed, drop_missing)
         return
-    gaps = _Gaps(needed)
+    missing = _MissingValues(needed)
     words: dict[bool, str] = {}
 
     def typed() -> Iterator[pl.DataFrame]:
@@ -66,22 +66,28 @@ def scan_table(
                 for truth in set(views[0].drop_nulls().unique()) - set(words):
                     words[truth] = table.text(label).filter(views[0] == truth)[0]
             frame = pl.DataFrame(dict(zip([*needed, *text], views, strict=True)))
-            holes = [name for name in needed if frame[name].has_nulls()]
-            for name in holes:
+            incomplete_columns = [name for name in needed if frame[name].has_nulls()]
+            for name in incomplete_columns:
                 absent = frame[name].is_null()
-                gaps.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
-            gaps.rows += frame.height - frame.drop_nulls(holes).height if holes else 0
-            gaps.total += frame.height
+                missing.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
+            missing.rows += (
+                frame.height - frame.drop_nulls(incomplete_columns).height
+                if incomplete_columns
+                else 0
+            )
+            missing.total += frame.height
             yield frame
 
     with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
         with reading(opened[0].name):
             batches = spool(typed(), Path(folder))
-        yield gaps.scan(_agreeing(batches, label, words), drop_missing)
+        yield missing.scan(_unify_label_types(batches, label, words), drop_missing)
 
 
-def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> list[pl.LazyFrame]:
-    """Where the classes are "no" and "fraud", a batch of "no" alone was taken for booleans."""
+def _unify_label_types(
+    runs: list[pl.LazyFrame], label: str, words: dict[bool, str]
+) -> list[pl.LazyFrame]:
+    """Give all batches text labels if, with classes "no" and "fraud", some are boolean."""
     texts = [run for run in runs if run.collect_schema()[label] == pl.String]
     if not (texts and words):
         return runs
@@ -94,7 +100,7 @@ def _agreeing(runs: list[pl.LazyFrame], label: str, words: dict[bool, str]) -> l
     ]
 
 
-class _Gaps:
+class _MissingValues:
     """The missing values met so far: how many in each column, and where the first was."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -115,12 +121,12 @@ class _Gaps:
             raise no_value(max(self._counts, key=self._counts.__getitem__))
         frame = pl.concat(runs, how="vertical_relaxed")
         schema = frame.collect_schema()
-        incomplete = pl.any_horizontal(_absent(name, schema[name]) for name in self._counts)
+        incomplete = pl.any_horizontal(_is_missing(name, schema[name]) for name in self._counts)
         labels = frame.filter(incomplete).select(pl.nth(0)).fill_nan(None)
         return Scan(frame.filter(~incomplete) if self.rows else frame, self.rows, labels)
 
 
-def _absent(name: str, dtype: pl.DataType) -> pl.Expr:
+def _is_missing(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(name).is_nan().fill_null(True) if dtype.is_float() else pl.col(name).is_null()
 
 
@@ -133,10 +139,10 @@ def _are_typed(sources: Sequence[OpenedFile], label: str, names: Sequence[str]) 
 
 
 def _scan_in_place(sources: Sequence[OpenedFile], names: Sequence[str], drop: bool) -> Scan:
-    gaps, frames = _Gaps(names), []
+    missing, frames = _MissingValues(names), []
     for source in sources:
         frame = source.scan().select(pl.col(source.find(name)).alias(name) for name in names)
-        absent = {name: _absent(name, dtype) for name, dtype in frame.collect_schema().items()}
+        absent = {name: _is_missing(name, dtype) for name, dtype in frame.collect_schema().items()}
         incomplete = pl.any_horizontal(absent.values())
         counting = frame.select(
             pl.len().alias(" rows"),
@@ -144,14 +150,14 @@ def _scan_in_place(sources: Sequence[OpenedFile], names: Sequence[str], drop: bo
             *(a.sum() for a in absent.values()),
         )
         with reading(source.name):
-            rows, holes, *counts = counting.collect(engine="streaming").row(0)
+            rows, n_incomplete, *counts = counting.collect(engine="streaming").row(0)
             for name, count in zip(names, counts, strict=True):
                 if count:
                     first = frame.with_row_index(" row").filter(absent[name]).head(1)
-                    gaps.add(name, count, source.locate(first.collect(engine="streaming")[0, 0]))
-        gaps.total += rows
-        gaps.rows += holes
+                    missing.add(name, count, source.locate(first.collect(engine="streaming")[0, 0]))
+        missing.total += rows
+        missing.rows += n_incomplete
         frames.append(frame)
-    if not gaps.total:
+    if not missing.total:
         raise no_rows(sources[0])
-    return gaps.scan(frames, drop)
+    return missing.scan(frames, drop)

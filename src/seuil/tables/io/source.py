@@ -1,4 +1,4 @@
-"""One file's cells as it holds them, whatever its format."""
+"""The interface that every file format gives: a header, and cells without conversion."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -109,7 +109,7 @@ class OpenedFile:
 
 
 def _depth(dtype: pl.DataType) -> int:
-    """Polars takes minutes over a few values that are nested a thousand deep."""
+    """The nesting depth of a type. Polars takes minutes on values nested a thousand deep."""
     depth = 0
     level: list[Any] = [dtype]
     while level := [kind for kind in level if kind.is_nested()]:

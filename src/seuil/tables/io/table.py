@@ -1,4 +1,4 @@
-"""Rows read from files: their cells untouched, typed views of them, and where each came from."""
+"""Rows read from files, with their original cells, typed columns and line numbers."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
 from seuil.tables import kinds, labels, probabilities
-from seuil.tables.cells import SPACES, Evidence, RawColumn
+from seuil.tables.cells import SPACES, NotationDetector, RawColumn
 from seuil.tables.columns import as_text, is_plain, join
 from seuil.tables.io.column_paths import ColumnPath, find_path
 from seuil.tables.io.source import Dialect, OpenedFile
@@ -20,11 +20,11 @@ from seuil.tables.options import ReadOptions
 
 @dataclass(frozen=True)
 class Reading:
-    """The files read together, and what has been settled about them so that all rows agree."""
+    """The files that are read together, and the decisions that all their batches must share."""
 
     sources: Sequence[OpenedFile]
     options: ReadOptions
-    shown: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    cache: dict[tuple[object, ...], Any] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
@@ -52,15 +52,15 @@ class Chunk:
 class FileColumn(RawColumn):
     """A column of a chunk. The rest of its file, or the other files, may settle its notation."""
 
-    if_codes = " or, if the column holds codes, leave it out with --drop"
+    advice_for_codes = " or, if the column holds codes, leave it out with --drop"
 
     def __init__(self, chunk: Chunk, name: str) -> None:
         path = chunk.path_of(name)
         super().__init__(path.extract(chunk.frame.get_column(path.column)), chunk.reading.options)
         self._chunk = chunk
-        self.decimal_nearby = chunk.source.decimal
+        self.decimal_of_other_columns = chunk.source.decimal
         if (dialect := chunk.source.dialect) and dialect.separator == ";":
-            self.decimal_implied = "comma"
+            self.decimal_of_separator = "comma"
 
     def locate(self, row: int) -> str:
         return self._chunk.locate(row)
@@ -68,20 +68,22 @@ class FileColumn(RawColumn):
     def advice(self, options: str, kind: str) -> str:
         return f"Pass {options}"
 
-    def shown(self, text: pl.Series, evidence: Evidence, *, other_files: bool = False) -> Any:
-        """The first answer of `evidence`: on earlier rows, on these, then on whole files."""
+    def detect_notation(
+        self, text: pl.Series, detector: NotationDetector, *, other_files: bool = False
+    ) -> Any:
+        """The first answer of `detector`: on earlier rows, on these rows, then on whole files."""
         reading, own, name = self._chunk.reading, self._chunk.source, self.raw.name
-        shown, mine = reading.shown, (own, name, evidence)
-        if shown.get(mine) is None and (answer := super().shown(text, evidence)):
-            shown[mine] = answer
+        cache, own_key = reading.cache, (own, name, detector)
+        if cache.get(own_key) is None and (answer := super().detect_notation(text, detector)):
+            cache[own_key] = answer
         for source in [own, *reading.sources] if other_files else [own]:
-            if shown.get(mine) is None:
-                theirs = (source, name, evidence)
-                if theirs not in shown:
+            if cache.get(own_key) is None:
+                source_key = (source, name, detector)
+                if source_key not in cache:
                     cells = source.path_of(name).text().str.strip_chars(SPACES)
-                    shown[theirs] = source.query(evidence(cells)).item()
-                shown[mine] = shown[theirs]
-        return shown.get(mine)
+                    cache[source_key] = source.query(detector(cells)).item()
+                cache[own_key] = cache[source_key]
+        return cache.get(own_key)
 
 
 class FileTable:
@@ -152,12 +154,12 @@ class FileTable:
         return self._chunks[0].path_of(name).negated
 
     def missing(self, name: str) -> pl.Series:
-        """Where a column is blank, or holds a marker such as "NA" that is no category of it."""
+        """Which cells are blank, or hold a marker such as "NA" outside a column of categories."""
         pieces = self._cells(name)
         if not all(is_plain(piece.raw) for piece in pieces):
             return pl.concat([piece.raw.is_null() for piece in pieces])
         marked = pl.concat([piece.present.is_null() for piece in pieces])
-        if not marked.any() or not kinds.keeps_markers(pieces):
+        if not marked.any() or not kinds.holds_categories(pieces):
             return marked
         return kinds.read_as(pieces, "category").is_null()
 
@@ -214,11 +216,11 @@ class FileTable:
         return kinds.read_as(self.cells(name), "boolean")
 
     def times(self, name: str) -> pl.Series:
-        """What puts rows in order of time: dates, or numbers such as years."""
+        """A time column: dates, or numbers such as years."""
         return kinds.times_of(self.cells(name))
 
     def labels(self, name: str) -> pl.Series:
-        """One value a class: booleans for yes and no in any spelling, else numbers, else text."""
+        """Labels with one spelling for each class, as booleans, numbers or else text."""
         pieces = self.cells(name)
         types = {piece.raw.dtype for piece in pieces}
         if types == {pl.Boolean}:

@@ -19,7 +19,7 @@ from seuil.tables.io.local_file import LocalFile, check_unpacked_size
 from seuil.tables.io.source import EDGE_ROWS, OpenedFile
 from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
+_DAMAGED_FILE_ERRORS = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
 # How fastexcel spells a numeric cell, which tells it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 #: The date that fastexcel gives to a time with no date, in the 1900 and 1904 date systems.
@@ -43,16 +43,18 @@ class Sheet(OpenedFile):
         try:
             _check_extent(local)
             book = fastexcel.read_excel(local.path.read_bytes())
-            title, text = _choose(book, local.name, wanted, sheet)
+            title, text = _choose_sheet(book, local.name, wanted, sheet)
             exact = _load(book, title, "float").to_polars()
             head = _head(text)
             titles, first = find_header(head, wanted)
             self.decimal = numbers.decimal_mark_of(head[first:])
             if any(re.fullmatch(r"[\d.]+,\d+", cell) for row in head[first:] for cell in row):
-                exact = _without_text(book, title, first, exact)
+                exact = _null_ambiguous_numbers(book, title, first, exact)
         except BaseException as error:
             # fastexcel panics on some damaged files, with an exception that cannot be imported.
-            if not (isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"):
+            if not (
+                isinstance(error, _DAMAGED_FILE_ERRORS) or type(error).__name__ == "PanicException"
+            ):
                 raise
             raise InputError(
                 f"{local.name} cannot be opened as a workbook: it is damaged or has a password. "
@@ -63,7 +65,7 @@ class Sheet(OpenedFile):
         name = f'{local.name} (sheet "{title}")' if len(book.sheet_names) > 1 else local.name
         header = column_names(titles, name)
         cells = [
-            _typed(spelled.slice(first), values.slice(first)).alias(column)
+            _typed_column(spelled.slice(first), values.slice(first)).alias(column)
             for column, spelled, values in zip(header, text, exact, strict=True)
             if header[column].strip() or (spelled.slice(first).str.strip_chars() != "").any()
         ]
@@ -81,7 +83,7 @@ def _head(text: pl.DataFrame) -> list[tuple[str, ...]]:
     return text.head(HEAD_ROWS).fill_null("").rows()
 
 
-def _choose(
+def _choose_sheet(
     book: fastexcel.ExcelReader, file: str, wanted: Collection[str], sheet: str | None
 ) -> tuple[str, pl.DataFrame]:
     """The sheet asked for, else the only visible one that holds the most `wanted` columns."""
@@ -123,17 +125,17 @@ def _choose(
     return best.popitem()
 
 
-def _without_text(
+def _null_ambiguous_numbers(
     book: fastexcel.ExcelReader, title: str, first: int, exact: pl.DataFrame
 ) -> pl.DataFrame:
     """Where numbers are typed as text, "1.234" may be a thousand: leave such columns as text."""
     sheet = book.load_sheet(title, header_row=None, skip_rows=first, schema_sample_rows=None)
     texts = [exact.columns[c.index] for c in sheet.selected_columns if c.dtype == "string"]
-    two_ways = pl.col(texts).cast(pl.String).str.contains(r"^-?[1-9]\d{0,2}\.\d{1,3}$")
-    return exact.with_columns(pl.when(~two_ways).then(pl.col(texts)))
+    ambiguous = pl.col(texts).cast(pl.String).str.contains(r"^-?[1-9]\d{0,2}\.\d{1,3}$")
+    return exact.with_columns(pl.when(~ambiguous).then(pl.col(texts)))
 
 
-def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
+def _typed_column(text: pl.Series, exact: pl.Series) -> pl.Series:
     """A column in its cells' own type, or as text if they differ. `text` rounds the numbers."""
     if not text.count():
         return text
@@ -150,7 +152,7 @@ def _typed(text: pl.Series, exact: pl.Series) -> pl.Series:
         return _dates_or_times(times)
     # A fourth decimal keeps the number 1.234 from being taken for a thousand among "12,5".
     spelled = exact.cast(pl.String)
-    spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.TWO_WAYS), spelled)
+    spelled = (spelled + "0").zip_with(spelled.str.contains(numbers.AMBIGUOUS), spelled)
     text = text.str.replace(rf"^{_DAYS_ZERO[0]} (\d\d:[\d:.]+)$", "$1")
     return spelled.zip_with((numeric & (exact != exact.floor())).fill_null(False), text)
 
@@ -191,7 +193,7 @@ def _check_extent(local: LocalFile) -> None:
             )
         for member in archive.namelist():
             if re.fullmatch(r"content\.xml|xl/worksheets/.*\.xml", member):
-                measure = _open_document if member == "content.xml" else _excel
+                measure = _ods_extents if member == "content.xml" else _xlsx_extents
                 with archive.open(member) as sheet:
                     _check_cells(measure(sheet), archive.getinfo(member).file_size, local.name)
 
@@ -206,8 +208,8 @@ def _check_cells(extents: Iterable[Extent], size: int, file: str) -> None:
             )
 
 
-def _excel(sheet: IO[bytes]) -> Iterator[Extent]:
-    """Columns count as 26 while the values end by Z, which spares reading their letters."""
+def _xlsx_extents(sheet: IO[bytes]) -> Iterator[Extent]:
+    """The extent of an .xlsx sheet. At least 26 columns are assumed, to skip parsing A to Z."""
     columns = 26
     block = sheet.read(1 << 20)
     while block:
@@ -222,7 +224,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _open_document(sheets: IO[bytes]) -> Iterator[Extent]:
+def _ods_extents(sheets: IO[bytes]) -> Iterator[Extent]:
     columns = lines = 0
     for _, element in iterparse(sheets):
         if element.tag == f"{_TABLE}table":

@@ -74,7 +74,7 @@ def _with_numbers(cells: pl.LazyFrame, dialect: Dialect) -> pl.LazyFrame:
     )
 
 
-class _Exact(float):
+class _FullPrecisionFloat(float):
     """XlsxWriter asks for 16 digits. A score needs 17 to stay on its side of the threshold."""
 
     def __format__(self, _: str) -> str:
@@ -95,7 +95,7 @@ def _writer(book: Any, sheet: Any, dtype: pl.DataType) -> Callable[[int, int, An
 
     def number(line: int, at: int, value: float) -> None:
         if math.isfinite(value) and (isinstance(value, float) or abs(value) < _MAX_INTEGER):
-            sheet.write_number(line, at, _Exact(value) if value % 1 else value)
+            sheet.write_number(line, at, _FullPrecisionFloat(value) if value % 1 else value)
         elif not math.isnan(value):
             text(line, at, str(value))
 

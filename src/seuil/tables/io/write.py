@@ -72,7 +72,7 @@ def check_format(path: PathName) -> None:
 
 
 def spool(batches: Iterable[pl.DataFrame], folder: Path) -> list[pl.LazyFrame]:
-    """Park batches on disk, and scan each run of them that has the same types."""
+    """Write batches to `folder`, and scan each run of consecutive batches with the same types."""
     runs: list[tuple[pl.Schema, list[Path]]] = []
     for number, batch in enumerate(batches):
         if not runs or runs[-1][0] != batch.schema:
@@ -107,7 +107,7 @@ def _write_excel(
 
     rows = 0
 
-    def fitting() -> Iterator[pl.DataFrame]:
+    def within_row_limit() -> Iterator[pl.DataFrame]:
         nonlocal rows
         for batch in batches:
             rows += batch.height
@@ -115,9 +115,9 @@ def _write_excel(
                 raise workbook_writer.too_large(
                     f"{workbook_writer.MAX_ROWS:,} rows under its header"
                 )
-            yield _flat(batch)
+            yield _flatten(batch)
 
-    cells = pl.concat(spool(fitting(), scratch), how="vertical_relaxed")
+    cells = pl.concat(spool(within_row_limit(), scratch), how="vertical_relaxed")
     workbook_writer.write_workbook(cells, path, scratch, dialect, header)
     return Written(rows)
 
@@ -134,7 +134,7 @@ def _write_csv(
         for number, batch in enumerate(batches):
             titles = [header.get(name, name) or None for name in batch.columns]
             for frame in [batch] if number else [pl.DataFrame([titles], orient="row"), batch]:
-                safe, changed = _escape(_flat(frame))
+                safe, changed = _escape_formulas(_flatten(frame))
                 escaped += changed
                 yield safe.write_csv(
                     include_header=False,
@@ -166,10 +166,10 @@ def _compressing(file: IO[bytes], suffix: str) -> IO[bytes]:
     return xopen(file, "wb", threads=0, format=suffix[1:])
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """The frame with text in the place of what a spreadsheet has no cell for."""
+def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with lists, objects and bytes as text, since a spreadsheet has no such types."""
     return frame.with_columns(
-        _spelled(frame.get_column(name))
+        _as_cell_text(frame.get_column(name))
         for name, dtype in frame.schema.items()
         if not (
             dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Time)
@@ -177,7 +177,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _spelled(cells: pl.Series) -> pl.Series:
+def _as_cell_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Binary:
         return cells.bin.encode("hex")
     if cells.dtype.is_nested():
@@ -187,7 +187,7 @@ def _spelled(cells: pl.Series) -> pl.Series:
     return as_text(cells)
 
 
-def _escape(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def _escape_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     texts = [name for name, dtype in frame.schema.items() if dtype == pl.String]
     risky = frame.select(
         pl.col(name).str.contains(_FORMULA) & ~pl.col(name).str.contains(_SIGNED_NUMBER)
