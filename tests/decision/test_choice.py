@@ -238,7 +238,11 @@ def test_a_version_1_file_opens_whole():
     assert choice.flag([document["threshold"], document["threshold"] - 1e-9]).tolist() == [1, 0]
     written = choice.to_dict()
     for key in document.keys() - {"format", "version", "message", "intervals"}:
-        assert written[key] == document[key]
+        if key in ("uncertainty", "scores"):  # which have gained keys
+            kept = document[key].keys() - {"largest_weights"}
+            assert all(written[key][name] == document[key][name] for name in kept)
+        else:
+            assert written[key] == document[key]
     assert written["intervals"]["recall"] == pytest.approx(document["intervals"]["recall"])
 
 
@@ -247,7 +251,7 @@ def test_a_version_1_file_opens_whole():
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "", "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer seuil"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer seuil"),
         (lambda text: re.sub(r'"threshold": [\d.]+', '"threshold": null', text), "not a threshold"),
         (lambda text: re.sub(r'"threshold": [\d.]+', '"threshold": NaN', text), "not a threshold"),
         (lambda text: text.replace('"expected"', '"hoped"'), "lacks 'expected'"),

@@ -25,7 +25,8 @@ def test_a_recall_of_nine_tenths_needs_22_positives():
         None,
         None,
     )
-    assert choice.shortfall.more_rows == 7
+    assert (choice.shortfall.more_positives, choice.shortfall.more_rows) == (7, 236)
+    assert "236 more rows" in choice.message
     assert choice.shortfall.best_bound == np.floor(100 * 0.1 ** (1 / 15)) / 100
     assert "about 7 more positives" in choice.message
     assert "recall=0.85" in choice.message

@@ -189,7 +189,7 @@ def first_tree(document):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3, members=None), "version 3 .* newer seuil .* Upgrade"),
+        (lambda d: d.update(version=4, members=None), "version 4 .* newer seuil .* Upgrade"),
         (lambda d: d.pop("columns"), "damaged: it lacks 'columns'"),
         (lambda d: first_tree(d)["left"].__setitem__(0, 0), "leads nowhere"),
         (lambda d: first_tree(d)["right"].__setitem__(0, -9999), "leads nowhere"),

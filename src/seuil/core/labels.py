@@ -32,6 +32,7 @@ class Origin:
     weight: str = "sample_weight"
     counts: str = "counts"
     groups: str = "groups"
+    sampling_rate: str = "sampling_rate"
     positive_option: str = "pos_label={!r}"
     locate: Locate = row_number
 

@@ -26,6 +26,7 @@ REASONS = {
     "nothing-flagged": "no row is flagged",
     "everything-flagged": "every row is flagged",
     "no-overlap": "the scores of the two classes do not overlap",
+    "hard-predictions": "every score is 0 or 1",
     "zero-scores": "every score is 0",
     "not-probabilities": "some scores lie outside [0, 1]",
 }

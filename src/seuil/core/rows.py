@@ -1,4 +1,4 @@
-"""The door: labels, scores, weights and groups, checked once and kept in row order."""
+"""Input validation: labels, scores, weights and groups, checked once and kept in row order."""
 
 from __future__ import annotations
 
@@ -20,9 +20,19 @@ from seuil.core.arrays import (
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, check_labels, positive_column
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
+from seuil.core.weighting import (
+    Entries,
+    Strata,
+    Weighting,
+    fixed_strata,
+    read_sample,
+    read_weights,
+    without_rounding_errors,
+)
 
 #: Weights are squared and multiplied, so the largest must stay well inside float64's range.
 WEIGHT_RANGE = (1e-70, 1e70)
+MIN_SAMPLING_RATE = 1e-12
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +41,7 @@ class Rows:
 
     positive: Bools
     scores: Array
+    #: The user's weights, divided by the sampling rates if there are any.
     sample_weight: Floats | None = None
     counts: Floats | None = None
     #: Each row's group, as a code from 0.
@@ -39,8 +50,13 @@ class Rows:
     index: ArrayLike = None
     #: Each label value, and whether it is the positive class's.
     classes: dict[Any, bool] = field(default_factory=lambda: {False: False, True: True})
-    #: What sentences call `sample_weight`; empty if it only restates the prevalence.
+    #: What sentences call `sample_weight`; empty if the figures are shares of a population's rows.
     weight_name: str = "sample_weight"
+    #: The chance that each row was labelled, and the strata if their sizes were fixed.
+    sampling_rate: Floats | None = None
+    strata: Strata | None = None
+    #: Set once `weighting` has been read. A subset inherits it, and `replace` clears it.
+    known_weighting: Weighting | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -51,6 +67,24 @@ class Rows:
         if self.sample_weight is None or self.counts is None:
             return self.counts if self.sample_weight is None else self.sample_weight
         return self.sample_weight * self.counts
+
+    @property
+    def weighting(self) -> Weighting:
+        """What the weights mean."""
+        if self.known_weighting is None:
+            self.known_weighting = self._read_weighting()
+        return self.known_weighting
+
+    def _read_weighting(self) -> Weighting:
+        def entries(weights: Floats) -> Entries:
+            return Entries.of(self.positive, self.scores, weights, self.counts)
+
+        if self.sample_weight is None:
+            return Weighting()
+        if (rates := self.sampling_rate) is None:
+            return read_weights(entries(self.sample_weight))
+        amounts = without_rounding_errors(self.sample_weight * rates)
+        return read_sample(entries(1 / rates), entries(amounts) if self.weight_name else None)
 
     @property
     def known_groups(self) -> Ints | None:
@@ -71,15 +105,31 @@ class Rows:
         """The same rows, with each negative weighing `factor` times as much."""
         factors = np.where(self.positive, 1.0, factor)
         if self.sample_weight is None:
-            return replace(self, sample_weight=factors, weight_name="")
-        return replace(self, sample_weight=factors * self.sample_weight)
+            rows = replace(self, sample_weight=factors, weight_name="")
+        else:
+            rows = replace(self, sample_weight=factors * self.sample_weight)
+        rows.known_weighting = self.weighting.scaled(factor)
+        return rows
 
     def take(self, index: Array | slice) -> Rows:
-        """The rows at `index`."""
-        optional = {name: getattr(self, name) for name in ("sample_weight", "counts", "groups")}
-        kept = {name: column[index] for name, column in optional.items() if column is not None}
+        """The rows at `index`. Their weights keep the meaning that they have among all the rows."""
+        names = ("positive", "scores", "sample_weight", "counts", "groups", "sampling_rate")
+        columns = {name: getattr(self, name) for name in names}
+        kept = {name: column[index] for name, column in columns.items() if column is not None}
+        strata = self.strata and self.strata._replace(codes=self.strata.codes[index])
+        rows = replace(self, index=None, strata=strata, **kept)
+        rows.known_weighting = self.weighting
+        return rows
+
+    def sampled(self, sampling_rate: ArrayLike, origin: Origin = ARGUMENTS) -> Rows:
+        """The same rows, each of which had this chance of being labelled."""
+        rates = check_sampling_rate(sampling_rate, origin)
         return replace(
-            self, positive=self.positive[index], scores=self.scores[index], index=None, **kept
+            self,
+            sample_weight=(1 if self.sample_weight is None else self.sample_weight) / rates,
+            weight_name="" if self.sample_weight is None else self.weight_name,
+            sampling_rate=rates,
+            strata=fixed_strata(rates, self.counts) if self.groups is None else None,
         )
 
 
@@ -91,16 +141,17 @@ def check_rows(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    sampling_rate: ArrayLike = None,
     origin: Origin = ARGUMENTS,
 ) -> Rows:
     """Apply the input rules, or raise `InputError`."""
     scores = as_array(y_score, origin.score)
     positive, classes = check_labels(y_true, pos_label, origin)
-    plain = sample_weight is None and counts is None and groups is None
+    plain = sample_weight is None and counts is None and groups is None and sampling_rate is None
     if not plain or len(positive) != len(scores) or scores is not y_score:
         names = (origin.label, origin.score, origin.weight, origin.counts, origin.groups)
         given = (y_true, y_score, sample_weight, counts, groups)
-        check_aligned(dict(zip(names, given, strict=True)))
+        check_aligned(dict(zip(names, given, strict=True)) | {origin.sampling_rate: sampling_rate})
     if not len(scores):
         raise InputError(f"{origin.label} and {origin.score} are empty: there are no rows.")
     if scores.ndim == 1:
@@ -126,7 +177,7 @@ def check_rows(
         if rows.groups is not None:  # an absent row must not number a group, or draws would differ
             codes, rows.groups = rows.groups[weights > 0], np.zeros(len(rows), dtype=np.intp)
             rows.groups[weights > 0] = factorize(codes, origin.groups)[0]
-    return rows
+    return rows if sampling_rate is None else rows.sampled(sampling_rate, origin)
 
 
 def name_of(column: ArrayLike, title: str) -> str:
@@ -160,6 +211,22 @@ def check_weights(values: ArrayLike, name: str, origin: Origin = ARGUMENTS) -> F
             f"and {WEIGHT_RANGE[1]:g}. Divide them all by it, which changes no ratio."
         )
     return weights
+
+
+def check_sampling_rate(values: ArrayLike, origin: Origin = ARGUMENTS) -> Floats:
+    """Probabilities above zero, as a copy."""
+    name = origin.sampling_rate
+    rates = numbers(as_array(values, name), name, origin.locate).astype(np.float64)
+    if (wrong := (rates < MIN_SAMPLING_RATE) | (rates > 1)).any():
+        cure = f"It is {rates[wrong.argmax()]:g}. {SAMPLING_RATE_CURE}"
+        refuse_rows(wrong, "impossible", name, origin.locate, cure)
+    return rates
+
+
+SAMPLING_RATE_CURE = (
+    "A sampling rate is the chance that such a row was labelled, above 0 and at most 1: "
+    "write 0.05 if one row in 20 was."
+)
 
 
 def _check_counts(values: ArrayLike, origin: Origin) -> Floats:

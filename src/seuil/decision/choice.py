@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,8 +145,8 @@ class Choice(Described):
             options = "fbeta" if beta else name, confidence_level, beta or 1
             ends = [end for p in points for end in uncertainty.bounds(p, expected.point, *options)]
         else:
-            margin = NormalDist().inv_cdf((1 + confidence_level) / 2) * uncertainty.value_error
-            ends = np.add.outer([estimate, self.value or 0], [-margin, margin]).ravel().tolist()
+            values = estimate, self.value or 0
+            ends = [end for v in values for end in uncertainty.value_bounds(v, confidence_level)]
             ends = np.clip(ends, *_RANGES.get(measure, (-math.inf, math.inf))).tolist()
         return Interval(metric, estimate, min(ends), max(ends), confidence_level, "forecast")
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from seuil.core.atomic import atomic_path
-from seuil.core.confusion import OperatingPoint
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.errors import InputError
 from seuil.core.types import PathName, Values
 from seuil.decision.base import Floor, Goal, with_confidence
@@ -21,9 +23,10 @@ from seuil.decision.shortfall import Shortfall
 
 T = TypeVar("T")
 
-FORMAT, VERSION = "seuil-choice", 1
+FORMAT, VERSION = "seuil-choice", 2
 _MOST_BYTES = 2**20
 _CELLS = ("tp", "fp", "fn", "tn")
+_SHARES = ("shares", "positive_shares")
 _FIGURES = ("precision", "recall", "f1", "value")
 #: What reading a document of the wrong shape can raise.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -81,7 +84,7 @@ def read(path: PathName, build: Callable[[Mapping[str, Any]], T]) -> T:
         if document["version"] <= VERSION:
             if not document["met"]:
                 raise ValueError("it has no threshold")
-            choice = build(document)
+            choice = build(from_version_1(document) if document["version"] == 1 else document)
             # The histogram has an edge at the threshold that the figures are about.
             threshold, scores = _threshold(document["threshold"]), document["scores"]
             if scores and math.isfinite(threshold) and threshold not in scores["edges"]:
@@ -122,6 +125,7 @@ def encode(choice: Any) -> dict[str, Any]:
         "about_as_good": details.about_as_good,
         "observed": choice.point and _cells(choice.point) | {"value": choice.value},
         "observed_rows": details.rows and _cells(details.rows),
+        "population": details.population and _cells(details.population),
         "unpromised_value": details.unpromised_value,
         "cost_by_amount": details.cost_by_amount,
         "shortfall": shortfall
@@ -148,27 +152,59 @@ def decode(document: Mapping[str, Any]) -> tuple[Any, ...]:
         point = point._weighted_by(weight_name)
         precision, recall, f1, worth = (_number(document["expected"][name]) for name in _FIGURES)
         low, high = map(_threshold, document["about_as_good"])
-        rows = document["observed_rows"]
+        rows, population = document["observed_rows"], document["population"]
         details |= {
             "expected": Expected(precision, recall, f1, worth, forecast, weight_name),
             "uncertainty": document["uncertainty"] and _uncertainty(document["uncertainty"]),
             "about_as_good": (low, high),
             "rows": rows and _read_point(rows, threshold),
+            "population": population and _read_point(population, threshold),
             "unpromised_value": _optional(document["unpromised_value"]),
             "cost_by_amount": _optional(document["cost_by_amount"]),
         }
     else:
         gap = document["shortfall"]
-        bound, more, best = gap["best_bound"], gap["more_rows"], gap["best_point"]
+        best, counts = gap["best_point"], ("more_rows", "more_positives", "more_negatives")
         details["shortfall"] = Shortfall(
-            str(gap["reason"]),
-            next((floor for floor in goal.floors if str(floor) == gap["floor"]), None),
-            _optional(bound),
-            None if more is None else int(more),
-            best and _read_point(best, _threshold(best["threshold"])),
+            reason=str(gap["reason"]),
+            floor=next((floor for floor in goal.floors if str(floor) == gap["floor"]), None),
+            best_bound=_optional(gap["best_bound"]),
+            rows_to_label=gap["rows_to_label"],
+            best_point=best and _read_point(best, _threshold(best["threshold"])),
+            **{name: None if gap[name] is None else int(gap[name]) for name in counts},
         )
     classes = tuple({label: bool(positive) for label, positive in document["classes"]}.items())
     return goal, threshold, point, value, approximate, weight_name, classes, Details(**details)
+
+
+def from_version_1(document: Mapping[str, Any]) -> dict[str, Any]:
+    """The version 2 document that gives the same figures."""
+    uncertainty, scores, gap = (document[key] for key in ("uncertainty", "scores", "shortfall"))
+    if uncertainty:
+        unseen = _unseen_weights_of_version_1(document["expected"], uncertainty)
+        uncertainty = uncertainty | {"unseen_weights": unseen, "unseen_cost": None}
+    if not document["met"]:  # `more_rows` counted the rows of one class
+        counted = "more_negatives" if str(gap["floor"]).startswith("fpr") else "more_positives"
+        unknown = dict.fromkeys(("more_rows", "more_positives", "more_negatives", "rows_to_label"))
+        gap = gap | unknown | {counted: gap["more_rows"]}
+    return {
+        **document,
+        "population": None,
+        "uncertainty": uncertainty,
+        "scores": scores and scores | {"shares": None, "positive_shares": None},
+        "shortfall": gap,
+    }
+
+
+def _unseen_weights_of_version_1(
+    expected: Mapping[str, Any], uncertainty: Mapping[str, Any]
+) -> list[float]:
+    """Version 1 stored each class's largest weight, and derived that of a false positive."""
+    positive, negative = uncertainty["largest_weights"]
+    sums, squared = np.array([[expected[cell] for cell in _CELLS], uncertainty["squared_weights"]])
+    typical = ratio(squared[:2] + squared[2:], sums[:2] + sums[2:])
+    false_positive = np.fmax(positive * ratio(typical[1], typical[0]), math.sqrt(squared[1]))
+    return [positive, min(float(false_positive), negative), positive, negative]
 
 
 def _cells(point: OperatingPoint) -> dict[str, Any]:
@@ -200,12 +236,18 @@ def _threshold(value: Any) -> float:
     return _number(value)
 
 
+def _four(values: Any) -> tuple[float, ...]:
+    tp, fp, fn, tn = map(float, values)
+    return tp, fp, fn, tn
+
+
 def _uncertainty(document: Mapping[str, Any]) -> Uncertainty:
-    tp, fp, fn, tn = map(float, document["squared_weights"])
-    positive, negative = map(float, document["largest_weights"])
-    effects = {str(metric): _number(value) for metric, value in document["design_effects"].items()}
     return Uncertainty(
-        (tp, fp, fn, tn), (positive, negative), effects, _number(document["value_error"])
+        squared_weights=_four(document["squared_weights"]),
+        unseen_weights=_four(document["unseen_weights"]),
+        design_effects={str(name): _number(v) for name, v in document["design_effects"].items()},
+        value_error=_number(document["value_error"]),
+        unseen_cost=_optional(document["unseen_cost"]),
     )
 
 
@@ -215,7 +257,8 @@ def _summary(document: Mapping[str, Any]) -> ScoreSummary:
     counted = all(0 <= p <= n for p, n in zip(positives, rows, strict=True)) and sum(rows) > 0
     if not (counted and len(rows) == len(edges) + 1 and list(edges) == sorted(set(edges))):
         raise ValueError("its summary of the scores does not add up")
-    return ScoreSummary(edges, rows, positives, bool(document["probabilities"]))
+    shares = (document[name] and tuple(map(float, document[name])) for name in _SHARES)
+    return ScoreSummary(edges, rows, positives, bool(document["probabilities"]), *shares)
 
 
 def _goal(document: Mapping[str, Any]) -> Goal:

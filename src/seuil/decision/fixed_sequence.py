@@ -15,9 +15,9 @@ import math
 import numpy as np
 from scipy import special
 
-from seuil.core.confusion import ratio
 from seuil.core.ranking import CumulativeCounts
-from seuil.core.types import Array, Bools, Floats
+from seuil.core.types import Array, Bools, Floats, Values
+from seuil.core.weighting import UnseenWeights
 from seuil.decision.grid import ThresholdGrid
 from seuil.inference.proportions import Cells, p_value
 
@@ -29,21 +29,23 @@ STARTS = ((0.002, 0.02), (0.03, 0.05), (0.15, 0.45), (0.35, 0.38), (0.6, 0.07), 
 def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
     """Whether a sequence passes each threshold of the grid."""
     sums, squared = (_sequence(grid.cumulative_counts(c)) for c in ("weights", "squared_weights"))
-    cells = Cells.of(sums.points(), squared.points(), grid.largest_weights)
+    # With amounts, allowing for the largest false positive would prove almost no floor.
+    weighting = grid.weighting()
+    unseen = grid.unseen._replace(fp=grid.unseen.fp * weighting.typical_fp)
+    cells = Cells.of(sums.points(), squared.points(), UnseenWeights(*map(_along, unseen)))
     hits, misses = cells.proportion("precision")
     effect = grid.design_effect("precision", alpha)
-    along = np.repeat(effect[::-1], 2) if np.ndim(effect) else effect
-    p_values = p_value(hits.clustered(along), misses.clustered(along), floor)
+    p_values = p_value(hits.clustered(_along(effect)), misses.clustered(_along(effect)), floor)
 
-    flagged = sums.tp + sums.fp
-    # The weight that one independent row stands for, at the top of the ranking.
-    positive, negative = (
-        np.nan_to_num(ratio(q, s), nan=w)
-        for q, s, w in zip(squared[4:], sums[4:], grid.largest_weights, strict=True)
-    )
-    unit = np.mean(floor * positive + (1 - floor) * negative) * np.median(effect)
-    most = np.mean(np.minimum(sums.positives / floor, sums.positives + sums.negatives))
-    starts = unit * starting_ranks(most / unit, floor, alpha) * (1 - 1e-9)
+    # The sequences start at ranks of the labelled rows. If a negative weighs k times as much as a
+    # positive, the floor b is the floor bk / (bk + 1 - b) on those rows.
+    rows = _sequence(grid.cumulative_counts("rows"))
+    flagged, k = rows.tp + rows.fp, weighting.class_ratio
+    row_floor = floor if k == 1 else floor * k / (floor * k + 1 - floor)
+    most = np.mean(np.minimum(rows.positives / row_floor, rows.positives + rows.negatives))
+    # So many rows tell as much as one independent row of equal weight.
+    unit = weighting.amounts_effect * max(np.median(effect), 1)
+    starts = unit * starting_ranks(most / unit, row_floor, alpha) * (1 - 1e-9)
 
     passed = np.zeros(flagged.shape, dtype=bool)
     level: Array = np.zeros((*flagged.shape[:-1], 1))
@@ -54,6 +56,11 @@ def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bool
         passed |= going & stretch
         level = level * going[..., -1:]
     return passed[..., ::-2]
+
+
+def _along(values: Values) -> Values:
+    """One value for each threshold, or for all, in the order of `_sequence`."""
+    return np.repeat(values[::-1], 2) if np.ndim(values) else values
 
 
 def _sequence(counts: CumulativeCounts) -> CumulativeCounts:

@@ -6,8 +6,9 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,12 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Result, record
+from seuil.core.rounding import round_significant
 from seuil.core.thresholds import threshold_between
 from seuil.core.types import Array, Seed
+from seuil.core.weighting import UnseenWeights
 from seuil.decision.base import Floor, with_confidence
 from seuil.decision.search import Search, only_point
 from seuil.decision.shortfall import Shortfall, explain
@@ -93,12 +97,14 @@ class Uncertainty(NamedTuple):
 
     #: The sum of squared weights in each expected cell: tp, fp, fn, tn.
     squared_weights: tuple[float, ...]
-    #: That of the positives, then that of the negatives.
-    largest_weights: tuple[float, float]
-    #: By metric, where rows come in groups.
+    #: The weight to allow for in one more row of each cell.
+    unseen_weights: tuple[float, ...]
+    #: By metric, where rows come in groups or strata.
     design_effects: Mapping[str, float]
     #: The bootstrap's standard error of the goal's value.
     value_error: float
+    #: For a cost, what the dearest unseen mistake would add to it.
+    unseen_cost: float | None = None
 
     def bounds(
         self,
@@ -111,15 +117,28 @@ class Uncertainty(NamedTuple):
         """A metric's bounds at a point whose cells hold rows as heavy as the `expected` ones."""
         from seuil.inference.proportions import Cells, proportion_interval  # SciPy loads slowly
 
-        cells = point.cells, expected.cells, self.squared_weights, self.largest_weights * 2
+        cells = point.cells, expected.cells, self.squared_weights, self.unseen_weights
         squared = (cell * (q / s if s > 0 else w) for cell, s, q, w in zip(*cells, strict=True))
-        counts = Cells.of(point, OperatingPoint(None, *squared), self.largest_weights)
+        counts = Cells.of(
+            point, OperatingPoint(None, *squared), UnseenWeights(*self.unseen_weights)
+        )
         hits, misses = (
             c.clustered(self.design_effects.get(metric.replace("beta", "1"), 1))
             for c in counts.proportion(metric, beta)
         )
         low, high = proportion_interval(hits, misses, level)
         return float(low), float(high)
+
+    def value_bounds(self, value: float, level: float) -> tuple[float, float]:
+        """Bounds for a goal's value that is not a proportion. Those of a cost are skewed."""
+        if self.unseen_cost:
+            from seuil.inference.proportions import WeightedCount, count_interval
+
+            return count_interval(
+                WeightedCount(value, self.value_error**2, self.unseen_cost), level
+            )
+        margin = NormalDist().inv_cdf((1 + level) / 2) * self.value_error
+        return value - margin, value + margin
 
 
 class ScoreSummary(NamedTuple):
@@ -134,6 +153,10 @@ class ScoreSummary(NamedTuple):
     positives: tuple[int, ...]
     #: Whether every score lay in [0, 1].
     probabilities: bool
+    #: Where the rows are a sample that weights correct, the population's share in each bin, and
+    #: the share of the population that is positive and in it.
+    shares: tuple[float, ...] | None = None
+    positive_shares: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, ranking: Ranking, threshold: float | None) -> ScoreSummary:
@@ -148,12 +171,21 @@ class ScoreSummary(NamedTuple):
             if edge in own or min(apart) >= _FEWEST_ROWS:
                 kept.append(index)
         rows, positives = (-np.diff(c[kept], append=0) for c in (points.flagged, points.tp))
-        return cls(
+        summary = cls(
             tuple(edges[index - 1] for index in kept[1:]),
             tuple(rows.tolist()),
             tuple(positives.tolist()),
             are_probabilities(ranking),
         )
+        if not ranking.weighting.corrects_sampling:
+            return summary
+        what: Measure = "population" if ranking.is_sample else "weights"
+        points = ranking.at([-math.inf, *summary.edges], what)
+        shares, positive_shares = (
+            tuple(map(round_significant, -np.diff(c, append=0) / points.flagged[0]))
+            for c in (points.flagged, points.tp)
+        )
+        return summary._replace(shares=shares, positive_shares=positive_shares)
 
 
 def _quantile_edges(ranking: Ranking) -> list[float]:
@@ -195,6 +227,8 @@ class Details:
     shortfall: Shortfall | None = None
     #: What the threshold gave on the rows that chose it, counted in rows.
     rows: OperatingPoint | None = None
+    #: The same in the population, where the rows are a sample of it.
+    population: OperatingPoint | None = None
     #: The goal's value where the curve keeps its floors, with nothing promised.
     unpromised_value: float | None = None
     #: With costs by row, the mean cost if rows were ranked by probability times amount.
@@ -234,7 +268,7 @@ class LazyDetails:
         search, threshold = self.search, self.expected.point.threshold
         ranking, effects = search.ranking, {}
         observed = search.observed()
-        if ranking.grouped and threshold < math.inf:
+        if ranking.has_design_effect and threshold < math.inf:
             from seuil.inference.design_effect import design_effect
 
             at = search.grid.thresholds[[search.index]]
@@ -243,12 +277,19 @@ class LazyDetails:
         sums, squared = (
             only_point(observed, threshold, s).cells for s in ("weights", "squared_weights")
         )
-        cells = zip(
-            self.expected.point.cells, sums, squared, ranking.largest_weights * 2, strict=True
-        )
+        cells = zip(self.expected.point.cells, sums, squared, search.unseen, strict=True)
         # Each expected cell is made of rows as heavy as those that were seen in it.
-        scaled = tuple(float(cell * (q / s if s > 0 else w)) for cell, s, q, w in cells)
-        return Uncertainty(scaled, ranking.largest_weights, effects, self._value_error)
+        scaled = [cell * (q / s if s > 0 else w) for cell, s, q, w in cells]
+        # These figures are stored, and each can be the amount of one row.
+        stored = partial(round_significant, direction="up") if ranking.weight_name else float
+        cost = search.unseen_cost
+        return Uncertainty(
+            squared_weights=tuple(map(stored, scaled)),
+            unseen_weights=tuple(map(stored, search.unseen)),
+            design_effects=effects,
+            value_error=self._value_error,
+            unseen_cost=None if cost is None else round_significant(cost, "up"),
+        )
 
     @cached_property
     def _value_error(self) -> float:
@@ -267,6 +308,12 @@ class LazyDetails:
         if (threshold := self.search.threshold) is None:
             return None
         return self.search.ranking.rows_at(threshold)
+
+    @cached_property
+    def population(self) -> OperatingPoint | None:
+        if (threshold := self.search.threshold) is None or not self.search.ranking.is_sample:
+            return None
+        return self.search.ranking.population_at(threshold)
 
     @cached_property
     def unpromised_value(self) -> float | None:

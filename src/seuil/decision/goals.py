@@ -242,7 +242,8 @@ class Top(Goal):
     Parameters
     ----------
     k : int, optional
-        A number of rows, whatever their weights. `Top(0.05)` is read as a share.
+        A number of rows, whatever their weights. With `sampling_rate`, they are rows of the
+        population. `Top(0.05)` is read as a share.
     share : float, optional
         A share of the rows or, with weights, of their sum.
     floor : MinPrecision, MinRecall or MaxFPR, optional
@@ -282,10 +283,10 @@ class Top(Goal):
         return point.precision
 
     def _candidates(self, ranking: Ranking) -> Array:
-        rows = self.k or (self.share or 1) * sum(c.total("rows") for c in ranking.classes)
+        rows = self.k or (self.share or 1) * sum(c.total("population") for c in ranking.classes)
         # Resamples move the last flagged rank by about its square root.
         reach = int(rows + 8 * math.sqrt(rows) + 8)
-        if ranking.weighted and (self.share or ranking.negatives.measure("rows") is not None):
+        if ranking.weighted and (self.share or ranking.negatives.measure("population") is not None):
             candidates = super()._candidates(ranking)
         else:
             candidates = ranking.highest(reach)
@@ -294,7 +295,7 @@ class Top(Goal):
         return candidates
 
     def _objective(self, grid: ThresholdGrid) -> Floats:
-        used = grid.points("rows").flagged if self.k else grid.points().flagged_share
+        used = grid.points("population").flagged if self.k else grid.points().flagged_share
         return np.where(at_least(np.float64(self.k or self.share), used), used, np.nan)
 
     def _on_rows(self, index: Array | slice, share: float) -> Goal:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, get_args
@@ -13,13 +14,14 @@ from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.ranking.class_scores import Measure
 from seuil.core.types import Array, Floats, Ints, Values
+from seuil.core.weighting import UnseenWeights, Weighting
 from seuil.inference.resampling import Units
 
 if TYPE_CHECKING:
     from seuil.inference.proportions import WeightedCount
 
 #: What is summed over the rows.
-Summand = Literal["weights", "squared_weights", "rows", "costs", "squared_costs"]
+Summand = Literal["weights", "squared_weights", "rows", "population", "costs", "squared_costs"]
 #: The design effect of a metric at a significance level, for each threshold.
 DesignEffect = Callable[[str, float], Values]
 
@@ -38,12 +40,17 @@ class ThresholdGrid:
         thresholds: Array,
         counts: Callable[[Summand], CumulativeCounts],
         design_effect: DesignEffect = lambda metric, alpha: 1.0,
-        largest_weights: tuple[float, float] = (1, 1),
+        weighting: Callable[[], Weighting] = Weighting,
     ) -> None:
         self.thresholds = thresholds
         self.cumulative_counts = cache(counts)
         self.design_effect = cache(design_effect)
-        self.largest_weights = largest_weights
+        self.weighting = cache(weighting)
+
+    @property
+    def unseen(self) -> UnseenWeights:
+        """At each threshold, the weights of the rows that the sample may have missed."""
+        return self.weighting().unseen(self.thresholds)
 
     @classmethod
     def of(cls, ranking: Ranking, thresholds: Array, costs: Ranking | None = None) -> ThresholdGrid:
@@ -54,9 +61,11 @@ class ThresholdGrid:
             return source.cumulative_counts(measure, thresholds)
 
         def effect(metric: str, alpha: float) -> Values:
-            return _design_effects(ranking, thresholds, metric, alpha) if ranking.grouped else 1.0
+            if not ranking.has_design_effect:
+                return 1.0
+            return _design_effects(ranking, thresholds, metric, alpha)
 
-        return cls(thresholds, counts, effect, ranking.largest_weights)
+        return cls(thresholds, counts, effect, lambda: ranking.weighting)
 
     def points(self, summand: Summand = "weights") -> OperatingPoint:
         """The confusion matrix at each threshold, and when nothing is flagged."""
@@ -70,7 +79,7 @@ class ThresholdGrid:
         from seuil.inference.proportions import Cells  # SciPy loads slowly
 
         sums, squared = (self.cumulative_counts(s).points() for s in ("weights", "squared_weights"))
-        hits, misses = Cells.of(sums, squared, self.largest_weights).proportion(metric)
+        hits, misses = Cells.of(sums, squared, self.unseen).proportion(metric)
         effect = self.design_effect(metric, alpha)
         return hits.clustered(effect), misses.clustered(effect)
 
@@ -87,9 +96,27 @@ class ThresholdGrid:
             factor = rows * weight ** (2 if summand.startswith("squared") else 1)
             return CumulativeCounts(*(factor * cell for cell in self.cumulative_counts(summand)))
 
-        positive, negative = self.largest_weights
-        largest = weight * positive, weight * negative
-        return ThresholdGrid(self.thresholds, counts, self.design_effect, largest)
+        def weighting() -> Weighting:
+            return replace(self.weighting(), base=self.weighting().base.times(weight))
+
+        return ThresholdGrid(self.thresholds, counts, self.design_effect, weighting)
+
+    def with_more_unflagged_labels(self, factor: float) -> ThresholdGrid:
+        """The grid of a stratified sample that labels `factor` times as many unflagged rows."""
+        weighting = self.weighting()
+        lightest = weighting.scales.min()
+
+        def counts(summand: Summand) -> CumulativeCounts:
+            own = self.cumulative_counts(summand)
+            if summand != "squared_weights":
+                return own
+            squared, sums = own.points(), self.cumulative_counts("weights").points()
+            fn = np.maximum(squared.fn / factor, np.minimum(sums.fn * lightest, squared.fn))
+            return own._replace(positives=own.tp + fn)
+
+        scales = np.maximum(weighting.scales / factor, lightest)
+        denser = replace(weighting, scales=scales)
+        return ThresholdGrid(self.thresholds, counts, self.design_effect, lambda: denser)
 
     def around(self, index: int) -> tuple[ThresholdGrid, int]:
         """A few hundred thresholds, dense at the ends and near `index`; and its new index."""
@@ -109,7 +136,7 @@ class ThresholdGrid:
         def counts(summand: Summand) -> CumulativeCounts:
             return self.cumulative_counts(summand).only(kept)
 
-        coarse = ThresholdGrid(self.thresholds[kept], counts, effect, self.largest_weights)
+        coarse = ThresholdGrid(self.thresholds[kept], counts, effect, self.weighting)
         return coarse, int(kept.searchsorted(index))
 
 
@@ -137,7 +164,7 @@ class Resampler:
             self._grid.thresholds,
             lambda summand: self._adder(summand)(factors),
             self._grid.design_effect,
-            self._grid.largest_weights,
+            self._grid.weighting,
         )
 
 
@@ -149,9 +176,11 @@ def _source(summand: Summand, ranking: Ranking, costs: Ranking | None) -> tuple[
 
 
 def _design_effects(ranking: Ranking, thresholds: Array, metric: str, alpha: float) -> Floats:
-    """Measured at a few thresholds, and interpolated between them."""
+    """With groups, they are measured at a few thresholds and interpolated between them."""
     from seuil.inference.design_effect import design_effect
 
+    if not ranking.grouped:
+        return design_effect(ranking, thresholds, attrgetter(metric), alpha)
     probes = np.unique(np.linspace(0, len(thresholds) - 1, _EFFECT_PROBES).astype(np.intp))
     effects = design_effect(ranking, thresholds[probes], attrgetter(metric), alpha, floor=True)
     return np.interp(np.arange(len(thresholds)), probes, effects)

@@ -13,6 +13,7 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.core.weighting import UnseenWeights
 from seuil.decision.base import Goal
 from seuil.decision.goals import MinCost
 from seuil.decision.grid import Resampler, Summand, ThresholdGrid
@@ -57,7 +58,7 @@ def cost_weighted(rows: Rows, costs: Floats | None) -> Ranking | None:
     if costs is None:
         return None
     weights = costs if rows.sample_weight is None else costs * rows.sample_weight
-    return Ranking.of(dataclasses.replace(rows, sample_weight=weights))
+    return Ranking.of(dataclasses.replace(rows, sample_weight=weights, weight_name="cost"))
 
 
 def cost_by_expected_loss(rows: Rows, goal: Goal) -> float | None:
@@ -150,7 +151,7 @@ class Search:
         between the two, cell by cell of the confusion matrix, is the optimism. To that comes the
         luck of having met a precision floor at all.
         """
-        if not (self.goal._reads_labels or self.goal.floors):
+        if not (self.goal._reads_labels or self.goal.floors) or self._flags_every_row:
             return self.observed()
         grid, index, resampler = self._coarse
         shares = held_out(resampler.sizes, _FOLDS, _REPEATS, rng)
@@ -174,10 +175,44 @@ class Search:
             if actual[0] and actual[3]:
                 # Nor can any fold show a false alarm above the highest negative. As under
                 # Jeffreys' prior, half a row is expected there.
-                cells[1] = max(cells[1], actual[3] / self.ranking.effective_sizes[1] / 2)
+                scale = actual[3] / _picked(grid, "weights", np.array(index))[3]
+                cells[1] = max(cells[1], scale * self._typical_fp / 2)
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
         return self._single_threshold(corrected)
+
+    @property
+    def _flags_every_row(self) -> bool:
+        return (
+            self._lowest_flagged < math.inf
+            and self.ranking.highest_below(self._lowest_flagged) is None
+        )
+
+    @property
+    def _lowest_flagged(self) -> float:
+        flags = 0 <= self.index < len(self.grid.thresholds)
+        return self.grid.thresholds[self.index].item() if flags else math.inf
+
+    @property
+    def unseen(self) -> UnseenWeights:
+        """At the chosen threshold, the weights of the rows that the sample may have missed."""
+        return self.ranking.weighting.unseen(self._lowest_flagged)
+
+    @property
+    def _typical_fp(self) -> float:
+        return float(self.unseen.fp * self.ranking.weighting.typical_fp)
+
+    @property
+    def unseen_cost(self) -> float | None:
+        """For a cost, what the dearest unseen mistake would add to the mean cost of a row."""
+        if not isinstance(self.goal, MinCost):
+            return None
+        total = sum(class_.total() for class_ in self.ranking.classes)
+        if self.costs is None:
+            fp, fn = self.goal.fp * self.unseen.fp, self.goal.fn * self.unseen.fn
+        else:
+            _, fp, fn, _ = self.costs.weighting.unseen(self._lowest_flagged)
+        return float(max(fp, fn) / total)
 
     def _selection_bias(self, rng: Seed) -> Floats:
         """By how much recall and the false-positive rate flatter a floor that was barely met.
@@ -194,7 +229,7 @@ class Search:
 
         failing = bootstrap(resampler.sizes, unmet, _SELECTION_RESAMPLES, rng, width=1024).mean()
         tp, fp, *_ = _picked(grid, "squared_weights", np.array(index))
-        errors = np.sqrt([tp, fp + grid.largest_weights[1] ** 2])
+        errors = np.sqrt([tp, fp + self._typical_fp**2])
         totals = _picked(grid, "weights", np.array(index))[2:]
         return np.asarray(failing * _SELECTION_BIAS * errors / np.where(totals > 0, totals, np.inf))
 

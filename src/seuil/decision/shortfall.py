@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.result import Result, record
+from seuil.core.types import Values
 from seuil.decision.base import Floor
 from seuil.decision.grid import ThresholdGrid
 from seuil.decision.search import Search
@@ -33,7 +36,12 @@ class Shortfall(Result):
     best_bound : float
         The nearest bound that can be promised on these rows, if that beats chance.
     more_rows : int
-        About how many more positives (for `MaxFPR`, negatives) like these would prove the floor.
+        About how many more rows to label, like these ones, to prove the floor.
+    rows_to_label : {"any", "flagged", "unflagged"}
+        Where to draw them. A stratified sample may lack labels on one side of the threshold only.
+    more_positives, more_negatives : int
+        Where any rows will do, how many of them belong to the class that the floor is about:
+        the negatives for `MaxFPR`, and the positives for the other floors.
     best_point : OperatingPoint
         The threshold that keeps `best_bound`, and what it gives on these rows, counted in rows.
 
@@ -41,13 +49,16 @@ class Shortfall(Result):
     --------
     >>> import seuil
     >>> seuil.evaluate([0] * 9 + [1] * 9, range(18)).choose("recall=0.9").shortfall.more_rows
-    13
+    26
     """
 
     reason: str
     floor: Floor | None = None
     best_bound: float | None = None
     more_rows: int | None = None
+    rows_to_label: str | None = None
+    more_positives: int | None = None
+    more_negatives: int | None = None
     best_point: OperatingPoint | None = dataclasses.field(default=None, repr=False)
 
 
@@ -63,10 +74,38 @@ def explain(search: Search) -> Shortfall:
     if floor is None:
         return Shortfall("conflict" if search.goal.floors else "undefined")
     best, point = _best_offer(search, floor, grid)
-    if (growth := _growth(floor, grid)) is None:
-        return Shortfall("out-of-reach", floor, best, None, point)
-    rows = (ranking.positives if floor.is_minimum else ranking.negatives).total("rows")
-    return Shortfall("too-few-rows", floor, best, math.ceil(rows * (growth - 1) - 1e-3), point)
+    shortfall = Shortfall("out-of-reach", floor, best, best_point=point)
+    as_read = dataclasses.replace(floor, confidence_level=None)._allows(grid)  # type: ignore[type-var]
+    if not as_read.any():
+        return shortfall
+    lacking = _lacking_labels(floor, grid.around(int(as_read.argmax()))[0])
+    return (
+        dataclasses.replace(shortfall, reason="too-few-rows", **lacking) if lacking else shortfall
+    )
+
+
+def _lacking_labels(floor: Floor, grid: ThresholdGrid) -> dict[str, Any]:
+    """The fields of a `Shortfall` that say which labels would prove a floor; none if too many."""
+    rows, weighting = grid.cumulative_counts("rows").points(), grid.weighting()
+
+    def more(count: Values, growth: float) -> int:
+        return math.ceil(float(np.max(count)) * (growth - 1) - 1e-3)
+
+    if weighting.stratified and floor.metric in ("recall", "npv"):
+        growth, index = _growth(floor, grid.with_more_unflagged_labels)
+        if growth:
+            return {"more_rows": more(rows.unflagged[index], growth), "rows_to_label": "unflagged"}
+    growth, index = _growth(floor, lambda factor: grid.scaled(rows=factor))
+    if not growth:
+        return {}
+    if len(weighting.borders) and floor.metric == "precision":
+        return {"more_rows": more(rows.flagged[index], growth), "rows_to_label": "flagged"}
+    class_ = "negatives" if floor.metric in ("fpr", "npv") else "positives"
+    return {
+        "more_rows": more(rows.total, growth),
+        "rows_to_label": "any",
+        f"more_{class_}": more(getattr(rows, class_), growth),
+    }
 
 
 def distance_from_floors(search: Search) -> float:
@@ -122,17 +161,12 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
     return float(bounds[kept]) if kept >= 0 else None
 
 
-def _growth(floor: Floor, grid: ThresholdGrid) -> float | None:
-    """How many times more rows, spread as these are, would let the floor be promised."""
-    as_read = dataclasses.replace(floor, confidence_level=None)._allows(grid)  # type: ignore[type-var]
-    if not as_read.any():
-        return None
-    grid = grid.around(int(as_read.argmax()))[0]
+def _growth(floor: Floor, grown: Callable[[float], ThresholdGrid]) -> tuple[float | None, int]:
+    """The least factor for which a `grown` grid proves the floor; and its lowest such threshold."""
     refused, kept = 1.0, float(_MOST_GROWTH)
-    if not floor._allows(grid.scaled(rows=kept)).any():
-        return None
+    if not floor._allows(grown(kept)).any():
+        return None, 0
     for _ in range(20):
         middle = math.sqrt(refused * kept)
-        enough = floor._allows(grid.scaled(rows=middle)).any()
-        refused, kept = (refused, middle) if enough else (middle, kept)
-    return kept
+        refused, kept = (refused, middle) if floor._allows(grown(middle)).any() else (middle, kept)
+    return kept, int(floor._allows(grown(kept)).argmax())

@@ -33,7 +33,7 @@ from seuil.diagnosis.recalibration import (
 from seuil.inference.contingency import Trials
 from seuil.inference.design_effect import measured_effect, t_inflation
 from seuil.inference.intervals import Interval
-from seuil.inference.proportions import WeightedCount
+from seuil.inference.proportions import WeightedCount, count_interval
 from seuil.inference.resampling import generator
 from seuil.inference.variance import pooled, variance_of_entries
 
@@ -140,6 +140,11 @@ class Calibration(Described):
         if not len(positives) or not len(negatives):
             absent = "no-negatives" if len(positives) else "no-positives"
             return found | {"slope": absent, "intercept": absent}
+        if (
+            all(((scores == 0) | (scores == 1)).all() for scores in (positives, negatives))
+            and not zeros
+        ):
+            return found | {"slope": "hard-predictions"}
         overlap = positives.min() < negatives.max() and negatives.min() < positives.max()
         return found if overlap else found | {"slope": "no-overlap"}
 
@@ -262,16 +267,20 @@ class Calibration(Described):
         row = np.linalg.pinv(hessian)[1] if slope else np.array([ratio(1.0, hessian[0, 0]), 0])
         _, typical, model_based, empirical = (moments @ row @ row).T
         sandwich = pooled(empirical, ranking.effective_sizes)
-        if ranking.grouped:
+        if ranking.has_design_effect:
 
             def influence(positive: bool, scores: Array) -> Floats:
                 x = log_odds(scores)
                 return np.asarray((row[0] + row[1] * x) * (positive - special.expit(a + b * x)))
 
             sandwich = variance_of_entries(ranking, influence)
-        variance = max(sandwich.value * t_inflation(sandwich.df, alpha), model_based.sum())
-        if ranking.weighted:  # a sample often lacks its heaviest rows
-            variance += max(typical * [c.largest_weight**2 / c.total() for c in ranking.classes])
+        variance, weighting = sandwich.value * t_inflation(sandwich.df, alpha), ranking.weighting
+        # The model's variance takes a row's weight to be the same whatever its label.
+        if weighting.has_amounts or weighting.class_ratio == 1:
+            variance = max(variance, model_based.sum())
+        if weighting.has_amounts:  # a sample often lacks its heaviest rows
+            largest = np.array(weighting.extremes[2:])
+            variance += max(typical * largest**2 / [c.total() for c in ranking.classes])
         return float(-special.ndtri(alpha) * math.sqrt(variance))
 
     def _gamma_bounds(self, alpha: float) -> tuple[float, float]:
@@ -280,12 +289,9 @@ class Calibration(Described):
         variance = found.value * t_inflation(found.df, alpha)
         if variance == math.inf:
             return 0.0, math.inf
-        count = WeightedCount(ranking.positives.total(), variance, ranking.largest_weights[0])
-        low, high = (
-            np.nan_to_num(scale * special.gammaincinv(shape, level)) / self._expected
-            for (shape, scale), level in ((count.gamma(), alpha), (count.gamma(1), 1 - alpha))
-        )
-        return float(low), float(high)
+        count = WeightedCount(ranking.positives.total(), variance, ranking.weighting.extremes.fn)
+        low, high = count_interval(count, 1 - 2 * alpha)
+        return low / self._expected, high / self._expected
 
     @cached_property
     def curve(self) -> Curve:

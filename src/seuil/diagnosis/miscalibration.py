@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import ClassScores
@@ -41,26 +40,23 @@ def worst_range(ranking: Ranking) -> MiscalibratedRange | None:
     """The range that misplaces most positives. The scores must be probabilities.
 
     A probability speaks of a row, however much that row matters, so rows are counted one by one.
-    But weights may also undo a sampling: they clear a range if they close half of its gap.
+    Only weights that correct a sampling are kept.
     """
-    if not ranking.weight_name:
+    if not ranking.weighted or (ranking.weighting.corrects_sampling and not _mixed(ranking)):
         return _worst_range(ranking)
-    found = _worst_range(Ranking(*map(_unweighted, ranking.classes)), ranking.weightless)
-    if found is None:
-        return None
-    starts = np.append([0], CUTS)
-    hits, _, misses, _, expected, _ = _bins(ranking)[
-        :, (found.low <= starts) & (starts < found.high)
-    ]
-    weighted = np.array([hits.sum(), expected.sum()]) / max((hits + misses).sum(), 1e-300)
-    shares = np.array([weighted, [found.observed, found.expected]]).clip(1e-9, 1 - 1e-9)
-    by_weight, by_row = np.abs(np.diff(special.logit(shares)).ravel())
-    return found if 2 * by_weight > min(by_row, 2) else None
+    population = Ranking(*map(_without_amounts, ranking.classes), weighted=ranking.is_sample)
+    return _worst_range(population, ranking.weightless)
 
 
-def _unweighted(class_: ClassScores) -> ClassScores:
-    rows = class_.measure("rows")
-    return ClassScores(class_.scores, rows, rows, rows, class_.groups)
+def _mixed(ranking: Ranking) -> bool:
+    """Whether the weights are amounts, times a correction that is known apart."""
+    return ranking.is_sample and bool(ranking.weight_name)
+
+
+def _without_amounts(class_: ClassScores) -> ClassScores:
+    rows, population = class_.measure("rows"), class_.measure("population")
+    squared = None if population is None else population**2 / class_.amounts("rows")
+    return ClassScores(class_.scores, population, squared, rows, class_.groups)
 
 
 def _worst_range(ranking: Ranking, weightless: Ranking | None = None) -> MiscalibratedRange | None:
@@ -70,10 +66,13 @@ def _worst_range(ranking: Ranking, weightless: Ranking | None = None) -> Miscali
     members = (np.arange(len(filled)) >= first[:, None]) & (np.arange(len(filled)) <= last[:, None])
     hits, hit_squares, misses, miss_squares, scores, rows = bins[:, filled] @ members.T
     weights, level = hits + misses, 1 - ALPHA / len(first)
-    positive, negative = ranking.largest_weights
+    # An unseen row of a range may be anywhere in it, so its lowest score sets that row's weight.
+    unseen = ranking.weighting.unseen(np.append([0], CUTS)[filled[first]])
     low, high = proportion_interval(
-        WeightedCount(hits, hit_squares, positive),
-        WeightedCount(misses, miss_squares, negative),
+        WeightedCount(hits, hit_squares, unseen.tp),
+        WeightedCount(
+            misses, miss_squares, unseen.fp if ranking.weighting.stratified else unseen.tn
+        ),
         level,
     )
     expected, observed, gaps = scores / weights, hits / weights, np.abs(scores - hits)

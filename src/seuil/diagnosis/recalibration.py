@@ -13,6 +13,7 @@ from scipy import special
 
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.diagnosis.bins import bin_of, sums_by_bin
@@ -20,7 +21,7 @@ from seuil.diagnosis.bins import bin_of, sums_by_bin
 #: How far from 0 and 1 the scores that equal them are put, as their log-odds are infinite.
 _EDGE = 1e-6
 #: The map has up to this many knots for each class, at quantiles of a sample of its scores.
-_KNOTS, _SAMPLE = 256, 8192
+_KNOTS, _SAMPLE = 256, 1 << 18
 #: The log-likelihood that a step gives up for its extra parameter.
 _STEP_PENALTY = 1.5
 #: The isotonic fit's least weight, and the deviance beyond chance that earns it the rest.
@@ -183,8 +184,8 @@ class Binned:
     def of(cls, ranking: Ranking) -> Binned:
         marks = []
         for class_ in ranking.classes:
-            sample = np.sort(class_.scores[:: 1 + len(class_) // _SAMPLE].astype(np.float64))
-            marks += [sample[:: 1 + len(sample) // _KNOTS], sample[-1:]]
+            if len(class_):
+                marks.append(_quantiles(class_))
         cuts = np.unique(np.concatenate(marks))
         cuts = cuts[np.isfinite(cuts)] if np.isfinite(cuts).any() else np.zeros(1)
         with np.errstate(all="ignore"):
@@ -228,6 +229,18 @@ class Binned:
         weights = special.softmax(fits)
         rises = np.append([0], (weights * (high - low)).cumsum())
         return float(special.logsumexp(fits, b=1 / len(fits))), (weights * low).sum() + rises
+
+
+def _quantiles(class_: ClassScores) -> Floats:
+    """Evenly spaced order statistics, the same for counted rows as for repeated ones."""
+    step = 1 + len(class_) // _SAMPLE
+    scores, rows = class_.scores[::step].astype(np.float64), class_.measure("rows")
+    total = len(scores) if rows is None else int(rows[::step].sum())
+    ranks = np.append(np.arange(0, total, 1 + total // _KNOTS), total - 1)
+    if rows is None:
+        return np.sort(scores)[ranks]
+    order = scores.argsort()
+    return scores.take(order[rows[::step][order].cumsum().searchsorted(ranks, "right")])
 
 
 def _log_likelihood(hits: Floats, totals: Floats, p: Floats) -> Floats:

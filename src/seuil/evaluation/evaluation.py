@@ -41,6 +41,8 @@ def evaluate(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    *,
+    sampling_rate: ArrayLike = None,
 ) -> Evaluation:
     """Rank the scores once, and return the object that answers every question about them.
 
@@ -58,6 +60,9 @@ def evaluate(
         How many identical rows each row stands for.
     groups : array-like, optional
         Marks the rows that are not independent, such as one customer's.
+    sampling_rate : array-like, optional
+        Where only a sample was labelled, the chance that each row was: 1 for the alerts, say, and
+        0.01 for the other rows. Rows with one rate form a stratum. Figures are the population's.
 
     Returns
     -------
@@ -78,6 +83,7 @@ def evaluate(
         sample_weight=sample_weight,
         counts=counts,
         groups=groups,
+        sampling_rate=sampling_rate,
     )
     return Evaluation(InMemory(Ranking.of(rows), rows))
 
@@ -110,8 +116,13 @@ class Evaluation(Result):
 
     @cached_property
     def rows(self) -> int:
-        """The number of rows, `counts` included. Rows of weight 0 are absent."""
+        """The number of labelled rows, `counts` included. Rows of weight 0 are absent."""
         return self.positives + round(float(self._ranking.negatives.total("rows")))
+
+    @cached_property
+    def population_size(self) -> int:
+        """The number of rows that they stand for, after `sampling_rate` or `with_prevalence`."""
+        return round(sum(float(class_.total("population")) for class_ in self._ranking.classes))
 
     @cached_property
     def positives(self) -> int:
@@ -468,7 +479,8 @@ class Evaluation(Result):
         ----------
         metric : str
             An area, "partial_auc", "gini", "ks", "brier", "prevalence", or a metric of an
-            `OperatingPoint`.
+            `OperatingPoint`. "tp", "fp" and "fn" are counts: "fn" is the number of positives
+            that are missed, in the whole population if there is a `sampling_rate`.
         threshold : float, optional
             For the last kind. It must not have been chosen on these rows: see `Choice.interval`.
         beta : float, optional
@@ -700,8 +712,9 @@ class Evaluation(Result):
         return present("plot", self, kind, threshold, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
     def _fields(self) -> dict[str, Any]:
-        names = ("rows", "positives", "prevalence", "roc_auc", "average_precision", "brier")
-        return {name: getattr(self, name) for name in names}
+        names = ("positives", "prevalence", "roc_auc", "average_precision", "brier")
+        sizes = ("rows", "population_size") if self._ranking.is_sample else ("rows",)
+        return {name: getattr(self, name) for name in (*sizes, *names)}
 
     def _values(self) -> dict[str, Any]:
         names = ("pr_auc", "gini", "ks", "log_loss", "undefined")

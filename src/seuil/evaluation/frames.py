@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 #: A lazy table with no more rows is no larger than a summary, and comes back whole.
 WHOLE_ROWS = 200_000
-#: Groups cannot be summarised, so their rows must come back.
+#: Groups and strata need their rows. A larger stratified sample is summarised as weighted rows.
 GROUPED_ROWS = 10_000_000
 
 #: The user's column for each part, such as "label", "weight", "counts" or "groups".
@@ -47,6 +47,7 @@ def evaluate_frame(
     sample_weight: str | None = None,
     counts: str | None = None,
     groups: str | None = None,
+    sampling_rate: str | None = None,
 ) -> Evaluation: ...
 @overload
 def evaluate_frame(
@@ -58,6 +59,7 @@ def evaluate_frame(
     sample_weight: str | None = None,
     counts: str | None = None,
     groups: str | None = None,
+    sampling_rate: str | None = None,
 ) -> Comparison: ...
 def evaluate_frame(
     frame: Any,
@@ -68,6 +70,7 @@ def evaluate_frame(
     sample_weight: str | None = None,
     counts: str | None = None,
     groups: str | None = None,
+    sampling_rate: str | None = None,
 ) -> Evaluation | Comparison:
     """Evaluate the named columns of a table, wherever it is held.
 
@@ -82,7 +85,7 @@ def evaluate_frame(
         The column of scores, or those of several models.
     pos_label : optional
         As for `evaluate`.
-    sample_weight, counts, groups : str, optional
+    sample_weight, counts, groups, sampling_rate : str, optional
         The columns that play these parts of `evaluate`.
 
     Returns
@@ -97,7 +100,12 @@ def evaluate_frame(
     >>> evaluate_frame(table, label="y", score="s").roc_auc
     0.75
     """
-    given = {"weight": sample_weight, "counts": counts, "groups": groups}
+    given = {
+        "weight": sample_weight,
+        "counts": counts,
+        "groups": groups,
+        "sampling_rate": sampling_rate,
+    }
     names = {"label": label} | {part: name for part, name in given.items() if name is not None}
     if not isinstance(score, list | tuple):
         (model,) = evaluate_columns(frame, names, [score], pos_label, Origin()).values()
@@ -119,7 +127,7 @@ def evaluate_columns(
 ) -> dict[str, Evaluation]:
     """Each score's evaluation, all on the same rows."""
     engine = engine_of(frame)
-    most = GROUPED_ROWS if "groups" in names else WHOLE_ROWS
+    most = GROUPED_ROWS if {"groups", "sampling_rate"} & set(names) else WHOLE_ROWS
     fetch = partial(_held, frame) if engine is None else partial(_head, engine, most + 1)
     # One query for all the models, since an engine may give its rows in another order each time.
     columns = fetch({**names, **{f"score{number}": name for number, name in enumerate(scores)}})
@@ -170,6 +178,7 @@ def _check(columns: Mapping[str, ArrayLike], pos_label: Any, origin: Origin) -> 
         sample_weight=plain.get("weight"),
         counts=plain.get("counts"),
         groups=columns.get("groups"),
+        sampling_rate=plain.get("sampling_rate"),
         origin=origin,
     )
 

@@ -18,6 +18,7 @@ from seuil.core.ranking.lookup import locate
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Floats, Values
+from seuil.core.weighting import Weighting
 from seuil.evaluation.sources import Source
 from seuil.inference.joint_counts import CellSums, JointCounts
 from seuil.inference.paired import area_influence
@@ -36,12 +37,20 @@ class InEngine:
     in_memory, names_columns = False, True
 
     def __init__(
-        self, summary: Summary, factor: float | None = None, bins: Bins | None = None
+        self,
+        summary: Summary,
+        factor: float | None = None,
+        bins: Bins | None = None,
+        weighting: Weighting | None = None,
     ) -> None:
         """`factor` restates the negatives. `bins` stand for a segment, and are never refined."""
         self.summary, self._factor = summary, factor
         self._bins = (summary.layout.bins if bins is None else bins).scaled(factor)
         self._whole = bins is None
+        if weighting is None:
+            weighting = summary.layout.bins.ranking().weighting
+            weighting = weighting if factor is None else weighting.scaled(factor)
+        self._weighting = weighting
         zeros = summary.weightless if self._whole else None
         self._weightless: Ranking | None = (
             None if zeros is None else InEngine(zeros, factor).ranking
@@ -50,7 +59,9 @@ class InEngine:
 
     def _ranking(self, bins: Bins, *, refinable: bool = False) -> Ranking:
         name = self.summary.scored.names.get("weight", "")
-        ranking = _BinnedRanking(bins, str(name), self.ranking_at if refinable else None)
+        ranking = _BinnedRanking(
+            bins, str(name), self._weighting, self.ranking_at if refinable else None
+        )
         ranking.weightless = self._weightless
         return ranking
 
@@ -74,7 +85,12 @@ class InEngine:
 
     def ranking_of_values(self) -> Ranking:
         classes = self._bins.ranking(centred=True).classes
-        return Ranking(*classes, weighted=self._bins.weighted, weight_name=self.ranking.weight_name)
+        return Ranking(
+            *classes,
+            weighted=self._bins.weighted,
+            weight_name=self.ranking.weight_name,
+            weighting=self._weighting,
+        )
 
     def mean_loss(self, name: str) -> float:
         positives, negatives = self.summary.losses.get(name, (math.nan, math.nan))
@@ -93,7 +109,7 @@ class InEngine:
                 'name of one of its columns, as in by("region", threshold).'
             )
         for name, bins in split_summary(self.summary, list(columns.values()), threshold):
-            yield name, InEngine(self.summary, self._factor, bins)
+            yield name, InEngine(self.summary, self._factor, bins, self._weighting)
 
     def paired(
         self, models: Sequence[Any], metric: str, max_fpr: float
@@ -133,9 +149,18 @@ class _BinnedRanking(Ranking):
     """Each bin stands at its lowest score. `refine` gives the counts at a threshold inside one."""
 
     def __init__(
-        self, bins: Bins, weight_name: str, refine: Callable[[Values], Ranking] | None
+        self,
+        bins: Bins,
+        weight_name: str,
+        weighting: Weighting,
+        refine: Callable[[Values], Ranking] | None,
     ) -> None:
-        super().__init__(*bins.ranking().classes, weighted=bins.weighted, weight_name=weight_name)
+        super().__init__(
+            *bins.ranking().classes,
+            weighted=bins.weighted,
+            weight_name=weight_name,
+            weighting=weighting,
+        )
         self._bins, self._refine = bins, refine
 
     def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:

@@ -131,7 +131,8 @@ class Deciles(Arrays):
         running = ranking.at(cuts)
         band, rows = _by_band(running), _by_band(ranking.rows_at(cuts))
         squared = _by_band(ranking.at(cuts, "squared_weights")) if ranking.weighted else band
-        hits, misses = Cells.of(band, squared, ranking.largest_weights).proportion("precision")
+        unseen = ranking.weighting.unseen(lowest)
+        hits, misses = Cells.of(band, squared, unseen).proportion("precision")
         if ranking.grouped:
             alpha = (1 - confidence_level) / 2
             effect = design_effect(ranking, lowest[::-1], attrgetter("precision"), alpha)[::-1]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -76,9 +76,8 @@ class Trials:
             return None if columns[0] is None else np.concatenate(columns)
 
         classes = ranking.classes
-        amounts = [
-            joined([class_.measure(what) for class_ in classes]) for what in get_args(Measure)
-        ]
+        measures: tuple[Measure, ...] = ("weights", "squared_weights", "rows")
+        amounts = [joined([class_.measure(what) for class_ in classes]) for what in measures]
         hit = np.repeat([True, False], [len(class_) for class_ in classes])
         return cls(hit, amounts[0], amounts[1], amounts[2], joined([s.groups for s in classes]))
 

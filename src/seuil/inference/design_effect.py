@@ -1,4 +1,4 @@
-"""How much less grouped rows tell than independent ones."""
+"""The design effect: the variance with groups or strata, over that of independent rows."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ from scipy import special
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import cell_sums
 from seuil.core.types import Array, Floats, Values
 from seuil.inference.resampling import by_unit, unit_count
 
@@ -62,11 +63,13 @@ def design_effect(
     *,
     floor: bool = False,
 ) -> Floats:
-    """At each threshold, the metric's variance over what independent rows would give; at least 1.
+    """At each threshold, the metric's variance over what independent rows would give.
 
-    It is inflated for the few groups that it is measured on (Korn and Graubard, 1998) and, for a
-    `floor`, whose test is one-sided, for their skewness.
+    With groups it is at least 1. It is inflated for the few groups that it is measured on (Korn
+    and Graubard, 1998) and, for a `floor`, whose test is one-sided, for their skewness.
     """
+    if not ranking.grouped:
+        return _stratified_effect(ranking, thresholds, metric)
     units = unit_count(ranking)
     positives, negatives = (
         by_unit(class_, thresholds, "weights", units).toarray().cumsum(axis=0)
@@ -92,6 +95,31 @@ def design_effect(
         return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.classes)))
     # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
     return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
+
+
+def _stratified_effect(
+    ranking: Ranking, thresholds: Array, metric: Callable[[OperatingPoint], Values]
+) -> Floats:
+    """At most 1: fixing each stratum's size removes most of the variance between the strata."""
+    if (reductions := ranking.strata_reductions) is None:
+        return np.ones(len(thresholds))
+    cells, squares = (
+        np.array(ranking.at_sorted(thresholds, what).cells, dtype=np.float64)
+        for what in ("weights", "squared_weights")
+    )
+    slopes, removed = metric_slopes(metric, cells), np.zeros(len(thresholds))
+    for stratum in np.flatnonzero(reductions):
+        total = np.zeros(len(thresholds))
+        for class_, flagged, unflagged in zip(ranking.classes, slopes[:2], slopes[2:], strict=True):
+            if (inside := np.asarray(class_.strata == stratum)).any():
+                sums = cell_sums(
+                    thresholds, class_.scores[inside], class_.amounts("weights")[inside]
+                )
+                reaching = sums[::-1].cumsum()[-2::-2]
+                total += flagged * reaching + unflagged * (sums.sum() - reaching)
+        removed += reductions[stratum] * total**2
+    share = np.nan_to_num(ratio(removed, (slopes**2 * squares).sum(axis=0)))
+    return np.asarray(np.clip(1 - share, 1e-6, 1))
 
 
 def metric_slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:

@@ -31,9 +31,9 @@ from seuil.inference.proportions import (
     PROPORTIONS,
     Cells,
     WeightedCount,
+    count_interval,
     lower_bound,
     proportion_interval,
-    unseen_false_alarm,
 )
 from seuil.inference.variance import Variance, beta_bounds, variance_of_cells, variance_of_entries
 
@@ -42,7 +42,8 @@ Metric = Callable[[OperatingPoint], Values]
 Bounds = tuple[float, float, str]
 
 _WITHOUT_THRESHOLD = (*AREAS, "partial_auc", "gini", "ks", "brier", "prevalence")
-_AT_A_THRESHOLD = (*METRICS, *LIKELIHOOD_RATIOS, "fbeta")
+_COUNTS = ("tp", "fp", "fn")
+_AT_A_THRESHOLD = (*METRICS, *LIKELIHOOD_RATIOS, "fbeta", *_COUNTS)
 #: The parts of an unseen row that bounds allow for, as set by simulation (docs/methods.md).
 _UNSEEN_RANK, _UNSEEN_LOSS = 0.35, 0.75
 _DRAWS = 8000
@@ -149,7 +150,7 @@ def cells_at(ranking: Ranking, threshold: float) -> Cells:
     """The confusion matrix with what its variance needs, were the rows independent."""
     point = ranking.at(threshold)
     squared = ranking.at(threshold, "squared_weights") if ranking.weighted else point
-    return Cells.of(point, squared, ranking.largest_weights)
+    return Cells.of(point, squared, ranking.weighting.unseen(threshold))
 
 
 def proportion_counts(
@@ -194,7 +195,7 @@ def _cast(ranking: Ranking, threshold: float) -> Array:
 def _clustered(
     cells: Cells, ranking: Ranking, threshold: float, metric: Metric, alpha: float
 ) -> Cells:
-    if not ranking.grouped:
+    if not ranking.has_design_effect:
         return cells
     effect = design_effect(ranking, _cast(ranking, threshold), metric, alpha)[0]
     return Cells(*(count.clustered(effect) for count in cells))
@@ -234,10 +235,9 @@ class _Area:
     def _reach_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
         tp_above, tp, fp_above, fp, positives, negatives = self._counts
-        largest = self._ranking.largest_weights
-        squared = [class_.total("squared_weights") for class_ in self._ranking.classes]
-        positive = largest[0]
-        negative = unseen_false_alarm((positives, negatives), squared, largest)
+        positive, negative, missed, _ = self._ranking.weighting.extremes
+        if self._ranking.weighting.stratified:
+            missed /= 2  # it is a random row of its stratum, and not the very last one
         grown = positives + positive
 
         def moved(*counts: Values, added: float = 0) -> float:
@@ -246,7 +246,7 @@ class _Area:
 
         raised = tp_above + positive, tp + positive, fp_above, fp, grown, negatives
         lowered = tp_above, tp, fp_above + negative, fp + negative, positives, negatives + negative
-        at_bottom = -self.estimate * positive / grown
+        at_bottom = -self.estimate * missed / (positives + missed)
         best = moved(*raised, added=positive / grown)
         if self._truncated and negatives > negative:
             # One negative at the top can fill the range, and then no slope shows its effect.
@@ -279,7 +279,8 @@ class _KolmogorovSmirnov:
             above = counts._replace(tp=counts.tp_above, fp=counts.fp_above)
             return (above if inverted else counts).points()
 
-        cells = Cells.of(points("weights"), points("squared_weights"), ranking.largest_weights)
+        unseen = ranking.weighting.unseen(ranking.thresholds[index])
+        cells = Cells.of(points("weights"), points("squared_weights"), unseen)
         widest, rates = ranking.thresholds[index[0]].item(), []
         for name in ("recall", "specificity"):
             rate = _clustered(cells, ranking, widest, attrgetter(name), alpha).proportion(name)
@@ -323,7 +324,7 @@ class _Brier:
             return np.asarray((losses.brier(scores, positive) - self.estimate) / total)
 
         variance = variance_of_entries(self._ranking, influence)
-        weight = max(self._ranking.largest_weights)
+        weight = max(self._ranking.weighting.extremes)
         step = weight / (total + weight)
         down, up = -self.estimate * step, (1 - self.estimate) * step
         return *beta_bounds(self.estimate, variance, down, up, _UNSEEN_LOSS, alpha), "beta"
@@ -355,6 +356,8 @@ class _AtThreshold:
     def bounds(self, alpha: float, rng: Seed) -> Bounds:
         ranking = self._ranking
         cells = _clustered(self._cells, ranking, self._threshold, self._metric, alpha)
+        if self._name in _COUNTS:
+            return *count_interval(getattr(cells, self._name), 1 - 2 * alpha), "gamma"
         if self._name in PROPORTIONS:
             hits, misses = cells.proportion(self._name, self._beta)
             low, high = proportion_interval(hits, misses, 1 - 2 * alpha)

@@ -15,12 +15,13 @@ from scipy import special
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.types import Values
+from seuil.core.weighting import UnseenWeights
 
 
 class WeightedCount(NamedTuple):
     """A sum of weights, the sum of their squares, and the weight to allow for in one more row.
 
-    That is the largest weight seen, as in Fay and Feuer: a sample often lacks its heaviest rows.
+    `Weighting.unseen` says what that last weight is.
     """
 
     weights: Values
@@ -41,8 +42,9 @@ class WeightedCount(NamedTuple):
         )
 
     def clustered(self, effect: Values) -> WeightedCount:
-        """The same weight, in rows that tell `effect` times less."""
-        return WeightedCount(self.weights, self.squared_weights * effect, self.unit * effect)
+        """The same weight, with `effect` times the variance. An unseen row never shrinks."""
+        unit = self.unit * np.maximum(effect, 1)
+        return WeightedCount(self.weights, self.squared_weights * effect, unit)
 
     def gamma(self, extra_rows: int = 0) -> tuple[Values, Values]:
         """Shape and scale of the count's gamma distribution, with `extra_rows` added."""
@@ -67,16 +69,9 @@ class Cells(NamedTuple):
     tn: WeightedCount
 
     @classmethod
-    def of(
-        cls, point: OperatingPoint, squared: OperatingPoint, largest: tuple[float, float]
-    ) -> Cells:
-        """From the sums of weights and of their squares, and each class's `largest` weight."""
-        sums = (point.positives, point.negatives), (squared.positives, squared.negatives)
-        # No row of a cell weighs more than the root of the cell's sum of squares.
-        seen = np.sqrt(np.maximum(squared.fp, 0))
-        alarm = np.minimum(np.maximum(seen, unseen_false_alarm(*sums, largest)), largest[1])
-        units = (largest[0], alarm, *largest)
-        return cls(*map(WeightedCount, (1.0 * cell for cell in point.cells), squared.cells, units))
+    def of(cls, point: OperatingPoint, squared: OperatingPoint, unseen: UnseenWeights) -> Cells:
+        """From the sums of weights, the sums of their squares, and the weights of unseen rows."""
+        return cls(*map(WeightedCount, (1.0 * cell for cell in point.cells), squared.cells, unseen))
 
     def proportion(self, metric: str, beta: float = 1) -> tuple[WeightedCount, WeightedCount]:
         """The hits and the misses of one of `PROPORTIONS`."""
@@ -104,17 +99,6 @@ PROPORTIONS = {
 }
 
 
-def unseen_false_alarm(sums: Values, squared: Values, largest: tuple[float, float]) -> Values:
-    """The weight to allow for in one more negative among the highest scores.
-
-    The heaviest of all the negatives would be far too much, as few of them score high. So this is
-    the positives' heaviest, at the negatives' scale: seuil's own heuristic, checked by simulation.
-    Each argument has the positives' figure, then the negatives'.
-    """
-    scale = ratio(1.0 * squared[1] * sums[0], 1.0 * squared[0] * sums[1])
-    return np.fmin(largest[0] * scale, largest[1])
-
-
 def _pooled(counts: list[WeightedCount]) -> WeightedCount:
     return counts[0] if len(counts) == 1 else counts[0].plus(counts[1])
 
@@ -138,6 +122,20 @@ def proportion_interval(
     alpha = (1 - confidence_level) / 2
     empty = np.where(hits.weights + misses.weights > 0, 0, np.nan)
     return lower_bound(hits, misses, alpha) + empty, 1 - lower_bound(misses, hits, alpha) + empty
+
+
+def count_interval(count: WeightedCount, confidence_level: float = 0.95) -> tuple[float, float]:
+    """Fay and Feuer's gamma bounds for a sum of weights: exact Poisson bounds, with equal ones.
+
+    >>> [round(bound, 2) for bound in count_interval(WeightedCount(0, 0))]
+    [0.0, 3.69]
+    """
+    alpha = (1 - confidence_level) / 2
+    low, high = (
+        float(np.nan_to_num(scale * special.gammaincinv(shape, level)))
+        for (shape, scale), level in ((count.gamma(), alpha), (count.gamma(1), 1 - alpha))
+    )
+    return low, high
 
 
 def p_value(hits: WeightedCount, misses: WeightedCount, floor: float) -> Values:

@@ -10,7 +10,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.ranking.lookup import locate
 from seuil.core.threads import BLOCK, blocks, thread_map
-from seuil.core.types import Array, Floats, Values
+from seuil.core.types import Array, Floats, Ints, Values
 from seuil.inference.design_effect import (
     cluster_variance,
     skewness,
@@ -40,31 +40,33 @@ def pooled(variances: Floats, sizes: Floats) -> Variance:
 
 def variance_of_entries(ranking: Ranking, influence: Callable[[bool, Array], Floats]) -> Variance:
     """The variance of a figure, given the influence of any scores of the positives or negatives."""
-    count = 1 + max(
-        (int(c.groups.max(initial=0)) for c in ranking.classes if c.groups is not None), default=0
-    )
+    reductions = ranking.strata_reductions
+    codes = [class_.groups if ranking.grouped else class_.strata for class_ in ranking.classes]
+    last = max((int(own.max(initial=0)) for own in codes if own is not None), default=0)
+    count = last + 1 if reductions is None else len(reductions)
 
-    def add_up(class_: ClassScores) -> tuple[float, Floats]:
+    def add_up(class_: ClassScores, codes: Ints | None) -> tuple[float, Floats]:
         squared, positive = class_.measure("squared_weights"), class_ is ranking.positives
 
         def of_block(block: slice) -> tuple[float, Floats]:
             values = influence(positive, class_.scores[block])
             variance = float(_weighted(squared, block, values**2).sum())
-            if class_.groups is None:
+            if codes is None:
                 return variance, np.zeros(1)
             terms = _weighted(class_.weights, block, values)
-            return variance, np.bincount(class_.groups[block], terms, count).astype(np.float64)
+            return variance, np.bincount(codes[block], terms, count).astype(np.float64)
 
         # Each block of grouped rows gives a sum for every group, so they are taken in one.
         size = len(class_) + 1 if ranking.grouped else BLOCK
         parts = thread_map(of_block, blocks(len(class_), size), len(class_))
         return sum(part for part, _ in parts), sum((part for _, part in parts), np.zeros(count))
 
-    variances, by_group = zip(*map(add_up, ranking.classes), strict=True)
+    variances, sums = zip(*map(add_up, ranking.classes, codes), strict=True)
     independent = pooled(np.array(variances, dtype=np.float64), ranking.effective_sizes)
-    if not ranking.grouped:
-        return independent
-    return clustered(by_group[0] + by_group[1], independent, ranking.independent_units)
+    if ranking.grouped:
+        return clustered(sums[0] + sums[1], independent, ranking.independent_units)
+    removed = 0.0 if reductions is None else float(reductions @ (sums[0] + sums[1]) ** 2)
+    return independent._replace(value=max(independent.value - removed, 0.0))
 
 
 def clustered(contributions: Floats, independent: Variance, units: float) -> Variance:
@@ -87,7 +89,7 @@ def _weighted(weights: Floats | None, block: slice, values: Floats) -> Floats:
 
 def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
     """The variance of an area. Independent rows need no pass: a cell's rows weigh on it alike."""
-    if ranking.grouped:
+    if ranking.has_design_effect:
         return variance_of_entries(
             ranking,
             lambda positive, scores: influence[not positive][locate(ranking.thresholds, scores)],

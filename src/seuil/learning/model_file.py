@@ -19,6 +19,7 @@ from seuil.core.result import json_safe
 from seuil.core.types import Array, PathName
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import MALFORMED
+from seuil.decision.choice_file import from_version_1 as choice_from_version_1
 from seuil.learning.encoding import Categories, Column
 from seuil.learning.ensemble.blend import Blend
 from seuil.learning.ensemble.schema import (
@@ -35,7 +36,7 @@ from seuil.learning.ensemble.trees import as_float32
 if TYPE_CHECKING:
     from seuil.learning.learner import Model
 
-FORMAT, VERSION = "seuil-model", 2
+FORMAT, VERSION = "seuil-model", 3
 MAX_UNPACKED_BYTES = 128 * 2**20
 _SIGNATURE = f'"{FORMAT}"'.encode()
 _SIDES = ("negative", "positive")
@@ -100,6 +101,8 @@ def read_model(path: PathName) -> Stored:
             )
         if document["version"] == 1:
             document = _from_version_1(document)
+        if document["version"] <= 2:  # version 3 differs by its choice alone
+            document["choice"] = choice_from_version_1(document["choice"])
         labels = [document["classes"][side] for side in _SIDES]
         if labels[0] == labels[1] or not all(isinstance(v, str | int | float) for v in labels):
             raise ValueError("it needs two classes")

@@ -169,7 +169,7 @@ def _least_favourable(choice: Choice, metric: Metric, sign: int, effect: float) 
     expected, uncertainty = choice.expected, choice._details.uncertainty
     if expected is None or uncertainty is None or not math.isfinite(metric(expected.point)):
         return None
-    extra = np.array([1e-3, 1, 1, 1e-3]) * (uncertainty.largest_weights * 2)
+    extra = np.array([1e-3, 1, 1, 1e-3]) * uncertainty.unseen_weights
     cells = expected.point.cells + extra
     variances = (uncertainty.squared_weights + extra**2) * effect
     slopes = sign * metric_slopes(metric, cells[:, np.newaxis])[:, 0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from operator import add
 from typing import NamedTuple, TypeVar
@@ -18,6 +17,7 @@ from seuil.core.rows import Rows
 from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.thresholds import cast_thresholds, check_thresholds, threshold_between
 from seuil.core.types import Array, Floats, Values
+from seuil.core.weighting import Entries, Weighting, read_weights
 
 Outcome = TypeVar("Outcome")
 
@@ -64,6 +64,8 @@ class Ranking:
         weighted: bool = False,
         weight_name: str = "",
         weightless: Ranking | None = None,
+        weighting: Weighting | None = None,
+        strata_reductions: Floats | None = None,
     ) -> None:
         self.positives = positives
         self.negatives = negatives
@@ -73,6 +75,9 @@ class Ranking:
         self.weight_name = weight_name
         #: The rows of weight 0, which no metric sees, and which a threshold still flags.
         self.weightless = weightless
+        self._weighting = weighting
+        #: `Strata.reductions`, for a stratified sample of fixed sizes.
+        self.strata_reductions = strata_reductions
         self._thresholds: Array | None = None
         self._cumulative: dict[Measure, CumulativeCounts] = {}
         self._latest: dict[Measure, tuple[str, OperatingPoint]] = {}
@@ -93,18 +98,39 @@ class Ranking:
     @classmethod
     def _of_weighted(cls, rows: Rows) -> Ranking:
         weighted, weightless = rows.sample_weight is not None, None
+        # Weights alone can be read later from the ranking's own copy, which an area never does.
+        weighting = rows.known_weighting if rows.sampling_rate is None else rows.weighting
         if (weights := rows.weights) is not None and not weights.all():
             unweighted = (weights == 0) & (True if rows.counts is None else rows.counts > 0)
             if unweighted.any():
-                part = replace(rows.take(unweighted), sample_weight=None, groups=None)
-                weightless = cls.of(part)
+                part = rows.take(unweighted)
+                zeros = Rows(part.positive, part.scores, counts=part.counts)
+                weightless = cls.of(
+                    zeros if (rates := part.sampling_rate) is None else zeros.sampled(rates)
+                )
             rows = rows.take(weights > 0)
+            weighting = rows.weighting
         return cls(
             *weighted_classes(rows),
             weighted=weighted,
             weight_name=rows.weight_name if weighted else "",
             weightless=weightless,
+            weighting=weighting,
+            strata_reductions=None if rows.strata is None else rows.strata.reductions,
         )
+
+    @property
+    def weighting(self) -> Weighting:
+        """What the weights mean."""
+        if self._weighting is None:
+            self._weighting = read_weights(self._entries()) if self.weighted else Weighting()
+        return self._weighting
+
+    def _entries(self) -> Entries:
+        measures: tuple[Measure, ...] = ("weights", "squared_weights", "rows")
+        columns = ((c.scores, c.largest_weights, *map(c.amounts, measures)) for c in self.classes)
+        positive = np.repeat([True, False], [len(class_) for class_ in self.classes])
+        return Entries(positive, *map(np.concatenate, zip(*columns, strict=True)))
 
     @property
     def classes(self) -> tuple[ClassScores, ClassScores]:
@@ -117,20 +143,21 @@ class Ranking:
         return self.positives.groups is not None
 
     @property
+    def has_design_effect(self) -> bool:
+        """Whether groups or strata make the variance other than that of independent rows."""
+        return self.grouped or self.strata_reductions is not None
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether the rows stand for a population of another size, or another prevalence."""
+        return any(c.measure("population") is not c.measure("rows") for c in self.classes)
+
+    @property
     def thresholds(self) -> Array:
         """The distinct scores of the positives, lowest first."""
         if self._thresholds is None:
             self._thresholds = distinct(self.positives.ascending)
         return self._thresholds
-
-    @property
-    def largest_weights(self) -> tuple[float, float]:
-        """The weight of each class's heaviest row. An absent class takes the other's."""
-        positive, negative = (class_.largest_weight for class_ in self.classes)
-        return (
-            positive if len(self.positives) else negative,
-            negative if len(self.negatives) else positive,
-        )
 
     @cached_property
     def effective_sizes(self) -> Floats:
@@ -168,13 +195,15 @@ class Ranking:
             weighted=True,
             weight_name=self.weight_name,
             weightless=self.weightless and self.weightless.scaled(factor),
+            weighting=self.weighting.scaled(factor),
+            strata_reductions=self.strata_reductions,
         )
 
     def cumulative_counts(
         self, what: Measure = "weights", thresholds: Array | None = None
     ) -> CumulativeCounts:
         """The counts at the positives' `thresholds`, or at other ascending, distinct ones."""
-        if what == "rows" and self.weightless is not None:
+        if what in ("rows", "population") and self.weightless is not None:
             at = self.thresholds.view() if thresholds is None else thresholds.view()
             own = Ranking(*self.classes, weighted=True).cumulative_counts(what, at)
             others = self.weightless.cumulative_counts(what, at)
@@ -253,6 +282,10 @@ class Ranking:
         """The confusion matrix in whole rows, whatever their weights, 0 included."""
         return _in_integers(self.at(threshold, "rows"))
 
+    def population_at(self, threshold: Values) -> OperatingPoint:
+        """The same in the population that the rows stand for, rounded to whole rows."""
+        return _in_integers(self.at(threshold, "population"))
+
     def highest(self, rows: int) -> Array:
         """The distinct scores, lowest first, of at least this many rows from the top."""
         tops = [
@@ -296,6 +329,10 @@ class Ranking:
             all(float(end).is_integer() for end in (score, below or 0))
             and all((class_.scores == np.floor(class_.scores)).all() for class_ in self.classes)
         )
+        if below is not None and len(borders := self.weighting.borders):
+            # A sparse stratum has many unlabelled rows in the gap: the threshold stays over them.
+            over = borders[(below < borders) & (borders < score)]
+            below = score - (score - over[-1].item()) / 4 if len(over) else below
         return threshold_between(below, score, dtype, whole)
 
     def has_same_rows(self, other: Ranking) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,9 +9,11 @@ import numpy as np
 from seuil.core.ranking.lookup import Lookup
 from seuil.core.threads import BLOCK, WORTH_THREADS, blocks, thread_map
 from seuil.core.types import Array, Floats, Ints
+from seuil.core.weighting import without_rounding_errors
 
-#: What can be added up: the weight, the squared weight (for variances), or the number of rows.
-Measure = Literal["weights", "squared_weights", "rows"]
+#: What can be added up: the weight, the squared weight (for variances), the number of rows, or the
+#: number of rows of the population that they stand for.
+Measure = Literal["weights", "squared_weights", "rows", "population"]
 
 #: Up to this many thresholds, comparing every score with each is quicker than placing the scores.
 _THRESHOLDS_A_PASS = 12
@@ -42,10 +42,15 @@ class ClassScores:
         squared_weights: Floats | None = None,
         rows: Floats | None = None,
         groups: Ints | None = None,
-        largest: float | None = None,
+        *,
+        population: Floats | None = None,
+        strata: Ints | None = None,
+        largest: Floats | None = None,
     ) -> None:
-        """`largest` is the weight of the heaviest row, for entries that merge unequal ones."""
+        """`largest` is the weight of each entry's heaviest row, where unequal ones are merged."""
         self._largest = largest
+        self._population = population
+        self.strata = strata
         self.scores = scores
         self.weights = weights
         self.groups = groups
@@ -64,6 +69,7 @@ class ClassScores:
             "weights": self.weights,
             "squared_weights": self._squared_weights,
             "rows": self._rows,
+            "population": self._rows if self._population is None else self._population,
         }[what]
 
     def total(self, what: Measure = "weights") -> Any:
@@ -71,16 +77,18 @@ class ClassScores:
         amounts = self.measure(what)
         return len(self) if amounts is None else float(amounts.sum())
 
-    @cached_property
-    def largest_weight(self) -> float:
-        """The weight of the heaviest row; NaN if there is none."""
-        if self.weights is None or not len(self):
-            return 1.0 if len(self) else math.nan
+    def amounts(self, what: Measure) -> Floats:
+        """Each entry's amount, as an array even where it is always 1."""
+        amounts = self.measure(what)
+        return np.ones(len(self)) if amounts is None else amounts
+
+    @property
+    def largest_weights(self) -> Floats:
+        """The weight of each entry's heaviest row."""
         if self._largest is not None:
             return self._largest
-        if self._squared_weights is None:
-            return float(self.weights.max())
-        return float((self._squared_weights / self.weights).max())
+        weights = self.amounts("weights")
+        return weights if self._rows is None else without_rounding_errors(weights / self._rows)
 
     def highest_below(self, score: Any) -> Any:
         """The highest score under one of the scores' own type; `None` if there is none."""
@@ -106,17 +114,14 @@ class ClassScores:
 
     def scaled(self, factor: float) -> ClassScores:
         """The same scores, each standing for `factor` times as many rows, and telling no more."""
-        weights, squared_weights, rows = (
-            np.ones(len(self)) if amounts is None else amounts
-            for amounts in (self.weights, self.measure("squared_weights"), self._rows)
-        )
         return ClassScores(
             self.scores,
-            weights * factor,
-            squared_weights * factor**2,
-            rows * factor,
+            self.amounts("weights") * factor,
+            self.amounts("squared_weights") * factor**2,
+            self._rows,
             self.groups,
-            self.largest_weight * factor,
+            population=self.amounts("population") * factor,
+            strata=self.strata,
         )
 
     @staticmethod

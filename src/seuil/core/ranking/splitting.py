@@ -71,8 +71,14 @@ def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
     squared_weights = counts
     if rows.sample_weight is not None and rows.counts is not None:
         squared_weights = halves(rows.sample_weight**2 * rows.counts)
-    positives, negatives = map(
-        ClassScores, halves(rows.scores), weights, squared_weights, counts, halves(rows.groups)
+    population = strata = halves(None)
+    if rows.sampling_rate is not None:
+        population = halves((1 if rows.counts is None else rows.counts) / rows.sampling_rate)
+        strata = halves(None if rows.strata is None else rows.strata.codes)
+    columns = halves(rows.scores), weights, squared_weights, counts, halves(rows.groups)
+    positives, negatives = (
+        ClassScores(*(c[side] for c in columns), population=population[side], strata=strata[side])
+        for side in (0, 1)
     )
     return positives, negatives
 

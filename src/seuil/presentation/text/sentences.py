@@ -14,6 +14,7 @@ from seuil.decision.choice import Choice
 from seuil.decision.choice_file import NamedGoal
 from seuil.decision.forecast import Expected
 from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
+from seuil.decision.shortfall import Shortfall
 from seuil.presentation.text.words import Words
 from seuil.presentation.views import function_for
 
@@ -102,6 +103,14 @@ def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
     )
 
 
+def population_in_words(population: OperatingPoint | None, words: Words) -> str:
+    """What a threshold does in the population of a sample; empty if the rows are not a sample."""
+    if population is None:
+        return ""
+    counts = {name: getattr(population, name) for name in ("flagged", "total", "tp", "fn")}
+    return words("decision.population", **counts)
+
+
 def range_in_words(expected: Expected, words: Words) -> str:
     """The ranges of a choice's forecast; empty if they are not known."""
     assert expected._interval is not None
@@ -175,6 +184,7 @@ def choice_sentence(choice: Choice, words: Words) -> str:
             ),
             forecast_in_words(choice, words),
             rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
+            population_in_words(choice._details.population, words),
             promise_in_words(choice, words),
             price_in_words(choice, words),
         ]
@@ -198,11 +208,18 @@ def _shortfall(choice: Choice, words: Words) -> str:
     if (point := shortfall.best_point) is not None:
         counts = {"tp": point.tp, "positives": point.positives, "flagged": point.flagged}
         parts.append(words("decision.best-finds", **counts))
-    if shortfall.more_rows is not None:
-        which = "positives" if floor.is_minimum else "negatives"
-        parts.append(words(f"decision.more-{which}", rows=shortfall.more_rows))
+    if shortfall.reason == "too-few-rows":
+        parts.append(_lacking_labels(shortfall, words))
     elif shortfall.best_bound is None:
         parts.append(words("decision.no-bound"))
+    return " ".join(parts)
+
+
+def _lacking_labels(shortfall: Shortfall, words: Words) -> str:
+    counts = {"positives": shortfall.more_positives, "negatives": shortfall.more_negatives}
+    parts = [words(f"decision.more-{name}", rows=n) for name, n in counts.items() if n is not None]
+    if shortfall.more_rows is not None:
+        parts.append(words(f"decision.label-{shortfall.rows_to_label}", rows=shortfall.more_rows))
     return " ".join(parts)
 
 

@@ -22,11 +22,14 @@ class Bins:
 
     low: Array
     high: Array
-    #: By measure (weights, squared weights, rows), by class (positives, negatives) and by bin.
+    #: By measure (weights, squared weights, rows, population), by class (positives, negatives) and
+    #: by bin.
     amounts: Floats
     weighted: bool
-    #: The weight of the heaviest positive, then of the heaviest negative.
+    #: By class and by bin, the weight of the heaviest row.
     largest: Floats
+    #: Whether the rows stand for a population of another size.
+    is_sample: bool = False
 
     @classmethod
     def of(cls, groups: pl.DataFrame) -> tuple[Bins, Ints]:
@@ -44,14 +47,17 @@ class Bins:
         count = np.count_nonzero(opens)
         cells = places + count * ~groups["positive"].to_numpy()
         weighted = "weights" in groups.columns
-        names = ("weights", "squared_weights", "rows") if weighted else ("rows",) * 3
+        names: tuple[str, ...] = (
+            ("weights", "squared_weights", "rows") if weighted else ("rows",) * 3
+        )
+        is_sample = "population" in groups.columns
+        names = (*names, "population" if is_sample else "rows")
         sums = [np.bincount(cells, groups[name].to_numpy(), 2 * count) for name in names]
-        amounts = np.array(sums, dtype=np.float64).reshape(3, 2, count)
-        largest = np.zeros(2)
-        np.maximum.at(largest, cells // count, groups["largest"].to_numpy() if weighted else 1)
-        return cls(
-            low[opens], reach[np.append(opens[1:], True)], amounts, weighted, largest
-        ), places
+        amounts = np.array(sums, dtype=np.float64).reshape(4, 2, count)
+        largest = np.zeros(2 * count)
+        np.maximum.at(largest, cells, groups["largest"].to_numpy() if weighted else 1)
+        ends = low[opens], reach[np.append(opens[1:], True)]
+        return cls(*ends, amounts, weighted, largest.reshape(2, count), is_sample), places
 
     @property
     def mixed(self) -> Bools:
@@ -72,9 +78,14 @@ class Bins:
 
         def class_(index: int) -> ClassScores:
             held = self.amounts[0, index] > 0
-            weights, squared, rows = self.amounts[:, index, held]
+            weights, squared, rows, population = self.amounts[:, index, held]
             return ClassScores(
-                scores[held], weights, squared, rows, None, float(self.largest[index])
+                scores[held],
+                weights,
+                squared,
+                rows,
+                population=population if self.is_sample else None,
+                largest=self.largest[index, held],
             )
 
         return Ranking(class_(0), class_(1), weighted=self.weighted)
@@ -83,9 +94,9 @@ class Bins:
         """The same bins, with each negative standing for `factor` times as many, if given."""
         if factor is None:
             return self
-        factors = np.array([[1, factor], [1, factor**2], [1, factor]])
-        amounts, largest = self.amounts * factors[..., np.newaxis], self.largest * factors[0]
-        return replace(self, amounts=amounts, weighted=True, largest=largest)
+        factors = np.array([[1, factor], [1, factor**2], [1, 1], [1, factor]])[..., np.newaxis]
+        amounts, largest = self.amounts * factors, self.largest * factors[0]
+        return replace(self, amounts=amounts, weighted=True, largest=largest, is_sample=True)
 
     def straddling(self, thresholds: Array) -> Ints:
         """For each threshold, the bin with scores on both sides of it; -1 where there is none."""
@@ -98,15 +109,13 @@ class Bins:
         kept[places] = False
         inside = ~kept[self.low.searchsorted(finer.low, "right") - 1]
         at = self.low[kept].searchsorted(finer.low[inside])
-        low, high, amounts = (
-            np.insert(old[..., kept], at, new[..., inside], axis=-1)
-            for old, new in zip(
-                (self.low, self.high, self.amounts),
-                (finer.low, finer.high, finer.amounts),
-                strict=True,
+        columns = {
+            name: np.insert(
+                getattr(self, name)[..., kept], at, getattr(finer, name)[..., inside], -1
             )
-        )
-        return Bins(low, high, amounts, self.weighted, self.largest)
+            for name in ("low", "high", "amounts", "largest")
+        }
+        return replace(self, **columns)
 
 
 #: How far apart an area's bounds may lie.

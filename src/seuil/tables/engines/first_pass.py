@@ -11,7 +11,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import positive_column, positive_values
-from seuil.core.rows import check_rows
+from seuil.core.rows import MIN_SAMPLING_RATE, SAMPLING_RATE_CURE, check_rows
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.grids import SLOT, Layout, Magnitudes
 from seuil.tables.engines.scored import Scored, check_flat
@@ -99,6 +99,9 @@ def _rules(scored: Scored, typed: Query) -> list[_Rule]:
             _Rule(amount < 0, name, "negative", "Use zero or more."),
             _Rule(amount == np.inf, name, "infinite", "Use finite numbers."),
         ]
+    if "sampling_rate" in scored.factors:
+        outside = ~nw.col("sampling_rate").is_between(MIN_SAMPLING_RATE, 1)
+        rules.append(_Rule(outside, origin.sampling_rate, "impossible", SAMPLING_RATE_CURE))
     if "counts" in scored.factors:
         cure = "Counts are whole numbers of identical rows; pass other values as weights."
         rules.append(_Rule(nw.col("counts") % 1 > 0, origin.counts, "fractional", cure))

@@ -43,7 +43,7 @@ class Scored:
 
     #: `None` once unpickled: a table stays in the process that opened it.
     source: Engine | None
-    #: The user's column for "label" and "score", and for "weight" and "counts" if there are any.
+    #: The user's column for "label" and "score", and for each of the `factors`.
     names: Mapping[str, str]
     origin: Origin
     #: Where the score is a vector of class probabilities, its length and the item to take.
@@ -68,8 +68,8 @@ class Scored:
 
     @property
     def factors(self) -> list[str]:
-        """Those of "weight" and "counts" that the rows have."""
-        return [part for part in ("weight", "counts") if part in self.names]
+        """Those of "weight", "counts" and "sampling_rate" that the rows have."""
+        return [part for part in ("weight", "counts", "sampling_rate") if part in self.names]
 
     def weightless(self) -> Scored:
         """The rows of weight 0, without their weights."""
@@ -119,18 +119,30 @@ class Scored:
             positive |= nw.col("label") == nw.lit(value)
         return query.with_columns(positive=positive)
 
+    @property
+    def _weight(self) -> nw.Expr:
+        """The weight of one row."""
+        return self._factor("weight") / self._factor("sampling_rate")
+
+    def _factor(self, part: str) -> nw.Expr:
+        return nw.col(part) if part in self.names else ONE
+
     def measures(self) -> dict[str, nw.Expr]:
-        """What each row adds to a ranking's sums of weights, of their squares and of rows."""
-        weight, counts = (nw.col(p) if p in self.names else ONE for p in ("weight", "counts"))
-        return {
+        """What each row adds to each of a ranking's sums."""
+        weight, counts = self._weight, self._factor("counts")
+        sums = {
             "weights": weight * counts,
             "squared_weights": weight * weight * counts,
             "rows": counts,
         }
+        if "sampling_rate" in self.names:
+            sums["population"] = counts / nw.col("sampling_rate")
+        return sums
 
     def gather(self, query: Query, keys: Sequence[str], **amounts: nw.Expr) -> pl.DataFrame:
         """One pass: for each group, its range of scores, its measures and the sums of `amounts`."""
-        if "weight" in self.names:
+        weighted = "weight" in self.names or "sampling_rate" in self.names
+        if weighted:
             amounts |= self.measures()
         elif "counts" in self.names:
             amounts["rows"] = nw.col("counts")
@@ -138,8 +150,9 @@ class Scored:
         query = query.with_columns(**amounts) if amounts else query
         sums = [nw.col(name).sum() for name in amounts]
         ranges = SCORE.min().alias("low"), SCORE.max().alias("high")
-        if "weight" in self.names:
-            sums.append(nw.col("weight").max().alias("largest"))
+        if weighted:
+            query = query.with_columns(largest=self._weight)
+            sums.append(nw.col("largest").max())
         groups = self.engine.collect(query.group_by(*keys).agg(*ranges, *counted, *sums))
         return groups.with_columns(pl.col("rows").cast(pl.Float64))
 
