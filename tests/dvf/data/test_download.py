@@ -9,6 +9,7 @@ import pytest
 
 from seuil import InputError, dvf
 from seuil.dvf.data import catalogue
+from seuil.dvf.data.cache import fetched_files, sales_folder
 
 CATALOGUE = "/api/1/datasets/5cc1b94a634f4165e96436c1/"
 HEADER = "id_mutation,date_mutation,adresse_nom_voie,code_departement,valeur_fonciere"
@@ -251,3 +252,9 @@ def test_the_command_prints_the_files_and_its_notices(server, run_cli, tmp_path)
     assert (done.status, done.out) == (0, f"{tmp_path / 'new' / '44-2025.csv.gz'}\n")
     assert "Only half of 2025" in done.err
     assert run_cli("dvf", "fetch", "44", "--years", "2014", *where).status == 2
+
+
+def test_by_default_every_published_year_goes_to_the_cache_folder(server, run_cli):
+    done = run_cli("dvf", "fetch", "44", "--base-url", server.url)
+    paths = [sales_folder() / f"44-{year}.csv.gz" for year in (2023, 2024)]
+    assert (done.status, fetched_files()) == (0, {"44": paths})

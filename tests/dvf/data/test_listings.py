@@ -142,3 +142,105 @@ def test_messages_follow_the_language():
         read_listings([{"Ville": "Nantes"}], DEFAULTS, Words("fr"))
     with pytest.raises(InputError, match="both give"):
         read({"Surface (m²)": "50"})
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ({"Type": "T3 proche château"}, "flat"),
+        ({"Type": "T3 proche des commerces"}, "flat"),
+        ({"Type": "T2 dans une maison de ville"}, "flat"),
+        ({"Type": "T3 avec garage fermé"}, "flat"),
+        ({"Type": "T3 + bureau"}, "flat"),
+        ({"Type": "Château-Gombert, appartement"}, "flat"),
+        ({"Type": "Maisons-Alfort T3", "Ville": "Maisons-Alfort"}, "flat"),
+        ({"Type": "Belle vue, manoir de 8 pièces"}, "house"),
+        ({"Type": "Plain-pied maison 4 pièces"}, "house"),
+        ({"Type": "Ancien pavillon"}, "house"),
+        ({"Type": "Château"}, "house"),
+        ({"Type": "Ancienne ferme rénovée"}, "house"),
+        ({"Type": "Ancienne maison de pêcheur"}, "house"),
+        ({"Type": "T4", "Titre": "Maison de bourg"}, "house"),
+        ({"Type": None, "Titre": "Vue château, bel appartement"}, "flat"),
+        ({"Type": "Péniche"}, None),
+    ],
+)
+def test_only_what_the_home_is_decides_its_kind(cells, kind):
+    assert read(cells)[0]["kind"] == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        ({"Titre": "LOCAL PROFESSIONNEL"}, "business premises"),
+        ({"Titre": "Péniche aménagée de 4 pièces"}, "business premises"),
+        ({"Titre": "Parking en sous-sol"}, "business premises"),
+        ({"Description": "Studio vendu sous bail commercial."}, "business premises"),
+        ({"Description": "À vendre : local commercial refait"}, "business premises"),
+        ({"Titre": "Appartement neuf, 3 pièces"}, "new build"),
+        ({"Description": "Vendu en VEFA."}, "new build"),
+        ({"Description": "Livraison au 2e trimestre 2027"}, "new build"),
+        ({"is_new": "true"}, "new build"),
+        ({"Titre": "Maison refaite à neuf, cuisine neuve, état neuf"}, None),
+        ({"Titre": "Proche commerces, 3 pièces avec local à vélos"}, None),
+        ({"Titre": "Ancien local transformé en loft"}, None),
+        ({"Titre": "Terrain clos et piscine"}, None),
+        ({"Description": "Au-dessus d'un local commercial, vue sur les péniches"}, None),
+        ({"is_new": "false"}, None),
+    ],
+)
+def test_the_price_of_what_is_no_existing_home_is_not_compared(cells, word):
+    fields, notes = read(cells | {"Prix": "90 000"})
+    assert (fields["asking_price"] is None, fields["kind"]) == (bool(word), "house")
+    assert word in notes if word else not notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "count"),
+    [
+        ({}, None),
+        ({"Type": "T3 avec cave et parking"}, 2),
+        ({"Type": "T3 sans parking"}, None),
+        ({"Cave": "oui", "Parking": "2"}, 3),
+        ({"has_cellar": "False", "Parking": "0"}, 0),
+        ({"Cave": "NC"}, None),
+    ],
+)
+def test_a_cellar_or_a_parking_space_is_an_outbuilding(cells, count):
+    assert read(cells)[0]["outbuildings"] == count
+
+
+EXPORT = {
+    "title": "Maison 5 pièces",
+    "zipcode": "44400",
+    "surface_m2": 90,
+    "land_surface_m2": 400,
+    "price": 315_000,
+    "price_without_fees": 300_000,
+    "price_per_m2": 3500,
+    "lon": 0.0,
+    "longitude_blur": -1.55,
+}
+
+
+def test_a_portals_export_is_read_with_a_mapped_column_and_one_commune():
+    given = read_listings([EXPORT], DEFAULTS, Words(), {"longitude": "longitude_blur"}, "Rezé")
+    names = "commune", "postcode", "kind", "rooms", "land", "asking_price", "longitude"
+    assert given.fields.select(names).row(0) == ("Rezé", "44400", "house", 5, 400, 300_000, -1.55)
+    assert given.unused_columns == ["price_per_m2", "lon"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({}, "--commune NAME"), ({"longitud": "lon"}, '"longitude"'), ({"land": "plot"}, "'plot'")],
+)
+def test_a_wrong_mapping_is_named(columns, message):
+    with pytest.raises(InputError, match=message):
+        read_listings([EXPORT], DEFAULTS, Words(), columns)
+
+
+def test_references_stay_distinct():
+    link = "https://example.org/annonces/appartement-nantes/"
+    cells = [f"{link}1", f"{link}2", f"a{link}2", "A", "A", None]
+    fields = read_listings([HOME | {"ref": cell} for cell in cells], DEFAULTS, Words()).fields
+    assert fields["reference"].n_unique() == len(cells)

@@ -51,7 +51,7 @@ def test_the_range_covers_about_four_sales_in_five(later):
 
 
 def test_best_deals_come_first_and_a_bargain_is_under_the_range(later):
-    compared = later.drop_nulls("gap")
+    compared = later.drop_nulls("gap").filter(pl.col("note").is_null())
     assert compared["gap"].is_sorted()
     assert compared["gap"].to_list() == pytest.approx(
         (compared["price"] / compared["value"] - 1).to_list(), abs=1e-3
@@ -121,8 +121,8 @@ def test_a_sheet_never_shows_what_the_home_itself_last_sold_for(history):
     sold = history.frame().filter(kind="house").tail(20).with_row_index("row")
     for place in ([ADDRESS], [pl.col("street_name").alias("rue")], ["longitude", "latitude"]):
         values = dvf.value(sold.select("commune", "kind", "surface", "land", *place), history)
-        assert values._comparables["row"].value_counts()["count"].to_list() == [8] * 20
-        assert values._comparables.join(sold, on=["row", "surface", "price"]).is_empty()
+        assert values._evidence.comparables["row"].value_counts()["count"].to_list() == [8] * 20
+        assert values._evidence.comparables.join(sold, on=["row", "surface", "price"]).is_empty()
 
 
 def test_fees_that_cannot_be_read_keep_their_note(history):
@@ -146,3 +146,82 @@ def test_the_command_writes_values_and_sheets(run_cli, market, tmp_path, monkeyp
     assert first.startswith("Sim-Belbourg;T2;50,5;120 k€;")
     assert "Valeur estimée" in (tmp_path / "sheets.html").read_text("utf-8")
     assert "also an input" in run_cli(*given, "--output", "in.csv").err
+
+
+@pytest.fixture(scope="module")
+def city(history, tmp_path_factory):
+    """A commune whose even cadastral sections cost twice as much as the others."""
+    dear = pl.col("parcel").str.slice(7, 1).cast(pl.Int32) % 2 == 0
+    sold = history.frame().filter(commune="00001")
+    path = tmp_path_factory.mktemp("city") / "city.parquet"
+    sold.with_columns(pl.col("price") * (1 + dear)).write_parquet(path)
+    return dvf.prepare(path), sold.filter(~dear, kind="flat")
+
+
+def test_a_usual_price_in_a_cheap_district_is_no_bargain_for_lack_of_an_address(city):
+    history, cheap = city
+    listings = cheap.select("commune", "kind", "surface", "price")
+    frame = dvf.value(listings, history).frame()
+    assert (frame["price"] < frame["value_low"]).mean() > 0.15 > 0.1 > frame["bargain"].mean()
+    assert frame["note"].str.contains("districts").all()
+
+
+def test_listings_of_unknown_district_come_after_the_located_ones(city):
+    history, cheap = city
+    located = cheap.tail(1).select("commune", "kind", "surface", ADDRESS, pl.col("price") * 1.5)
+    vague = located.drop("adresse").with_columns(pl.col("price") * 0.7)
+    frame = dvf.value(pl.concat([vague, located], how="diagonal"), history).frame()
+    assert frame["located_by"].to_list() == ["number", "commune"]
+    assert frame["gap"][1] < 0 < frame["gap"][0]
+
+
+def test_a_home_listed_three_times_is_one_bargain(history):
+    street = history.frame().filter(commune="00001", kind="flat")["street_name"]
+    home = HOME | {"rue": street[-1]}
+    price = round(0.6 * dvf.value([home], history).frame()["value"].item())
+    listings = [
+        home | {"ref": "dearer", "prix": price + 1000},
+        HOME | {"ref": "no street", "prix": price},
+        home | {"ref": "first", "prix": price},
+        home | {"ref": "larger", "prix": price, "surface": 53},
+    ]
+    frame = dvf.value(listings, history).frame()
+    assert sorted(frame.filter("bargain")["ref"]) == ["first", "larger"]
+    assert frame.tail(2)["note"].str.contains("same home as listing first").to_list() == [True] * 2
+
+
+def test_equal_homes_in_two_streets_are_not_duplicates(history):
+    streets = history.frame().filter(commune="00001")["street_name"].unique().sort()[:2]
+    listings = [HOME | {"rue": street, "prix": 200_000} for street in streets]
+    assert dvf.value(listings, history).frame()["note"].to_list() == [None, None]
+
+
+def test_an_outbuilding_adds_to_the_value(history):
+    homes = [HOME | {"surface": 30 + n, "cave": has} for has in ("non", "oui") for n in range(40)]
+    without, with_cellar = dvf.value(homes, history).frame()["value"].to_numpy().reshape(2, -1)
+    assert 1.01 < (with_cellar / without).mean() < 1.08  # the simulated market pays 4%
+
+
+@pytest.mark.parametrize(
+    ("commune", "said"),
+    [
+        (
+            "Rezé",
+            "The history holds no sale in “Rezé”. Download the sales with `seuil dvf fetch 44`.",
+        ),
+        ("Strasbourg", "The history holds no sale in “Strasbourg”."),
+        ("Sim-Belbour", "Did you mean Sim-Belbourg (00001)?"),
+    ],
+)
+def test_only_a_name_that_is_no_commune_gets_a_suggestion(history, commune, said):
+    notes = dvf.value([HOME, HOME | {"commune": commune}], history).frame()["note"]
+    assert notes[-1].endswith(said)
+
+
+def test_a_real_commune_is_not_taken_for_a_misspelt_one(history, tmp_path):
+    history.frame().with_columns(commune_name=pl.lit("Saint-Marcet")).filter(
+        commune="00001"
+    ).write_parquet(tmp_path / "one.parquet")
+    with pytest.raises(InputError, match="no sale in “Saint-Marcel”") as error:
+        dvf.value([HOME | {"commune": "Saint-Marcel"}], tmp_path / "one.parquet")
+    assert "Did you mean" not in str(error.value)

@@ -10,10 +10,10 @@ from seuil.cli.dvf import options as shared
 
 
 def prepare(
-    files: shared.Files,
     output: Annotated[
         Path, Option(metavar="SALES.parquet", help="One row a sale: Parquet, CSV or Excel.")
     ],
+    files: shared.Files = None,
     department: shared.Department = None,
     margin: shared.Margin = 0.15,
     area: shared.Area = "department",
@@ -31,7 +31,7 @@ def prepare(
 
     \b
     Example:
-      seuil dvf prepare dvf --price per-m2 --area commune --output sales.parquet
+      seuil dvf prepare --price per-m2 --area commune --output sales.parquet
     """
     from seuil import dvf
     from seuil.dvf.report.wording import print_sales, sales_document
@@ -41,6 +41,7 @@ def prepare(
     from seuil.tables.options import ReadOptions
 
     check_format(output)
+    files = shared.files_or_fetched(files, department, lang)
     check_outputs([output], files)
     sales = dvf.prepare(
         files,
@@ -62,8 +63,18 @@ def prepare(
 
 def fetch(
     departments: Annotated[list[str], Argument(metavar="DEPARTMENT", help="Such as 44 or 2A.")],
-    years: Annotated[str, Option(metavar="2021-2024", help="A year, or a range of years.")],
-    output: Annotated[Path, Option(metavar="FOLDER", help="Where the files are kept.")],
+    years: Annotated[
+        str | None,
+        Option(metavar="2021-2024", help="A year, or a range. By default, all published years."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            help="Where the files are kept. By default, your cache folder, where the other "
+            "commands find them.",
+        ),
+    ] = None,
     base_url: Annotated[
         str | None,
         Option(metavar="URL", help="The root of the catalogue's site, in place of data.gouv.fr."),
@@ -76,7 +87,7 @@ def fetch(
 
     \b
     Example:
-      seuil dvf fetch 44 49 --years 2021-2025 --output dvf
+      seuil dvf fetch 44 49
     """
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TaskID

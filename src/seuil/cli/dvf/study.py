@@ -12,7 +12,7 @@ from seuil.core.errors import InputError
 
 
 def study(
-    files: shared.Files,
+    files: shared.Files = None,
     department: shared.Department = None,
     margin: shared.Margin = 0.15,
     area: shared.Area = "department",
@@ -62,7 +62,7 @@ def study(
 
     \b
     Example:
-      seuil dvf study dvf --price per-m2 --area commune --for buyer --report study.html
+      seuil dvf study --price per-m2 --area commune --for buyer --report study.html
     """
     from rich.console import Console
 
@@ -82,6 +82,7 @@ def study(
     aim = audience if goal is None else parse_goal(goal, level)
     if scores is not None:
         check_format(scores)
+    files = shared.files_or_fetched(files, department, lang)
     check_outputs([scores, model, report], files)
     with Console(stderr=True).status(words("dvf.step-reading")) as status:
 

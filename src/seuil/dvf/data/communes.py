@@ -9,6 +9,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 
 from seuil.dvf.data.cells import cardinal, plain_words
+from seuil.dvf.data.layouts import department_of
 from seuil.dvf.data.mergers import insee_table
 
 _FILLERS = {"le", "la", "les", "l", "arrondissement", "arr", "cedex"}
@@ -29,10 +30,10 @@ def _spelling(name: str) -> str:
     return " ".join(_SHORT.get(word, word) for word in words if word not in _FILLERS)
 
 
-def postal_department(code: str) -> str:
+def _postal_department(code: str) -> str:
     """The département of a postcode or an INSEE code, as the post numbers it.
 
-    >>> [postal_department(code) for code in ("1250", "1", "2A004", "20000", "97400")]
+    >>> [_postal_department(code) for code in ("1250", "1", "2A004", "20000", "97400")]
     ['01', '01', '20', '20', '974']
     """
     digits = re.sub("^2[AB]", "20", code.zfill(5 if len(code) > 3 else 2))
@@ -82,7 +83,7 @@ class Communes:
 
         district = _spelling(f"{name} {found[0][3:]}")
         for codes in (self._current.get(name) or self._current.get(district, []), former):
-            if same := [c for c in codes if postal_department(c) == postal_department(found[0])]:
+            if same := [c for c in codes if _postal_department(c) == _postal_department(found[0])]:
                 return served(same) or same
         return served(self._begun(name))
 
@@ -99,6 +100,20 @@ class Communes:
     def _begun(self, name: str) -> list[str]:
         begun = (codes for known, codes in self._current.items() if known.startswith(f"{name} "))
         return [code for codes in begun for code in codes]
+
+
+def departments_of(typed: str, postcode: str | None) -> set[str]:
+    """The départements where a commune may be, from its postcode or else from its name.
+
+    >>> departments_of("44000 Nantes", None), departments_of("Ajaccio", "20000")
+    ({'44'}, {'2A'})
+    """
+    found = _POSTCODE.search(f"{typed} {postcode}")
+    # Both départements of Corsica have postcodes that start with 20.
+    if found and (department := _postal_department(found[0])) != "20":
+        return {department}
+    codes = pl.Series(all_communes().find(typed, postcode), dtype=pl.String)
+    return set(pl.select(department_of(pl.lit(codes))).to_series())
 
 
 @cache

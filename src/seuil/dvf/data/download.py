@@ -19,6 +19,7 @@ import httpx
 from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
+from seuil.dvf.data.cache import sales_folder
 from seuil.dvf.data.catalogue import DATA_GOUV, Progress, Resource, download, read_catalogue
 from seuil.dvf.data.layouts import Departments, department_codes
 
@@ -43,8 +44,8 @@ class _Contents:
 
 def fetch(
     departments: Departments,
-    years: int | str | Iterable[int],
-    folder: PathName,
+    years: int | str | Iterable[int] | None = None,
+    folder: PathName | None = None,
     *,
     base_url: str = DATA_GOUV,
     timeout: float = 30.0,
@@ -60,10 +61,11 @@ def fetch(
     ----------
     departments : str, int or iterable of them
         Codes such as 44 or "2A".
-    years : int, str or iterable of int
-        Text may be a range, such as "2021-2024".
-    folder : path
-        Where the files are kept. It is created if need be.
+    years : int, str or iterable of int, optional
+        Text may be a range, such as "2021-2024". By default, every published year.
+    folder : path, optional
+        Where the files are kept. It is created if need be. By default, it is in the user's cache
+        folder, where `value` and `prepare` look when they are given no files.
     base_url : str, default="https://www.data.gouv.fr"
         The root of the site whose catalogue lists the files.
     timeout : float, default=30
@@ -88,19 +90,21 @@ def fetch(
     Examples
     --------
     >>> from seuil import dvf
-    >>> files = dvf.fetch([44, 49], "2021-2025", "dvf")  # doctest: +SKIP
+    >>> files = dvf.fetch([44, 49])  # doctest: +SKIP
     """
     codes = department_codes(departments)
-    wanted = _years(str(years)) if isinstance(years, str | int) else list(dict.fromkeys(years))
+    years = _years(str(years)) if isinstance(years, str | int) else years
+    folder = sales_folder() if folder is None else folder
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create the folder {folder}: {error.strerror}.") from error
 
-    paths = {(c, year): Path(folder, f"{c}-{year}.csv.gz") for c in codes for year in wanted}
     absent = []
     with httpx.Client(timeout=timeout, follow_redirects=True) as client:
         catalogue = read_catalogue(client, base_url)
+        wanted = list(dict.fromkeys(catalogue if years is None else years))
+        paths = {(c, year): Path(folder, f"{c}-{year}.csv.gz") for c in codes for year in wanted}
         for year in wanted:
             files = {code: paths[code, year] for code in codes}
             resources = catalogue.get(year, [])

@@ -3,8 +3,8 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import reduce
-from itertools import chain
+from functools import cache, reduce
+from itertools import chain, starmap
 from operator import or_
 from typing import Any
 
@@ -14,12 +14,14 @@ from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.types import PathName
 from seuil.dvf.data.cells import PLAUSIBLE, plain_words
+from seuil.dvf.data.descriptions import COMMERCIAL_LEASE, NEW_BUILD, PREMISES_FIRST, describe
+from seuil.dvf.data.listing_columns import FIELDS, ColumnMap, find_columns, missing_column
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
 from seuil.tables import numbers
 from seuil.tables.cells import RawColumn
 from seuil.tables.columns import as_table, column_names
-from seuil.tables.header import key, quoted
+from seuil.tables.header import key
 from seuil.tables.io.read import read_frame, read_table
 from seuil.tables.io.table import FileTable
 from seuil.tables.io.write import Written, write_table
@@ -33,41 +35,6 @@ _WITH_FEES = (
 _NET = r"\b(?:net(?: vendeur)?\b|hors (?:honoraires|frais)(?: d.?agence| agence)?)"
 _PAID_BY = r"(?:(?:[àa] la )?charge (?:du |de l.)?)"
 _OF_WHICH_FEES = r"(?i)\bdont (\d[\d\s.,]*[%€])[^\d)]*(?:honoraires|frais)(?: d.?agence)?"
-
-# Of several columns that could give a field, the one named first here does.
-_NAMES = {
-    "commune": "code insee, insee, code commune, commune, nom commune, ville, city, town, localite",
-    "postcode": "code postal, cp, postcode, departement, code departement, department",
-    "address": "adresse, address, adresse bien, adresse complete, rue, voie, nom voie, "
-    "adresse nom voie, street",
-    "number": "adresse numero, numero rue, numero voie, n rue, no rue, no voie, street number",
-    "kind": "kind, type bien, type local, property type, nature bien, type, bien, nature",
-    "surface": "surface habitable, surface hab, surface, surface reelle bati, superficie, area, "
-    "surface carrez, surf, surf hab",
-    "rooms": "rooms, pieces, nombre pieces, nb pieces, nbre pieces, nombre pieces principales",
-    "land": "land, terrain, surface terrain, superficie terrain",
-    "longitude": "longitude, lon, lng, long",
-    "latitude": "latitude, lat",
-    "net_price": "prix net vendeur, net vendeur, prix net, prix hors honoraires, net price",
-    "asking_price": "asking price, asking, prix demande, price, prix, prix vente, prix affiche, "
-    "prix fai, prix hai, prix vente fai, prix honoraires inclus, prix frais agence inclus, "
-    "prix vente honoraires inclus",
-    "fees": "honoraires, honoraires acquereur, frais agence, fees",
-    "reference": "reference, ref, mandat, n mandat, id",
-}
-_UNSAID = {"de", "du", "d", "la", "en", "m2", "eur", "euros", "k", "keur", "ha", "ttc"}
-
-# The first noun decides. "T5" or "duplex" makes a flat only when no noun says otherwise.
-_NOUNS = {
-    "house": "house|maison(nette)?|villa|pavillon|longere|ferme(tte)?|chalet|mas|propriete|demeure"
-    "|manoir|bastide|chaumiere|chateau|hotel particulier",
-    "flat": "flat|appartement|apartment|appart|appt?|apt|studio|studette",
-    "annex": "terrain|land|parking|garage|box|cave",
-    "other": "immeuble|local|locaux|bureaux?|commerce|fonds",
-}
-_NOUN = re.compile("|".join(rf"\b(?P<{kind}>{nouns})s?\b" for kind, nouns in _NOUNS.items()))
-_LAYOUT = r"\b(?:[tf]|type) ?(\d{1,2})(?:bis)?\b|\b(\d{1,2}) ?(?:pieces?|p)\b"
-_ANY_LAYOUT = rf"{_LAYOUT}|\b(?:duplex|triplex|loft)\b"
 
 _RENT = r"(?i)\b(?:mois|month|loyer|location|[àa] louer|rent|cc)\b"
 _TO_LET = r"(?i)^\s*(?:(?:[àa] louer|for rent)\b|(?:location|rent(?:al)?)\s*$)"
@@ -103,6 +70,7 @@ _QUANTITIES = {
     "fees": _Quantity(0, 10**7, rf"{_EUROS}|\binclus\b", _THOUSANDS),
 }
 _MOST_NOTICES = 10
+_REFERENCE_WIDTH = 24
 _HIGHEST_FEES = 0.2  # as a share of the net price
 
 NOTES = pl.col("^note_.*$")
@@ -122,6 +90,10 @@ class Listings:
     fields: pl.DataFrame
     columns: dict[str, str]
 
+    @property
+    def unused_columns(self) -> list[str]:
+        return [column for column in self.table.columns if column not in self.columns.values()]
+
     def answered(self, homes: pl.DataFrame, answers: list[str]) -> pl.DataFrame:
         """The user's rows in the order of `homes`, each with its `answers` and its notes."""
         notes = pl.concat_str(NOTES, separator=" ", ignore_nulls=True).replace("", None)
@@ -138,6 +110,7 @@ class Answered(Result):
     """The user's listings, with the columns that seuil adds."""
 
     columns: list[str]
+    unused_columns: list[str]
     notices: list[str]
     _frame: pl.DataFrame
     _table: FileTable
@@ -190,37 +163,56 @@ def _distinct_notes(homes: pl.DataFrame) -> list[str]:
     return list(filter(None, dict.fromkeys(chain.from_iterable(homes.select(NOTES).iter_rows()))))
 
 
-def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings:
+def read_listings(
+    listings: Any,
+    options: ReadOptions,
+    words: Words,
+    columns: ColumnMap | None = None,
+    default_commune: str | None = None,
+) -> Listings:
     """Read a file or a data frame. A bad cell gives its row a note; a missing column is an error.
 
     `asking_price` is net of fees where the table tells them, and null if it is no sale's price.
     """
     table = _table(listings, options, words)
-    found = {field: name for field in _NAMES if (name := _column(table, field, words))}
-    for field in ("kind", "surface", *([] if "address" in found else ["commune"])):
-        if field not in found:
-            names = {"names": quoted(_NAMES[field].split(", ")), "columns": quoted(table.columns)}
-            raise InputError(words("listings.no-column", field=words(f"listings.{field}"), **names))
+    found = find_columns(table.columns, columns or {}, words)
+    required = {"kind": "title" not in found, "surface": True}
+    required["commune"] = "address" not in found and default_commune is None
+    if missing := [field for field in required if required[field] and field not in found]:
+        raise missing_column(missing[0], table.columns, words)
     blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-    typed = pl.DataFrame({f: table.text(found[f]) if f in found else blank for f in _NAMES})
-    # "NC" and the like name no place.
-    typed = typed.with_columns(
-        RawColumn(typed[f]).present for f in ("commune", "address", "number")
-    )
+    typed = pl.DataFrame({f: table.text(found[f]) if f in found else blank for f in FIELDS})
+    # "NC" and the like are missing values.
+    optional = ("commune", "address", "number", "cellar", "parking", "new_build")
+    typed = typed.with_columns(RawColumn(typed[f]).present for f in optional)
     typed = typed.with_columns(
         pl.col("asking_price").str.replace(_OF_WHICH_FEES, "FAI"),
         pl.col("fees").fill_null(pl.col("asking_price").str.extract(_OF_WHICH_FEES)),
     )
 
-    described = [" ".join(plain_words(text or "")) for text in typed["kind"]]
+    texts = typed.select("kind", "title", pl.col("commune").fill_null(pl.lit(default_commune)))
+    described = pl.DataFrame(
+        list(starmap(cache(describe), texts.iter_rows())),
+        {"kind": pl.String, "rooms": pl.Float64, "outbuildings": pl.Int32, "other": pl.Boolean},
+        orient="row",
+    )
+    counts = _count(typed["cellar"]), _count(typed["parking"])
+    counted = pl.when(counts[0].is_not_null() | counts[1].is_not_null()).then(
+        pl.sum_horizontal(counts)
+    )
     fields = typed.with_row_index("row").with_columns(
         *(_quantity(table, typed[f], found.get(f), options.decimal) for f in _QUANTITIES),
-        kind=pl.Series(map(_kind, described), dtype=pl.String),
+        kind=described["kind"],
+        outbuildings=pl.max_horizontal(counted, described["outbuildings"]),
+        not_a_home=described["other"],
+        reference=_references(typed["reference"]),
     )
     home = pl.col("kind").is_not_null()
     layout, on_a_plot = pl.col("kind") == "layout", pl.col("land") >= pl.col("surface")
     notes = {
-        "note_kind": note(~home, words("listings.no-kind", column=found["kind"])),
+        "note_kind": note(
+            ~home, words("listings.no-kind", column=found.get("kind") or found["title"])
+        ),
         "note_house": note(layout & on_a_plot, words("listings.house-by-land")),
     }
     for field in (field for field in _QUANTITIES if field in found):
@@ -232,21 +224,28 @@ def read_listings(listings: Any, options: ReadOptions, words: Words) -> Listings
     commune, address = pl.col("commune"), pl.col("address")
     postal = commune.str.contains(r"^\d{3,4}0$") & _holds_postcodes(typed["commune"], found)
     last_line = address.str.extract(r"\b(\d{5}\s+\pL[^,]*)")
+    # With no postcode before it, the commune is taken from an address only as a last resort.
+    last_part = address.str.extract(r"\pL.*,\s*(\pL[^,]*?)(?:,\s*France)?$")
+    other_sources = last_line, pl.lit(default_commune, pl.String)
     fields = fields.with_columns(
-        commune=pl.when(~postal).then(commune).fill_null(last_line),
+        commune=pl.coalesce(
+            pl.when(~postal).then(commune),
+            *other_sources,
+            None if "commune" in found else last_part,
+        ),
         postcode=pl.coalesce("postcode", last_line),
         address=pl.when(address.is_not_null()).then(
             pl.concat_str("number", address, separator=" ", ignore_nulls=True)
         ),
         kind=pl.coalesce(note(layout & on_a_plot, "house"), note(layout, "flat"), "kind"),
-        rooms=pl.col("rooms").fill_null(pl.Series(map(_rooms, described), dtype=pl.Float64)),
+        rooms=pl.col("rooms").fill_null(described["rooms"]),
         **notes,
     ).with_columns(
         note_commune=pl.coalesce(
             note(commune.is_null() & fields.select(postal).to_series(), words("listings.postcode")),
             note(
                 commune.is_null(),
-                words("listings.no-commune", column=found.get("commune") or found["address"]),
+                words("listings.no-commune", column=found.get("commune", found.get("address"))),
             ),
         )
     )
@@ -261,48 +260,30 @@ def _table(listings: Any, options: ReadOptions, words: Words) -> FileTable:
     return read_frame(as_table(listings, "listings"), "the data frame", options)
 
 
-def _column(table: FileTable, field: str, words: Words) -> str | None:
-    """The column under the field's first usual name, whatever its accents, case and unit."""
-    spelled = {
-        column: " ".join(word for word in plain_words(column) if word not in _UNSAID)
-        for column in table.columns
-        if not (field.endswith("price") and "m2" in plain_words(column))
-    }
-    for name in _NAMES[field].split(", "):
-        matches = [column for column, spelling in spelled.items() if spelling == name]
-        if len(matches) > 1 and field not in ("fees", "reference"):
-            raise InputError(words("listings.two-columns", columns=quoted(matches)))
-        if matches:
-            return matches[0]
-    return None
+def _count(cells: pl.Series) -> pl.Series:
+    """A number, or 0 for "non" and 1 for any other word, such as "oui" or "box"."""
+    number = cells.str.extract(r"^(\d)(?:[.,]0)?(?:\s|$)").cast(pl.Int32)
+    is_no = cells.str.contains(r"(?i)^(?:no?n?|f|false|faux|aucune?|sans|pas de)\b")
+    return number.fill_null((~is_no).cast(pl.Int32))
 
 
-def _kind(description: str) -> str | None:
-    """A house, a flat, neither, or a mere layout, which may be either.
-
-    >>> [_kind(text) for text in ("t5 maison", "t3 avec parking", "terrain pour maison")]
-    ['house', 'layout', None]
-    """
-    for noun in _NOUN.finditer(description):
-        if noun.lastgroup in ("house", "flat"):
-            return noun.lastgroup
-        if noun.lastgroup == "other" or not re.search(_ANY_LAYOUT, description[: noun.start()]):
-            return None
-    return "layout" if re.search(_ANY_LAYOUT, description) else None
-
-
-def _rooms(description: str) -> int | None:
-    found = re.search(_LAYOUT, description)
-    return int(found[1] or found[2]) if found else 1 if description.startswith("stud") else None
+def _references(cells: pl.Series) -> pl.Expr:
+    """A short and distinct name for each listing: its own reference, or else its row number."""
+    row, text = (pl.col("row") + 1).cast(pl.String), pl.lit(cells)
+    # The references of a portal, such as its links, differ at their end.
+    is_long = text.str.len_chars() > _REFERENCE_WIDTH
+    name = pl.when(is_long).then("…" + text.str.tail(_REFERENCE_WIDTH - 1)).otherwise(text)
+    name = name.fill_null(row)
+    return pl.when(name.is_duplicated()).then(name + " (" + row + ")").otherwise(name)
 
 
 def _holds_postcodes(communes: pl.Series, found: dict[str, str]) -> bool:
-    """Many a postcode is another commune's INSEE code. Most end in 0, as one INSEE code in ten."""
+    """Whether five-digit cells are postcodes. Most of those end in 0, and few INSEE codes do."""
     if {"insee", "code"} & set(plain_words(found.get("commune", ""))):
         return False
     codes = communes.filter(communes.str.contains(r"^\d{4,5}$"))
-    telling = codes.n_unique() > 3 or codes.str.ends_with("000").any()
-    return (telling and codes.str.ends_with("0").all()) or 2 * len(codes) <= communes.count()
+    conclusive = codes.n_unique() > 3 or codes.str.ends_with("000").any()
+    return (conclusive and codes.str.ends_with("0").all()) or 2 * len(codes) <= communes.count()
 
 
 def _quantity(
@@ -349,9 +330,12 @@ def _with_price(
         found = (column.alias("").str.contains(pattern).fill_null(False) for column in texts)
         return reduce(or_, found, pl.repeat(False, len(cells), eager=True))
 
-    telling = typed.select("kind", "asking_price", "net_price")
-    rent = anywhere(_RENT, telling) | anywhere(_TO_LET, table.frame)
-    annuity = anywhere(r"(?i)\b(?:bouquet|rente)\b", telling) | anywhere(_LIFE_ANNUITY, table.frame)
+    offer = typed.select("kind", "asking_price", "net_price")
+    rent = anywhere(_RENT, offer) | anywhere(_TO_LET, table.frame)
+    annuity = anywhere(r"(?i)\b(?:bouquet|rente)\b", offer) | anywhere(_LIFE_ANNUITY, table.frame)
+    premises = anywhere(COMMERCIAL_LEASE, table.frame) | fields["not_a_home"]
+    premises |= anywhere(PREMISES_FIRST, typed.select("description"))
+    new_build = anywhere(NEW_BUILD, table.frame) | (_count(typed["new_build"]) > 0).fill_null(False)
 
     cell = typed["asking_price"].fill_null(typed["net_price"]).str.to_lowercase().fill_null("")
     in_header = bool(re.search(_WITH_FEES, " ".join(plain_words(found.get("asking_price", "")))))
@@ -366,7 +350,7 @@ def _with_price(
     net = pl.when(inclusive & (asking <= (1 + _HIGHEST_FEES) * net)).then(net)
     net = pl.coalesce("net_price", net, pl.when(cell.str.contains(_NET)).then(asking))
     too_low = _too_low(cell) & pl.coalesce(net, asking).is_null()
-    doubtful = rent | annuity | too_low
+    doubtful = rent | annuity | premises | new_build | too_low
     return fields.with_columns(
         pl.when(~doubtful).then(pl.col("^note_.*price$")),
         pl.when(~by_seller).then(pl.col("^note_fees$")),
@@ -377,13 +361,15 @@ def _with_price(
         note_offer=pl.coalesce(
             note(annuity, words("listings.life-annuity")),
             note(rent, words("listings.rent")),
+            note(premises & fields["kind"].is_not_null(), words("listings.premises")),
+            note(new_build, words("listings.new-build")),
             note(too_low, words("listings.too-low")),
         ),
     )
 
 
 def fees_note(compared: pl.Expr, words: Words) -> pl.Expr:
-    """What became of the agency's fees, in the asking prices that were `compared`."""
+    """A note on whether agency fees were taken off the asking prices that were `compared`."""
     return pl.coalesce(
         note(compared & pl.col("deducted"), words("listings.without-fees")),
         note(compared & (pl.col("fees") == "included"), words("listings.with-fees")),

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from seuil.dvf.data.addresses import Streets
-from seuil.dvf.data.communes import Communes, all_communes
+from seuil.dvf.data.communes import Communes, all_communes, departments_of
 from seuil.dvf.data.layouts import KM_PER_DEGREE, NOT_COVERED, SALE, department_of
 from seuil.dvf.data.listings import note
 from seuil.dvf.data.sales import Sales
@@ -44,10 +44,10 @@ def as_listings(
     number: Any = False,
 ) -> pl.DataFrame:
     """Homes as listings describe them. The options say, for all or by row, what they give."""
-    told = {"rooms": rooms, "land": land, "street": street, "number": number}
-    told |= dict.fromkeys(POSITION, position)
+    shown = {"rooms": rooms, "land": land, "street": street, "number": number}
+    shown |= dict.fromkeys(POSITION, position)
     known = {name: pl.col(name) for name in ("date", "department", "commune", "kind", "surface")}
-    known |= {name: pl.when(pl.lit(given)).then(name) for name, given in told.items()}
+    known |= {name: pl.when(pl.lit(given)).then(name) for name, given in shown.items()}
     listings = homes.select(known.get(n, pl.lit(None)).cast(t).alias(n) for n, t in SALE.items())
     return listings.with_columns(land=pl.when(pl.col("kind") == "flat").then(0).otherwise("land"))
 
@@ -65,7 +65,7 @@ def km_between(suffix: str) -> pl.Expr:
     return KM_PER_DEGREE * ((east * pl.col("latitude").radians().cos()) ** 2 + north**2).sqrt()
 
 
-def without_strays(sales: pl.DataFrame) -> pl.DataFrame:
+def without_misplaced(sales: pl.DataFrame) -> pl.DataFrame:
     """The sales, less the few positions that no commune is wide enough to hold."""
     centres = pl.col(POSITION).median().over("commune").name.suffix("_centre")
     near = sales.with_columns(centres).select(km_between("_centre") <= _WIDEST_COMMUNE_KM)
@@ -78,7 +78,7 @@ def locate(homes: pl.DataFrame, sales: pl.DataFrame, known: Any = None) -> pl.Da
     That is a position, unless they have one, and a parcel or else a cadastral section. The columns
     `located_by` and `street_km` are added. Each home knows the first `known` sales, or all.
     """
-    sales = without_strays(
+    sales = without_misplaced(
         sales.select(*_STREET, "number", "kind", "surface", "parcel", "lot", *POSITION)
     )
     sales = sales.with_row_index("known").drop_nulls("street")
@@ -145,7 +145,7 @@ def place(
     homes = _with_communes(listings, history, names, words)
     sales = history.frame().join(homes, on="commune", how="semi", maintain_order="left")
     homes = _with_streets(homes, sales, names, words)
-    return _with_credible_positions(homes, without_strays(sales), words)
+    return _with_credible_positions(homes, without_misplaced(sales), words)
 
 
 def _with_communes(
@@ -165,10 +165,11 @@ def _with_communes(
         name = name[1:-1]
         if len(codes) > 1:
             said = words("listings.commune-namesakes", name=name, codes=", ".join(codes))
-        elif real := codes or all_communes().find(typed, postcode):
+        elif codes or all_communes().find(typed, postcode):
             said = words("listings.commune-not-in-history", name=name)
-            if (department := _sole_department(real)) and department not in departments:
-                said += " " + words("listings.fetch", departments=department)
+            possible = departments_of(typed, postcode)
+            if len(possible) == 1 and not possible & {*departments, *NOT_COVERED}:
+                said += " " + words("listings.fetch", departments=possible.pop())
         else:
             said = words("listings.commune-outside", name=name)
             if near := communes.near(typed):
@@ -179,12 +180,6 @@ def _with_communes(
     schema = dict.fromkeys(("commune", "commune_found", "note_place"), pl.String)
     homes = listings.with_columns(pl.DataFrame(found, schema, orient="row"))
     return homes.with_columns(department=department_of(pl.col("commune")))
-
-
-def _sole_department(communes: list[str]) -> str | None:
-    """The département of these communes, if they share one and DVF covers it."""
-    found = set(pl.select(department_of(pl.lit(pl.Series(communes)))).to_series())
-    return found.pop() if len(found) == 1 and not found & NOT_COVERED.keys() else None
 
 
 def _with_streets(

@@ -12,12 +12,14 @@ from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.threads import thread_map
 from seuil.core.types import PathName
+from seuil.dvf.data.cache import default_files
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.layouts import SALE, Departments, department_codes
 from seuil.dvf.data.mergers import with_current_communes
 from seuil.dvf.data.months import MONTH
 from seuil.dvf.data.simulated import ID_PREFIX
 from seuil.dvf.data.transactions import read_transactions
+from seuil.presentation.text.words import Words
 from seuil.tables.io.paths import expand
 from seuil.tables.io.read import open_sources
 from seuil.tables.options import DEFAULTS, ReadOptions
@@ -37,7 +39,6 @@ RULES = {
 """What a transaction must satisfy, under the name of those that do not. The first broken counts."""
 
 _SAME_SALE = ["date", "commune", "kind", "surface", "price"]
-# As categories, the texts that repeat take a quarter of the memory.
 _CATEGORIES = pl.col(
     [n for n, dtype in SALE.items() if dtype == pl.String and n not in ("id", "parcel")]
 )
@@ -136,8 +137,13 @@ def as_text(sales: pl.DataFrame) -> pl.DataFrame:
     return sales.cast({pl.Categorical: pl.String})
 
 
+def as_categories(sales: pl.DataFrame) -> pl.DataFrame:
+    """Sales with the texts that repeat as categories, which take a quarter of the memory."""
+    return sales.with_columns(_CATEGORIES.cast(pl.Categorical))
+
+
 def prepare(
-    files: Files,
+    files: Files | None = None,
     label: Label | None = None,
     *,
     department: Departments | None = None,
@@ -148,8 +154,9 @@ def prepare(
 
     Parameters
     ----------
-    files : path or iterable of paths
-        Files, folders or patterns. A sale that is in several counts once.
+    files : path or iterable of paths, optional
+        Files, folders or patterns. A sale that is in several counts once. By default, the files
+        that `fetch` keeps in the user's cache folder.
     label : Label, optional
         What "below the market" means; by default, `Label()`.
     department : str, int or iterable of them, optional
@@ -182,12 +189,13 @@ def prepare(
             for source in open_sources(path, options=options)
         ]
 
+    files = default_files(departments, Words()) if files is None else files
     paths = expand([files] if isinstance(files, str | os.PathLike) else files)
     parts = [part for of_a_path in thread_map(read, paths) for part in of_a_path]
     verdicts = pl.concat(broken for _, broken in parts)
     columns = pl.concat(kept.with_columns(file=i) for i, (kept, _) in enumerate(parts)).to_dict()
     del parts
-    sales = _once_each(columns)
+    sales = _deduplicated(columns)
     if absent := [code for code in departments if not (sales["department"] == code).any()]:
         raise InputError(
             f"The files hold no sale in département {', '.join(absent)}. "
@@ -210,11 +218,11 @@ def _apply_rules(transactions: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     broken = transactions.select(pl.coalesce(breaks)).to_series()
     kept = transactions.select(*SALE).filter(broken.is_null())
     # Joining a text to "" copies it, which frees the buffers of the rows that were left out.
-    return kept.with_columns(_CATEGORIES.cast(pl.Categorical), pl.col("id", "parcel") + ""), broken
+    return as_categories(kept).with_columns(pl.col("id", "parcel") + ""), broken
 
 
-def _once_each(columns: dict[str, pl.Series]) -> pl.DataFrame:
-    """Twins within a file both count. Of a sale in several files, the fullest record stays.
+def _deduplicated(columns: dict[str, pl.Series]) -> pl.DataFrame:
+    """Keep the fullest record of a sale that is in several files. Equal sales of one file all stay.
 
     It empties `columns` one by one, so that memory never holds the sales twice.
     """

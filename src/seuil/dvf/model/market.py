@@ -10,7 +10,7 @@ Nothing here calls BLAS or LAPACK, whose rounding depends on the processor: see 
 
 import numpy as np
 
-from seuil.core.types import Ints
+from seuil.core.types import Array, Ints
 from seuil.dvf.model.homes import UNKNOWN, Floats, Homes
 
 SHRINKAGE = {
@@ -22,7 +22,9 @@ SHRINKAGE = {
     "building": 2.0,
     "dwelling": 1.5,
 }
-"""The number of sales at which a place is believed by half."""
+"""The number of sales at which a place's effect is shrunk by half."""
+
+STATE = (*SHRINKAGE, "weight", "residual", "prices", "levels")
 
 _HALF_LIFE = 60  # months
 _OUTLIER = 0.5  # a sale this far from its estimate, in log price, weighs half
@@ -47,9 +49,7 @@ class Market:
         robustness = np.pad(
             self._robustness, (0, len(sales) - len(self._robustness)), constant_values=1
         )
-        self.sales = sales
-        self.age = month[-1] - month
-        self.recency = decay(len(levels), _HALF_LIFE)[self.age]
+        self._set_sales(sales)
 
         residual = log_price - levels[month] - sum(self.effect(p, sales) for p in SHRINKAGE)
         # A new month first takes its own level, which must not be mistaken for a trait's price.
@@ -68,10 +68,37 @@ class Market:
             robustness = 1 / (1 + (residual / _OUTLIER) ** 2)
 
         self._levels, self._robustness = levels, robustness
+        self._set_fit(log_price, residual)
+
+    def state(self) -> dict[str, Array]:
+        """The fit, under the names of `STATE`.
+
+        Each sale has its places' effects, since the places' numbers depend on the homes to value.
+        """
+        effects = {place: self.effect(place, self.sales) for place in SHRINKAGE}
+        by_sale = {"weight": self.weight, "residual": self.residual}
+        return effects | by_sale | {"prices": self._prices, "levels": self._levels}
+
+    def restore(self, sales: Homes, log_price: Floats, state: dict[str, Array]) -> None:
+        """Take the `state` of a market that learnt from the same `sales`."""
+        for place in SHRINKAGE:
+            self.effects[place][sales.places[place]] = state[place]
+        self.weight, self._prices, self._levels = state["weight"], state["prices"], state["levels"]
+        self._set_sales(sales)
+        self._set_fit(log_price, state["residual"])
+
+    def _set_sales(self, sales: Homes) -> None:
+        self.sales = sales
+        self.age = sales.month[-1] - sales.month
+        self.recency = decay(self.age[0] + 1, _HALF_LIFE)[self.age]
+
+    def _set_fit(self, log_price: Floats, residual: Floats) -> None:
         self.residual = residual
-        self.deflated = log_price - levels[month]
+        self.monthly_level = self._levels[self.sales.month - self.sales.month[0]]
+        """The effect of each sale's month."""
+        self.deflated = log_price - self.monthly_level
         """Each sale's log price per m², had all been sold in the same month."""
-        self.premium = self.deflated - self.town_estimate(sales)
+        self.premium = self.deflated - self.town_estimate(self.sales)
         """What each sale fetched beyond a home of its traits in its commune."""
 
     def _price_step(self, residual: Floats, weight: Floats) -> Floats:

@@ -8,6 +8,7 @@ import polars as pl
 from seuil.core.result import record
 from seuil.core.types import PathName
 from seuil.dvf.data.label import FEWEST_SALES, Label
+from seuil.dvf.data.listing_columns import ColumnMap
 from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
 from seuil.dvf.data.locations import as_listings, locate, place
 from seuil.dvf.data.months import MONTH, first_day, first_knowing, month_name
@@ -30,8 +31,10 @@ class Ranked(Answered):
         How many listings have a score, and how many reach their threshold.
     undecided : int
         Those that are scored but have no flag, as no threshold meets the goal at their detail.
-    columns, notices : list of str
-        The input's columns that were read, and what the user should know, in sentences.
+    columns, unused_columns : list of str
+        The input's columns that were used, and the others.
+    notices : list of str
+        What the user should know, in sentences.
 
     Examples
     --------
@@ -52,6 +55,8 @@ def predict(
     listings: Any,
     history: Sales | Files,
     *,
+    columns: ColumnMap | None = None,
+    commune: str | None = None,
     lang: str = "en",
     options: ReadOptions = DEFAULTS,
 ) -> Ranked:
@@ -68,6 +73,10 @@ def predict(
         the score. An asking price never enters it: it is compared with the price limit.
     history : Sales, or DVF files
         The sales that trained the model, or newer ones.
+    columns : dict, optional
+        The column of a field whose name is not a usual one, as in `{"longitude": "x"}`.
+    commune : str, optional
+        The commune of the listings that name none.
     lang : {"en", "fr"}, default="en"
         The language of the notes.
     options : ReadOptions, optional
@@ -89,7 +98,8 @@ def predict(
     """
     words = Words(lang)
     model = model if isinstance(model, ListingModel) else ListingModel.load(model)
-    given = read_listings(listings, options, words)
+    columns = {**(columns or {}), "cellar": None, "parking": None}  # the model does not read them
+    given = read_listings(listings, options, words, columns, commune)
     history = history if isinstance(history, Sales) else prepare(history)
     names = _communes(model, history)
     homes = place(given.fields, history, names, words)
@@ -122,6 +132,7 @@ def predict(
     ranked = homes.sort("score", descending=True, nulls_last=True, maintain_order=True)
     return Ranked(
         columns=list(given.columns.values()),
+        unused_columns=given.unused_columns,
         notices=notices(homes, history, words) + _caveats(sales, model, words),
         _frame=given.answered(ranked, [*added, "commune_found", "located_by"]),
         _table=given.table,

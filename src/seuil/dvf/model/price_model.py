@@ -6,142 +6,122 @@ of normalised conformal prediction (Lei et al., 2018, "Distribution-free predict
 regression"), on out-of-fold errors, with its quantiles taken by kind and by what locates the home.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
-from seuil.core.threads import thread_map
-from seuil.core.types import Floats
+from seuil.core.types import Array, Floats
 from seuil.dvf.data.label import Label
-from seuil.dvf.data.locations import POSITION, PRECISION, as_random_listings, locate
+from seuil.dvf.data.locations import LOCATED_BY, POSITION, PRECISION, locate
 from seuil.dvf.model.comparables import compare
 from seuil.dvf.model.homes import COLUMNS, Homes
 from seuil.dvf.model.market import SHRINKAGE, Market
-from seuil.learning.ensemble.boosting import lightgbm  # type: ignore[attr-defined]
+from seuil.learning.ensemble.trees import Trees
 
 FEWEST_SALES = 100
 COVERAGE = 0.8
+MIN_ERROR_SIZE = 0.02
 
-# The newest sales are the examples. They come in blocks, each valued from the sales before it.
-_SHARE_OF_EXAMPLES, _MOST_EXAMPLES, _BLOCKS = 0.8, 70_000, 6
-_MOST_ERRORS = 30_000
-_FEWEST_IN_A_GROUP = 400
-_REFITS = 3
-_PERIOD_SALES = 1000
-# Today's level of prices is that of the last three months, or of as many as it takes to be steady.
+GROUP = (2 * PRECISION[0] + (pl.col("kind") == "flat")).cast(pl.Int64)
+"""The number of a home's group, by what locates it and by kind. Each has its own quantiles."""
+N_GROUPS = 2 * len(LOCATED_BY)
+
+# The level of prices is that of the last three months, or of as many as it takes to be steady.
 _LEVEL_MONTHS, _LEVEL_SALES = 3, 300
+# The spread of a commune's districts leaves out this share of its sales at each end.
+_DISTRICT_TAIL = 0.05
 
 _PER_M2 = Label(area="commune", price="per-m2", reference="median")
 _DESCRIPTION = (
-    pl.col("surface", "rooms", "land", *POSITION),
+    pl.col("surface", "rooms", "land", "outbuildings", *POSITION),
     pl.col("kind") == "flat",
     (pl.col("surface") / pl.col("rooms").clip(1)).alias("room_size"),
     *PRECISION,
 )
-_TREES = {
-    "objective": "huber",
-    "extra_trees": True,
-    "min_data_in_leaf": 40,
-    "max_bin": 63,
-    "bin_construct_sample_cnt": 10_000,
-    "deterministic": True,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "verbosity": -1,
-}
-_CORRECTION = _TREES | {"alpha": 0.1, "learning_rate": 0.25, "feature_fraction": 0.6}
-_ERROR_SIZE = _TREES | {"alpha": 0.3, "num_leaves": 12, "feature_fraction": 0.3}
 
 
-def estimate(listings: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
-    """The value and range in euros of `listings`, from `as_listings`, and how each was located.
+@dataclass(frozen=True)
+class PriceModel:
+    """What `price_training.train` fitted on a département's sales: arrays of numbers only."""
 
-    The `sales` are one département's, in order of date. Prices are those of its last months.
-    """
-    count = min(int(_SHARE_OF_EXAMPLES * len(sales)), _MOST_EXAMPLES)
-    starts = np.linspace(len(sales) - count, len(sales), _BLOCKS + 1).astype(int)
-    known = np.repeat(starts, [*np.diff(starts), len(listings)])
-    examples = as_random_listings(sales.tail(count), np.random.default_rng(0))
-    # As old as a listing is, on average, when it meets the newest published sales.
-    dated = listings.with_columns(date=pl.lit(sales["date"][-1]).dt.offset_by("6mo"))
-    homes = locate(pl.concat([examples, dated]), sales, known)
-    X, first = _first_estimates(homes, sales, known)
+    #: From `Market.state`.
+    market: dict[str, Array]
+    correction: Trees
+    error_size: Trees
+    #: For each `GROUP`, the two ends of the range, in units of the error's size.
+    quantiles: Floats
 
-    # The market's moves since each block began are no fault of a home's features.
-    excess = (sales["price"] / sales["surface"]).tail(count).log().to_numpy() - first[:count]
-    periods = np.array_split(excess, max(count // _PERIOD_SALES, 1))
-    y = np.concatenate([period - np.median(period) for period in periods])
-    correction, errors = _cross_fit(X[:count], y, X[count:])
+    def estimate(self, listings: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
+        """Value `listings`, from `as_listings`, with the `sales` that the model was fitted on.
 
-    # Yet it will move again, as far as it did and either way, before a listing sells.
-    recent = slice(count - len(errors), count)
-    errors += (excess - y)[recent] * np.resize([1, 1, -1, -1], len(errors))
-    size = _boost(_ERROR_SIZE, X[recent], np.abs(errors), 80, X[recent.start :]).clip(0.02)
-    groups = homes.slice(recent.start).select("located_by", "kind")
-    low, high = _quantiles(errors / size[: len(errors)], groups) * size[len(errors) :]
-    value = np.exp(first[count:] + correction) * listings["surface"].to_numpy()
-    bounds = {"value": value, "value_low": value * np.exp(low), "value_high": value * np.exp(high)}
-    euros = pl.DataFrame(bounds).select(pl.all().round_sig_figs(3).round().cast(pl.Int64))
-    return euros.hstack(homes.slice(count).select("located_by", *POSITION))
+        It gives each one's value and range in euros, at the prices of the last months, and how it
+        was located. `district_ratio` compares the dearest districts of its commune with the
+        cheapest, and `cheap_low` is the low end of the range that it would have in the cheapest.
+        """
+        # As old as a listing is, on average, when it meets the newest published sales.
+        dated = listings.with_columns(date=pl.lit(sales["date"][-1]).dt.offset_by("6mo"))
+        is_local = sales["commune"].is_in(listings["commune"].implode())
+        homes = locate(dated, sales.filter(is_local))
+        sold, asked, log_price, market = as_arrays(sales, homes)
+        market.restore(sold, log_price, self.market)
+        X, first = first_estimates(homes, asked, market)
 
-
-def _first_estimates(
-    homes: pl.DataFrame, sales: pl.DataFrame, known: np.ndarray
-) -> tuple[np.ndarray, Floats]:
-    """The features and the log price per m² of each home, from the first `known` sales."""
-    everything = Homes.of(pl.concat(part.select(COLUMNS) for part in (sales, homes)))
-    sold, asked = everything[: len(sales)], everything[len(sales) :]
-    log_price = (sales["price"] / sales["surface"]).log().to_numpy()
-    market, blocks, estimates = Market(everything), [], []
-    for count in np.unique(known):
-        for _ in range(_REFITS):
-            market.learn(sold[:count], log_price[:count])
-        block = asked[slice(*np.searchsorted(known, [count, count + 1]))]
-        latest = max(int((market.age < _LEVEL_MONTHS).sum()), _LEVEL_SALES)
-        level = (log_price[:count] - market.deflated)[-latest:].mean()
-        estimates.append(
-            level + market.worth(block) + sum(market.effect(p, block) for p in SHRINKAGE)
+        value = np.exp(first + self.correction.predict(X)) * listings["surface"].to_numpy()
+        size = self.error_size.predict(X).clip(MIN_ERROR_SIZE)
+        low, high = self.quantiles[homes.select(GROUP).to_series()].T * size
+        spread, cheap, low_in_district = self._districts(homes, sales, is_local)
+        prices = {
+            "value": value,
+            "value_low": value * np.exp(low),
+            "value_high": value * np.exp(high),
+            "cheap_low": value * np.exp(np.minimum(cheap + low_in_district, low)),
+        }
+        euros = pl.DataFrame(prices).select(pl.all().round_sig_figs(3).round().cast(pl.Int64))
+        return euros.with_columns(
+            *homes.select("located_by", *POSITION), district_ratio=np.exp(spread)
         )
-        # Other estimates and prices are counted from the one that is to be corrected.
-        found = dict(compare(block, market, _PER_M2))
-        own = found["dwelling_estimate"]
-        columns = [v - own if n.endswith(("_estimate", "_price")) else v for n, v in found.items()]
-        blocks.append(np.array([*columns, own], np.float32).T)
-    described = homes.select(_DESCRIPTION).cast(pl.Float32).to_numpy()
-    X = np.hstack([described, np.concatenate(blocks)])
-    return np.where(np.abs(X) < 1e-9, 0, X), np.concatenate(estimates)
+
+    def _districts(self, homes: pl.DataFrame, sales: pl.DataFrame, is_local: pl.Series) -> Array:
+        """Three rows of log ratios, for each home's commune and kind.
+
+        They are the spread of its districts, its cheapest district against its median one, and the
+        low end of the prices within a district. A district is a cadastral section.
+        """
+        state, district = self.market, pl.col("district")
+        within = state["residual"] + sum(state[p] for p in ("street", "building", "dwelling"))
+        effects = sales.select("commune", "kind").with_columns(
+            district=state["section"] + state["block"], within=within
+        )
+        by_town = (
+            effects.filter(is_local)
+            .group_by("commune", "kind")
+            .agg(
+                spread=district.quantile(1 - _DISTRICT_TAIL) - district.quantile(_DISTRICT_TAIL),
+                cheap=district.min() - district.median(),
+                low=pl.col("within").quantile((1 - COVERAGE) / 2),
+            )
+        )
+        found = homes.join(by_town, on=["commune", "kind"], how="left", maintain_order="left")
+        return found.select("spread", "cheap", "low").fill_null(0).to_numpy().T
 
 
-def _cross_fit(X: np.ndarray, y: Floats, asked: np.ndarray) -> tuple[Floats, Floats]:
-    """The mean answer of two models, each of every other example, and their errors on the rest."""
-    recent = np.arange(len(y))[-_MOST_ERRORS:]
-    rounds = int(np.clip(1.5 * np.sqrt(len(y)), 10, 350))
-    errors = y[recent]
-
-    def fit(half: int) -> Floats:
-        unseen = recent % 2 != half
-        rows = np.concatenate([asked, X[recent[unseen]]])
-        answers = _boost(_CORRECTION | {"seed": half}, X[half::2], y[half::2], rounds, rows)
-        errors[unseen] -= answers[len(asked) :]
-        return answers[: len(asked)]
-
-    return np.mean(thread_map(fit, [0, 1]), axis=0), errors
+def as_arrays(sales: pl.DataFrame, homes: pl.DataFrame) -> tuple[Homes, Homes, Floats, Market]:
+    """The sales and the homes as arrays, the sales' log prices per m², and an unfitted market."""
+    everything = Homes.of(pl.concat(part.select(COLUMNS) for part in (sales, homes)))
+    log_price = (sales["price"] / sales["surface"]).log().to_numpy()
+    return everything[: len(sales)], everything[len(sales) :], log_price, Market(everything)
 
 
-def _boost(
-    settings: dict[str, object], X: np.ndarray, y: Floats, rounds: int, asked: np.ndarray
-) -> Floats:
-    booster = lightgbm.train(settings, lightgbm.Dataset(X, y, params=settings), rounds)
-    return np.asarray(booster.predict(asked, num_threads=1))
-
-
-def _quantiles(errors: Floats, groups: pl.DataFrame) -> Floats:
-    """The two ends of the errors that each listing may expect. `groups` lists examples first."""
-    padded = pl.Series("error", errors).extend_constant(None, len(groups) - len(errors))
-    error, keys, tail = pl.col("error"), groups.columns, (1 - COVERAGE) / 2
-    enough = error.count().over(keys) >= _FEWEST_IN_A_GROUP
-    quantiles = {"low": error.quantile(tail, "lower"), "high": error.quantile(1 - tail, "higher")}
-    ends = groups.with_columns(padded).select(
-        **{name: pl.when(enough).then(q.over(keys)).otherwise(q) for name, q in quantiles.items()}
-    )
-    low, high = ends.slice(len(errors)).to_numpy().T
-    return np.array([np.minimum(low, 0), np.maximum(high, 0)])
+def first_estimates(listings: pl.DataFrame, homes: Homes, market: Market) -> tuple[Array, Floats]:
+    """The features and the log price per m² of `listings`, whose arrays are `homes`."""
+    latest = max(int((market.age < _LEVEL_MONTHS).sum()), _LEVEL_SALES)
+    level = market.monthly_level[-latest:].mean()
+    estimates = level + market.worth(homes) + sum(market.effect(p, homes) for p in SHRINKAGE)
+    # Other estimates and prices are relative to the one that is to be corrected.
+    found = dict(compare(homes, market, _PER_M2))
+    own = found["dwelling_estimate"]
+    columns = [v - own if n.endswith(("_estimate", "_price")) else v for n, v in found.items()]
+    described = listings.select(_DESCRIPTION).cast(pl.Float32).to_numpy()
+    X = np.hstack([described, np.array([*columns, own], np.float32).T])
+    return np.where(np.abs(X) < 1e-9, 0, X), estimates

@@ -1,17 +1,24 @@
 """`value`: what each listing is worth, how its asking price stands, and the sales that show it."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 
 from seuil.core.result import present, record
+from seuil.core.types import PathName
+from seuil.dvf.data.cache import default_files, fetched_files
+from seuil.dvf.data.communes import departments_of
+from seuil.dvf.data.duplicates import original_rows
+from seuil.dvf.data.layouts import department_codes
+from seuil.dvf.data.listing_columns import ColumnMap
 from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
-from seuil.dvf.data.locations import KM, POSITION, as_listings, km_between, place, without_strays
+from seuil.dvf.data.locations import POSITION, as_listings, place
 from seuil.dvf.data.months import MONTH
-from seuil.dvf.data.sales import Files, Sales, prepare
-from seuil.dvf.model.price_model import FEWEST_SALES, estimate
+from seuil.dvf.data.sales import Files, Sales
+from seuil.dvf.model.comparable_sales import comparable_sales, yearly_prices
+from seuil.dvf.model.model_cache import prepared_sales, price_model
+from seuil.dvf.model.price_model import FEWEST_SALES
 from seuil.presentation.text.words import Words
 from seuil.tables.options import DEFAULTS, ReadOptions
 
@@ -20,11 +27,41 @@ if TYPE_CHECKING:
 
 _ANSWERS = ["value", "value_low", "value_high", "gap", "bargain", "located_by"]
 # An asking price this many times under or over the value is not that of a plain sale of this home.
-_INCREDIBLE = 3
-_COMPARABLES, _FEWEST_COMPARABLES = 8, 5
-_OWN_KM, _OWN_M2 = 0.05, 1
-# How far in km a sale seems for a factor of e in its surface, in its land, and for a month of age.
-_KM_PER_SIZE, _KM_PER_LAND, _KM_PER_MONTH = 3.0, 0.4, 0.025
+_MAX_PRICE_RATIO = 3
+_FEWEST_COMPARABLES = 5
+# Where a commune's dearest districts cost this many times its cheapest, a value needs an address.
+_UNEVEN_RATIO = 1.25
+
+
+class NoteWords(Words):
+    """Words that remember each phrase, so that a sheet can give its notes in another language."""
+
+    def __init__(self, lang: str) -> None:
+        super().__init__(lang)
+        self._phrases: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def __call__(self, key: str, /, **values: Any) -> str:
+        text = super().__call__(key, **values)
+        self._phrases[text] = key, values
+        return text
+
+    def translate(self, text: str, words: Words) -> str:
+        key, values = self._phrases[text]
+        return words(key, **values)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is shown of the valued listings."""
+
+    #: The fields, answers and notes of each, best deals first.
+    homes: pl.DataFrame
+    #: Their comparable sales, by `row`.
+    comparables: pl.DataFrame
+    #: From `yearly_prices`.
+    trends: pl.DataFrame
+    simulated: bool
+    words: NoteWords
 
 
 @record
@@ -34,9 +71,11 @@ class Values(Answered):
     Attributes
     ----------
     valued, bargains : int
-        How many listings have a value, and how many ask less than the low end of their range.
-    columns, notices : list of str
-        The input's columns that were read, and what the user should know, in sentences.
+        How many listings have a value, and how many are bargains.
+    columns, unused_columns : list of str
+        The input's columns that were used, and the others.
+    notices : list of str
+        What the user should know, in sentences.
 
     Examples
     --------
@@ -48,11 +87,8 @@ class Values(Answered):
 
     valued: int
     bargains: int
-    #: The fields and answers of each valued listing, in order, and its comparable sales by `row`.
-    _homes: pl.DataFrame
-    _comparables: pl.DataFrame
-    _simulated: bool
-    _lang: str
+    #: What the terminal and the sheets show.
+    _evidence: Evidence
 
     def report(self, lang: str | None = None) -> "Page":
         """Make a sheet for each home, to hand to a client.
@@ -75,12 +111,19 @@ class Values(Answered):
         >>> values.report(lang="fr").save("sheets.html").name
         'sheets.html'
         """
-        page: Page = present("page_of", self, lang or self._lang)
+        page: Page = present("page_of", self, lang or self._evidence.words.lang)
         return page
 
 
 def value(
-    listings: Any, history: Sales | Files, *, lang: str = "en", options: ReadOptions = DEFAULTS
+    listings: Any,
+    history: Sales | Files | None = None,
+    *,
+    columns: ColumnMap | None = None,
+    commune: str | None = None,
+    cache: PathName | None = None,
+    lang: str = "en",
+    options: ReadOptions = DEFAULTS,
 ) -> Values:
     """Say what each listing is worth, from earlier sales, and whether its asking price is good.
 
@@ -89,8 +132,15 @@ def value(
     listings : path or data frame
         Each needs a commune, a kind and a surface. An address or a position, rooms and land sharpen
         the value. An asking price never enters it.
-    history : Sales, or DVF files
-        The sales to learn from: at least 100 in each département, and at best five years of it.
+    history : Sales, or DVF files, optional
+        The sales to learn from: at least 100 in each département, and at best five years of it. By
+        default, the files that `fetch` keeps for the listings' départements.
+    columns : dict, optional
+        The column of a field whose name is not a usual one, as in `{"longitude": "x"}`.
+    commune : str, optional
+        The commune of the listings that name none.
+    cache : path, optional
+        A folder that keeps the sales and the fitted model, for later calls with the same history.
     lang : {"en", "fr"}, default="en"
         The language of the notes.
     options : ReadOptions, optional
@@ -102,6 +152,11 @@ def value(
         Its frame adds to the listings `value`, the 80% range from `value_low` to `value_high`,
         `gap` (asking price / value - 1), `bargain` (an asking price under the range), `located_by`
         and `note`. Values are net of agency fees, at the prices of the history's last months.
+
+    See Also
+    --------
+    fetch : Download the sales of a département.
+    predict : Rank listings by their chance of selling below the market of their area.
 
     References
     ----------
@@ -115,38 +170,55 @@ def value(
     >>> dvf.value([home], dvf.simulate("market", sales=300)).frame()["bargain"].item()
     False
     """
-    words = Words(lang)
-    given = read_listings(listings, options, words)
-    history = history if isinstance(history, Sales) else prepare(history)
+    words = NoteWords(lang)
+    given = read_listings(listings, options, words, columns, commune)
+    history = _fetched_history(given.fields, words) if history is None else history
+    history = history if isinstance(history, Sales) else prepared_sales(history, cache)
     homes = _with_enough_sales(
         place(given.fields, history, history.communes, words), history, words
     )
     known = usable(homes, "listings.none-valued", words)
 
-    answers, comparables = [], []
+    answers, comparables, trends = [], [], []
     for (department,), part in known.group_by("department", maintain_order=True):
         sales = history.frame().filter(department=department)
         asked = as_listings(part.with_columns(date=None), street=True, number=True)
-        found = estimate(asked, sales).with_columns(part["row"], month=sales.select(MONTH)[-1, 0])
+        asked = asked.with_columns(part["outbuildings"])
+        found = price_model(sales, cache).estimate(asked, sales)
+        found = found.with_columns(part["row"], month=sales.select(MONTH)[-1, 0])
         answers.append(found.drop(POSITION))
-        comparables.append(_comparable_sales(asked.with_columns(found), sales))
-    homes = _judged(
-        homes.join(pl.concat(answers), on="row", how="left", maintain_order="left"), words
-    )
-    ranked = homes.sort("gap", pl.col("value").is_null(), nulls_last=True, maintain_order=True)
+        comparables.append(comparable_sales(asked.with_columns(found), sales))
+        trends.append(yearly_prices(asked, sales))
+    homes = homes.join(pl.concat(answers), on="row", how="left", maintain_order="left")
+    homes = _with_verdicts(homes, words)
+    order = pl.col("value").is_null(), pl.col("gap").is_null(), "is_copy", "needs_address", "gap"
+    ranked = homes.sort(order, maintain_order=True)
     name = pl.col("commune").replace(history.communes).alias("commune_name")
     return Values(
         columns=list(given.columns.values()),
+        unused_columns=given.unused_columns,
         notices=notices(homes, history, words),
         _frame=given.answered(ranked, _ANSWERS),
         _table=given.table,
         valued=len(known),
         bargains=int(homes["bargain"].sum()),
-        _homes=ranked.drop_nulls("value").with_columns(name),
-        _comparables=pl.concat(comparables).with_columns(name),
-        _simulated=history.simulated,
-        _lang=lang,
+        _evidence=Evidence(
+            homes=ranked.drop_nulls("value").with_columns(name),
+            comparables=pl.concat(comparables).with_columns(name),
+            trends=pl.concat(trends),
+            simulated=history.simulated,
+            words=words,
+        ),
     )
+
+
+def _fetched_history(listings: pl.DataFrame, words: Words) -> Files:
+    """The fetched files of the listings' départements. With none, the error says what to fetch."""
+    places = listings.select("commune", "postcode").drop_nulls("commune").unique()
+    possible = [departments_of(*typed) for typed in places.iter_rows()]
+    fetched = set().union(*possible) & fetched_files().keys()
+    certain = [code for codes in possible if len(codes) == 1 for code in codes]
+    return default_files(fetched or department_codes(certain), words)
 
 
 def _with_enough_sales(homes: pl.DataFrame, history: Sales, words: Words) -> pl.DataFrame:
@@ -173,76 +245,32 @@ def _with_enough_sales(homes: pl.DataFrame, history: Sales, words: Words) -> pl.
             note(lacking, words("listings.few-sales", fewest=FEWEST_SALES)),
             note(unusual, words("listings.unusual")),
         ),
-        unusual=unusual,
     )
 
 
-def _judged(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
-    ratio = pl.col("asking_price") / pl.col("value")
-    too_low = ratio < 1 / _INCREDIBLE
+def _with_verdicts(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
+    """Compare each asking price with the value, unless it is not the price of such a home."""
+    price, valued = pl.col("asking_price"), pl.col("value").is_not_null()
+    ratio = price / pl.col("value")
+    too_low = ratio < 1 / _MAX_PRICE_RATIO
     doubtful = pl.col("doubtful") | too_low.fill_null(False)
+    uneven = (pl.col("located_by") == "commune") & (pl.col("district_ratio") > _UNEVEN_RATIO)
+    limit = pl.when(uneven).then("cheap_low").otherwise("value_low")
+    originals = original_rows(homes.with_columns(pl.when(valued & ~doubtful).then(price)))
+    names = homes["reference"].gather(originals)
+    notes = {name: words("listings.copy", name=name) for name in names.drop_nulls().unique()}
+    is_copy = originals.is_not_null()
     return homes.with_columns(
         gap=pl.when(~doubtful).then((ratio - 1).round(3)),
-        bargain=pl.when(doubtful & pl.col("value").is_not_null())
-        .then(False)
-        .otherwise(pl.col("asking_price") < pl.col("value_low")),
+        bargain=pl.when((doubtful | is_copy) & valued).then(False).otherwise(price < limit),
         doubtful=doubtful,
+        is_copy=is_copy,
+        needs_address=uneven,
         note_net=fees_note(ratio.is_not_null() & ~doubtful, words),
         note_price=pl.coalesce(
             note(too_low, words("listings.too-low")),
-            note(ratio > _INCREDIBLE, words("listings.too-high")),
+            note(ratio > _MAX_PRICE_RATIO, words("listings.too-high")),
         ),
+        note_districts=note(uneven, words("listings.uneven")),
+        note_copy=names.replace(notes),
     )
-
-
-def _comparable_sales(homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
-    """For each home's `row`, the sales most like it in place, size and date, the likest first.
-
-    A home with no position is compared by commune. Nothing is kept that would find a sold home.
-    """
-    log_price = (pl.col("price") / pl.col("surface")).log()
-    odd = (log_price - log_price.median().over("commune", "kind")).abs() > np.log(2.5)
-    sales = without_strays(sales).with_columns(MONTH, odd=odd | pl.col("auction"))
-    fields = ("department", "commune", "kind", "surface", "land", "street", "month", *POSITION)
-    both = pl.concat([sales.select(fields), homes.select(fields)], how="vertical_relaxed")
-    centres = both.with_columns(pl.col(POSITION).head(len(sales)).extend_constant(None, len(homes)))
-    centres = centres.with_columns(pl.col(POSITION).median().over("commune"))
-    land = (pl.col("land") / 100).log1p()
-    traits = both.select(
-        size=pl.col("surface").log() * _KM_PER_SIZE,
-        land=land.fill_null(land.median().over("commune", "kind")).fill_null(0) * _KM_PER_LAND,
-        month=pl.col("month") * _KM_PER_MONTH,
-        kind=(pl.col("kind") == "flat") * 1e6,
-        odd=sales["odd"].extend_constant(False, len(homes)).cast(pl.Float64) * 1e3,
-    ).to_numpy()
-    # Where no sale has a position, each commune is put far from the others.
-    apart = pl.col("commune").rank("dense") * 10.0
-    located = homes["longitude"].is_not_null().to_numpy()
-    nearest = np.zeros((len(homes), 2 * _COMPARABLES), np.int64)
-    for positions, asking in ((both, located), (centres, ~located)):
-        if asking.any():
-            on_map = positions.select(axis.fill_null(apart) for axis in KM).to_numpy()
-            points = np.hstack([on_map, traits])
-            tree = KDTree(points[: len(sales)], leafsize=32, balanced_tree=False)
-            nearest[asking] = tree.query(points[len(sales) :][asking], 2 * _COMPARABLES)[1]
-    own = ("commune", "street", "number", "kind", "surface", *POSITION)
-    home = homes.select("row", pl.col(own).name.suffix("_home"))
-    pairs = sales[nearest.ravel()].hstack(home[np.repeat(np.arange(len(homes)), 2 * _COMPARABLES)])
-    pairs = pairs.sort("row", ~_same("kind"), _own_sale(), maintain_order=True)
-    pairs = pairs.group_by("row", maintain_order=True).head(_COMPARABLES)
-    # The exact area of a plot would find it on the cadastre.
-    land = 10 * (pl.col("land") / 10).round().round_sig_figs(2)
-    shown = ("row", "month", "kind", "surface", "price", "street_name")
-    return pairs.select(*shown, "commune", land=land, km=km_between("_home"))
-
-
-def _same(*fields: str) -> pl.Expr:
-    return pl.all_horizontal(pl.col(field) == pl.col(f"{field}_home") for field in fields)
-
-
-def _own_sale() -> pl.Expr:
-    """Whether a sale may be the home's own. A client who knows the address would recognise it."""
-    close = _same("commune", "street") | (km_between("_home") < _OWN_KM)
-    twin = (pl.col("surface") - pl.col("surface_home")).abs() <= _OWN_M2
-    at_its_number = _same("commune", "street", "number") & (pl.col("kind") == "house")
-    return ((close & twin) | at_its_number).fill_null(False)

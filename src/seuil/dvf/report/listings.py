@@ -9,6 +9,7 @@ from seuil.dvf.report.wording import spans
 from seuil.presentation.text.words import Words
 
 if TYPE_CHECKING:
+    from seuil.dvf.data.listings import Answered
     from seuil.dvf.model.listing_model import ListingModel
     from seuil.dvf.model.prediction import Ranked
     from seuil.dvf.model.values import Values
@@ -41,25 +42,32 @@ def print_ranking(ranked: Ranked, printer: Printer) -> None:
         words("listings.ranked", scored=ranked.scored, of=len(ranked.frame())),
         words("listings.flags", count=ranked.flagged),
         words("listings.undecided", count=ranked.undecided) if ranked.undecided else "",
-        words("listings.columns-read", names=words.join(ranked.columns)),
     ]
     printer.say(" ".join(filter(None, parts)))
+    _print_columns(ranked, printer)
+
+
+def _print_columns(answered: Answered, printer: Printer) -> None:
+    words = printer.words
+    printer.say(words("listings.columns-read", names=words.join(answered.columns)))
+    if answered.unused_columns:
+        printer.say(words("listings.columns-unused", names=words.join(answered.unused_columns)))
 
 
 def print_values(values: Values, printer: Printer) -> None:
     words = printer.words
-    if values._simulated:
+    if values._evidence.simulated:
         printer.say(words("dvf.simulated"))
     printer.say(values_in_words(values, words))
-    printer.say(words("listings.columns-read", names=words.join(values.columns)))
+    _print_columns(values, printer)
     printer.heading(words("listings.deals"))
-    printer.table(*deal_cells(values._homes.head(_DEALS_SHOWN).to_dicts(), words))
+    printer.table(*deal_cells(values._evidence.homes.head(_DEALS_SHOWN).to_dicts(), words))
     printer.say("")
     printer.say(words("listings.unknown"))
 
 
 def values_in_words(values: Values, words: Words) -> str:
-    homes = values._homes
+    homes = values._evidence.homes
     months = words.join([month_in_words(month, words) for month in homes["month"].unique().sort()])
     said = words("listings.valued", valued=values.valued, of=len(values.frame()), months=months)
     bargains = words("listings.bargains", count=values.bargains)
@@ -71,7 +79,7 @@ def deal_cells(homes: list[Home], words: Words) -> tuple[list[str], list[list[st
     header = [words(f"listings.{name}") for name in ("home", "value", "range", "asking", "gap")]
     return header, [
         [
-            f"{reference(home)} · {heading(home, words)}",
+            f"{home['reference']} · {heading(home, words)}{_mark(home, words)}",
             euros(home["value"], words),
             f"{words.count(home['value_low'])} – {words.count(home['value_high'])}",
             "—" if home["gap"] is None else euros(home["asking_price"], words),
@@ -85,9 +93,16 @@ def _signed(share: float, words: Words) -> str:
     return "+" * (round(share, 2) > 0) + words.percent(share, 0)
 
 
-def reference(home: Home) -> str:
-    """The agency's own reference, or else the listing's rank in its file."""
-    return str(home["reference"] or home["row"] + 1)[:24]
+def _mark(home: Home, words: Words) -> str:
+    """Why a home stands where it does in the list, if its gap alone does not say."""
+    marks = {
+        "doubtful": home["doubtful"],
+        "copy": home["is_copy"],
+        "bargain": home["bargain"],
+        "no-address": home["needs_address"],
+    }
+    shown = [words(f"listings.mark-{name}") for name, applies in marks.items() if applies]
+    return f" ({', '.join(shown)})" if shown else ""
 
 
 def heading(home: Home, words: Words) -> str:
