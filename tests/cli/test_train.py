@@ -69,7 +69,7 @@ def test_a_column_that_gives_the_label_away_stops_until_it_is_named(train, custo
     run = train()
     assert (run.status, Path("m.seuil").exists()) == (2, False)
     assert 'pass --drop "refund"' in " ".join(run.err.split())
-    assert "label away" not in train("--drop", "refund").out
+    assert "leaks the target" not in train("--drop", "refund").out
 
 
 def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_path):

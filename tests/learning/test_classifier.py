@@ -317,7 +317,7 @@ def test_the_default_models_threshold_is_near_the_true_best(simulate, fitted, cu
 def test_fit_warns_of_a_column_that_gives_the_label_away(simulate):
     X, y, _ = simulate(400)
     table = pd.DataFrame({"x": X[:, 0], "refund": y * (5 + X[:, 1] ** 2)})
-    with pytest.warns(seuil.SeuilWarning, match='"refund" gives the label away') as caught:
+    with pytest.warns(seuil.SeuilWarning, match='"refund" leaks the target') as caught:
         ThresholdClassifier(GaussianNB()).fit(table, y)
     assert [warning.filename for warning in caught] == [__file__]
 

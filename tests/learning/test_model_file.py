@@ -135,7 +135,7 @@ def document_of(model, path):
     return json.loads(gzip.decompress(path.read_bytes()))
 
 
-@pytest.mark.filterwarnings("ignore:.*gives the label away")
+@pytest.mark.filterwarnings("ignore:.*leaks the target")
 def test_the_file_names_nobody_and_is_repeatable(tmp_path):
     rng = np.random.default_rng(0)
     who = rng.integers(20, size=400)

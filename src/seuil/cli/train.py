@@ -34,7 +34,7 @@ def train(
     ] = None,
     keep: Annotated[
         list[str] | None,
-        options.column("--keep", "Learn from a column although it seems to give the label away."),
+        options.column("--keep", "Learn from a column although it seems to leak the target."),
     ] = None,
     show: options.Show = None,
     weight: options.Weight = None,

@@ -58,7 +58,7 @@ def _typed_times_as_days(per: ArrayLike, name: str) -> ArrayLike:
         if getattr(per, "dtype", np.dtype(object)).kind != "M":
             return per
         if getattr(per.dtype, "tz", None):
-            per = getattr(per, "dt", per).tz_localize(None)
+            per = (per.dt if hasattr(per, "dt") else per).tz_localize(None)
     array = as_array(per, name)
     return array.astype("datetime64[D]") if array.dtype.kind == "M" else array
 

@@ -1,4 +1,4 @@
-"""`compare_balancing`: does balancing help on these rows at all?"""
+"""`compare_balancing`: test whether resampling or class weights help with class imbalance."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Method(Result):
     at_half: OperatingPoint
     gain: Difference | None = None
     gain_in_average_precision: Difference | None = None
-    #: "better", "worse", or "same" when these rows cannot tell.
+    #: "better", "worse", or "same" when the difference is not significant.
     standing: str = "same"
 
 
@@ -100,14 +100,14 @@ class BalancingComparison(Result):
         return super()._values() | {"verdict": self.verdict}
 
     def frame(self) -> pl.DataFrame:
-        return pl.DataFrame([_row(method) for method in self.methods.values()])
+        return pl.DataFrame([_frame_row(method) for method in self.methods.values()])
 
     def __repr__(self) -> str:
         shown = ["method", "average_precision", "f1_at_half", "value", "gain", "low", "high"]
         return f"{self.verdict}\n{whole_table(self.frame().select(shown))}"
 
 
-def _row(method: Method) -> dict[str, Any]:
+def _frame_row(method: Method) -> dict[str, Any]:
     def interval(difference: Difference | None, *names: str) -> dict[str, float | None]:
         parts = ("estimate", "low", "high")
         return {
@@ -152,7 +152,7 @@ def compare_balancing(
     X, y
         As for `ThresholdClassifier.fit`.
     estimator : classifier, optional
-        By default, the default model's boosted trees stand for it.
+        By default, the boosted trees of the default model are used.
     goal : Goal or str, default="f1"
         What each method is judged on, at its own threshold.
     methods : list, optional
@@ -214,7 +214,7 @@ def compare_on(
     seed = int(rng.integers(2**31))
     run = learner.trials(examples, enough_splits(splits, examples), seed)
     evaluations: dict[str, Evaluation] = {}
-    halves, skipped = {}, {}
+    points_at_half, skipped = {}, {}
     for number, (name, balancing) in enumerate(wanted.items()):
         progress("balancing", number / len(wanted))
         if not methods and name in _SLOW_METHODS and len(examples) > _MOST_ROWS_FOR_SLOW:
@@ -228,9 +228,9 @@ def compare_on(
             skipped[name] = str(error)
             continue
         evaluations[name] = evaluation_of(examples, validation, scores, goal)
-        halves[name] = Ranking.of(examples.scored(validation, uncorrected)).at(0.5)
+        points_at_half[name] = Ranking.of(examples.scored(validation, uncorrected)).at(0.5)
     goal = examples.goal(goal, validation)
-    found = _judge(evaluations, halves, goal, seed)
+    found = _compare_methods(evaluations, points_at_half, goal, seed)
     better = [method for method in found.values() if method.standing == "better"]
     best = max(better, key=lambda method: abs(method.gain.estimate), default=found["none"])  # type: ignore[union-attr]
     progress("balancing", 1)
@@ -239,8 +239,11 @@ def compare_on(
     )
 
 
-def _judge(
-    evaluations: dict[str, Evaluation], halves: dict[str, OperatingPoint], goal: Goal, seed: int
+def _compare_methods(
+    evaluations: dict[str, Evaluation],
+    points_at_half: dict[str, OperatingPoint],
+    goal: Goal,
+    seed: int,
 ) -> dict[str, Method]:
     """A method is better if it serves the goal clearly better, and ranks no worse."""
     gains = _gains(evaluations, goal, seed)
@@ -261,7 +264,7 @@ def _judge(
             evaluation.roc_auc,
             expected.point if expected else None,
             expected.value if expected else None,
-            halves[name],
+            points_at_half[name],
             gain,
             in_area,
             standing,

@@ -1,4 +1,4 @@
-"""Whether new rows' columns are far from those of training: a fault upstream, not mere drift.
+"""Detect columns that differ from training so much that an upstream fault is likely.
 
 The rules are seuil's own heuristics. `python -m benchmarks training stops` measures them.
 """
@@ -21,14 +21,14 @@ Code = Literal["unreadable", "missing", "unit", "range", "dates"]
 
 #: A count must be this unlikely under ordinary drift, so that a few odd rows prove nothing.
 _ALPHA = 1e-4
-#: Under that, no smaller table can differ.
+#: With fewer rows than this, no test can be significant at that level.
 FEWEST_ROWS = 4
 #: Another unit moves the median by this factor at least.
 _UNIT_FACTOR = 8
-#: The range reaches so many widths of the bulk beyond it; for dates, ten years at least.
-_WIDTHS, _LEAST_DAYS = 2, 3653
+#: The margin around the 1st to 99th percentile range, in widths; for dates, ten years at least.
+_RANGE_MARGIN, _MIN_MARGIN_DAYS = 2, 3653
 #: A column with fewer values than this share of its rows may well have none in a file.
-_SPARSE = 0.25
+_MIN_FILLED_SHARE = 0.25
 
 
 @record
@@ -74,9 +74,9 @@ class ColumnCheck:
             cells = selected[at]
             if isinstance(cells, pl.Series) and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
                 gaps = np.isnan(matrix[:, self._encoding.starts[at]])
-                errors, unknown = _unread(cells.alias("").filter(gaps).cast(pl.String))
+                errors, unknown = _count_unread(cells.alias("").filter(gaps).cast(pl.String))
                 self._counts[0, at] += errors
-                if self._encoding.columns[at].kind == "category":  # a new one is no gap
+                if self._encoding.columns[at].kind == "category":  # unseen is not missing
                     self._counts[1, at] += unknown
 
     def mismatches(self) -> list[Mismatch]:
@@ -85,7 +85,7 @@ class ColumnCheck:
         errors, values, outside, sized, small, large = self._counts
         rows = np.full(len(columns), self._rows)
         missing = np.array([column.summary.missing if column.summary else 1 for column in columns])
-        filled = np.where(1 - missing < _SPARSE, 0, 1 - missing)
+        filled = np.where(1 - missing < _MIN_FILLED_SHARE, 0, 1 - missing)
         # The count, what it is out of, the share that drift may reach, and the share that stops.
         rules: list[tuple[Code, Ints, Ints, Floats | float, Floats | float]] = [
             ("unreadable", errors, rows, missing + 0.05, missing + 0.1),
@@ -95,21 +95,21 @@ class ColumnCheck:
         ]
         found: dict[int, Mismatch] = {}
         for code, count, total, ordinary, far in rules:
-            for at in np.flatnonzero(_exceeds(count, total, ordinary, far)).tolist():
+            for at in np.flatnonzero(_significantly_exceeds(count, total, ordinary, far)).tolist():
                 if at not in found:
                     found[at] = _mismatch(columns[at], code, int(count[at]), int(total[at]))
         return [found[at] for at in sorted(found)]
 
 
 def _limits(column: Column) -> tuple[float, ...]:
-    """The origin; the range; the least and greatest usual sizes; and the size that is none."""
+    """The origin, the allowed range, the usual magnitudes, and the magnitude that is ignored."""
     low, high, small, large, zero = -np.inf, np.inf, 0.0, np.inf, 0.0
     summary = column.summary
     if summary and summary.bulk and summary.zeros < 0.9:
         low, high = summary.bulk
         # Years and Unix times move on by more than their width, and by little of their size.
-        least = _LEAST_DAYS if column.kind == "date" else 0.1 * min(abs(low), abs(high))
-        margin = max(_WIDTHS * (high - low), least)
+        least = _MIN_MARGIN_DAYS if column.kind == "date" else 0.1 * min(abs(low), abs(high))
+        margin = max(_RANGE_MARGIN * (high - low), least)
         low, high = low - margin, high + margin
     # A column that is mostly one code, such as -1 for "never", has no usual size.
     if summary and summary.sizes and summary.sizes[0] < summary.sizes[2] and column.kind != "date":
@@ -120,14 +120,16 @@ def _limits(column: Column) -> tuple[float, ...]:
     return column.origin, low, high, small, large, zero
 
 
-def _unread(text: pl.Series) -> tuple[int, int]:
+def _count_unread(text: pl.Series) -> tuple[int, int]:
     """Of cells that gave no value, how many are spreadsheet errors, and how many other text."""
     text = text.str.strip_chars()
     errors = int(text.str.contains(r"^#[A-Z/0]+[!?]$").sum())
     return errors, read_as(text, "category").count()
 
 
-def _exceeds(count: Ints, total: Ints, ordinary: Floats | float, far: Floats | float) -> Bools:
+def _significantly_exceeds(
+    count: Ints, total: Ints, ordinary: Floats | float, far: Floats | float
+) -> Bools:
     """Whether a share is over `far`, and over `ordinary` by a binomial test."""
     unlikely = bdtrc(count - 1, total, np.minimum(ordinary, 1)) < _ALPHA
     return np.asarray((count > far * total) & unlikely)

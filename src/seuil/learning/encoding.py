@@ -1,4 +1,4 @@
-"""A user's table as a matrix of numbers. Nothing here sees a label."""
+"""Encode a user's table as a matrix of numbers. The labels are never used here."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ MOST_CATEGORIES = 1000
 DATE_FEATURES = 4
 _LARGEST = float(np.finfo(np.float32).max) / 4
 #: Relative differences under this are rounding errors: some hundreds of float64's last place.
-_ROUNDING = 2.0**-43
+_RELATIVE_TOLERANCE = 2.0**-43
 #: The same near zero, where the size of the numbers that cancelled is unknown.
-_RESIDUE = 2.0**-39
+_ABSOLUTE_TOLERANCE = 2.0**-39
 #: Card, phone and account numbers are categories. Numbers that could be either accounts or
 #: quantities are rounded to a multiple of this, so that no split point holds one exactly.
 _ACCOUNT_RESOLUTION = 1024.0
@@ -47,7 +47,7 @@ _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$")
 
 @dataclass(frozen=True)
 class Categories(PickledWithoutCaches):
-    """Texts known by their salted digests. A text's code is its position, commonest first."""
+    """Categories stored as salted digests. A category's code is its rank by frequency."""
 
     salt: str
     exact: tuple[str, ...]
@@ -186,20 +186,20 @@ def _common_categories(values: pl.Series, groups: Ints | None) -> Categories | N
 def _rounding_error(ordered: Floats, dtype: pl.DataType) -> float:
     """A power of two under which these sorted numbers differ by rounding alone, or 0.
 
-    The rule is seuil's own heuristic. Tiny numbers are what is left of a cancellation if they have
-    few significant bits, or are all about 1e-16. Others, such as p-values, are measures.
+    The rule is seuil's own heuristic. Tiny numbers are floating-point residue if they have few
+    significant bits, or are all about 1e-16. Others, such as p-values, are real values.
     """
     if not dtype.is_float():
-        return _RESIDUE
+        return _ABSOLUTE_TOLERANCE
     least_size = max(ordered[0], -ordered[-1], 0)
-    relative = least_size * (2.0**-22 if dtype == pl.Float32 else _ROUNDING)
+    relative = least_size * (2.0**-22 if dtype == pl.Float32 else _RELATIVE_TOLERANCE)
     tiny = np.abs(ordered[slice(*ordered.searchsorted([-1e-6, 1e-6]))])
-    absolute = _RESIDUE
+    absolute = _ABSOLUTE_TOLERANCE
     if (largest := tiny.max(initial=0)) > 0:
         few_bits = not (np.frexp(tiny)[0] * 256 % 1).any()
         if not (few_bits or 1e-18 < largest < 1e-13):
             return 0.0
-        absolute = max(_RESIDUE, 4 * largest)
+        absolute = max(_ABSOLUTE_TOLERANCE, 4 * largest)
     return float(2.0 ** math.ceil(math.log2(max(min(relative, _LARGEST), absolute))))
 
 
@@ -300,7 +300,7 @@ class Encoding(PickledWithoutCaches):
         return self.encode_selected(self.select(X))
 
     def encode_selected(self, cells: Selected) -> Array:
-        """The same, from what `select` gave."""
+        """Encode the columns that `select` returned."""
         origin, resolution = self._scales
         if isinstance(cells, list):
             pairs = zip(self.columns, cells, strict=True)

@@ -1,6 +1,6 @@
 """How to copy a user's estimator, and what to pass to its `fit`.
 
-The rules read signatures, parameters and tags. None names a library.
+The rules read signatures, parameters and tags, so they do not depend on a particular library.
 """
 
 import sys
@@ -124,7 +124,7 @@ def reads_dicts(estimator: Any) -> bool:
 
 
 def scores_class_one(estimator: Any) -> bool:
-    """Whether a search inside judges class 1, and no setting names the user's own labels.
+    """Whether an inner search scores class 1, and no setting names the user's own labels.
 
     With other labels it would not fail: every score would be NaN, or that of the wrong class.
     """
@@ -149,7 +149,7 @@ def no_classifier(estimator: Any) -> InputError:
 
 
 def check_classifier(estimator: Any) -> None:
-    """Refuse what is plainly no classifier."""
+    """Refuse an object that is clearly not a classifier."""
     if isinstance(estimator, type | str):
         raise InputError(
             f"The estimator must be a classifier, such as LogisticRegression(), not {estimator!r}."
@@ -182,7 +182,7 @@ def routing_enabled() -> bool:
 
 
 def router(estimator: Any, cv: Any, own: Any = None) -> MetadataRouter:
-    """Where `fit` sends metadata. The splits and the threshold take theirs without being asked."""
+    """Where `fit` sends metadata. Weights, groups and time are always requested."""
     if own is None:
         own = MetadataRequest(owner="ThresholdClassifier")
         for name in OWN_METADATA:

@@ -1,4 +1,4 @@
-"""The rows to learn from, checked once. `X` stays in its own library, for the user's estimator."""
+"""Validated training data. `X` keeps its own type, which the user's estimator may need."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ ARGUMENTS = Origin(label="y")
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Features and labels, with what says how much each row counts and where it may go."""
+    """Features and labels, with the weights, groups and times of their rows."""
 
     X: Any
     positive: Bools
@@ -39,10 +39,10 @@ class Examples:
     classes: Array
     #: Each row's position in the table that was given.
     positions: Ints
-    #: The rows of that table, and those of them that have some weight. `take` changes neither.
+    #: The numbers of rows in that table: all, and with a nonzero weight. `take` changes neither.
     given: int
     present: int
-    #: What training uses. Whatever judges a model uses `validation_weights`.
+    #: The training weights. Evaluation uses `validation_weights`.
     weights: Floats | None = None
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
@@ -57,7 +57,7 @@ class Examples:
 
     @property
     def validation_weights(self) -> Floats | None:
-        """The weights of thresholds, probabilities and figures, which class weights never are."""
+        """The weights for thresholds, calibration and metrics: never class weights."""
         return None if self.class_weighted else self.weights
 
     def take(self, rows: Ints) -> Examples:
@@ -81,7 +81,7 @@ class Examples:
         )
 
     def thinned(self, most: int, rng: np.random.Generator) -> Examples:
-        """At most `most` rows of each class to judge on, which weigh what the whole class did."""
+        """Sample at most `most` rows of each class, weighted to keep each class's total."""
         sides = [np.flatnonzero(side) for side in (self.positive, ~self.positive)]
         if max(map(len, sides)) <= most:
             return self
@@ -121,7 +121,7 @@ def check_examples(
         raise InputError("X is empty: there are no rows to learn from.")
     if not all(X.shape):
         raise InputError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
-    positive = _positive(y, pos_label, origin)
+    positive = _is_positive(y, pos_label, origin)
     weights = None if sample_weight is None else check_weights(sample_weight, origin.weight, origin)
     present = np.arange(len(positive)) if weights is None else np.flatnonzero(weights)
     if np.count_nonzero(positive[present]) in (0, len(present)):
@@ -129,7 +129,7 @@ def check_examples(
             f"{origin.label} holds one class alone: every row is "
             f"{'positive' if positive[present[0]] else 'negative'}. Training needs rows of both."
         )
-    balanced = weights is not None and _balance_classes(weights[present], positive[present])
+    balanced = weights is not None and _are_class_weights(weights[present], positive[present])
     examples = Examples(
         X,
         positive,
@@ -139,14 +139,14 @@ def check_examples(
         len(present),
         weights,
         None if groups is None else group_codes(groups, origin.groups)[0],
-        None if time is None else _ranks(time, origin),
+        None if time is None else _time_ranks(time, origin),
         "" if weights is None or balanced else name_of(sample_weight, origin.weight),
         balanced,
     )
     return examples if len(present) == len(positive) else examples.take(present)
 
 
-def _positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
+def _is_positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
     try:
         return check_labels(y, pos_label, origin)[0]
     except InputError as error:
@@ -159,14 +159,14 @@ def _positive(y: ArrayLike, pos_label: Any, origin: Origin) -> Bools:
         ) from None
 
 
-def _balance_classes(weights: Floats, positive: Bools) -> bool:
+def _are_class_weights(weights: Floats, positive: Bools) -> bool:
     """Whether the weights depend on the class alone, and favour the rare one."""
     positives, negatives = weights[positive], weights[~positive]
     if any(np.ptp(side) > 1e-6 * side[0] for side in (positives, negatives)):
         return False
     if positives[0] > negatives[0] * (1 + 1e-6):
         return len(positives) < len(negatives)
-    # Negatives that end far above parity are no rare class: they were sampled, and are restored.
+    # Weights that put the negatives far above parity undo a sampling: they do not balance.
     near_parity = negatives.sum() <= 2 * positives.sum()
     favoured = negatives[0] > positives[0] * (1 + 1e-6)
     return bool(favoured and len(negatives) < len(positives) and near_parity)
@@ -181,7 +181,7 @@ def group_codes(groups: ArrayLike, name: str = "groups") -> tuple[Ints, bool]:
     return codes.astype(np.intp, copy=False), bool(blank.any())
 
 
-def _ranks(time: ArrayLike, origin: Origin) -> Ints:
+def _time_ranks(time: ArrayLike, origin: Origin) -> Ints:
     times = read_times(time)
     if times.has_nulls():
         refuse_missing(times.is_null().to_numpy(), "time", origin.locate)

@@ -1,7 +1,7 @@
 """A smoothed F-beta threshold, for a model whose scores are true probabilities.
 
-Counted on the labels alone, F-beta is noisy near its maximum, whose place is mostly luck. The
-F-beta that the probabilities expect is smooth, and peaks near the true best (Lipton et al., 2014).
+The empirical F-beta is noisy near its maximum, so its best threshold has a high variance. The
+expected F-beta under the probabilities is smooth, and peaks near the optimum (Lipton et al., 2014).
 Mixing the two is seuil's own heuristic.
 """
 

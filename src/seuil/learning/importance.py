@@ -1,4 +1,4 @@
-"""Permutation importance: what the model loses when one column is shuffled."""
+"""Permutation importance: the drop in average precision when one column is shuffled."""
 
 from dataclasses import dataclass, replace
 
@@ -36,7 +36,7 @@ def permutation_importance(
     Of more than 200 columns, only those with the most splits and weight are measured.
     """
     encoding, matrix = model.encoding, model.encoding.encode(test.X)
-    usage = np.add.reduceat(_usage(model), encoding.starts)
+    usage = np.add.reduceat(_feature_usage(model), encoding.starts)
     measured = np.sort(np.argsort(-usage, kind="stable")[:_MOST_COLUMNS]).tolist()
     most = int(np.clip(_BUDGET // (2 * len(measured)), *_ROWS_A_CLASS))
     sample = replace(test, X=matrix).thinned(most, rng)
@@ -58,7 +58,7 @@ def permutation_importance(
     return sorted(found, key=lambda importance: -importance.estimate)
 
 
-def _usage(model: Blend) -> Floats:
+def _feature_usage(model: Blend) -> Floats:
     """Each feature's share of the members' splits and squared direct weights."""
     usage = np.zeros(len(model.encoding.sources))
     for weight, member in model.members:

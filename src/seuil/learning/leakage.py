@@ -1,4 +1,4 @@
-"""What makes a test too easy: columns that leak the target, repeated keys, rows in time order.
+"""Data leakage: columns that leak the target, repeated keys, and rows in time order.
 
 Every rule here is seuil's own heuristic.
 """
@@ -20,20 +20,20 @@ from seuil.learning.examples import is_table, take_rows
 from seuil.tables.columns import as_table, is_plain
 from seuil.tables.kinds import NAMED_LIKE_A_KEY, Typed, infer
 
-#: The rows on which a column is judged, and those of the rare class for a first look at it.
-_MOST_ROWS, _FIRST_LOOK = 50_000, 1000
-#: A column leaks the target if it alone reaches this average precision. An honest measure, such as
-#: a tumour's size, may pass the first...
-_ALL_OF_IT, _ALL_OF_IT_BY_MEASURE = 0.95, 0.99
-#: ...or if some of its values, or its gaps, mark this share of the rare class and nothing else.
-_PART_OF_IT, _PURITY, _FEWEST_MARKED, _RARE = 0.3, 0.99, 20, 0.3
-#: With fewer rows of a class, some column or other parts the classes by chance.
-_FEWEST_RARE = 10
+#: The rows on which a column is judged, and those of the rare class used to screen it.
+_MAX_ROWS, _SCREENING_ROWS = 50_000, 1000
+#: A column leaks the target if it alone reaches this average precision. A legitimate measurement,
+#: such as a tumour's size, may exceed the first, so numbers must reach the second.
+_MIN_AP, _MIN_AP_OF_NUMBERS = 0.95, 0.99
+#: A column also leaks if some values, or its missing values, have this recall and precision.
+_MIN_RECALL, _MIN_PRECISION, _MIN_BIN_ROWS, _MAX_PREVALENCE = 0.3, 0.99, 20, 0.3
+#: With fewer rows of a class, some column separates the classes by chance.
+_MIN_RARE_ROWS = 10
 #: A key that repeats has at least this many values, and between so many rows for each.
-_FEWEST_KEYS, _ROWS_A_KEY = 50, (1.1, 100)
-#: Position is tied to a column if, of so many stretches of rows, the one that a row is in explains
-#: this share of the column's variance, at this level for the whole table. The label needs less.
-_STRETCHES, _EXPLAINED, _EXPLAINED_OF_LABEL, _ALPHA = 30, 0.2, 0.01, 1e-6
+_MIN_KEYS, _ROWS_PER_KEY = 50, (1.1, 100)
+#: The rows are cut into consecutive blocks. A column depends on the row order if the block explains
+#: this share of its variance, at this family-wise significance level. The label needs less.
+_N_BLOCKS, _MIN_R2, _MIN_R2_OF_LABEL, _ALPHA = 30, 0.2, 0.01, 1e-6
 _NAMED_LIKE_A_TIME = re.compile(
     r"(?i)(^|[\W_])(date|(date)?time(stamp)?|year|month|week|day|period|step|ann[ée]e|mois|jour)$"
 )
@@ -49,37 +49,39 @@ class TargetLeak:
 
     def __str__(self) -> str:
         return (
-            f'Column "{self.column}" gives the label away: alone, it finds {self.recall:.0%} of '
+            f'Column "{self.column}" leaks the target: alone, it finds {self.recall:.0%} of '
             f"the rare class with a precision of {self.precision:.0%}."
         )
 
 
 def target_leaks(X: Any, positive: Bools) -> list[TargetLeak]:
-    """The columns of any table that give the label away. Most are cleared by a small sample."""
+    """Find the columns that leak the target. A small sample rules most columns out."""
     rare = positive if positive.mean() <= 0.5 else ~positive
-    if not is_table(X) or rare.sum() < _FEWEST_RARE:
+    if not is_table(X) or rare.sum() < _MIN_RARE_ROWS:
         return []
     rng = np.random.default_rng(0)
-    few = _drawn(np.flatnonzero(rare), _FIRST_LOOK, rng)
-    few = rng.permutation(np.append(few, _drawn(np.flatnonzero(~rare), 2 * len(few), rng)))
-    first_look = enumerate(as_table(take_rows(X, few)))
-    suspects = [at for at, cells in first_look if is_plain(cells) and _gathers(cells, rare[few])]
+    few = _subsample(np.flatnonzero(rare), _SCREENING_ROWS, rng)
+    few = rng.permutation(np.append(few, _subsample(np.flatnonzero(~rare), 2 * len(few), rng)))
+    screened = enumerate(as_table(take_rows(X, few)))
+    suspects = [
+        at for at, cells in screened if is_plain(cells) and _has_runs_of_rare_rows(cells, rare[few])
+    ]
     if not suspects:
         return []
-    rows = np.sort(_drawn(np.arange(len(rare)), _MOST_ROWS, rng))
-    if rare[rows].sum() < _FIRST_LOOK < len(rare) - len(rows):  # too rare to leave to the draw
+    rows = np.sort(_subsample(np.arange(len(rare)), _MAX_ROWS, rng))
+    if rare[rows].sum() < _SCREENING_ROWS < len(rare) - len(rows):  # too rare to leave to the draw
         rows = np.union1d(rows, few[rare[few]])
     table = as_table(take_rows(X, rows))
     columns = (infer(table.to_series(at), strict=False) for at in suspects)
     return [leak for typed in columns if not typed.unusable and (leak := _leak(typed, rare[rows]))]
 
 
-def _drawn(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
+def _subsample(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
     return rows if len(rows) <= most else rng.choice(rows, most, replace=False)
 
 
-def _gathers(cells: pl.Series, rare: Bools) -> bool:
-    """Whether, in the column's order, many rare rows stand between two others."""
+def _has_runs_of_rare_rows(cells: pl.Series, rare: Bools) -> bool:
+    """Whether sorting by the column puts many rare rows next to each other."""
     cells = cells.alias("")
     numeric = cells.dtype.is_numeric() or cells.dtype.is_temporal()
     keys = (
@@ -89,44 +91,43 @@ def _gathers(cells: pl.Series, rare: Bools) -> bool:
     )
     ranked = rare[keys.argsort(kind="stable")]
     flanked = np.count_nonzero(ranked[:-2] & ranked[1:-1] & ranked[2:]) / rare.sum()
-    return bool(flanked >= max(0.8 * _PART_OF_IT, rare.mean() ** 2 + 0.1))
+    return bool(flanked >= max(0.8 * _MIN_RECALL, rare.mean() ** 2 + 0.1))
 
 
 def _leak(typed: Typed, rare: Bools) -> TargetLeak | None:
     feature = in_bins(typed, rare, exact=True)
-    if feature.restates(rare):
+    if feature.equals_label(rare):
         return TargetLeak(feature.name, 1.0, 1.0)
-    codes = _marks(feature)
-    candidates = [(_rates(codes, rare), _ALL_OF_IT)]
+    codes = _coarse_codes(feature)
+    candidates = [(_out_of_fold_rates(codes, rare), _MIN_AP)]
     if feature.cuts is not None:
         numbers = as_floats(typed.values)
         orders = (np.nan_to_num(sign * numbers, nan=-np.inf) for sign in (1, -1))
-        candidates += [(x, _ALL_OF_IT_BY_MEASURE) for x in (_rates(feature.codes, rare), *orders)]
+        candidates += [
+            (x, _MIN_AP_OF_NUMBERS) for x in (_out_of_fold_rates(feature.codes, rare), *orders)
+        ]
     for scores, least in candidates:
         evaluation = Evaluation._of(Rows(rare, scores))
         if evaluation.average_precision >= least and (point := evaluation.choose().point):
             return TargetLeak(feature.name, point.precision, point.recall)
     hits, rows = (np.bincount(codes, each)[codes] for each in (rare, None))
-    marked = (hits >= _PURITY * rows) & (rows >= _FEWEST_MARKED)
-    if rare.mean() <= _RARE and marked.any() and marked[rare].mean() >= _PART_OF_IT:
+    marked = (hits >= _MIN_PRECISION * rows) & (rows >= _MIN_BIN_ROWS)
+    if rare.mean() <= _MAX_PREVALENCE and marked.any() and marked[rare].mean() >= _MIN_RECALL:
         return TargetLeak(feature.name, float(rare[marked].mean()), float(marked[rare].mean()))
     return None
 
 
-def _rates(codes: Array, rare: Bools) -> Array:
-    """Each row's rate of the rare class, from its code in the other half of the rows.
-
-    Small bins then do not look telling.
-    """
+def _out_of_fold_rates(codes: Array, rare: Bools) -> Array:
+    """Target-encode the codes with two folds, so that small bins do not look predictive."""
     cells = 2 * codes.astype(np.intp) + np.arange(len(rare)) % 2
     hits, rows = (np.bincount(cells, each, cells.max() + 2)[cells ^ 1] for each in (rare, None))
     return np.asarray((hits + rare.mean()) / (rows + 1))
 
 
-def _marks(feature: Feature) -> Array:
+def _coarse_codes(feature: Feature) -> Array:
     """Categories as they are; numbers as missing, the commonest value, or any other.
 
-    The far end of a sound measure is pure too, so only its being filled in counts.
+    The extreme values of a legitimate feature may all be positive too, so they get no code.
     """
     codes = feature.codes
     if feature.cuts is None or len(feature.values) <= 2:
@@ -141,8 +142,8 @@ def repeated_keys(features: Iterable[pl.Series]) -> list[str]:
     return [
         column.name
         for column in keys
-        if (values := column.n_unique()) >= _FEWEST_KEYS
-        and _ROWS_A_KEY[0] < column.count() / values < _ROWS_A_KEY[1]
+        if (values := column.n_unique()) >= _MIN_KEYS
+        and _ROWS_PER_KEY[0] < column.count() / values < _ROWS_PER_KEY[1]
     ]
 
 
@@ -160,7 +161,7 @@ class RowOrder:
 
 
 def row_order(features: Sequence[Typed], positive: Bools) -> RowOrder | None:
-    """The order of time that the rows seem to follow. A sort by label or by a feature is none."""
+    """The order of time that the rows seem to follow. Sorting by another column is ignored."""
     for typed in sorted(features, key=lambda typed: typed.kind != "date"):
         name = typed.values.name
         timely = typed.kind == "date" or (
@@ -168,8 +169,8 @@ def row_order(features: Sequence[Typed], positive: Bools) -> RowOrder | None:
         )
         if timely and _follows_position(values := typed.values.alias("")):
             return RowOrder("orders", name, values.forward_fill().backward_fill())
-    step = 1 + len(positive) // _MOST_ROWS
-    if _changes(positive) < 0.2:
+    step = 1 + len(positive) // _MAX_ROWS
+    if _von_neumann_ratio(positive) < 0.2:
         return None
     columns = {t.values.name: _ranks(t.values.alias("").gather_every(step)) for t in features}
     labels = positive[::step]
@@ -179,12 +180,14 @@ def row_order(features: Sequence[Typed], positive: Bools) -> RowOrder | None:
         ranks = columns.pop(key)
         inside = ranks == np.bincount(ranks).argmax()
         columns, labels = {n: each[inside] for n, each in columns.items()}, labels[inside]
-    if len(labels) < 10 * _STRETCHES:
+    if len(labels) < 10 * _N_BLOCKS:
         return None
     signals: list[tuple[str | None, Array]] = [(None, labels)]
-    signals += [(n, x) for n, ranks in columns.items() for x in _signals(ranks, kinds[n])]
+    signals += [
+        (n, x) for n, ranks in columns.items() for x in _as_numeric_signals(ranks, kinds[n])
+    ]
     ties = [
-        (_explained(x, len(signals)) / (_EXPLAINED if name else _EXPLAINED_OF_LABEL), name)
+        (_variance_explained(x, len(signals)) / (_MIN_R2 if name else _MIN_R2_OF_LABEL), name)
         for name, x in signals
     ]
     strength, name_ = max(ties, key=lambda tie: tie[0])
@@ -218,32 +221,32 @@ def _is_sorted(ranks: Ints, kind: str) -> bool:
     return _is_monotonic(present)
 
 
-def _signals(ranks: Ints, kind: str) -> Iterator[Array]:
-    """A column as numbers whose means can be compared."""
+def _as_numeric_signals(ranks: Ints, kind: str) -> Iterator[Array]:
+    """Ranks, or indicators of the commonest categories, whose means can be compared."""
     if kind == "category":
         yield from (ranks == code for code in np.argsort(-np.bincount(ranks), kind="stable")[:5])
     else:
         yield ranks
 
 
-def _changes(values: Array) -> float:
+def _von_neumann_ratio(values: Array) -> float:
     """The mean squared step between neighbours, over that of shuffled rows (von Neumann, 1941)."""
     x = values.astype(np.float64)
     return float(np.mean(np.diff(x) ** 2) / (2 * x.var())) if x.var() else 0.0
 
 
-def _explained(values: Array, tests: int) -> float:
-    """The share of variance between stretches of rows, beyond chance; 0 unless significant."""
+def _variance_explained(values: Array, tests: int) -> float:
+    """The share of variance between blocks of rows, beyond chance; 0 unless significant."""
     x = values.astype(np.float64)
-    if (changes := _changes(x)) == 0:
+    if (changes := _von_neumann_ratio(x)) == 0:
         return 0.0
-    stretch = np.arange(len(x)) * _STRETCHES // len(x)
-    between = float((np.bincount(stretch, x - x.mean()) ** 2 / np.bincount(stretch)).sum())
+    block = np.arange(len(x)) * _N_BLOCKS // len(x)
+    between = float((np.bincount(block, x - x.mean()) ** 2 / np.bincount(block)).sum())
     share = between / (len(x) * x.var())
     # Neighbours may be alike for other reasons, as one customer's rows are: they count for less.
     alike = min(changes / max(1 - share, 1e-9), 1)
     effective = len(x) * alike / (2 - alike)
-    # A rare value in a stretch or two proves little, however many rows lack it.
+    # A rare value in a block or two proves little, however many rows lack it.
     rarest = min(np.count_nonzero(x != x.min()), np.count_nonzero(x != x.max()))
-    significant = special.chdtrc(_STRETCHES - 1, share * effective) < _ALPHA / tests
-    return share - (_STRETCHES - 1) / effective if significant and rarest >= 2 * _STRETCHES else 0.0
+    significant = special.chdtrc(_N_BLOCKS - 1, share * effective) < _ALPHA / tests
+    return share - (_N_BLOCKS - 1) / effective if significant and rarest >= 2 * _N_BLOCKS else 0.0

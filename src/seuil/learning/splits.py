@@ -18,13 +18,13 @@ from seuil.learning.examples import Examples, is_table
 from seuil.tables.columns import as_series, as_table, is_plain
 
 DEFAULT_FOLDS = 5
-#: The rows that prove a floor aim at this many of the rarer class, within these shares of all.
+#: The validation set of a floor aims at this many minority rows, within these shares of all rows.
 _FLOOR_ROWS, _FLOOR_SHARES = 1000, (0.2, 0.4)
 #: Once this many rows are held out, with this many of each class, more folds add only time.
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 40_000, 1_000
-#: Duplicates that chain groups into one block of more than this share of the rows are let apart.
-_LARGEST_BLOCK = 1 / 3
-#: A row that makes up this share of a table, and this many rows, is a common case and no duplicate.
+#: If duplicates link groups into one block with more than this share of the rows, they are ignored.
+_MAX_BLOCK_SHARE = 1 / 3
+#: A row that makes up this share of a table, and this many rows, is too common to be a duplicate.
 _COMMON_SHARE, _COMMON_ROWS = 0.1, 100
 
 
@@ -62,7 +62,7 @@ def floor_split(examples: Examples, cv: Any, rng: np.random.Generator) -> Split:
     for split in reversed(earlier):
         enough = len(validation) + len(split.validation) / 2 > share * len(examples)
         fewer = np.intersect1d(train, split.train)
-        if (enough and _has_both(examples.positive[validation])) or not _has_both(
+        if (enough and _has_both_classes(examples.positive[validation])) or not _has_both_classes(
             examples.positive[fewer]
         ):
             break
@@ -96,10 +96,10 @@ def enough_splits(splits: Sequence[Split], examples: Examples) -> Sequence[Split
 
 
 def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Split]:
-    """Stratified folds of whole units; with a time, the later half in `count` forward steps."""
+    """Stratified folds that keep groups whole; with a time, `count` forward-chaining splits."""
     if examples.time is not None:
-        return _forward(examples, np.linspace(0.5, 1, count, endpoint=False), rng)
-    unit = _units(examples)
+        return _forward_splits(examples, np.linspace(0.5, 1, count, endpoint=False), rng)
+    unit = _unit_codes(examples)
     sides = unit[examples.positive], unit[~examples.positive]
     if (
         examples.groups is None and min(map(len, sides)) >= count
@@ -113,26 +113,26 @@ def folds(examples: Examples, count: int, rng: np.random.Generator) -> list[Spli
 def hold_out(examples: Examples, share: float, rng: np.random.Generator) -> Split:
     """One split that holds out about `share` of the positives: the latest, with a time."""
     if examples.time is not None:
-        return _forward(examples, np.array([1 - share]), rng)[0]
-    parts = _stratify(examples, _units(examples), np.array([1 - share, share]), rng)
+        return _forward_splits(examples, np.array([1 - share]), rng)[0]
+    parts = _stratify(examples, _unit_codes(examples), np.array([1 - share, share]), rng)
     return Split(np.flatnonzero(parts == 0), np.flatnonzero(parts == 1))
 
 
 def _stratify(examples: Examples, unit: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
-    """Each row's part. Units with a positive are shared out by positives, others by rows."""
+    """Assign each row to a part, balancing the positives first and then the negatives."""
     positive = examples.positive
     positives, negatives = (np.bincount(unit, side) for side in (positive, ~positive))
     _check_enough(positives, "positive", len(shares), examples)
     _check_enough(negatives, "negative", len(shares), examples)
     parts = np.empty(len(positives), dtype=np.intp)
     mixed = positives > 0
-    parts[mixed] = _assign(positives[mixed], shares * positives.sum(), rng)
+    parts[mixed] = _assign_units(positives[mixed], shares * positives.sum(), rng)
     placed = np.bincount(parts[mixed], negatives[mixed], len(shares))
-    parts[~mixed] = _assign(negatives[~mixed], shares * negatives.sum() - placed, rng)
+    parts[~mixed] = _assign_units(negatives[~mixed], shares * negatives.sum() - placed, rng)
     return parts[unit]
 
 
-def _assign(sizes: Array, room: Floats, rng: np.random.Generator) -> Ints:
+def _assign_units(sizes: Array, room: Floats, rng: np.random.Generator) -> Ints:
     """The part of each unit: large ones go where there is most room, and small ones fill up."""
     parts = np.empty(len(sizes), dtype=np.intp)
     order = rng.permutation(len(sizes))
@@ -164,7 +164,7 @@ def _check_enough(sizes: Array, side: str, parts: int, examples: Examples) -> No
     )
 
 
-def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> list[Split]:
+def _forward_splits(examples: Examples, starts: Floats, rng: np.random.Generator) -> list[Split]:
     """Splits that hold out a stretch of time each, from the time of each share of the positives."""
     time, positive = examples.time, examples.positive
     assert time is not None
@@ -177,10 +177,10 @@ def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> li
     for start, end in zip(cuts, [*cuts[1:], time.max() + 1], strict=True):
         validation, train = (time >= start) & (time < end), time < start
         if examples.groups is not None:
-            train, validation = _new_groups(examples.groups, train, validation, rng)
-        if _has_both(positive[train]) and validation.any():
+            train, validation = _separate_groups(examples.groups, train, validation, rng)
+        if _has_both_classes(positive[train]) and validation.any():
             splits.append(Split(np.flatnonzero(train), np.flatnonzero(validation)))
-    if not splits or not _has_both(
+    if not splits or not _has_both_classes(
         positive[np.concatenate([validation for _, validation in splits])]
     ):
         times = np.count_nonzero(np.bincount(time[positive]))
@@ -195,10 +195,10 @@ def _forward(examples: Examples, starts: Floats, rng: np.random.Generator) -> li
     return splits
 
 
-def _new_groups(
+def _separate_groups(
     groups: Ints, past: Bools, later: Bools, rng: np.random.Generator
 ) -> tuple[Bools, Bools]:
-    """Judge the groups that the past lacks. If they are few, a third of all groups leave it.
+    """Validate on groups that are absent from training; if they are few, move a third of all.
 
     Taking every later group out of the past would train on only those that end early.
     """
@@ -208,7 +208,7 @@ def _new_groups(
     return past & ~new, later & new
 
 
-def _has_both(positive: Array) -> bool:
+def _has_both_classes(positive: Array) -> bool:
     return bool(positive.any() and not positive.all())
 
 
@@ -227,14 +227,14 @@ def _given_splits(cv: Any, examples: Examples) -> list[Split]:
             'cv is a number of folds from 2, a share to hold out, "prefit", a splitter or a list '
             f"of splits, not {cv!r}."
         )
-    # A row that is held out again keeps one score: a mean of several would flatter the model.
+    # A row that is held out again keeps one score: a mean of several would be optimistic.
     held_out, kept = np.zeros(len(examples), dtype=bool), []
     for train, validation in reversed(splits):
         _check_split(Split(train, validation), examples)
         if len(new := validation[~held_out[validation]]):
             kept.append(Split(train, new))
             held_out[new] = True
-    if not _has_both(examples.positive[held_out]):
+    if not _has_both_classes(examples.positive[held_out]):
         raise InputError("cv holds out one class alone. A threshold needs rows of both.")
     return kept[::-1]
 
@@ -258,7 +258,7 @@ def _check_split(split: Split, examples: Examples) -> None:
     (train, validation), groups, time = split, examples.groups, examples.time
     if np.isin(train, validation).any():
         raise InputError("A split of cv trains on rows that it holds out. Keep them apart.")
-    if not _has_both(examples.positive[train]) or not len(validation):
+    if not _has_both_classes(examples.positive[train]) or not len(validation):
         raise InputError("A split of cv trains on one class alone, or holds no row out.")
     if groups is not None and np.isin(groups[train], groups[validation]).any():
         raise InputError(
@@ -272,7 +272,7 @@ def _check_split(split: Split, examples: Examples) -> None:
         )
 
 
-def _units(examples: Examples) -> Ints:
+def _unit_codes(examples: Examples) -> Ints:
     """For each row, a code from 0 that it shares with the rows that it must stay with."""
     duplicates, groups = find_duplicates(examples.X), examples.groups
     if groups is None:
@@ -282,7 +282,7 @@ def _units(examples: Examples) -> Ints:
         size = rows + groups.max() + 1
         links = sparse.coo_array((np.ones(rows), (duplicates, rows + groups)), (size, size))
         blocks = connected_components(links, directed=False)[1][duplicates]
-        if np.bincount(blocks).max() <= _LARGEST_BLOCK * rows:
+        if np.bincount(blocks).max() <= _MAX_BLOCK_SHARE * rows:
             return _codes(blocks)
     return _codes(groups)
 
@@ -290,8 +290,8 @@ def _units(examples: Examples) -> Ints:
 def find_duplicates(X: Any) -> Ints | None:
     """A code from 0 for each distinct row; `None` if no row is a duplicate of another.
 
-    Rows are no duplicates when the columns allow so few combinations that they have to repeat. New
-    rows will repeat them too, and folds that hid each combination would hide all there is to learn.
+    Equal rows do not count as duplicates when the columns allow so few combinations that rows must
+    repeat: new rows will repeat them too, so holding each combination out would be pessimistic.
     That rule is seuil's own heuristic.
     """
     rows = X.shape[0]

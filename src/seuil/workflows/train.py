@@ -101,7 +101,7 @@ def read_dataset(
             ranks = order.times.gather(examples.positions).rank("dense")
             examples = replace(examples, time=ranks.to_numpy().astype(np.intp))
             if order.times.dtype.is_temporal() and len(features) > 1:
-                # Like a column that is given as the time, it dates the rows and teaches nothing.
+                # Like a column that is given as the time, it orders the rows and is no feature.
                 left_out[str(order.column)] = "time"
                 times = order.times
                 kept = [cells for cells in examples.X if cells.name != order.column]
@@ -129,7 +129,7 @@ def read_dataset(
 
 
 def _read_features(table: FileTable, roles: Roles) -> tuple[list[Typed], dict[str, str]]:
-    """The columns that play no other part, and why some of them can teach nothing."""
+    """The columns that have no other role, and why some of them cannot be features."""
     dropped = set(map(table.find, roles.drop))
     if table.find(roles.label) in dropped:
         raise InputError(f'Column "{roles.label}" is the label, so it cannot be dropped.')
@@ -198,7 +198,7 @@ class Training:
 
     @property
     def unused(self) -> int:
-        """The rows of groups that span the split in time, which can neither teach nor test."""
+        """The rows of groups that span the split in time, used for neither training nor test."""
         return len(self.dataset.examples) - len(self.train) - len(self.test)
 
     @property
@@ -211,12 +211,12 @@ class Training:
 
     @property
     def columns(self) -> list[str]:
-        """Those that the model reads."""
+        """The columns that the model reads."""
         return [column.name for column in self.classifier.estimator_.encoding.columns]
 
     @property
     def left_out(self) -> dict[str, str]:
-        """Why it reads no other, those with a part to play aside."""
+        """Why each other column is not read, except those with a role such as the label."""
         return self.dataset.left_out | dict(self.classifier.estimator_.encoding.left_out)
 
     @cached_property
@@ -238,7 +238,7 @@ class Training:
 
     @cached_property
     def on_training_rows(self) -> Evaluation:
-        """The same model on the rows that it was given, which flatter it."""
+        """The same model on its training rows, where the metrics are optimistic."""
         return self._evaluated(self.train.thinned(_CURVE_ROWS, generator(self.classifier.rng)))
 
     def _evaluated(self, examples: Examples) -> Evaluation:
@@ -247,7 +247,7 @@ class Training:
 
     @cached_property
     def importance(self) -> list[Importance]:
-        """What each column is worth on the test rows."""
+        """The permutation importance of each column, on the test rows."""
         self.progress("importance", 0)
         model, rng = self.classifier.estimator_, generator(self.classifier.rng)
         return permutation_importance(model, self.test, rng)

@@ -21,7 +21,12 @@ from seuil.core.types import Array, ArrayLike, Bools, Floats
 from seuil.diagnosis.calibration import isotonic_at
 from seuil.diagnosis.slices.binning import Condition, Feature, Reason, feature_of, is_another_score
 from seuil.diagnosis.slices.profiles import Profile, levels_frame, levels_of
-from seuil.diagnosis.slices.search import Candidate, avoidable_errors, find_slices, matters
+from seuil.diagnosis.slices.search import (
+    Candidate,
+    avoidable_errors,
+    find_slices,
+    has_practical_effect,
+)
 from seuil.inference.contingency import Rate, Trials, odds_differ
 from seuil.tables.columns import as_table
 from seuil.tables.privacy import are_shared
@@ -50,8 +55,8 @@ class Slice(Described):
     excess_share : float
         The share of all errors of this kind that would go if the slice had the rate of the rest.
     overlooked : bool
-        Whether the scores, once recalibrated, do not foresee so many errors here. If they do, the
-        rows are hard to tell apart; if not, the model overlooks something about them.
+        Whether the slice has more errors than the recalibrated scores predict. If so, the model
+        is missing something about these rows; if not, they are just hard to classify.
     weight_name : str
         What the rates are shares of; empty if that is rows.
 
@@ -79,7 +84,7 @@ class Slice(Described):
 
     @property
     def feature(self) -> str:
-        """The feature; of two, the one that tells more alone."""
+        """The feature; of two, the more significant one."""
         return self.features[0]
 
     def _values(self) -> dict[str, Any]:
@@ -106,7 +111,7 @@ class ErrorAnalysis(Described):
     Attributes
     ----------
     threshold : float
-        What made the errors.
+        The decision threshold at which the errors are counted.
     miss_rate, false_alarm_rate : Rate
         The share of all positives that are missed, and of all negatives that are flagged.
     findings : tuple of Slice
@@ -151,8 +156,8 @@ class ErrorAnalysis(Described):
         left_out |= dict.fromkeys((feature.name for feature in scores), "other-score")
         searched = [feature for feature in features if feature not in scores]
 
-        everyone = Trials.of(rows, flag(rows.scores, threshold) != rows.positive)
-        misses, alarms = (_Class(error, rows, everyone, searched) for error in ("fn", "fp"))
+        all_trials = Trials.of(rows, flag(rows.scores, threshold) != rows.positive)
+        misses, alarms = (_ErrorKind(error, rows, all_trials, searched) for error in ("fn", "fp"))
         found = sorted([*misses.slices(), *alarms.slices()], key=lambda f: -f[0].excess_share)
         slices = tuple(slice_ for slice_, _ in found)
         overall = misses.trials.overall(), alarms.trials.overall()
@@ -181,7 +186,7 @@ class ErrorAnalysis(Described):
         Parameters
         ----------
         feature : str, optional
-            By default, the four that tell most.
+            By default, the four most informative.
         lang : {"en", "fr"}, default="en"
             The language of the words and numbers.
 
@@ -217,13 +222,20 @@ def _weight_name(rows: Rows) -> str:
     return "" if rows.sample_weight is None else rows.weight_name
 
 
-class _Class:
+class _ErrorKind:
     """The rows on which one kind of error can happen."""
 
-    def __init__(self, error: Error, rows: Rows, everyone: Trials, features: list[Feature]) -> None:
+    def __init__(
+        self, error: Error, rows: Rows, all_trials: Trials, features: list[Feature]
+    ) -> None:
         self.index = index = np.flatnonzero(rows.positive == (error == "fn"))
-        self._error, self._features, self._rows, self._everyone = error, features, rows, everyone
-        self.trials = everyone.take(index)
+        self._error, self._features, self._rows, self._all_trials = (
+            error,
+            features,
+            rows,
+            all_trials,
+        )
+        self.trials = all_trials.take(index)
         self.codes: list[Array] = [feature.codes.take(index) for feature in features]
 
     def slices(self) -> list[tuple[Slice, Candidate]]:
@@ -238,28 +250,28 @@ class _Class:
             part, whole = self._sums(candidate)
             # The search judged it on the rows that earlier slices left.
             if (
-                matters(part, whole, avoidable_errors(whole))
-                and self._is_shared(candidate)
+                has_practical_effect(part, whole, avoidable_errors(whole))
+                and self._has_enough_groups(candidate)
                 and not any(
-                    self._extends(candidate, other) or self._repeats(candidate, other)
+                    self._is_adjacent(candidate, other) or self._overlaps(candidate, other)
                     for other in earlier
                 )
             ):
                 elsewhere = (whole[0] - part[0]) / (whole[1] - part[1])
                 excess = float((part[0] - elsewhere * part[1]) / whole[0])
-                found.append((self._measured(candidate, excess), candidate))
+                found.append((self._to_slice(candidate, excess), candidate))
             earlier.append(candidate)
         return found
 
-    def _is_shared(self, candidate: Candidate) -> bool:
-        """Whether enough groups are in a slice for it to name none of them."""
+    def _has_enough_groups(self, candidate: Candidate) -> bool:
+        """Whether enough groups are in a slice that none of them can be identified."""
         groups = self._rows.known_groups
         if groups is None or all(self._features[number].shown for number in candidate.bins):
             return True
-        return bool(are_shared(candidate.holds(self.codes), 2, groups[self.index])[1])
+        return bool(are_shared(candidate.contains(self.codes), 2, groups[self.index])[1])
 
-    def _extends(self, candidate: Candidate, other: Candidate) -> bool:
-        """Whether a slice is the fringe of another: on each of its features, the ranges touch."""
+    def _is_adjacent(self, candidate: Candidate, other: Candidate) -> bool:
+        """Whether a slice borders on another: on each of its features, the ranges touch."""
 
         def touch(number: int) -> bool:
             bins, others = candidate.bins[number], other.bins[number]
@@ -271,44 +283,44 @@ class _Class:
         shared = candidate.bins.keys() & other.bins.keys()
         return len(shared) == min(len(candidate.bins), len(other.bins)) and all(map(touch, shared))
 
-    def _repeats(self, candidate: Candidate, other: Candidate) -> bool:
+    def _overlaps(self, candidate: Candidate, other: Candidate) -> bool:
         """Whether two slices hold much the same errors, or one nearly all those of the other."""
-        parts = candidate.holds(self.codes) + 2 * other.holds(self.codes)
+        parts = candidate.contains(self.codes) + 2 * other.contains(self.codes)
         _, first, second, both = self.trials.cells(parts, 4)[0][:, 1]
         return bool(both >= first + second or both >= 4 * min(first, second))
 
     def _sums(self, candidate: Candidate) -> tuple[Floats, Floats]:
         """The errors and the weight of a slice, and of all the rows."""
-        weights = self.trials.cells(candidate.holds(self.codes), 2)[0]
+        weights = self.trials.cells(candidate.contains(self.codes), 2)[0]
         sums = np.column_stack([weights[:, 1], weights.sum(axis=1)])
         return sums[1], sums.sum(axis=0)
 
-    def _measured(self, candidate: Candidate, excess: float) -> Slice:
-        inside = candidate.holds(self.codes)
+    def _to_slice(self, candidate: Candidate, excess: float) -> Slice:
+        inside = candidate.contains(self.codes)
         elsewhere, rate = self.trials.rates(inside, 2)
-        members = candidate.holds([feature.codes for feature in self._features])
+        members = candidate.contains([feature.codes for feature in self._features])
         rows = members.sum() if self._rows.counts is None else self._rows.counts[members].sum()
         parts = list(candidate.bins.items())
         if len(parts) > 1:
             parts.sort(key=lambda p: -self.trials.neg_log_p(p[1].take(self.codes[p[0]]), 3))
         conditions = tuple(self._features[number].condition(bins) for number, bins in parts)
-        figures = rate, elsewhere, int(rows), excess, self._overlooked(members)
+        figures = rate, elsewhere, int(rows), excess, self._is_overlooked(members)
         return Slice(conditions, self._error, *figures, _weight_name(self._rows))
 
     @cached_property
-    def _foreseen(self) -> Floats:
+    def _expected_error_rates(self) -> Floats:
         """Each row's chance of this error, were it on the side of the threshold where it occurs."""
         chances = isotonic_at(Ranking.of(self._rows), self._rows.scores)
         return chances if self._error == "fn" else 1 - chances
 
-    def _overlooked(self, members: Bools) -> bool:
-        flagged = self._everyone.hit != self._rows.positive
+    def _is_overlooked(self, members: Bools) -> bool:
+        flagged = self._all_trials.hit != self._rows.positive
         exposed = np.flatnonzero(members & (flagged == (self._error == "fp")))
-        trials = self._everyone.take(exposed)
-        foreseen = np.average(self._foreseen[exposed], weights=trials.weights)
+        trials = self._all_trials.take(exposed)
+        expected = np.average(self._expected_error_rates[exposed], weights=trials.weights)
         # The slice was picked for its errors, hence the high level.
         rate = trials.overall(0.999)
-        return bool(rate.low > foreseen and odds_differ(rate.estimate, foreseen, 1.3))
+        return bool(rate.low > expected and odds_differ(rate.estimate, expected, 1.3))
 
 
 def explain_errors(
@@ -323,7 +335,7 @@ def explain_errors(
     groups: ArrayLike = None,
     show: Collection[str] = (),
 ) -> ErrorAnalysis:
-    """Find the slices of rows where misses or false alarms gather, at a threshold.
+    """Error analysis: find the data slices where false negatives or positives are frequent.
 
     The search is seuil's own. If errors depend on no feature, it reports a slice about one time in
     twenty at most.

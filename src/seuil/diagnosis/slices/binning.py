@@ -92,7 +92,7 @@ class Feature:
             return replace(found, withheld=len(values))
         return replace(found, values=tuple(values))
 
-    def restates(self, labels: Bools) -> bool:
+    def equals_label(self, labels: Bools) -> bool:
         """Whether the column has two values, one for each class."""
         alike = labels == labels[0], self.codes == self.codes[0]
         return len(self.values) == 2 and not alike[0].all() and np.array_equal(*alike)
@@ -113,9 +113,13 @@ def feature_of(cells: pl.Series, rows: Rows, shown: bool) -> Feature | Reason:
         return "personal"
     groups = None if shown else rows.groups
     feature = in_bins(typed, rows.positive, rows.counts, groups, exact=shown)
-    if feature.restates(rows.positive):
+    if feature.equals_label(rows.positive):
         return "label"
-    if rows.positive.any() and not rows.positive.all() and _made_from(rows.scores, feature.codes):
+    if (
+        rows.positive.any()
+        and not rows.positive.all()
+        and _is_derived_from_scores(rows.scores, feature.codes)
+    ):
         return "score"
     return replace(feature, withheld=withheld is not None, shown=shown)
 
@@ -124,10 +128,10 @@ def _equal(values: pl.Series, scores: Array) -> bool:
     return values[0] == scores[0] and np.array_equal(values.to_numpy(), scores)
 
 
-def _made_from(scores: Array, codes: Array) -> bool:
-    """Whether each bin has a stretch of scores to itself, as with a logit, a band or a decision.
+def _is_derived_from_scores(scores: Array, codes: Array) -> bool:
+    """Whether the bins' score ranges are disjoint, as with a logit, a band or a decision.
 
-    One score for a whole bin is not that: it may be a default, given where the model is blind.
+    A single score for a whole bin does not count: it may be a default for unscored rows.
     """
     for step in (1 + len(scores) // _SAMPLE, 1):  # a sample clears nearly every column at no cost
         ends = np.full((2, int(codes.max()) + 1), [[np.inf], [-np.inf]])
@@ -142,8 +146,8 @@ def _made_from(scores: Array, codes: Array) -> bool:
 def is_another_score(feature: Feature, rows: Rows) -> bool:
     """Whether a column ranks about as well as the scores, and follows them within each class.
 
-    Errors then gather at its ends by construction. Less is asked of a column that lies in [0, 1]
-    or is named like a score. This is seuil's own heuristic.
+    Errors then gather at its ends by construction. The criteria are looser for a column that lies
+    in [0, 1] or is named like a score. This is seuil's own heuristic.
     """
     named = _NAMED_LIKE_A_SCORE.search(feature.name)
     if not feature.cuts or not (feature.kind == "number" or (named and feature.kind == "integer")):
@@ -192,12 +196,12 @@ def in_bins(
     low, high = min(values[0] for values, _ in classes), max(values[-1] for values, _ in classes)
     whole = not dates and max(-low, high) < 1e19 and all(_are_whole(each) for each, _ in classes)
     years = whole and _YEARS[0] <= low and high <= _YEARS[1]  # already coarser than a month
-    cuts, lone = cut_points(classes, dates=dates, whole=whole, exact=exact or years)
+    cuts, only_values = cut_points(classes, dates=dates, whole=whole, exact=exact or years)
     codes = bin_of(cuts, np.where(missing, low, numbers) if missing.any() else numbers)
     codes[missing] = len(cuts) + 2
     kind: Kind = "date" if dates else "integer" if whole else "number"
     shown: Any = _as_date if dates else int if whole else float
-    values = [None if math.isnan(value) else shown(value) for value in lone]
+    values = [None if math.isnan(value) else shown(value) for value in only_values]
     return Feature(typed.values.name, kind, codes.astype(np.uint8), values, list(map(shown, cuts)))
 
 

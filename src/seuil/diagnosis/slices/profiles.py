@@ -84,7 +84,9 @@ def levels_of(
         level_of = np.where(np.any(marked, axis=0) if marked else np.zeros(feature.size), 0, 1)
         level_of[-2:] = 1, 2
     else:
-        level_of = (_categories if feature.cuts is None else _ranges)(np.asarray(rows), marked)
+        level_of = (_levels_of_categories if feature.cuts is None else _levels_of_ranges)(
+            np.asarray(rows), marked
+        )
     count = int(level_of.max()) + 1
     misses, alarms = (trials.rates(level_of.take(codes), count) for trials, codes in classes)
     shared = np.bincount(level_of, rows, count) >= MIN_ROWS
@@ -95,22 +97,22 @@ def levels_of(
         for number, (miss, alarm) in enumerate(zip(misses, alarms, strict=True))
         if shared[number]
     )
-    return levels, max(map(_variation, (misses, alarms)))
+    return levels, max(map(_rate_spread, (misses, alarms)))
 
 
-def _variation(rates: list[Rate]) -> float:
+def _rate_spread(rates: list[Rate]) -> float:
     """The highest lower bound over the lowest upper bound."""
     known = [rate for rate in rates if rate._units]
     return max(r.low for r in known) / max(min(r.high for r in known), 1e-12) if known else 0.0
 
 
-def _ranges(rows: Floats, marked: list[Bools]) -> Ints:
+def _levels_of_ranges(rows: Floats, marked: list[Bools]) -> Ints:
     """Each bin's level: neighbours are joined, never into fewer than `MIN_ROWS` rows."""
     named = len(rows) - 2
-    firm = {int(edge) + 1 for bins in marked for edge in np.flatnonzero(np.diff(bins[:named]))}
+    required = {int(edge) + 1 for bins in marked for edge in np.flatnonzero(np.diff(bins[:named]))}
     stride = named / _LEVELS if named > 1.5 * _LEVELS else 1
     even = (round(stride * step) for step in range(1, round(named / stride)))
-    edges = firm | {edge for edge in even if all(abs(edge - f) > stride / 2 for f in firm)}
+    edges = required | {edge for edge in even if all(abs(edge - f) > stride / 2 for f in required)}
     starts, last = np.zeros(len(rows), dtype=np.intp), 0
     for edge in sorted(edges):
         if min(rows[last:edge].sum(), rows[edge:named].sum()) >= MIN_ROWS:
@@ -119,7 +121,7 @@ def _ranges(rows: Floats, marked: list[Bools]) -> Ints:
     return starts.cumsum()
 
 
-def _categories(rows: Floats, marked: list[Bools]) -> Ints:
+def _levels_of_categories(rows: Floats, marked: list[Bools]) -> Ints:
     """Each bin's level: the commonest and the marked categories, all the others, and missing."""
     shown = np.arange(len(rows)) < (len(rows) if len(rows) <= 1.5 * _LEVELS + 2 else _LEVELS)
     for bins in marked:

@@ -1,8 +1,8 @@
 """The search for slices, of one feature or of two, in which one kind of error is more frequent.
 
 This is seuil's own heuristic. It works on small contingency tables, with a column for each bin and
-three lines: errors, weights and squared weights. The best slice is tested on the rows, its rows are
-set aside, and the search starts again: a slice that only restates it then has nothing left to show.
+three rows: errors, weights and squared weights. The best slice is tested on the rows, its rows are
+set aside, and the search starts again: a slice with the same errors is then no longer significant.
 
 Each candidate has a `critical` value of -log p. Over a feature's, `exp(-critical)` adds up to 1.
 """
@@ -23,20 +23,20 @@ from seuil.diagnosis.slices.binning import Feature
 from seuil.inference.contingency import ALPHA, MIN_ROWS, Trials, log_likelihood_ratio, odds_differ
 
 _ROUNDS = 6
-#: Pairs are sought among the features that tell most alone, and among their commonest categories.
+#: Pairs are sought among the most significant features, and among their commonest categories.
 _PAIRED_FEATURES, _PAIRED_BINS = 24, 126
-_START_PARTS, _START_VALUES, _FINALISTS = 8, 24, 6
+_START_PARTS, _START_VALUES, _OPTIMISED_PAIRS = 8, 24, 6
 #: With many rows critical values are negligible, yet a second condition must still add much.
 _PAIR_DISCOUNT = 0.85
 #: About how far a slice's -log p can exceed its log-likelihood ratio.
 _SLACK = 4
 #: A slice's errors beyond those of the overall rate must reach this share of `avoidable_errors`.
 _MIN_EXCESS = 0.02
-#: Its odds must pass the overall ones too, or all that surrounds a strong spot would look weak.
+#: Its odds must pass the overall ones too, or anything near a slice with few errors would qualify.
 _MIN_ODDS_OVERALL = 1.25
 _MAX_VALUES = 12
 #: Numbers may be codes with no order, if most bins hold one value. Their sets get this much alpha.
-_AS_CODES = 0.2
+_ALPHA_SHARE_OF_CODES = 0.2
 
 
 class Candidate(NamedTuple):
@@ -50,7 +50,7 @@ class Candidate(NamedTuple):
         """How far it passes its critical value, which decides between slices that overlap."""
         return neg_log_p * (_PAIR_DISCOUNT if len(self.bins) > 1 else 1) - self.critical
 
-    def holds(self, codes: list[Array]) -> Bools:
+    def contains(self, codes: list[Array]) -> Bools:
         """Whether each row is in the slice."""
         masks = [chosen.take(codes[number]) for number, chosen in self.bins.items()]
         return masks[0] if len(masks) == 1 else masks[0] & masks[1]
@@ -63,10 +63,10 @@ def find_slices(features: list[Feature], codes: list[Array], trials: Trials) -> 
     search = _Search(features, codes, trials)
     for _ in range(_ROUNDS):
         best, best_margin = None, -math.inf
-        for candidate in search.finalists():
+        for candidate in search.best_candidates():
             if candidate.margin(candidate.statistic + _SLACK) < best_margin + _SLACK / 2:
                 break
-            inside = candidate.holds(codes)
+            inside = candidate.contains(codes)
             rows = inside.sum() if trials.counts is None else trials.counts[inside].sum()
             neg_log_p = trials.neg_log_p(inside, candidate.critical) if rows >= MIN_ROWS else 0
             if neg_log_p > candidate.critical and candidate.margin(neg_log_p) > best_margin:
@@ -74,7 +74,7 @@ def find_slices(features: list[Feature], codes: list[Array], trials: Trials) -> 
         if best is None:
             return
         yield best
-        inside = best.holds(codes)
+        inside = best.contains(codes)
         gone, left = np.flatnonzero(inside), np.flatnonzero(~inside)
         search.remove([column.take(gone) for column in codes], trials.take(gone))
         codes, trials = [column.take(left) for column in codes], trials.take(left)
@@ -92,7 +92,7 @@ class _Search:
         self._pair_critical = math.log(4 * max(math.comb(len(features), 2), 1) / ALPHA)
         numbers = list(range(len(features)))
         if len(numbers) > _PAIRED_FEATURES:
-            margins = [alone.margin(alone.statistic) for alone in map(self._alone, numbers)]
+            margins = [alone.margin(alone.statistic) for alone in map(self._best_single, numbers)]
             numbers.sort(key=lambda number: -margins[number])
         self._paired = sorted(numbers[:_PAIRED_FEATURES])
         self._pairs = self._pair_tables(codes, trials)
@@ -118,7 +118,8 @@ class _Search:
     def _pair_tables(self, codes: list[Array], trials: Trials) -> dict[tuple[int, int], Floats]:
         sizes = {n: min(self._features[n].size, _PAIRED_BINS) for n in self._paired}
         folded = {
-            n: 2 * _folding(self._features[n].size).astype(np.int16).take(codes[n]) for n in sizes
+            n: 2 * _to_pair_bins(self._features[n].size).astype(np.int16).take(codes[n])
+            for n in sizes
         }
 
         def table(pair: tuple[int, int]) -> Floats:
@@ -130,12 +131,12 @@ class _Search:
         pairs = list(combinations(self._paired, 2))
         return dict(zip(pairs, thread_map(table, pairs, len(trials)), strict=True))
 
-    def finalists(self) -> list[Candidate]:
-        """Each feature's best slice and the best pairs, if they stand a chance; best first."""
+    def best_candidates(self) -> list[Candidate]:
+        """Each feature's best slice and the best pairs, if they may be significant; best first."""
         hits, weights, _ = self._whole
         if not 0 < hits < weights:
             return []
-        found = [self._alone(number) for number in range(len(self._features))]
+        found = [self._best_single(number) for number in range(len(self._features))]
         sets = {n: _starting_sets(self._features[n], found[n].bins[n]) for n in self._paired}
         starts = []
         for (first, second), table in self._pairs.items():
@@ -149,15 +150,15 @@ class _Search:
             )
             best = int(residuals.argmax())
             starts.append((residuals.flat[best], first, second, best % residuals.shape[1]))
-        for _, first, second, start in sorted(starts, reverse=True)[:_FINALISTS]:
+        for _, first, second, start in sorted(starts, reverse=True)[:_OPTIMISED_PAIRS]:
             found.append(self._optimise(first, second, sets[second][start]))
-        hopeful = [slice_ for slice_ in found if slice_.statistic + _SLACK > slice_.critical]
-        return sorted(hopeful, key=lambda slice_: -slice_.margin(slice_.statistic))
+        promising = [slice_ for slice_ in found if slice_.statistic + _SLACK > slice_.critical]
+        return sorted(promising, key=lambda slice_: -slice_.margin(slice_.statistic))
 
     def _best_of(self, feature: Feature, table: Floats) -> _Best:
         return _best_bins(feature, table, self._whole, self._avoidable)
 
-    def _alone(self, number: int) -> Candidate:
+    def _best_single(self, number: int) -> Candidate:
         chosen, statistic, critical = self._best_of(self._features[number], self._singles[number])
         return Candidate({number: chosen}, statistic, critical + self._single_critical)
 
@@ -168,9 +169,9 @@ class _Search:
             feature = self._features[number]
             sums = table @ start if number == first else start @ table
             unfolded = np.zeros((3, feature.size))
-            unfolded[:, _unfolding(feature.size)] = sums
+            unfolded[:, _pair_bins(feature.size)] = sums
             bins[number], statistic, criticals[number] = self._best_of(feature, unfolded)
-            start = bins[number][_unfolding(feature.size)].astype(np.float64)
+            start = bins[number][_pair_bins(feature.size)].astype(np.float64)
         return Candidate(bins, statistic, sum(criticals.values()) + self._pair_critical)
 
 
@@ -191,20 +192,20 @@ def _sums(doubled: Callable[[slice], Array], size: int, trials: Trials) -> Float
 
 
 @cache
-def _unfolding(size: int) -> Array:
+def _pair_bins(size: int) -> Array:
     """The bins that a pair's table keeps apart."""
     return np.append(np.arange(min(size, _PAIRED_BINS) - 2), [size - 2, size - 1])
 
 
-def _folding(size: int) -> Array:
+def _to_pair_bins(size: int) -> Array:
     """Each bin's place in a pair's table, where the rarest categories join the unnamed ones."""
-    kept = _unfolding(size)
+    kept = _pair_bins(size)
     return np.append(np.minimum(np.arange(size - 1), len(kept) - 2), len(kept) - 1)
 
 
 def _starting_sets(feature: Feature, best: Bools) -> Floats:
     """Rough conditions from which to look for pairs, on the bins that a pair's table keeps."""
-    kept, named = _unfolding(feature.size), len(feature.values)
+    kept, named = _pair_bins(feature.size), len(feature.values)
     rows = [kept == feature.size - 1, best[kept]]
     if feature.cuts is None or named <= _START_VALUES:
         rows += [kept == number for number in range(min(named, _START_VALUES))]
@@ -222,7 +223,7 @@ class _Best(NamedTuple):
     critical: float
 
 
-class _Family(NamedTuple):
+class _CandidateFamily(NamedTuple):
     sums: Floats
     criticals: Floats
     bins: Callable[[int], Bools]
@@ -233,12 +234,15 @@ def _best_bins(feature: Feature, table: Floats, whole: Floats, avoidable: float)
     if feature.cuts is None:
         families = [(_subsets(feature, table, whole), 1.0)]
     elif 2 * feature.values.count(None) < len(feature.values) > 2:
-        families = [(_ranges(table), 1 - _AS_CODES), (_subsets(feature, table, whole), _AS_CODES)]
+        families = [
+            (_ranges(table), 1 - _ALPHA_SHARE_OF_CODES),
+            (_subsets(feature, table, whole), _ALPHA_SHARE_OF_CODES),
+        ]
     else:
         families = [(_ranges(table), 1.0)]
     best = _Best(np.zeros(feature.size, dtype=bool), -math.inf, 0.0)
     for family, share in families:
-        if len(kept := np.flatnonzero(matters(family.sums, whole, avoidable))):
+        if len(kept := np.flatnonzero(has_practical_effect(family.sums, whole, avoidable))):
             statistics, criticals = (
                 log_likelihood_ratio(family.sums[:, kept], whole),
                 family.criticals[kept],
@@ -253,13 +257,13 @@ def _best_bins(feature: Feature, table: Floats, whole: Floats, avoidable: float)
 def avoidable_errors(whole: Floats) -> float:
     """The errors, or the right answers if they are fewer.
 
-    Where most rows err, as under a tight budget, even a blind slice adds few errors.
+    When most rows are errors, as under a tight budget, even the worst slice adds few errors.
     """
     return float(min(whole[0], whole[1] - whole[0]))
 
 
-def matters(part: Floats, whole: Floats, avoidable: float) -> Bools:
-    """Whether parts err enough more than the rest to act on."""
+def has_practical_effect(part: Floats, whole: Floats, avoidable: float) -> Bools:
+    """Whether each part's error rate exceeds that of the rest by enough to act on."""
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, elsewhere = part[0] / part[1], (whole[0] - part[0]) / (whole[1] - part[1])
         overall = whole[0] / whole[1]
@@ -267,17 +271,19 @@ def matters(part: Floats, whole: Floats, avoidable: float) -> Bools:
         return np.asarray(worse & (part[0] - overall * part[1] >= _MIN_EXCESS * avoidable))
 
 
-def _ranges(table: Floats) -> _Family:
+def _ranges(table: Floats) -> _CandidateFamily:
     """Every run of ordered bins, and missing."""
     bins = np.arange(table.shape[1])
-    starts, ends, criticals = _runs(len(bins) - 2)
+    starts, ends, criticals = _contiguous_ranges(len(bins) - 2)
     running = np.hstack([np.zeros((3, 1)), table.cumsum(axis=1)])
     sums = running.take(ends, axis=1) - running.take(starts, axis=1)
-    return _Family(sums, criticals, lambda pick: (bins >= starts[pick]) & (bins < ends[pick]))
+    return _CandidateFamily(
+        sums, criticals, lambda pick: (bins >= starts[pick]) & (bins < ends[pick])
+    )
 
 
 @cache
-def _runs(named: int) -> tuple[Ints, Ints, Floats]:
+def _contiguous_ranges(named: int) -> tuple[Ints, Ints, Floats]:
     """Runs open at one end, which are few, and narrow ones, which overlap least, get more alpha."""
     starts, ends = np.triu_indices(named + 1, 1)
     open_ = (starts == 0) | (ends == named)
@@ -286,7 +292,7 @@ def _runs(named: int) -> tuple[Ints, Ints, Floats]:
     return np.append(starts, named + 1), np.append(ends, named + 2), -np.log(shares / shares.sum())
 
 
-def _subsets(feature: Feature, table: Floats, whole: Floats) -> _Family:
+def _subsets(feature: Feature, table: Floats, whole: Floats) -> _CandidateFamily:
     """The worst value, the two worst, and so on; each is tested as any set of its size."""
     errors, weight, squared_weights = table
     nameable = np.array([value is not None for value in feature.values] + [False, True])
@@ -298,7 +304,7 @@ def _subsets(feature: Feature, table: Floats, whole: Floats) -> _Family:
     criticals = [
         math.log(math.comb(len(choices), k) * k * (k + 1)) for k in range(1, len(worst) + 1)
     ]
-    return _Family(
+    return _CandidateFamily(
         table[:, worst].cumsum(axis=1),
         np.array(criticals),
         lambda pick: np.bincount(worst[: pick + 1], minlength=feature.size) > 0,

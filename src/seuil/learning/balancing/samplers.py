@@ -20,7 +20,7 @@ from seuil.learning.balancing.space import Space, has_other_neighbour, nearest
 from seuil.learning.estimators import seeded_copy
 from seuil.learning.examples import take_rows
 
-_PARTNERS, _BORDER_NEIGHBOURS, _EDITING_NEIGHBOURS = 5, 10, 3
+_SMOTE_NEIGHBOURS, _BORDER_NEIGHBOURS, _EDITING_NEIGHBOURS = 5, 10, 3
 #: Over-sampling stops here, which keeps a very rare class from doubling a large table's memory.
 _MOST_SYNTHETIC_ROWS = 500_000
 
@@ -42,7 +42,7 @@ class Draw:
 
     @cached_property
     def sides(self) -> tuple[Ints, Ints]:
-        """Where the rarer class is, then the commoner. Balancing serves the rarer."""
+        """The positions of the minority class, then those of the majority class."""
         sides = np.flatnonzero(self.positive), np.flatnonzero(~self.positive)
         return sides if len(sides[0]) <= len(sides[1]) else sides[::-1]
 
@@ -114,12 +114,12 @@ def weights(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
 
 
 def under(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
-    """Drop common rows at random."""
+    """Random under-sampling of the majority class."""
     return draw.without(rng.choice(draw.sides[1], draw.excess(ratio), replace=False))
 
 
 def over(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
-    """Repeat rare rows at random."""
+    """Random over-sampling of the minority class."""
     return draw.pick(
         np.append(np.arange(len(draw.rows)), rng.choice(draw.sides[0], draw.missing(ratio)))
     )
@@ -139,7 +139,7 @@ def tomek(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """
     points, rare = draw.points(), draw.sides[0]
     if draw.shifts is not None:
-        rare = _on_border(points, *draw.sides, 1)
+        rare = _borderline_rows(points, *draw.sides, 1)
     if not len(rare):
         return draw
     partners = nearest(points[rare], points, 1, rare)[0][:, 0]
@@ -160,11 +160,11 @@ def enn(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     points, (rare, common) = draw.points(), draw.sides
     pairs = [(common, rare)] if draw.shifts is None else [(common, rare), (rare, common)]
     return draw.without(
-        np.concatenate([_on_border(points, *p, _EDITING_NEIGHBOURS) for p in pairs])
+        np.concatenate([_borderline_rows(points, *p, _EDITING_NEIGHBOURS) for p in pairs])
     )
 
 
-def _on_border(points: Array, own: Ints, other: Ints, k: int) -> Ints:
+def _borderline_rows(points: Array, own: Ints, other: Ints, k: int) -> Ints:
     return own[has_other_neighbour(points[own], points[other], k)]
 
 
@@ -175,28 +175,28 @@ def smote(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
 
 def borderline(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """SMOTE from the rare rows with mostly, but not only, common neighbours (Han et al., 2005)."""
-    share = _share_of_common(draw, _BORDER_NEIGHBOURS)
+    share = _majority_neighbour_share(draw, _BORDER_NEIGHBOURS)
     return _synthesise(draw, ((share >= 0.5) & (share < 1)).astype(float), ratio, rng)
 
 
 def adasyn(draw: Draw, ratio: float, rng: np.random.Generator) -> Draw:
     """SMOTE from each rare row as often as it has common neighbours (He et al., 2008)."""
-    return _synthesise(draw, _share_of_common(draw, _PARTNERS), ratio, rng)
+    return _synthesise(draw, _majority_neighbour_share(draw, _SMOTE_NEIGHBOURS), ratio, rng)
 
 
-def _share_of_common(draw: Draw, k: int) -> Floats:
+def _majority_neighbour_share(draw: Draw, k: int) -> Floats:
     points, rare = draw.points(), draw.sides[0]
     neighbours = nearest(points[rare], points, k, rare)[0]
     return (draw.positive[neighbours] != draw.positive[rare[0]]).mean(axis=1)  # type: ignore[no-any-return]
 
 
 def _synthesise(draw: Draw, chances: Floats, ratio: float, rng: np.random.Generator) -> Draw:
-    """Numbers lie between two parents. All else comes from one, more often the nearer."""
+    """Interpolate numbers between two parents, and copy other columns from one of them."""
     space, rare, count = draw.load_space(), draw.sides[0], draw.missing(ratio)
     if len(rare) < 2 or not count:
         return over(draw, ratio, rng)
     points = draw.points(rare)
-    neighbours = nearest(points, points, _PARTNERS, np.arange(len(rare)))[0]
+    neighbours = nearest(points, points, _SMOTE_NEIGHBOURS, np.arange(len(rare)))[0]
     chances = chances if chances.any() else np.ones(len(rare))
     first = np.repeat(np.arange(len(rare)), rng.multinomial(count, chances / chances.sum()))
     pair = first * neighbours.shape[1] + rng.integers(neighbours.shape[1], size=count)
@@ -208,10 +208,10 @@ def _synthesise(draw: Draw, chances: Floats, ratio: float, rng: np.random.Genera
     shifts *= (step - from_second)[:, np.newaxis]
     parents = np.where(from_second, neighbours.take(pair), first)
     index = np.append(np.arange(len(draw.rows)), rare[parents])
-    return draw.pick(index, _keep_whole(shifts, space, rng))
+    return draw.pick(index, _round_integer_columns(shifts, space, rng))
 
 
-def _keep_whole(shifts: Array, space: Space, rng: np.random.Generator) -> Array:
+def _round_integer_columns(shifts: Array, space: Space, rng: np.random.Generator) -> Array:
     """Whole numbers stay whole. Rounding at random keeps their mean, which truncating lowers."""
     if space.whole.any():
         shifts[:, space.whole] = np.floor(shifts[:, space.whole] + rng.random((len(shifts), 1)))
@@ -240,7 +240,7 @@ def with_sampler(sampler: Any, draw: Draw, classes: Array, rng: np.random.Genera
         sampler.set_params(categorical_features=np.flatnonzero(fixed).tolist())
     made, sources = _resample(sampler, points, draw, classes)
     shifts = ((made - points[sources]) * space.scales[1] * ~fixed)[:, space.movable]
-    return draw.pick(sources, _keep_whole(shifts, space, rng) if shifts.any() else None)
+    return draw.pick(sources, _round_integer_columns(shifts, space, rng) if shifts.any() else None)
 
 
 def _resample(sampler: Any, X: Any, draw: Draw, classes: Array) -> tuple[Any, Ints]:
@@ -258,7 +258,7 @@ def _resample(sampler: Any, X: Any, draw: Draw, classes: Array) -> tuple[Any, In
     if len(picked) == len(positive) and np.array_equal(draw.positive[picked], positive):
         return made, picked
     sources, rows = np.full(len(positive), -1), X.shape[0]
-    if len(positive) >= rows and not (made[:rows] != X).sum():  # twins each keep their own weight
+    if len(positive) >= rows and not (made[:rows] != X).sum():  # duplicates keep their weights
         sources[:rows] = np.arange(rows)
     for side in draw.sides:
         if len(new := np.flatnonzero((sources < 0) & (positive == draw.positive[side[0]]))):

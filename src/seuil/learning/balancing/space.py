@@ -18,7 +18,7 @@ from seuil.learning.examples import is_table
 from seuil.tables.columns import as_table, column_names
 from seuil.tables.kinds import infer
 
-#: A column with no more values than this holds codes or flags, which have no in-between.
+#: A column with no more values than this holds codes or flags, which cannot be interpolated.
 _FEW_VALUES = 10
 #: The commonest categories of a column get an axis each. The others share the origin.
 _MOST_AXES = 32
@@ -67,7 +67,7 @@ class Space:
         if isinstance(X, np.ndarray) and X.dtype.kind in "iuf":
             values, numeric, categorical = X, np.ones(X.shape[1], bool), np.zeros(X.shape[1], bool)
         else:
-            features = [_feature(cells) for cells in as_table(X)]
+            features = [_numeric_feature(cells) for cells in as_table(X)]
             values, categorical, numeric = map(np.array, zip(*features, strict=True))
             values = values.T
         # float32 would merge large numbers that differ little.
@@ -136,8 +136,8 @@ class Space:
         return np.hstack(axes)
 
 
-def _feature(cells: pl.Series) -> tuple[Floats, bool, bool]:
-    """A column as numbers; whether those are codes of categories; and whether they are its own."""
+def _numeric_feature(cells: pl.Series) -> tuple[Floats, bool, bool]:
+    """A column as numbers; whether those are category codes; and whether it was numeric."""
     typed = infer(cells, strict=False)
     values = typed.values.alias("value")
     if typed.unusable:
@@ -200,7 +200,7 @@ def _nearest_by_products(
                 here = np.flatnonzero(own[block] // width == number)
                 tile[here, own[block][here] % width] = np.inf
             tile.reshape(len(rows), group, count).min(axis=1, out=minima[:, number])
-        best = _lowest(minima.reshape(len(rows), -1), k)
+        best = _pop_k_smallest(minima.reshape(len(rows), -1), k)
         firsts = best // count * width + best % count
         candidates = (firsts[:, :, np.newaxis] + members).reshape(len(rows), -1)
         if chunks == 1:
@@ -209,7 +209,7 @@ def _nearest_by_products(
             distances = (padded.take(candidates, axis=0) @ left[block, :, np.newaxis])[..., 0]
             if own is not None:
                 distances[candidates == own[block, np.newaxis]] = np.inf
-        among = _lowest(distances.copy(), k)
+        among = _pop_k_smallest(distances.copy(), k)
         return candidates[rows, among], distances[rows, among]
 
     parts = thread_map(search, blocks(len(queries), _TILE // width), blas=True)
@@ -217,7 +217,7 @@ def _nearest_by_products(
     return found, (distances + np.einsum("ij,ij->i", queries, queries)[:, np.newaxis]).clip(0)
 
 
-def _lowest(values: Array, k: int) -> Ints:
+def _pop_k_smallest(values: Array, k: int) -> Ints:
     """Where each row's `k` lowest values are. It overwrites them."""
     found, rows = np.empty((len(values), k), dtype=np.intp), np.arange(len(values))
     for rank in range(k):

@@ -120,11 +120,11 @@ def bulk_limits(matrix: Array, categorical: Bools) -> Array:
     return limits
 
 
-def _blurred(trees: Trees, limits: Array) -> Trees:
-    """The trees with no split that tells an extreme value, which few rows have.
+def _round_extreme_splits(trees: Trees, limits: Array) -> Trees:
+    """Round the split points that would reveal an extreme value, which few rows have.
 
     A split beyond the `limits` stays within their width of them, and keeps one digit of that
-    distance. One that only parts missing values from the others stays as it is.
+    distance. One that only separates missing values from the others stays as it is.
     """
     exact, (low, high) = trees.threshold, limits[:, trees.feature].astype(np.float64)
     far = ((exact < low) | (exact > high)) & (np.abs(exact) < np.finfo(np.float32).max)
@@ -200,7 +200,7 @@ class FoldBooster:
 
         def finish(booster: lightgbm.Booster) -> Trees:
             advance(booster, rounds - done)
-            return _blurred(trees_of(booster.model_to_string(rounds)), self._limits)
+            return _round_extreme_splits(trees_of(booster.model_to_string(rounds)), self._limits)
 
         return list(each(finish, boosters))
 

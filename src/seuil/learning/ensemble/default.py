@@ -25,8 +25,8 @@ from seuil.learning.examples import Examples
 from seuil.learning.learner import Fitted, Progress, Trial, silent
 from seuil.learning.splits import Split, enough_splits, folds, hold_out
 
-#: How firmly the blend keeps to equal weights.
-_PRIOR = 50.0
+#: The strength of the penalty that draws the members' weights towards equality.
+_STACKING_PENALTY = 50.0
 #: A column of numbers with no more values than this may hold the codes of categories.
 _FEW_VALUES = 12
 #: The pilot's rows of each class, and the log-likelihood that it must add.
@@ -58,7 +58,7 @@ class DefaultLearner:
     ) -> Fitted:
         """The kept model is the mean of the folds' models, unless those miss some of the rows."""
         encoding = Encoding.learn(examples.X, examples.groups)
-        return self._cross_fit(_Encoded(examples, encoding), splits, balancing, rng)
+        return self._cross_fit(_EncodedExamples(examples, encoding), splits, balancing, rng)
 
     def fit_hold_out(
         self, examples: Examples, split: Split, balancing: Balancing, rng: np.random.Generator
@@ -69,14 +69,14 @@ class DefaultLearner:
         train = examples.take(split.train)
         count = min(self.inner_folds, train.positive.sum(), (~train.positive).sum())
         inner = folds(train, count, rng) if count > 2 else [hold_out(train, 0.5, rng)]
-        model = self._cross_fit(_Encoded(train, encoding), inner, balancing, rng).model
+        model = self._cross_fit(_EncodedExamples(train, encoding), inner, balancing, rng).model
         return Fitted(model, split.validation, model.scores(examples.take(split.validation).X))
 
     def trials(
         self, examples: Examples, splits: Sequence[Split], seed: int
     ) -> Callable[[Balancing], Trial]:
-        """The boosted trees alone stand for the blend, which makes a dozen trials affordable."""
-        encoded = _Encoded(examples, Encoding.learn(examples.X, examples.groups))
+        """Try each method on the boosted trees alone, which is much faster than the blend."""
+        encoded = _EncodedExamples(examples, Encoding.learn(examples.X, examples.groups))
         validation = np.concatenate([split.validation for split in splits])
         labels = examples.labels(validation)
         parameters = replace(boosting.boosting_for(len(examples), 1), most_rounds=150)
@@ -94,17 +94,17 @@ class DefaultLearner:
 
     def _cross_fit(
         self,
-        encoded: _Encoded,
+        encoded: _EncodedExamples,
         splits: Sequence[Split],
         balancing: Balancing,
         rng: np.random.Generator,
     ) -> Fitted:
         rows = len(encoded.examples)
-        rotating = all(len(train) + len(validation) == rows for train, validation in splits)
-        rotating &= sum(len(validation) for _, validation in splits) == rows
+        is_k_fold = all(len(train) + len(validation) == rows for train, validation in splits)
+        is_k_fold &= sum(len(validation) for _, validation in splits) == rows
         splits = enough_splits(splits, encoded.examples)
-        plan = [encoded.fold(split, balancing, rng, kept=rotating) for split in splits]
-        if not rotating:
+        plan = [encoded.fold(split, balancing, rng, kept=is_k_fold) for split in splits]
+        if not is_k_fold:
             everything = Split(np.arange(rows), np.arange(0))
             plan += [encoded.fold(everything, balancing, rng, kept=True) for _ in splits[:2]]
         validation = np.concatenate([split.validation for split in splits])
@@ -119,19 +119,19 @@ class DefaultLearner:
             self.progress("training", 0.9 * rounds / (rounds + 50))
 
         with threads.pool(boosting.silence_logs) as executor:
-            networks = executor.submit(_networks, plan, inputs)
+            networks = executor.submit(_network_members, plan, inputs)
             found = encoded.trees(plan, settings, executor, report) + networks.result()
             if discrete.sum() >= 2:
-                found += _rules(encoded, plan, discrete, found, executor)
+                found += _interaction_members(encoded, plan, discrete, found, executor)
             logits = np.column_stack([candidate.logits for candidate in found])
-            intercept, weights = stack(logits, *labels, _PRIOR)
+            intercept, weights = stack(logits, *labels, _STACKING_PENALTY)
         members = [(float(w), c.member) for w, c in zip(weights, found, strict=True) if w]
         self.progress("training", 1)
         scores = probabilities(intercept + logits @ weights)
         return Fitted(Blend(encoded.encoding, members, intercept), validation, scores)
 
 
-class _Encoded:
+class _EncodedExamples:
     """Examples whose `X` is their features."""
 
     def __init__(self, examples: Examples, encoding: Encoding) -> None:
@@ -164,10 +164,12 @@ class _Encoded:
     ) -> list[_Candidate]:
         """A member made of trees for each of the `settings`."""
         booster = FoldBooster(plan, self.encoding.categorical, self._limits, executor)
-        return [_trees(plan, booster.train(each, report), each, executor) for each in settings]
+        return [
+            _tree_member(plan, booster.train(each, report), each, executor) for each in settings
+        ]
 
 
-def _trees(
+def _tree_member(
     plan: Sequence[Fold], models: list[Trees], parameters: BoostingParameters, executor: Executor
 ) -> _Candidate:
     def member(some: list[Trees]) -> Boosted | Forest:
@@ -183,7 +185,7 @@ def _trees(
     return _Candidate(member(kept), np.concatenate(list(executor.map(logits, plan, models))))
 
 
-def _networks(plan: Sequence[Fold], inputs: Inputs) -> list[_Candidate]:
+def _network_members(plan: Sequence[Fold], inputs: Inputs) -> list[_Candidate]:
     found = []
     for networks in fit_networks(plan, inputs, NETWORKS):
         pairs = list(zip(plan, networks, strict=True))
@@ -193,14 +195,14 @@ def _networks(plan: Sequence[Fold], inputs: Inputs) -> list[_Candidate]:
     return found
 
 
-def _rules(
-    encoded: _Encoded,
+def _interaction_members(
+    encoded: _EncodedExamples,
     plan: Sequence[Fold],
     discrete: Bools,
     found: Sequence[_Candidate],
     executor: Executor,
 ) -> list[_Candidate]:
-    """Barely regularised trees, if a pilot on one fold shows that the others miss a rule.
+    """Barely regularised trees, if a pilot on one fold finds an interaction that was missed.
 
     When a class depends on several categories together and on none alone, early stopping sees no
     progress. The pilot is seuil's own heuristic.

@@ -32,7 +32,7 @@ class Sample:
         return float(self.weights[self.positive].sum() / self.weights[~self.positive].sum())
 
     def thinned(self, most: int, rng: np.random.Generator) -> Sample:
-        """At most `most` rows of each class, which weigh what the whole class did."""
+        """Sample at most `most` rows of each class, weighted to keep each class's total."""
         sides = [np.flatnonzero(side) for side in (self.positive, ~self.positive)]
         if max(map(len, sides)) <= most:
             return self

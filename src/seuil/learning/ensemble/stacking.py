@@ -6,8 +6,8 @@ from scipy.special import expit
 
 from seuil.core.types import Bools, Floats
 
-#: The least total weight, for columns of deviation 1: scores keep their order, even a useless one.
-_LEAST_TOTAL = 1e-3
+#: The minimum total weight of standardised columns, so that the scores never become constant.
+_MIN_TOTAL_WEIGHT = 1e-3
 
 
 def stack(
@@ -38,6 +38,6 @@ def stack(
     bounds = [(None, None)] + [(0, None)] * count
     options = {"gtol": 1e-4, "ftol": 1e-12}
     point = unit * minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x
-    least = _LEAST_TOTAL / max(design[1:].std(), 1)
+    least = _MIN_TOTAL_WEIGHT / max(design[1:].std(), 1)
     factors = point[1:] if point[1:].sum() >= least else aim[1:] * least
     return float(point[0] - center @ factors), factors
