@@ -31,6 +31,7 @@ N_GROUPS = 2 * len(LOCATED_BY)
 _LEVEL_MONTHS, _LEVEL_SALES = 3, 300
 # The spread of a commune's districts leaves out this share of its sales at each end.
 _DISTRICT_TAIL = 0.05
+_DISTRICT_SALES = 30  # from which the median of a district is steady
 
 _PER_M2 = Label(area="commune", price="per-m2", reference="median")
 _DESCRIPTION = (
@@ -90,11 +91,14 @@ class PriceModel:
         """
         state, district = self.market, pl.col("district")
         within = state["residual"] + sum(state[p] for p in ("street", "building", "dwelling"))
-        effects = sales.select("commune", "kind").with_columns(
-            district=state["section"] + state["block"], within=within
-        )
+        effects = sales.select("commune", "kind", section=pl.col("parcel").str.head(10))
+        effects = effects.with_columns(district=state["section"] + state["block"], within=within)
+        # The model shares a district's level with its streets and buildings: gather it again.
+        rest = pl.when(pl.len() >= _DISTRICT_SALES).then(pl.median("within")).otherwise(0)
+        rest = rest.over("commune", "kind", "section")
         by_town = (
             effects.filter(is_local)
+            .with_columns(district + rest, pl.col("within") - rest)
             .group_by("commune", "kind")
             .agg(
                 spread=district.quantile(1 - _DISTRICT_TAIL) - district.quantile(_DISTRICT_TAIL),
