@@ -66,7 +66,8 @@ def sample(
     from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format
     from seuil.tables.options import ReadOptions
-    from seuil.workflows.sample import SheetColumns, sample_files
+    from seuil.workflows.sample import sample_files
+    from seuil.workflows.sheet import SheetColumns
 
     check_outputs([output])
     check_format(output)

@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from seuil.tables.header import key
 from seuil.tables.io.source import OpenedFile
 
 #: The row's place among the pool's rows, from 1, and its chance of being drawn.
 POOL_ROW, SAMPLING_RATE = "pool_row", "sampling_rate"
+
+
+@dataclass(frozen=True)
+class SheetColumns:
+    """The pool's column of scores, and how the labels are named and matched to its rows."""
+
+    score: str
+    label: str = "label"
+    positive: str | None = None
+    id: str | None = None
 
 
 def has_column(source: OpenedFile, name: str) -> bool:

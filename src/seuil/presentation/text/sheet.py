@@ -33,7 +33,9 @@ def sheet_in_words(sheet: Sheet, words: Words) -> str:
 def _evaluation(sheet: Sheet) -> list[str]:
     columns, goal = sheet.columns, sheet.sample.goal
     command = ["seuil", "evaluate", str(sheet.path), "--label", columns.label]
-    command += ["--score", columns.score]
+    command += (
+        [f"--score={columns.score}"] if columns.score[0] == "-" else ["--score", columns.score]
+    )
     if columns.positive is not None:
         command += ["--positive", columns.positive]
     if goal is not None:
