@@ -77,7 +77,8 @@ def as_array(values: ArrayLike, name: str) -> Array:
 def _are_vectors(items: Array) -> bool:
     """Whether each item is a list of floats, all of one length, as class probabilities are."""
     first = items[0]
-    if not (isinstance(first, list | np.ndarray) and getattr(first, "ndim", 1) and len(first)):
+    is_sequence = isinstance(first, list) or (isinstance(first, np.ndarray) and first.ndim == 1)
+    if not (is_sequence and len(first)):
         return False
     same_shape = (type(item) is type(first) and len(item) == len(first) for item in items)
     return isinstance(first[0], float | np.floating) and all(same_shape)

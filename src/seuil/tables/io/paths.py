@@ -84,9 +84,9 @@ def _files(path: Path, warn: bool) -> list[Path]:
         entries = [f for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
         refuse_versioned_files(entries)
         sizes = {entry.relative_to(path): entry.lstat().st_size for entry in entries}
-        if not (found := select_tables(sizes, str(path), warn=warn)):
+        if not (tables := select_tables(sizes, str(path), warn=warn)):
             raise InputError(f"The folder {path} holds no CSV, Parquet, Arrow, JSON or Excel file.")
-        return sorted(path / file for file in found)
+        return sorted(path / file for file in tables)
     if os.path.lexists(path):
         return [path]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (it may be absolute)

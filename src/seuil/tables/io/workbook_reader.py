@@ -162,7 +162,7 @@ def _dates_or_times(moments: pl.Series) -> pl.Series:
     origin = moments.dt.date().min()
     if origin not in _DAYS_ZERO:
         return dates.without_midnight(moments)
-    elapsed = moments - pl.select(pl.lit(origin, pl.Datetime("us"))).item()
+    elapsed: pl.Series = moments - pl.select(pl.lit(origin, pl.Datetime("us"))).item()
     if (elapsed.dt.total_days() == 0).all():
         return moments.dt.time()
     if (elapsed.dt.total_days() > _LONGEST_DURATION_DAYS).any():
