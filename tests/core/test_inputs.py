@@ -222,3 +222,37 @@ def test_a_buffer_that_holds_the_same_scores_in_another_order_is_refused():
     decisions[:] = [0, 1, 0, 0] * 25  # another model's, with the same confusion matrix
     with pytest.raises(seuil.InputError, match="have changed"):
         ev.by(list("abab") * 25, 1)
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive", "names"),
+    [
+        ("<=50K", ">50K", ["<=50K", ">50K"]),
+        ("<50", "<=50", ["p_<50", "p_<=50"]),
+        ("A-", "A+", [".pred_A-", ".pred_A+"]),
+        ("-", "+", ["-", "+"]),
+        ("not-fraud", "fraud", ["p_not_fraud", "p_fraud"]),
+    ],
+)
+def test_probability_columns_go_by_name_in_either_order(negative, positive, names):
+    table = pd.DataFrame(dict(zip(names, ([0.75, 0.25], [0.25, 0.75]), strict=True)))
+    for columns in (names, names[::-1]):
+        assert seuil.evaluate([negative, positive], table[columns], pos_label=positive).roc_auc == 1
+
+
+def test_probability_columns_that_lost_their_symbols_are_not_taken_by_position():
+    table = pd.DataFrame({"X.50K": [0.25, 0.75], "X..50K": [0.75, 0.25]})
+    with pytest.raises(seuil.InputError, match="Pass that column alone"):
+        seuil.evaluate(["<=50K", ">50K"], table, pos_label=">50K")
+
+
+@pytest.mark.parametrize("column", [pd.Series, pl.Series])
+def test_a_column_of_lists_holds_the_probabilities_of_both_classes(column):
+    pairs = column([[0.75, 0.25], [0.25, 0.75]])
+    assert seuil.evaluate([0, 1], pairs).roc_auc == 1
+    assert seuil.evaluate([1, 0], pairs, pos_label=0).roc_auc == 0
+
+
+def test_two_logits_get_the_advice_to_subtract_them():
+    with pytest.raises(seuil.InputError, match=r"logits.*difference"):
+        seuil.evaluate([0, 1], [[3.0, 2.0], [-2.0, 1.0]])

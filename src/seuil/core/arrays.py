@@ -26,9 +26,14 @@ def has_index(values: ArrayLike) -> bool:
     return hasattr(type(values), "iloc")
 
 
+def is_dask(values: Any) -> bool:
+    """Whether this is a Dask frame, column or array."""
+    return hasattr(type(values), "__dask_graph__")
+
+
 def computed(values: Any) -> Any:
     """A Dask frame, column or array as a pandas or NumPy one. Any other value is unchanged."""
-    return values.compute() if hasattr(type(values), "__dask_graph__") else values
+    return values.compute() if is_dask(values) else values
 
 
 def refuse_rows(bad: Bools, what: str, name: str, locate: Locate, cure: str) -> NoReturn:

@@ -99,7 +99,8 @@ class Rows:
 
     def rescored(self, scores: ArrayLike, name: str, locate: Locate) -> Rows:
         """The same rows, with another model's column of scores."""
-        return replace(self, scores=numbers(as_array(scores, name), name, locate))
+        origin = Origin(score=name, locate=locate)
+        return replace(self, scores=check_scores(scores, self.classes, origin))
 
     def scaled(self, factor: float) -> Rows:
         """The same rows, with each negative weighing `factor` times as much."""
@@ -252,7 +253,8 @@ def check_scores(
     if not np.allclose(columns[0] + columns[1], 1, atol=1e-2):
         raise InputError(
             f"{origin.score} has two columns that do not add up to 1, so they are not class "
-            "probabilities. Pass the positive class's scores alone."
+            "probabilities. If they are logits or log-probabilities, pass their difference: the "
+            "positive class's minus the other. If they are two models' scores, pass one of them."
         )
     names = list(getattr(y_score, "column_names", getattr(y_score, "columns", [])))
     # pandas numbers unnamed columns 0 and 1, which says nothing about the classes.

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_into_dataframe
 
+from seuil.core.arrays import is_dask
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
 from seuil.core.rows import Rows, check_rows
@@ -79,6 +80,7 @@ def evaluate_frame(
     frame : table
         A pandas, Polars or Arrow table, a Polars LazyFrame, a DuckDB relation or a PySpark
         DataFrame. A large lazy one is reduced by its own engine, and only a summary comes back.
+        The named columns of a Dask DataFrame are computed, and must fit in memory.
     label : str
         The column of labels.
     score : str or list of str
@@ -154,14 +156,17 @@ def evaluate_columns(
 
 def _held(frame: Any, names: Names) -> dict[str, ArrayLike]:
     """Columns of a table in memory, as they are."""
-    if not (is_into_dataframe(frame) or hasattr(frame, "column_names")):
+    if not (is_into_dataframe(frame) or is_dask(frame) or hasattr(frame, "column_names")):
         raise InputError(
-            "Pass a pandas, Polars or Arrow table, a Polars LazyFrame, a DuckDB relation or a "
-            f"PySpark DataFrame, not a {type(frame).__name__}. For a file, pass "
+            "Pass a pandas, Polars, Arrow or Dask table, a Polars LazyFrame, a DuckDB relation or "
+            f"a PySpark DataFrame, not a {type(frame).__name__}. For a file, pass "
             "polars.scan_parquet(path); for arrays, call seuil.evaluate."
         )
     known = list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
-    return {part: frame[known[place_of(name, known)]] for part, name in names.items()}
+    columns = {part: known[place_of(name, known)] for part, name in names.items()}
+    if is_dask(frame):  # computed together, so that the columns have their rows in the same order
+        frame = frame[list(dict.fromkeys(columns.values()))].compute()
+    return {part: frame[name] for part, name in columns.items()}
 
 
 def _head(engine: Engine, rows: int, names: Names) -> dict[str, ArrayLike]:

@@ -13,7 +13,7 @@ from seuil.core.errors import InputError
 from seuil.core.labels import positive_column, positive_values
 from seuil.core.rows import MIN_SAMPLING_RATE, SAMPLING_RATE_CURE, check_rows
 from seuil.tables.engines.adapters import Query
-from seuil.tables.engines.grids import SLOT, Layout, Magnitudes
+from seuil.tables.engines.grids import SLOT, FilledGrid, Magnitudes
 from seuil.tables.engines.scored import Scored, check_flat
 
 #: The slots of rows that break a rule, and of rows that weigh nothing.
@@ -29,7 +29,9 @@ class _Rule(NamedTuple):
     cure: str
 
 
-def first_pass(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scored, Layout, bool]:
+def first_pass(
+    scored: Scored, head: pl.DataFrame, pos_label: Any
+) -> tuple[Scored, FilledGrid, bool]:
     """The rows with their classes, a coarse layout, and whether any weighs 0.
 
     `head` is their first rows.
@@ -54,7 +56,7 @@ def first_pass(scored: Scored, head: pl.DataFrame, pos_label: Any) -> tuple[Scor
     groups = groups.filter(pl.col("slot") != _ABSENT)
     positive = pl.Series([classes[label] for label in groups["label"]])
     scored = replace(scored, classes=classes)
-    return scored, Layout.of(Magnitudes(), groups.with_columns(positive=positive)), weightless
+    return scored, FilledGrid.of(Magnitudes(), groups.with_columns(positive=positive)), weightless
 
 
 def _look(scored: Scored) -> pl.DataFrame:
@@ -89,7 +91,10 @@ def _rules(scored: Scored, typed: Query) -> list[_Rule]:
         items = [nw.col("vector").list.get(item) for item in range(scored.vector[0])]
         odd = nw.col("vector").is_null()
         odd = odd | ((items[0] + items[1] - 1).abs() > 1e-2) if len(items) == 2 else odd
-        cure = "Pass two class probabilities that add up to 1, or the positive class's score alone."
+        cure = (
+            "Pass two class probabilities that add up to 1, or one score. For two logits, pass "
+            "their difference: the positive class's minus the other."
+        )
         rules.append(_Rule(odd, origin.score, "missing or odd vector", cure))
     rules.append(missing("score", origin.score))
     for part in scored.factors:

@@ -69,7 +69,7 @@ class Edges:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FilledGrid:
     """A grid, and the bins that the rows were seen to fill on it."""
 
     grid: Grid
@@ -79,7 +79,7 @@ class Layout:
     places: Ints
 
     @classmethod
-    def of(cls, grid: Grid, groups: pl.DataFrame) -> Layout:
+    def of(cls, grid: Grid, groups: pl.DataFrame) -> FilledGrid:
         """From groups by slot and class. A slot must lead to one bin, whatever the class."""
         ranges = pl.col("low").min().over("slot"), pl.col("high").max().over("slot")
         bins, places = Bins.of(groups.with_columns(ranges))
@@ -100,7 +100,7 @@ class Layout:
 class Refined:
     """Cuts each bin of a layout into equal `pieces`. Its lowest score, often a tie, stays apart."""
 
-    coarse: Layout
+    coarse: FilledGrid
     pieces: Ints
 
     def place(self, engine: Engine, query: Query, score: str) -> Query:

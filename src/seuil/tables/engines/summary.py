@@ -17,7 +17,7 @@ from seuil.core.types import Floats, Ints, Values
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.bins import Bins, are_fine, pieces_wanted
 from seuil.tables.engines.first_pass import changed, first_pass
-from seuil.tables.engines.grids import SLOT, Edges, Grid, Layout, Refined
+from seuil.tables.engines.grids import SLOT, Edges, FilledGrid, Grid, Refined
 from seuil.tables.engines.scored import POSITIVE, SCORE, Scored, check_flat
 
 #: A table with no more distinct scores than this, or no more rows, keeps every score apart.
@@ -33,7 +33,7 @@ class Summary:
     """One model's bins and losses, and the way back to its rows."""
 
     scored: Scored
-    layout: Layout
+    layout: FilledGrid
     #: The sums of "brier" and "log_loss", by class; none unless the scores are probabilities.
     losses: dict[str, Floats]
     #: The layout's bins, with those that later passes have split.
@@ -51,13 +51,13 @@ class Summary:
             groups = _by_score(scored, rows, **losses)
             check_same_rows(groups, coarse.amounts)
             bins, places = Bins.of(groups)
-            layout = Layout(Edges(bins.low), bins, places + 1, places)
+            layout = FilledGrid(Edges(bins.low), bins, places + 1, places)
         else:
             for _ in range(_MOST_PASSES):
                 grid = Refined(layout, pieces_wanted(layout.bins))
                 groups = _by_slot(scored, rows, grid, **losses)
                 check_same_rows(groups, coarse.amounts)
-                layout = Layout.of(grid, groups)
+                layout = FilledGrid.of(grid, groups)
                 if are_fine(layout.bins):
                     break
         classes = groups.filter("positive"), groups.filter(~pl.col("positive"))
