@@ -78,11 +78,14 @@ def session(folder):
             lines = [*lines[: example.head], "..."]
         return "".join(f"{_wrapped(line.rstrip())}\n" for line in lines)
 
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with (
-        contextlib.chdir(folder),
-        mock.patch.dict(os.environ, PATH=path, COLUMNS="100", NO_COLOR="1", PYTHONUTF8="1"),
-    ):
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "COLUMNS": "100",
+        "NO_COLOR": "1",
+        "PYTHONUTF8": "1",
+        "SEUIL_CACHE_DIR": str(Path(folder, ".cache")),
+    }
+    with contextlib.chdir(folder), mock.patch.dict(os.environ, environment):
         yield run
 
 
