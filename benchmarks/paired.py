@@ -1,4 +1,4 @@
-"""Coverage of the 95% confidence intervals of the differences between two models.
+"""Coverage of the 95% intervals of the differences between two models, and of net benefit.
 
 Samples are drawn from a large simulated population, whose own differences are counted by NumPy
 and scikit-learn. Words: the names of designs; and `quick`, for fewer samples.
@@ -17,6 +17,7 @@ from benchmarks.harness import table
 
 DESIGNS = ("plain", "negatives", "audit", "amounts", "groups")
 GROUPS, GROUP_SIZE, SHARE = 8000, 50, 0.05
+RISKS = np.array([0.02, 0.1, 0.3, 0.8])
 THRESHOLDS = {"old": 0.3, "new": 0.25}
 AT_THRESHOLDS, OF_SCORES = ("precision", "recall", "alerts"), ("brier", "gini", "partial_auc")
 
@@ -78,7 +79,7 @@ def draw(rng, correlation, size, design):
         certain = y[rows] if design == "negatives" else scores["old"][rows] >= THRESHOLDS["old"]
         rate = np.where(certain, 1, 0.1)
         labelled = rng.random(size) < rate
-        rows, extra = rows[labelled], {"sample_weight": 1 / rate[labelled]}
+        rows, extra = rows[labelled], {"sampling_rate": rate[labelled]}
     return seuil.compare(y[rows], {name: own[rows] for name, own in scores.items()}, **extra)
 
 
@@ -90,12 +91,23 @@ def coverage(correlation, positives, design, count):
         both = draw(rng, correlation, size, design)
         found = [*both.at(THRESHOLDS).differences, *(both.differences(m)[0] for m in OF_SCORES)]
         for each in found:
-            if each.metric == "alerts" and design in ("negatives", "audit"):
-                continue
-            true = truth[each.metric] * (size if each.metric == "alerts" else 1)
+            scale = both["old"].population_size if each.metric == "alerts" else 1
+            true = truth[each.metric] * scale
             if not np.isnan(each.estimate):
                 covered[each.metric].append(each.low <= true <= each.high)
     return {metric: float(np.mean(hits)) for metric, hits in covered.items()}
+
+
+def net_benefit_coverage(positives, design, count):
+    """The same for the new model's net benefit, at each of `RISKS`."""
+    y, scores, amount = population(0.5)
+    gains = (scores["new"] >= RISKS[:, None]) * np.where(y, 1, -(RISKS / (1 - RISKS))[:, None])
+    truth = np.average(gains, axis=1, weights=amount if design == "amounts" else None)
+    rng, size = np.random.default_rng(1), round(positives / SHARE)
+    curves = [draw(rng, 0.5, size, design)["new"].decision_curve(RISKS) for _ in range(count)]
+    return np.mean(
+        [(c.net_benefit_low <= truth) & (truth <= c.net_benefit_high) for c in curves], 0
+    )
 
 
 def main(words):
@@ -107,3 +119,7 @@ def main(words):
         rows.append((design, positives, correlation, *figures))
     print(f"Coverage of 95% intervals ({count} samples a setting)")
     table(("design", "positives", "correlation", *AT_THRESHOLDS, *OF_SCORES), rows)
+    print("\nNet benefit, by threshold")
+    settings = itertools.product(designs, (30, 300))
+    rows = [(design, n, *net_benefit_coverage(n, design, count)) for design, n in settings]
+    table(("design", "positives", *map(str, RISKS)), rows)

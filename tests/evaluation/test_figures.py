@@ -122,7 +122,7 @@ def test_deciles_keep_ties_whole_and_count_every_row(sample, n):
 def test_net_benefit_follows_its_formula():
     weights = np.random.default_rng(0).random(len(Y))
     curve = seuil.evaluate(Y, S, sample_weight=weights).decision_curve([0.05, 0.3])
-    for t, benefit, everyone in zip(*curve.frame().iter_columns(), strict=True):
+    for t, benefit, everyone, *_ in zip(*curve.frame().iter_columns(), strict=True):
         worth = np.where(Y, 1, -t / (1 - t))
         assert benefit == pytest.approx(np.average(worth * (t <= S), weights=weights))
         assert everyone == pytest.approx(np.average(worth, weights=weights))

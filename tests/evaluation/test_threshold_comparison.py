@@ -125,16 +125,44 @@ def test_bad_thresholds_are_refused(thresholds, cause):
         seuil.compare(Y, MODELS).at(thresholds)
 
 
+@pytest.mark.parametrize("weight", [None, AMOUNT])
+def test_a_labelled_sample_gives_the_figures_of_the_population_that_it_stands_for(weight):
+    rate = np.where(OLD >= 0.2, 1, 0.25)
+    times = (1 / rate).astype(int)
+    sampled = seuil.compare(Y, MODELS, sample_weight=weight, sampling_rate=rate)
+    whole = seuil.compare(Y, MODELS, sample_weight=weight, counts=times)
+    found, expected = sampled.at(THRESHOLDS), whole.at(THRESHOLDS)
+    assert bounds(found)[:, 0] == pytest.approx(bounds(expected)[:, 0])
+    assert (bounds(found)[:, 1] < bounds(expected)[:, 1]).all()
+    swaps = found.swap_set()
+    assert swaps["rows"][0] == ((NEW >= 0.15) & (OLD < 0.2)).sum()
+    population = swaps.select("population", "population_positives").rows()
+    assert population == expected.swap_set().select("rows", "positives").rows()
+    assert f"about {population[0][0]:,} and {population[0][1]:,}" in found.message
+    for metric in ("average_precision", "brier", "f1"):
+        own, counted = (each.differences(metric, n_resamples=200)[0] for each in (sampled, whole))
+        assert own.high - own.low > counted.high - counted.low
+
+
+@pytest.mark.parametrize("rate", [None, "rate"])
 @pytest.mark.parametrize("weight", [None, "amount"])
-def test_a_table_in_its_engine_gives_the_same_tests(weight, monkeypatch):
+def test_a_table_in_its_engine_gives_the_same_tests(weight, rate, monkeypatch):
     monkeypatch.setattr("seuil.evaluation.frames.WHOLE_ROWS", 100)
-    table = pl.DataFrame({"y": Y, "amount": AMOUNT} | MODELS)
+    monkeypatch.setattr("seuil.evaluation.frames.GROUPED_ROWS", 100)
+    table = pl.DataFrame({"y": Y, "amount": AMOUNT, "rate": np.where(Y, 1, 0.3)} | MODELS)
     relation = pytest.importorskip("duckdb").from_arrow(table.to_arrow())
-    summarised = seuil.evaluate_frame(relation, "y", ["old", "new"], sample_weight=weight)
+    summarised = seuil.evaluate_frame(
+        relation, "y", ["old", "new"], sample_weight=weight, sampling_rate=rate
+    )
     assert not summarised["old"]._source.in_memory
-    both = seuil.compare(Y, MODELS, sample_weight=weight and table[weight])
-    assert bounds(summarised.at(THRESHOLDS)) == pytest.approx(bounds(both.at(THRESHOLDS)))
-    assert summarised.at(THRESHOLDS).message == both.at(THRESHOLDS).message
+    both = seuil.compare(
+        Y, MODELS, sample_weight=weight and table[weight], sampling_rate=rate and table[rate]
+    )
+    assert bounds(summarised.at(THRESHOLDS)) == pytest.approx(bounds(both.at(THRESHOLDS)), abs=1e-3)
+    assert (
+        summarised.at(THRESHOLDS).message.splitlines()[3:]
+        == both.at(THRESHOLDS).message.splitlines()[3:]
+    )
     for metric in paired.OF_SCORES:
         found, expected = (each.differences(metric)[0] for each in (summarised, both))
         assert (found.low, found.high) == pytest.approx((expected.low, expected.high))

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seuil.core.arrays import as_array, numbers, row_number
 from seuil.core.confusion import ratio
-from seuil.core.errors import InputError, check_share
-from seuil.core.losses import are_probabilities
+from seuil.core.errors import check_share
 from seuil.core.ranking import Ranking
 from seuil.core.result import Arrays, present, record
-from seuil.core.types import Array, ArrayLike, Floats, Values
+from seuil.core.types import Array, Floats, Values
 
 if TYPE_CHECKING:
     import altair as alt
@@ -162,6 +160,10 @@ class DecisionCurve(Curve):
         That of flagging the scores that reach each. Flagging nothing gets 0.
     net_benefit_all : ndarray
         That of flagging every row.
+    net_benefit_low, net_benefit_high : ndarray
+        The confidence interval of `net_benefit`, for each threshold taken alone.
+    confidence_level : float
+        That of the interval.
 
     Examples
     --------
@@ -173,23 +175,9 @@ class DecisionCurve(Curve):
     thresholds: Floats
     net_benefit: Floats
     net_benefit_all: Floats
-
-    @classmethod
-    def _of(cls, ranking: Ranking, thresholds: ArrayLike = None) -> DecisionCurve:
-        if not are_probabilities(ranking):
-            raise InputError(
-                "A decision curve reads the scores as probabilities, and some lie outside [0, 1]. "
-                "Map them first, with calibration().apply(scores)."
-            )
-        if thresholds is None or isinstance(thresholds, int | float):
-            thresholds = np.arange(1, 100) / 100 if thresholds is None else [thresholds]
-        given = numbers(as_array(thresholds, "thresholds"), "thresholds", row_number).astype(float)
-        if not len(given) or given.min() < 0 or given.max() >= 1:
-            raise InputError("Pass thresholds from 0 up to, but without, 1, such as [0.05, 0.1].")
-        point, odds = ranking.at(given), given / (1 - given)
-        everyone = point.prevalence - (1 - point.prevalence) * odds
-        benefit = (point.tp - point.fp * odds) / point.total
-        return cls(given, benefit, everyone, _weight_name=ranking.weight_name)
+    net_benefit_low: Floats
+    net_benefit_high: Floats
+    confidence_level: float = field(repr=False)
 
 
 def precision_at_recall(ranking: Ranking, recall: float) -> float:

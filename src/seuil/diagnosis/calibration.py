@@ -19,6 +19,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.result import Described, Result, present, record
 from seuil.core.types import Array, ArrayLike, Floats, Ints, Seed
 from seuil.diagnosis.bins import bin_of, sums_by_bin
+from seuil.diagnosis.calibration_error import expected_calibration_error
 from seuil.diagnosis.recalibration import (
     Binned,
     CalibrationMap,
@@ -193,6 +194,48 @@ class Calibration(Described):
             raise InputError("Recalibrating needs rows of both classes. Check the labels.")
         return CalibrationMap.of(self._bins)
 
+    def expected_calibration_error(self, n_bins: int = 10, strategy: str = "uniform") -> float:
+        """Give the expected calibration error (ECE): the mean gap between score and outcome.
+
+        In each bin of scores, the gap is the absolute difference between the mean score and the
+        share of positives. The gaps are averaged in proportion to the weight of the bins.
+
+        Parameters
+        ----------
+        n_bins : int, default=10
+            The number of bins.
+        strategy : {"uniform", "quantile"}, default="uniform"
+            Bins of equal width, or with equal numbers of rows. Tied scores stay in one bin.
+
+        Returns
+        -------
+        float
+            From 0 to 1; NaN if a score lies outside [0, 1].
+
+        See Also
+        --------
+        miscalibration : A measure of the same fault that needs no bins.
+
+        Notes
+        -----
+        Sampling noise makes the ECE positive even for calibrated scores, and more so with more
+        bins or fewer rows. Report the bins with the figure.
+
+        References
+        ----------
+        Naeini, Cooper and Hauskrecht (2015), Obtaining well calibrated probabilities using
+        Bayesian binning, AAAI.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1, 0, 1], [0.25] * 4).calibration().expected_calibration_error()
+        0.25
+        """
+        if math.isnan(self.brier):
+            return math.nan
+        return expected_calibration_error(self._ranking, n_bins, strategy)
+
     def apply(self, y_score: ArrayLike) -> Floats:
         """Map this model's scores to probabilities, keeping their order.
 
@@ -350,7 +393,8 @@ class Calibration(Described):
 
     def _values(self) -> dict[str, Any]:
         intervals = {name: self.interval(name) for name in FIGURES}
-        return super()._values() | {"intervals": intervals, "undefined": self.undefined}
+        error = {"expected_calibration_error": self.expected_calibration_error()}
+        return super()._values() | error | {"intervals": intervals, "undefined": self.undefined}
 
     def __repr__(self) -> str:
         return self._describe(self._fields(), self.undefined)

@@ -52,6 +52,8 @@ def compare(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    *,
+    sampling_rate: ArrayLike = None,
 ) -> Comparison:
     """Evaluate several models on the same rows, for paired tests between them.
 
@@ -61,7 +63,7 @@ def compare(
         The labels.
     scores : dict or table
         Each model's scores, by name; from 2 to 200 models.
-    pos_label, sample_weight, counts, groups : optional
+    pos_label, sample_weight, counts, groups, sampling_rate : optional
         As for `evaluate`.
 
     Returns
@@ -93,11 +95,12 @@ def compare(
             sample_weight=sample_weight,
             counts=counts,
             groups=groups,
+            sampling_rate=sampling_rate,
             origin=dataclasses.replace(ARGUMENTS, score=f"The scores of {name!r}"),
         )
         # Differences read the rows later, by when the caller's buffers may hold others.
         rows.scores = rows.scores.copy()
-        for column in ("sample_weight", "counts"):
+        for column in ("sample_weight", "counts", "sampling_rate"):
             if (first := getattr(kept or rows, column)) is not None:
                 setattr(rows, column, first if kept else first.copy())
         kept = rows

@@ -373,18 +373,23 @@ class Evaluation(Result):
         """
         return curves.GainCurve._of(self._ranking)
 
-    def decision_curve(self, thresholds: ArrayLike = None) -> curves.DecisionCurve:
+    def decision_curve(
+        self, thresholds: ArrayLike = None, *, confidence_level: float = 0.95
+    ) -> curves.DecisionCurve:
         """Give the net benefit of acting on the scores, read as probabilities.
 
         Parameters
         ----------
         thresholds : array-like, optional
             Probabilities at which acting becomes worthwhile; by default 0.01 to 0.99.
+        confidence_level : float, default=0.95
+            That of the confidence interval at each threshold.
 
         Returns
         -------
         DecisionCurve
-            `net_benefit`, beside `net_benefit_all` for flagging every row.
+            `net_benefit`, from `net_benefit_low` to `net_benefit_high`, beside `net_benefit_all`
+            for flagging every row.
 
         References
         ----------
@@ -396,7 +401,9 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1], [0.2, 0.9]).decision_curve([0.5]).net_benefit.tolist()
         [0.5]
         """
-        return curves.DecisionCurve._of(self._ranking, thresholds)
+        from seuil.inference.net_benefit import decision_curve
+
+        return decision_curve(self._ranking, thresholds, confidence_level)
 
     def precision_at_recall(self, recall: float) -> float:
         """Read the curve: the best precision with at least this recall. It promises nothing.

@@ -130,19 +130,22 @@ def _joint_counts(
     cell = 4 * POSITIVE.cast(nw.Int64)
     cell += 2 * first.flags("first", first_threshold).cast(nw.Int64)
     cell += second.flags("score", second_threshold).cast(nw.Int64)
-    groups = scored.gather(rows.with_columns(cell=cell), ["cell", "positive"])
+    measures = scored.measures()
+    population = measures.get("population", measures["rows"])
+    amounts = measures | {"population": population, "squared": population**2 / measures["rows"]}
+    groups = scored.gather(rows.with_columns(cell=cell), ["cell", "positive"], **amounts)
     check_same_rows(groups, second.layout.bins.amounts)
 
     def sums(name: str) -> Floats:
         return np.bincount(groups["cell"], groups[name], 8).astype(np.float64)
 
-    by_row = CellSums.unweighted(sums("rows"))
-    if "weight" not in scored.names:
-        return JointCounts(by_row, by_row)
+    by_row, labelled = np.array([sums("population"), sums("squared")]), sums("rows")
     if first.weightless is not None and second.weightless is not None:
         more = _joint_counts(first.weightless, first_threshold, second.weightless, second_threshold)
-        by_row = CellSums.unweighted(by_row.weights + more.by_row.weights)
-    return JointCounts(CellSums(*map(sums, ("weights", "squared_weights", "largest"))), by_row)
+        by_row += [more.by_row.weights, more.by_row.squared_weights]
+        labelled += more.labelled
+    by_weight = CellSums(sums("weights"), sums("squared_weights"))
+    return JointCounts(by_weight, CellSums(by_row[0], by_row[1]), labelled)
 
 
 class _BinnedRanking(Ranking):

@@ -12,6 +12,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import check_name
 from seuil.core.result import Described, record
 from seuil.core.thresholds import flag
+from seuil.core.weighting import UnseenWeights
 from seuil.evaluation.sources import Source
 from seuil.inference.joint_counts import FIRST, METRICS, POSITIVE, SECOND, JointCounts
 from seuil.inference.paired import Difference, Differences, holm
@@ -27,6 +28,9 @@ class Swap(NamedTuple):
     not_flagged_by: str
     rows: int
     positives: int
+    #: The numbers in the population that those labelled rows stand for.
+    population: int
+    population_positives: int
     #: The sum of their weights, and that of the positives among them.
     weight: float
     positive_weight: float
@@ -80,7 +84,8 @@ class ThresholdComparison(Described):
         thresholds = [point.threshold for point in points.values()]
         joint = sources[champion].joint_counts([sources[name] for name in points], thresholds)
         counts = dict(zip(challengers, joint, strict=True))
-        by_metric = [_differences(champion, counts, m, confidence_level) for m in METRICS]
+        unseen = {n: sources[n].ranking.weighting.unseen(p.threshold) for n, p in points.items()}
+        by_metric = [_differences(champion, counts, unseen, m, confidence_level) for m in METRICS]
         differences = Differences(found for own in zip(*by_metric, strict=True) for found in own)
         return cls(champion, points, differences, counts, dict(sources), weight_name)
 
@@ -113,7 +118,8 @@ class ThresholdComparison(Described):
         polars.DataFrame
             Two rows for each challenger: the alerts that it adds (swap-in), then those that it
             drops (swap-out). The columns are `flagged_by`, `not_flagged_by`, `rows` and
-            `positives`. With weights, `weight` and `positive_weight` are their sums.
+            `positives`. With `sampling_rate`, `population` and `population_positives` estimate
+            them in the population. With `sample_weight`, `weight` and `positive_weight` are sums.
 
         See Also
         --------
@@ -129,6 +135,7 @@ class ThresholdComparison(Described):
         import polars as pl
 
         table = pl.DataFrame([swap._asdict() for swap in self.swaps])
+        table = table if self.is_sample else table.drop("population", "population_positives")
         return table if self.weight_name else table.drop("weight", "positive_weight")
 
     def swapped_rows(self) -> pl.DataFrame:
@@ -166,7 +173,8 @@ class ThresholdComparison(Described):
         model : str
             The model's name.
         metric : {"precision", "recall", "alerts"}
-            Alerts are counted in rows, whatever their weights.
+            Alerts are counted in rows, whatever their `sample_weight`. With `sampling_rate`, they
+            are estimated for the population.
 
         Returns
         -------
@@ -187,12 +195,18 @@ class ThresholdComparison(Described):
         return self._counts[model].values(metric)[0]
 
     @property
+    def is_sample(self) -> bool:
+        """Whether the labelled rows are a sample that stands for a larger population."""
+        return self._sources[self.champion].ranking.is_sample
+
+    @property
     def swaps(self) -> list[Swap]:
         """The rows of `swap_set`, as named tuples."""
         return [
             Swap(
                 *names,
-                *(int(counts.by_row.weights @ cells) for cells in (only, only & POSITIVE)),
+                *(int(counts.labelled @ cells) for cells in (only, only & POSITIVE)),
+                *(round(float(counts.by_row.weights @ cells)) for cells in (only, only & POSITIVE)),
                 *(float(counts.by_weight.weights @ cells) for cells in (only, only & POSITIVE)),
             )
             for name, counts in self._counts.items()
@@ -224,10 +238,17 @@ class ThresholdComparison(Described):
 
 
 def _differences(
-    champion: str, counts: Mapping[str, JointCounts], metric: str, confidence_level: float
+    champion: str,
+    counts: Mapping[str, JointCounts],
+    unseen: Mapping[str, UnseenWeights],
+    metric: str,
+    confidence_level: float,
 ) -> list[Difference]:
     """Each challenger's difference in one metric, with Holm's correction over the challengers."""
-    tests = [joint.test(metric, confidence_level) for joint in counts.values()]
+    tests = [
+        joint.test(metric, unseen[name], unseen[champion], confidence_level)
+        for name, joint in counts.items()
+    ]
     adjusted = holm(np.array([p_value for *_, p_value in tests])).tolist()
     differences = []
     for name, (low, high, statistic, raw), p_value in zip(counts, tests, adjusted, strict=True):

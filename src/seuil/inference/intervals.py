@@ -146,7 +146,7 @@ def interval(
     return Interval(metric, estimate, low, high, confidence_level, method)
 
 
-def cells_at(ranking: Ranking, threshold: float) -> Cells:
+def cells_at(ranking: Ranking, threshold: Values) -> Cells:
     """The confusion matrix with what its variance needs, were the rows independent."""
     point = ranking.at(threshold)
     squared = ranking.at(threshold, "squared_weights") if ranking.weighted else point

@@ -10,6 +10,7 @@ import numpy as np
 from seuil.core.confusion import ratio
 from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools, Floats
+from seuil.core.weighting import UnseenWeights
 from seuil.inference.paired import t_test
 from seuil.inference.variance import Variance, clustered
 
@@ -29,50 +30,26 @@ METRICS = tuple(_RATIOS)
 
 @dataclass(frozen=True)
 class CellSums:
-    """For each of the eight cells, the sum of its weights, of their squares, and the largest."""
+    """For each of the eight cells, the sum of its rows' weights and the sum of their squares."""
 
     weights: Floats
     squared_weights: Floats
-    largest: Floats
     #: The sums of weights again, with a row for each group.
     by_group: Floats | None = None
-
-    @classmethod
-    def unweighted(cls, rows: Floats) -> CellSums:
-        """Those of independent rows that all weigh 1."""
-        return cls(rows, rows, np.minimum(rows, 1))
 
     @classmethod
     def of(cls, cells: Array, rows: Rows, weight: Floats | None) -> CellSums:
         """Those of checked rows, given each one's cell and `weight`."""
         amounts = weight if rows.counts is None else rows.counts * (1 if weight is None else weight)
         sums = np.bincount(cells, amounts, 8).astype(np.float64)
-        squares, largest, by_group = sums, np.minimum(sums, 1), None
+        squares, by_group = sums, None
         if weight is not None and amounts is not None:
             squares = np.bincount(cells, amounts * weight, 8).astype(np.float64)
-            largest = np.zeros(8)
-            np.maximum.at(largest, cells, weight * (amounts > 0))
         if rows.groups is not None:
             size = 8 * (int(rows.groups.max()) + 1)
             flat = np.bincount(8 * rows.groups.astype(np.intp) + cells, amounts, size)
             by_group = flat.reshape(-1, 8).astype(np.float64)
-        return cls(sums, squares, largest, by_group)
-
-    def unseen_weights(self) -> Floats:
-        """The weight to allow for in one more row of each cell.
-
-        Where weights depend on the class alone, that is the weight of the class. Otherwise a cell
-        that is empty by chance says nothing of its weights, so the rows of the other class that
-        got the same two decisions stand in for it.
-        """
-        weights, squares, largest = (
-            sums.reshape(2, 4) for sums in (self.weights, self.squared_weights, self.largest)
-        )
-        of_class = largest.max(axis=1)
-        if np.allclose(squares.sum(axis=1), of_class * weights.sum(axis=1), atol=0):
-            return np.repeat(of_class, 4)
-        of_decisions = largest.max(axis=0)
-        return np.tile(np.where(of_decisions > 0, of_decisions, largest.max()), 2)
+        return cls(sums, squares, by_group)
 
     def independent_units(self, cells: Bools) -> float:
         """How many equal and independent rows, or groups, these cells are worth (Kish, 1965)."""
@@ -84,19 +61,24 @@ class CellSums:
 
 @dataclass(frozen=True)
 class JointCounts:
-    """The rows by class and by the decisions of two models: by weight, and as plain rows."""
+    """The rows by class and by the decisions of two models."""
 
     by_weight: CellSums
+    #: In rows of the population: each labelled row counts for 1 over its sampling rate.
     by_row: CellSums
+    labelled: Floats
 
     @classmethod
     def of(cls, rows: Rows, first: Bools, second: Bools) -> JointCounts:
         """Those of checked rows, given the ones that each model flags."""
         cells = 4 * rows.positive.view(np.uint8) + 2 * first.view(np.uint8) + second
-        by_row = CellSums.of(cells, rows, None)
-        if rows.sample_weight is None:
-            return cls(by_row, by_row)
-        return cls(CellSums.of(cells, rows, rows.sample_weight), by_row)
+        plain = CellSums.of(cells, rows, None)
+        rates, weight = rows.sampling_rate, rows.sample_weight
+        return cls(
+            by_weight=plain if weight is None else CellSums.of(cells, rows, weight),
+            by_row=plain if rates is None else CellSums.of(cells, rows, 1 / rates),
+            labelled=plain.weights,
+        )
 
     def values(self, metric: str) -> tuple[float, float]:
         """A metric of `METRICS` for each model. Alerts are a number of rows."""
@@ -106,17 +88,29 @@ class JointCounts:
             first, second = ratio(*(_RATIOS[metric] @ self.by_weight.weights))
         return float(first), float(second)
 
-    def test(self, metric: str, confidence_level: float) -> tuple[float, float, float, float]:
-        """The bounds of the first model's metric minus the second's, its statistic and p-value."""
+    def test(
+        self, metric: str, first: UnseenWeights, second: UnseenWeights, confidence_level: float
+    ) -> tuple[float, float, float, float]:
+        """The bounds of the first model's metric minus the second's, its statistic and p-value.
+
+        `first` and `second` are the weights of unseen rows, for each model at its threshold.
+        """
         if metric != "alerts":
-            return _paired_ratios(self.by_weight, _RATIOS[metric], confidence_level)
-        low, high, *evidence = _paired_ratios(self.by_row, _RATIOS[metric], confidence_level)
-        total = float(self.by_row.weights.sum())
-        return low * total, high * total, evidence[0], evidence[1]
+            # An unseen row lies in one cell of each model's confusion matrix, and both bound it.
+            of_first, of_second = (
+                np.array(weights)[~POSITIVE + 2 * ~flagged]
+                for weights, flagged in ((first, FIRST), (second, SECOND))
+            )
+            unseen = np.minimum(of_first, of_second).astype(np.float64)
+            return _paired_ratios(self.by_weight, _RATIOS[metric], unseen, confidence_level)
+        sums, total = self.by_row, float(self.by_row.weights.sum())
+        unseen = np.full(8, np.nanmax(ratio(sums.squared_weights, sums.weights)))
+        low, high, statistic, p = _paired_ratios(sums, _RATIOS[metric], unseen, confidence_level)
+        return low * total, high * total, statistic, p
 
 
 def _paired_ratios(
-    sums: CellSums, masks: Bools, confidence_level: float
+    sums: CellSums, masks: Bools, unseen: Floats, confidence_level: float
 ) -> tuple[float, float, float, float]:
     """A t-test of the difference of two ratios, by the delta method.
 
@@ -133,11 +127,10 @@ def _paired_ratios(
     units = min(sums.independent_units(cells) for cells in masks[1])
     df = max(units - 1, 1)
     variance = Variance(float(sums.squared_weights @ influence**2) * (df + 1) / df, df)
-    unseen = sums.unseen_weights()
     if sums.by_group is not None:
         independent, variance = variance, clustered(sums.by_group @ influence, variance, units)
         if independent.value > 0 and variance.value < math.inf:
-            unseen *= variance.value / independent.value  # the design effect
+            unseen = unseen * variance.value / independent.value  # the design effect
     moves = np.subtract(*(residuals * unseen / (wholes[:, np.newaxis] + masks[1] * unseen)))
 
     def toward(move: float) -> tuple[float, float, float]:

@@ -172,6 +172,22 @@ def resample_brier(rows: Rows, n_resamples: int, rng: Seed) -> Floats:
     )
 
 
+def _unseen_positive(
+    rows: Rows, influences: Sequence[Callable[[slice, Bools], Array]], weight: float, whole: float
+) -> Floats:
+    """The products of the models' influences, for one positive that a stratified sample missed.
+
+    A sparse stratum often draws no positive, and then shows nothing of how differently the models
+    rank its positives. So each row stands in for that positive, the heaviest rows above all.
+    """
+    assert rows.sample_weight is not None
+    everyone = np.ones(len(rows), dtype=bool)
+    table = np.array([of_rows(slice(None), everyone) for of_rows in influences])
+    shares = rows.sample_weight**2 * (1 if rows.counts is None else rows.counts)
+    products = (table * shares / shares.sum()) @ table.T
+    return np.asarray(products * (weight * whole / (whole + weight)) ** 2)
+
+
 class PairedVariances:
     """The variance of the difference in a metric between any two models, from the rows' influence.
 
@@ -200,6 +216,11 @@ class PairedVariances:
         products, by_group = zip(*thread_map(add_up, blocks(len(rows)), len(rows)), strict=True)
         self._products, self._by_group = np.asarray(sum(products)), np.asarray(sum(by_group))
         self._units = ranking.independent_units
+        if ranking.weighting.stratified:
+            whole = sum(c.total() for c in ranking.classes[: 2 if metric == "brier" else 1])
+            self._products[0] += _unseen_positive(
+                rows, influences, ranking.weighting.extremes.fn, whole
+            )
 
     def of(self, first: int, second: int) -> Variance:
         """The variance of one model's metric minus another's."""

@@ -14,6 +14,7 @@ from seuil.core.thresholds import flag
 from seuil.core.types import Floats
 from seuil.diagnosis.calibration import BAND_LEVEL, Calibration
 from seuil.inference.intervals import Interval
+from seuil.inference.net_benefit import decision_curve
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, records, thin
 from seuil.presentation.text.words import Words, abbreviations
@@ -191,6 +192,9 @@ class _Reliability(Kind):
 class _Decision(Kind):
     name, result = "decision", DecisionCurve
 
+    def of(self, ranking: Ranking) -> DecisionCurve:
+        return decision_curve(ranking)
+
     def why_undefined(self, curve: DecisionCurve) -> None:
         return None
 
@@ -209,7 +213,7 @@ class _Decision(Kind):
 
     def guides(self, curves: Sequence[DecisionCurve], words: Words) -> list[Spec]:
         every, none = words("charts.flag-all"), words("charts.flag-none")
-        (left, right), (bottom, _) = self._ends(curves)
+        (left, right), (bottom, top) = self._ends(curves)
         layers = [
             theme.guide([left, right], [0, 0], theme.FAINT, none),
             theme.text(records(x=right, y=0, text=none), align="right", dy=10),
@@ -218,6 +222,15 @@ class _Decision(Kind):
             x, order = np.unique(curve.thresholds, return_index=True)
             y = curve.net_benefit_all[order]
             layers.append(theme.guide(x.tolist(), y.tolist(), name=every, clip=True))
+        if len(curves) == 1:
+            ends = (
+                end[order].clip(bottom, top)
+                for end in (curve.net_benefit_low, curve.net_benefit_high)
+            )
+            rows = records(x=x, y=next(ends), y2=next(ends))
+            area = {"type": "area", "color": theme.FAINT, "opacity": 0.4}
+            name = words("charts.confidence-band", level=curve.confidence_level)
+            layers.insert(0, theme.layer(area, rows, y2="y2") | {"description": name})
         label = records(x=np.interp(-bottom / 2, -y, x), y=bottom / 2, text=every)
         return [*layers, theme.text(label, align="left", dx=6)]
 
@@ -230,6 +243,7 @@ class _Decision(Kind):
 
     def _ends(self, curves: Sequence[DecisionCurve]) -> tuple[tuple[float, float], ...]:
         top = 1.05 * max(max(c.net_benefit.max(), c.net_benefit_all.max(), 1e-3) for c in curves)
+        top = max(top, curves[0].net_benefit_high.max()) if len(curves) == 1 else top
         right = theme.round_share(max(curve.thresholds.max() for curve in curves))
         return (0, right), (-top / 4, top)
 
@@ -300,6 +314,8 @@ def curves_chart(
         layers.append(theme.line(records(x=x, y=y, series=labels[0]), bold, color=unlisted))
     ring = {"type": "point", "size": 200, "strokeWidth": 2, "fill": "white", "opacity": 1}
     about = [words(f"charts.{kind.name}-about"), words("charts.ring") if rings else ""]
+    if kind.name == "decision" and len(results) == 1:
+        about.append(words("charts.confidence-band-about", level=results[0].confidence_level))
     about += (
         [words("charts.brackets", confidence=intervals[0].confidence_level)] if intervals else []
     )

@@ -4,7 +4,6 @@ from seuil.evaluation.threshold_comparison import ThresholdComparison
 from seuil.presentation.charts import draw
 from seuil.presentation.charts.estimates import MOST_ROWS
 from seuil.presentation.page.blocks import Bullets, Section, Table
-from seuil.presentation.text.summary import titles
 from seuil.presentation.text.threshold_comparison import challengers_in_words
 from seuil.presentation.text.words import Words
 
@@ -20,12 +19,20 @@ def threshold_comparison_section(
         blocks += [opening, Bullets(differences)]
     if 2 * (len(comparison.points) - 1) <= MOST_ROWS:
         blocks.append(draw(comparison, words))
-    header = [words("comparison.flagged-by"), words("comparison.not-flagged-by")]
-    header += titles(words, "row-count", "positives")
-    header += [words("summary.sum"), words("comparison.positive-weight")] if words.weight else []
+    titles = {
+        "rows": "comparison.labelled" if comparison.is_sample else "summary.row-count",
+        "positives": "summary.positives",
+        "population": "comparison.population",
+        "population_positives": "comparison.population-positives",
+        "weight": "summary.sum",
+        "positive_weight": "comparison.positive-weight",
+    }
+    swaps = comparison.swap_set()
+    header = ["comparison.flagged-by", "comparison.not-flagged-by"]
+    header += [titles[column] for column in swaps.columns[2:]]
     rows = [
-        [str(first), str(second), *map(words.count, amounts)][: len(header)]
-        for first, second, *amounts in comparison.swaps
+        [str(first), str(second), *map(words.count, amounts)]
+        for first, second, *amounts in swaps.iter_rows()
     ]
-    table = Table(header, rows, words("comparison.swap-set"))
+    table = Table(list(map(words, header)), rows, words("comparison.swap-set"))
     return Section(words("comparison.title"), [*blocks, table])

@@ -35,7 +35,7 @@ def challengers_in_words(
 ) -> list[tuple[str, list[str], list[str]]]:
     """For each challenger: the two thresholds, its differences, and its swap set."""
     words, champion = words.weighted_by(comparison.weight_name), comparison.champion
-    swaps = comparison.swaps
+    swaps, sampled = comparison.swaps, "-sampled" * comparison.is_sample
     return [
         (
             words(
@@ -47,7 +47,7 @@ def challengers_in_words(
             ),
             [_difference(comparison, d, words) for d in comparison.differences if d.first == name],
             [
-                words("comparison.swap" if swap.rows else "comparison.no-swap", swap=swap)
+                words(f"comparison.{'swap' if swap.rows else 'no-swap'}{sampled}", swap=swap)
                 for swap in swaps
                 if name in (swap.flagged_by, swap.not_flagged_by)
             ],
@@ -68,7 +68,8 @@ def _difference(comparison: ThresholdComparison, found: Difference, words: Words
     values = [comparison.value(name, found.metric) for name in (found.first, found.second)]
     ends = found.estimate, found.low, found.high
     if found.metric == "alerts":
-        metric, shown = words("comparison.alerts"), [words.decimal(value, 0) for value in values]
+        metric = words("comparison.alerts" + "-sampled" * comparison.is_sample)
+        shown = [words.decimal(value, 0) for value in values]
         difference, low, high = (signed(end, 0, words) for end in ends)
     else:
         digits = decimals(100 * (found.high - found.low), 1)
