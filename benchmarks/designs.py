@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 import seuil
+from benchmarks.harness import table
 from benchmarks.populations import Population, population
 
 METRICS = ("precision", "recall", "fpr", "roc_auc", "average_precision")
@@ -191,19 +192,57 @@ def cost_coverage(count, law="lognormal"):
     return float(np.mean(held))
 
 
-def real_population(name, label, positive):
+def real_population(name):
     """The out-of-fold scores of a boosted model on a real table, taken as the population."""
     import polars as pl
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
     rows = pl.read_csv(
-        Path(os.environ["SEUIL_TEST_DATA"], "tabular", name), infer_schema_length=None
+        Path(os.environ["SEUIL_TEST_DATA"], "tabular", f"{name}.csv.gz"), infer_schema_length=None
     )
-    y = (rows[label].cast(pl.String) == positive).to_numpy()
-    X = rows.drop(label).with_columns(pl.col(pl.String).rank("dense")).to_numpy().astype(float)
+    y = (rows["target"] == 1).to_numpy()
+    X = rows.drop("target").with_columns(pl.col(pl.String).rank("dense")).to_numpy().astype(float)
     folds = StratifiedKFold(2, shuffle=True, random_state=0)
     model = HistGradientBoostingClassifier(random_state=0)
     s = cross_val_predict(model, X, y, cv=folds, method="predict_proba")[:, 1]
     scores, place = np.unique(-s, return_inverse=True)
     return Population(-scores, *(np.bincount(place, class_) / len(y) for class_ in (y, ~y)))
+
+
+def show(title, outcomes):
+    print(f"\n{title}")
+    floors = [
+        f"{metric} {what}" for metric in ("precision", "recall") for what in ("proved", "broken")
+    ]
+    rows = [
+        (
+            name,
+            *(side[metric] for metric in found.proved for side in (found.proved, found.broken)),
+            *(f"{found.coverage[metric]:.1%} ({found.width[metric]:.2f})" for metric in METRICS),
+        )
+        for name, found in outcomes
+    ]
+    table(("design", *floors, *METRICS), rows)
+
+
+def simulated(count):
+    title = f"Floors, and coverage (width over the estimates' spread), {count} samples a design"
+    show(title, ((design, simulate(design, count)) for design in DESIGNS))
+    for law in ("lognormal", "pareto"):
+        print(f"Coverage of a cost's forecast, {law} amounts: {cost_coverage(count, law):.1%}")
+
+
+def hidden_labels(count):
+    draws = {
+        "audit": audit,
+        "5 strata": partial(strata, count=5, labels=1000),
+        "down-sampled": down_sampled,
+    }
+    worlds = {name: real_population(name) for name in ("bank_marketing", "mammography", "adult")}
+    outcomes = (
+        (f"{name}, {design}", measure(world, draw, count))
+        for name, world in worlds.items()
+        for design, draw in draws.items()
+    )
+    show(f"The same on real scores whose labels are hidden, {count} samples a design", outcomes)

@@ -1,7 +1,7 @@
 """Check seuil's statistical claims on simulated populations.
 
-Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`; and `quick`,
-for fewer samples.
+Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`,
+`hidden` (which needs the real data); and `quick`, for fewer samples.
 """
 
 import itertools
@@ -13,13 +13,24 @@ import numpy as np
 from scipy import special
 
 import seuil
+from benchmarks import designs
 from benchmarks.harness import table
 from benchmarks.populations import SHAPES, draw_ranks, flat, population
 
 DESIGNS = ("plain", "weights", "heavy low", "heavy high", "groups")
 #: (positives, share of positives)
 SIZES = ((30, 0.005), (30, 0.4), (100, 0.05), (500, 0.02), (5000, 0.4), (5000, 0.005))
-WORDS = {"floors", "recall", "coverage", "paired", "optimism", "forecasts", "gaps"}
+WORDS = {
+    "floors",
+    "recall",
+    "coverage",
+    "paired",
+    "optimism",
+    "forecasts",
+    "gaps",
+    "designs",
+    "hidden",
+}
 AT_THRESHOLD = ("precision", "recall", "fpr", "f1", "mcc", "lr_positive", "lr_negative")
 
 
@@ -222,6 +233,10 @@ def main(words):
         print("\nCoverage of the widest gap's intervals")
         rows = [(str(r), n, *gap_coverage(r, n, round(500 * scale)).values()) for r, n in cases]
         table(("recalls", "positives a segment", "difference", "ratio"), rows)
+    if "designs" in wanted:
+        designs.simulated(round(1000 * scale))
+    if "hidden" in wanted:
+        designs.hidden_labels(round(500 * scale))
     if "optimism" in wanted:
         few = [setting for setting in everywhere if setting[0] == "plain" and setting[2] == 30]
         summarise("Bias with 30 positives", optimism, few, round(2000 * scale))

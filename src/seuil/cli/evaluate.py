@@ -31,6 +31,7 @@ def evaluate(
     counts: Annotated[
         str | None, options.column("--counts", "How many identical rows each one stands for.")
     ] = None,
+    sampling_rate: options.SamplingRate = None,
     group: options.Group = None,
     time: options.Time = None,
     by: Annotated[
@@ -111,6 +112,7 @@ def evaluate(
             by or (),
             drop or (),
             show or (),
+            sampling_rate,
         ),
         asked,
         reading=ReadOptions(sheet, dates, decimal, encoding),

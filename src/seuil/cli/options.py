@@ -44,6 +44,10 @@ Positive = Annotated[
     Option(metavar="VALUE", help="The positive class, unless it is 1, true, yes, oui or vrai."),
 ]
 Weight = Annotated[str | None, column("--weight", "How much each row matters.")]
+SamplingRate = Annotated[
+    str | None,
+    column("--sampling-rate", "Where only a sample was labelled, the chance that each row was."),
+]
 Group = Annotated[
     str | None, column("--group", "Marks rows that are not independent, such as one customer's.")
 ]

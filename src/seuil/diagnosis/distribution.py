@@ -12,6 +12,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Arrays, Described, record
 from seuil.core.rows import Rows
 from seuil.core.threads import BLOCK, blocks, thread_map
@@ -226,9 +227,9 @@ def near_range(ranking: Ranking, threshold: float, ends: ScoreRange) -> tuple[fl
     return threshold - margin, threshold + margin
 
 
-def rows_between(ranking: Ranking, ends: tuple[float, float]) -> float:
+def rows_between(ranking: Ranking, ends: tuple[float, float], what: Measure = "rows") -> float:
     """The rows that score from one end to the other, both included."""
-    return _between(ranking.at(_bounds(ends), "rows"), ends)
+    return _between(ranking.at(_bounds(ends), what), ends)
 
 
 def _bounds(ends: tuple[float, float]) -> list[float]:

@@ -262,11 +262,11 @@ def _crowded_threshold(context: Context) -> Iterator[Finding]:
     if context.point is None:
         return
     ranking, threshold = context.ranking, context.point.threshold
-    rows = ranking.at(threshold, "rows")
+    rows = ranking.at(threshold, "population")
     if not rows.flagged or not rows.unflagged:
         return
     low, high = near_range(ranking, threshold, context.ends)
-    share = min(rows_between(ranking, (low, high)) / rows.total, 1.0)
+    share = min(rows_between(ranking, (low, high), "population") / rows.total, 1.0)
     standard_error = math.sqrt(share * (1 - share) / ranking.effective_sizes.sum())
     flagged = rows.flagged_share
     if share - 2 * standard_error >= min(0.25, 2 * flagged, 2 * (1 - flagged)):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from seuil.core.errors import InputError
+from seuil.core.errors import InputError, check_name
 from seuil.core.labels import check_labels
 from seuil.core.rows import check_rows
 from seuil.core.types import ArrayLike
@@ -59,22 +59,33 @@ class Scorer:
 
     goal: Goal
     pos_label: Any = None
-    #: What metadata routing does with weights. `None` makes it refuse them until the user says.
-    _weights_request: bool | str | None = None
+    #: What metadata routing does with each column. `None` makes it refuse one until the user says.
+    _requests: dict[str, bool | str | None] = field(
+        default_factory=lambda: dict.fromkeys(("sample_weight", "sampling_rate"))
+    )
 
     def __call__(
-        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike = None,
+        sampling_rate: ArrayLike = None,
     ) -> float:
         pos_label = _own_pos_label(estimator) if self.pos_label is None else self.pos_label
         scores = positive_scores(estimator, X, pos_label)
-        rows = check_rows(y, scores, pos_label=pos_label, sample_weight=sample_weight)
+        rows = check_rows(
+            y, scores, pos_label=pos_label, sample_weight=sample_weight, sampling_rate=sampling_rate
+        )
         search = Search.of(rows, self.goal)
         value = search.comparable_value() * (1 if self.goal.greater_is_better else -1)
         return value if search.met else value - distance_from_floors(search)
 
-    def set_score_request(self, *, sample_weight: bool | str | None = None) -> Self:
-        """Say whether metadata routing passes the weights here, or under what other name."""
-        self._weights_request = sample_weight
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say whether metadata routing passes `sample_weight` or `sampling_rate`, or its alias."""
+        for name in requests:
+            check_name(name, self._requests, "metadata")
+        self._requests |= requests
         return self
 
     def get_metadata_routing(self) -> Any:
@@ -82,7 +93,8 @@ class Scorer:
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)
-        request.score.add_request(param="sample_weight", alias=self._weights_request)
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
         return request
 
     def _accept_sample_weight(self) -> bool:

@@ -139,6 +139,12 @@ class ModelAssessment:
         """The confusion matrix at the same threshold, in rows whatever their weights."""
         return self.evaluation._source.ranking_at(point.threshold).rows_at(point.threshold)
 
+    def in_population(self, point: OperatingPoint) -> OperatingPoint | None:
+        """The same in the population, if the rows are a sample of it."""
+        if not self.evaluation._ranking.is_sample:
+            return None
+        return self.evaluation._source.ranking_at(point.threshold).population_at(point.threshold)
+
     def expected(self, metric: str) -> Interval:
         """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
         if self.choice is None:
@@ -300,6 +306,11 @@ class Assessment:
     def in_rows(self) -> OperatingPoint:
         """Every row flagged, to count the rows and the positives, those of weight 0 included."""
         return self.models[0].evaluation._ranking.rows_at(-math.inf)
+
+    @cached_property
+    def in_population(self) -> OperatingPoint | None:
+        """The same in the population, if the rows are a sample of it."""
+        return self.models[0].in_population(self.in_rows)
 
     @property
     def summarised(self) -> bool:

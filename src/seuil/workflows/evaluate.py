@@ -45,11 +45,13 @@ class Roles:
     #: Columns to leave out of the features, and features whose values may be printed.
     drop: Sequence[str] = ()
     show: Sequence[str] = ()
+    sampling_rate: str | None = None
 
     @property
     def numbers(self) -> list[str]:
         """The columns that are only read as numbers."""
-        return [*self.scores, *filter(None, (self.weight, self.counts, self.cost))]
+        optional = self.weight, self.counts, self.cost, self.sampling_rate
+        return [*self.scores, *filter(None, optional)]
 
     @property
     def required(self) -> list[str]:
@@ -144,7 +146,7 @@ def _stream(
     # Later answers may take another pass, so the scan's files last as long as its frame.
     frame = scan.frame.clone()
     weakref.finalize(frame, cleanup.close)
-    factors = {"weight": roles.weight, "counts": roles.counts}
+    factors = {"weight": roles.weight, "counts": roles.counts, "sampling_rate": roles.sampling_rate}
     names = {"label": label} | {part: find(name) for part, name in factors.items() if name}
     positive = None
     if roles.positive is not None:
@@ -163,6 +165,7 @@ def file_origin(table: FileTable, roles: Roles) -> Origin:
         weight=f'Column "{roles.weight}"',
         counts=f'Column "{roles.counts}"',
         groups=f'Column "{roles.group}"',
+        sampling_rate=f'Column "{roles.sampling_rate}"',
         positive_option="--positive {}",
         locate=table.locate,
     )
@@ -189,6 +192,7 @@ def _evaluate(table: FileTable, roles: Roles) -> dict[str, Evaluation]:
         sample_weight=None if roles.weight is None else table.numbers(roles.weight),
         counts=None if roles.counts is None else table.numbers(roles.counts),
         groups=None if roles.group is None else table.text(roles.group),
+        sampling_rate=None if roles.sampling_rate is None else table.numbers(roles.sampling_rate),
         origin=dataclasses.replace(file_origin(table, roles), score=f'Column "{names[0]}"'),
     )
     everyone = [rows] + [

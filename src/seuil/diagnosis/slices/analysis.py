@@ -333,6 +333,7 @@ def explain_errors(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    sampling_rate: ArrayLike = None,
     show: Collection[str] = (),
 ) -> ErrorAnalysis:
     """Error analysis: find the data slices where false negatives or positives are frequent.
@@ -348,7 +349,7 @@ def explain_errors(
         A pandas, Polars or Arrow table, a dict of columns or a two-dimensional array.
     threshold : float
         Rows are flagged from this score up.
-    pos_label, sample_weight, counts, groups : optional
+    pos_label, sample_weight, counts, groups, sampling_rate : optional
         As in `evaluate`.
     show : collection of str, optional
         Columns to search and print even if their values are many or may name people.
@@ -372,5 +373,6 @@ def explain_errors(
         sample_weight=sample_weight,
         counts=counts,
         groups=groups,
+        sampling_rate=sampling_rate,
     )
     return ErrorAnalysis._of(rows, features, threshold, [show] if isinstance(show, str) else show)

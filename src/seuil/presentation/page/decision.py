@@ -58,7 +58,9 @@ class Decision:
         before, marked, after = words(f"page.{summary.rule_key(rows)}", threshold="|").partition(
             "|"
         )
-        hundreds = _hundreds(model, rows, words) if point.flagged and point.positives else []
+        population = model.in_population(point)
+        counted = rows if words.weight else population or rows
+        hundreds = _hundreds(model, counted, words) if point.flagged and point.positives else []
         if choice is None:
             lead = words("page.given")
         else:
@@ -76,7 +78,9 @@ class Decision:
             (before, marked and words.exact(point.threshold), after),
             lead,
             list(filter(None, notes)),
-            words("page.alerts", alerts=rows.flagged, rows=rows.total, share=rows.flagged_share),
+            words("page.alerts", alerts=rows.flagged, rows=rows.total, share=rows.flagged_share)
+            if population is None
+            else words("page.population-alerts", population=population),
             [sentences.sentence(check, words) for check in model.floor_checks],
             hundreds,
         )

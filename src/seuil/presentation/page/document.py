@@ -215,6 +215,7 @@ def report(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    sampling_rate: ArrayLike = None,
     lang: str = "en",
     title: str | None = None,
     mistakes: int = 0,
@@ -243,7 +244,7 @@ def report(
         Features to keep off the page.
     show : str or list of str, optional
         Features whose values may be printed. Otherwise none is that could name a person.
-    pos_label, sample_weight, counts, groups : optional
+    pos_label, sample_weight, counts, groups, sampling_rate : optional
         As for `evaluate`.
     lang : {"en", "fr"}, default="en"
         The language of the words and numbers.
@@ -272,6 +273,7 @@ def report(
         "sample_weight": sample_weight,
         "counts": counts,
         "groups": groups,
+        "sampling_rate": sampling_rate,
     }
     models = _models(y_true, y_score, row_options)
     thresholds = _thresholds(threshold, models)

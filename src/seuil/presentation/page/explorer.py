@@ -82,10 +82,13 @@ class Explorer:
         """Counts are of `rows`, and shares are those of `point`, which may be of a weight."""
         words = self._words
         outcome = outcome_in_words(point, words, words.weight)
+        flagged = words("page.flagged", count=rows.flagged, share=rows.flagged_share)
+        if (population := self._model.in_population(point)) is not None:
+            flagged = words("page.flagged-sample", count=rows.flagged, population=population)
         texts = {
             "threshold": words.exact(point.threshold),
             "outcome": words("page.outcome", outcome=outcome),
-            "flagged": words("page.flagged", count=rows.flagged, share=rows.flagged_share),
+            "flagged": flagged,
         }
         for cell in OUTCOMES:
             count, side = getattr(point, cell), "positives" if cell in ("tp", "fn") else "negatives"

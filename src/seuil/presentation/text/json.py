@@ -33,6 +33,7 @@ def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
     document = {
         "rows": assessment.in_rows.total,
         "positives": assessment.in_rows.positives,
+        "population_size": (assessment.in_population or assessment.in_rows).total,
         "weight": assessment.weight_name or None,
         "prevalence": assessment.models[0].evaluation.prevalence,
         "dropped": assessment.dropped,

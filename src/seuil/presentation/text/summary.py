@@ -23,6 +23,8 @@ def rows_in_words(assessment: Assessment, words: Words) -> str:
     parts = [
         words("summary.rows", rows=rows.total, positives=rows.positives, share=rows.prevalence)
     ]
+    if (population := assessment.in_population) is not None:
+        parts.append(words("summary.population", population=population))
     if weighted.weight:
         parts.append(weighted("summary.weighted", share=assessment.models[0].evaluation.prevalence))
     if assessment.dropped:
@@ -206,6 +208,10 @@ def largest_gap_in_words(gaps: Gaps, words: Words) -> str:
 
 def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Words) -> Cells:
     """The figures of the `most` segments of lowest recall, in their order. `name` heads them."""
+
+    def flagged_share(segment: Segment) -> float:
+        return float((segment._rows if words.weight else segment.point).flagged_share)
+
     shown = set(map(id, worst_segments(segments, "recall", most)))
     figures = ("average_precision", "precision", "recall", "fpr")
     return [name, *titles(words, "row-count", "positives", "flagged", *figures)], [
@@ -213,7 +219,7 @@ def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Word
             segment_name(segment.name, words),
             words.count(segment.rows),
             words.count(segment.positives),
-            f"{words.count(segment._rows.flagged)} ({words.percent(segment._rows.flagged_share)})",
+            f"{words.count(segment._rows.flagged)} ({words.percent(flagged_share(segment))})",
             *(words.interval(segment.intervals[figure], 2) for figure in figures),
         ]
         for segment in segments

@@ -64,15 +64,19 @@ def _print_point(
 ) -> None:
     flattered = model.choice is not None and model.choice.goal._reads_labels
     printer.heading(words("summary.chosen-rows" if flattered else "summary.given-rows"))
-    columns, rows = summary.titles(words, "flagged", "unflagged"), model.in_rows(point)
-    printer.table(
-        [words("summary.row-count"), *columns],
-        [
-            [words(f"summary.{name}"), *(words(f"summary.{c}", n=getattr(rows, c)) for c in cells)]
-            for name, cells in _CLASSES.items()
-        ],
-    )
-    printer.say("")
+    columns = summary.titles(words, "flagged", "unflagged")
+    counted = {"row-count": model.in_rows(point), "in-population": model.in_population(point)}
+    for title, rows in counted.items():
+        if rows is not None:
+            printer.table(
+                [words(f"summary.{title}"), *columns],
+                [
+                    [words(f"summary.{name}")]
+                    + [words(f"summary.{c}", n=getattr(rows, c)) for c in cells]
+                    for name, cells in _CLASSES.items()
+                ],
+            )
+            printer.say("")
     if words.weight:
         printer.table(
             [words("summary.sum"), *columns],
