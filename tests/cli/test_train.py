@@ -34,8 +34,12 @@ def customers(tmp_path, monkeypatch):
 
 @pytest.fixture
 def train(run_cli, customers):
-    common = ("train", "customers.csv", "--label", "left", "--model", "m.seuil", "--cv", 2)
-    return lambda *options: run_cli(*common, *options)
+    def run(*options):
+        defaults = {"--label": "left", "--model": "m.seuil", "--cv": 2}
+        kept = [part for pair in defaults.items() if pair[0] not in options for part in pair]
+        return run_cli("train", "customers.csv", *kept, *options)
+
+    return run
 
 
 def test_figures_come_from_other_rows_at_the_saved_threshold(train):
