@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from seuil import dvf
 from seuil.dvf.report.error_map import error_maps
-from seuil.dvf.report.study import HomeWords, audience_cells, commune_errors, worst_communes
+from seuil.dvf.report.study import audience_cells, commune_errors, worst_communes
 from seuil.presentation.text.words import Words
+from tests.presentation.conftest import browser, visit  # noqa: F401
 
 
 def text_of(page):
@@ -34,15 +36,15 @@ def test_the_share_below_the_market_is_not_read_as_that_of_outliers(study):
     assert re.search(r"that month\. Over all the files[^.]*\. That mean", study.report().html)
 
 
-def test_buyer_and_agency_come_first_and_are_presets(study):
+def test_the_decision_and_contents_come_first_and_buyer_and_agency_are_presets(study):
     page = study.report().html
-    assert page.index("A hurried buyer") < page.index('class="decision')
+    assert page.index('class="decision') < page.index('class="contents') < page.index("A hurried")
     assert re.findall(r'data-stop="\d+"[^>]*>([^<]*)', page)[:2] == ["Buyer", "Agency"]
     assert not re.search(r"(?<!Show the )(?<![\d,] )\brows?\b|floor held", text_of(page))
 
 
 def test_a_users_text_is_not_reworded():
-    sentence = HomeWords()("dvf.wrote", path="rows.csv")
+    sentence = Words(noun="home")("dvf.wrote", path="rows.csv")
     assert sentence == "Wrote rows.csv"
 
 
@@ -82,10 +84,36 @@ def test_communes_of_two_departments_are_counted_and_the_worst_comes_first(study
     assert errors.select("commune", "missed", "below_market").rows() == expected
 
 
+def test_false_alarms_are_ranked_by_commune_too(study):
+    others = study.frame().filter(~pl.col("below_market"))
+    rates = others.group_by("commune").agg((pl.col("score") >= 0.3).mean()).sort("score")
+    assert commune_errors(study, 0.3, "fp")["commune"].to_list() == rates["commune"].to_list()[::-1]
+
+
+def test_an_unmet_goal_names_its_months_and_keeps_to_one_threshold(market):
+    study = dvf.study(market, goal="precision=0.9999")
+    text = " ".join(text_of(study.report().html).split())
+    assert text.index("Warning: surface alone") < text.index("No threshold can promise")
+    assert re.search(r"On the sales made from \w+ 2023 to June 2023, that flags", text)
+    named = re.findall(r"threshold of the diagnosis, (?:a score of )?(0\.\d+)", text)
+    assert set(named) == {str(study.verdict.choice.shortfall.best_point.threshold)}
+    assert "Errors are counted at the threshold of the diagnosis" in text
+
+
+def test_folded_tables_stay_folded_in_print(study, visit):  # noqa: F811
+    page = visit(study.report())
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".table > details").count() > 2
+    assert page.locator(".table > details table:visible").count() == 0
+
+
 def test_the_caption_says_which_communes_are_left_out():
     worst, caption = worst_communes(pl.DataFrame({"below_market": [5, 29] + [30] * 20}), Words())
     assert worst["below_market"].to_list() == [30] * 15
-    assert caption.startswith("The worst 15 of the 20 communes with at least 30 sales")
+    assert caption.startswith(
+        "The 15 highest shares of misses, among the 20 communes with at least 30"
+    )
 
 
 def maps_of(rows):

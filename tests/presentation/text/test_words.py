@@ -13,10 +13,11 @@ TOPICS = sorted((Path(seuil.__file__).parent / "presentation" / "phrases").glob(
 
 @pytest.mark.parametrize("topic", [path.stem for path in TOPICS])
 def test_every_phrase_has_the_same_fields_in_each_language(topic):
+    optional = {None, "noun", "nouns", "Noun", "Nouns"}
     for name, versions in phrases(topic).items():
         assert tuple(versions) == LANGUAGES, name
         english, french = (
-            {part[1] for part in Formatter().parse(text)} - {None} for text in versions.values()
+            {part[1] for part in Formatter().parse(text)} - optional for text in versions.values()
         )
         assert english == french, name
 

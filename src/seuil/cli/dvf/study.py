@@ -69,16 +69,17 @@ def study(
     from seuil import dvf
     from seuil.decision.parsing import parse_confidence, parse_goal
     from seuil.dvf.report.listings import print_model
-    from seuil.dvf.report.study import HomeWords, print_study, study_document
+    from seuil.dvf.report.study import print_study, study_document, study_words
     from seuil.presentation.text.console import Printer
     from seuil.presentation.text.json import dumps
+    from seuil.presentation.text.words import Words
     from seuil.tables.io.paths import check_outputs
     from seuil.tables.io.write import check_format, write_table
     from seuil.tables.options import ReadOptions
 
     if audience is not None and goal is not None:
         raise InputError("--for and --goal each name a goal. Pass only one.")
-    words, level = HomeWords(lang), parse_confidence(confidence)
+    words, level = Words(lang), parse_confidence(confidence)
     aim = audience if goal is None else parse_goal(goal, level)
     if scores is not None:
         check_format(scores)
@@ -115,6 +116,7 @@ def study(
         if model is not None:
             progress("model")
             done.model.save(model)
+    words = study_words(done, lang)
     saved = None if model is None else done.model
     if json:
         print(dumps(study_document(done, words, saved)))

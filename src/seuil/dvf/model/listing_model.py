@@ -8,6 +8,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result, record
+from seuil.core.thresholds import flag
 from seuil.core.types import PathName
 from seuil.decision.base import Goal
 from seuil.decision.goals import FBeta
@@ -180,10 +181,16 @@ class ListingModel(Result):
                 homes.select(located_by=way.otherwise(pl.lit("commune")))
             )
         X = _inputs(homes, sales, self.label, self.lag, self.version)
-        score = pl.lit(pl.Series(self.classifier.estimator_.scores(X)))
+        scores = self.classifier.estimator_.scores(X)
         thresholds = {detail: setting.threshold for detail, setting in self.settings.items()}
         threshold = DETAIL.replace_strict(thresholds, return_dtype=pl.Float64)
-        return homes.select(score=score, flagged=score >= threshold, threshold=threshold)
+        flags = (
+            pl.when(DETAIL.eq(detail)).then(flag(scores, at))
+            for detail, at in thresholds.items()
+            if at is not None
+        )
+        flagged = pl.coalesce(*flags, pl.lit(None, pl.Boolean))
+        return homes.select(score=scores, flagged=flagged, threshold=threshold)
 
     def save(self, path: PathName) -> None:
         """Write the one file that `seuil.dvf.predict` and `seuil dvf predict` read.

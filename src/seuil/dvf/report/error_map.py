@@ -6,6 +6,7 @@ from string import ascii_uppercase
 
 import polars as pl
 
+from seuil.core.thresholds import flag
 from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.data.layouts import KM_PER_DEGREE
 from seuil.presentation.charts import theme
@@ -21,7 +22,7 @@ _FARTHEST_FROM_COMMUNE, _FARTHEST_FROM_CENTRE = 0.5, 10
 _TOWNS_NAMED = 6
 _PALEST = "#f4f1ea"
 
-Frame = dict[str, tuple[float, float]]
+MapBounds = dict[str, tuple[float, float]]
 """On `x` and on `y`, the middles of the squares just outside the map."""
 
 
@@ -32,7 +33,7 @@ def error_maps(
 
     `at` names the threshold. A map whose every square is hidden is left out.
     """
-    placed = _placed(tested)
+    placed = _placed(tested.with_columns(flagged=flag(tested["score"].to_numpy(), threshold)))
     if len(placed) < FEWEST_SALES:
         return []
     # A square needs five sales, so the four farthest on each side cannot widen the map.
@@ -40,7 +41,7 @@ def error_maps(
     spans = placed.select(axes.top_k(FEWEST_SALES).min() - axes.bottom_k(FEWEST_SALES).max())
     km = next((km for km in _CELL_KM if max(spans.row(0)) / km <= _MOST_CELLS_ACROSS), _CELL_KM[-1])
     placed = placed.with_columns((axes / km).floor() + 0.5)
-    wrong = (pl.col("score") >= threshold) != pl.col("below_market")
+    wrong = pl.col("flagged") != pl.col("below_market")
     cells = (
         placed.group_by("x", "y", "below_market")
         .agg(n=pl.len(), errors=wrong.sum())
@@ -70,14 +71,14 @@ def _placed(tested: pl.DataFrame) -> pl.DataFrame:
     overseas = (position - position.median()).abs() > _FARTHEST_FROM_CENTRE
     return tested.filter(~pl.any_horizontal(astray, overseas), latitude.is_not_null()).select(
         "below_market",
-        "score",
+        "flagged",
         pl.col("commune").cast(pl.String),
         x=pl.col("longitude") * latitude.median().round().radians().cos() * KM_PER_DEGREE,
         y=latitude * KM_PER_DEGREE,
     )
 
 
-def _references(frame: Frame) -> tuple[dict[float, str], dict[float, str]]:
+def _references(frame: MapBounds) -> tuple[dict[float, str], dict[float, str]]:
     """The letter of each column of squares from the west, and each row's number from the north."""
     (west, east), (south, north) = frame.values()
     return (
@@ -87,7 +88,7 @@ def _references(frame: Frame) -> tuple[dict[float, str], dict[float, str]]:
 
 
 def _squares(
-    cells: pl.DataFrame, error: str, frame: Frame, communes: dict[str, str], words: Words
+    cells: pl.DataFrame, error: str, frame: MapBounds, communes: dict[str, str], words: Words
 ) -> Table:
     letters, numbers = _references(frame)
     rows = [
@@ -102,7 +103,7 @@ def _squares(
     return Table(header, rows, words(f"dvf.squares-{error}"), folded=True)
 
 
-def _towns(placed: pl.DataFrame, communes: dict[str, str], frame: Frame) -> list[Spec]:
+def _towns(placed: pl.DataFrame, communes: dict[str, str], frame: MapBounds) -> list[Spec]:
     """Names of the busiest communes, each at its middle cell and clear of the others."""
     span = max(high - low for low, high in frame.values())
     busiest = (
@@ -123,7 +124,7 @@ def _map(
     cells: pl.DataFrame,
     error: str,
     about: str,
-    frame: Frame,
+    frame: MapBounds,
     towns: list[Spec],
     words: Words,
 ) -> Spec:

@@ -4,7 +4,7 @@ from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.model.studies import Study
 from seuil.dvf.report.error_map import error_maps
 from seuil.dvf.report.study import (
-    HomeWords,
+    ERRORS,
     assess,
     audience_cells,
     audience_sentences,
@@ -13,6 +13,7 @@ from seuil.dvf.report.study import (
     curve_cells,
     introduction,
     shown_threshold,
+    study_words,
     worst_communes,
 )
 from seuil.dvf.report.wording import set_aside_cells
@@ -22,21 +23,23 @@ from seuil.presentation.charts.overlay import models_chart
 from seuil.presentation.page import Bullets, Report, Section, Table
 from seuil.presentation.text.periods import verdict_in_words
 from seuil.presentation.text.words import Words
+from seuil.workflows.assessment import Assessment
 
 _MOST_COMMUNES = 1000  # all of France's would pass the page's limit of size
 
 
 def study_report(study: Study, lang: str) -> Report:
-    words = HomeWords(lang)
+    words = study_words(study, lang)
+    assessment = assess(study, words)
     thresholds = {words(f"dvf.{name}"): of.choice.threshold for name, of in study.audiences.items()}
     return Report(
-        assess(study, words),
+        assessment,
         lang=lang,
         words=words,
         title=words("dvf.title-simulated" if study.sales.simulated else "dvf.title"),
         opening=introduction(study, words),
         headlines=(words("dvf.headline-right"), words("dvf.headline-missed")),
-        lead=[_audiences(study, words), *_places(study, words)],
+        lead=[_audiences(study, words), *_places(study, assessment, words)],
         presets={name: at for name, at in thresholds.items() if at is not None},
         sections=[
             *filter(None, [_months(study, words), _baseline(study, words)]),
@@ -51,23 +54,24 @@ def _audiences(study: Study, words: Words) -> Section:
     return Section(words("dvf.audiences"), [Bullets(audience_sentences(study, words)), table])
 
 
-def _places(study: Study, words: Words) -> list[Section]:
-    """The table of communes and the maps, if there is a threshold to count errors at."""
-    if (shown := shown_threshold(study, words)) is None:
+def _places(study: Study, assessment: Assessment, words: Words) -> list[Section]:
+    """The tables of communes and the maps, if there is a threshold to count errors at."""
+    if (shown := shown_threshold(study, assessment, words)) is None:
         return []
     threshold, at = shown
-    errors = commune_errors(study, threshold)
-    worst, caption = worst_communes(errors, words)
-    blocks: list[object] = [
-        words("dvf.errors-about", at=at),
-        Table(*commune_cells(worst, words), caption),
-    ]
-    if len(errors) > len(worst):
-        sizes = errors["below_market"].sort(descending=True)
-        fewest = sizes[_MOST_COMMUNES] + 1 if len(sizes) > _MOST_COMMUNES else FEWEST_SALES
-        every = errors.filter(errors["below_market"] >= fewest)
-        caption = words("dvf.all-communes", fewest=fewest)
-        blocks.append(Table(*commune_cells(every, words), caption, folded=True))
+    heads, folded = [], []
+    for error, (_, among) in ERRORS.items():
+        errors = commune_errors(study, threshold, error)
+        worst, caption = worst_communes(errors, words, error)
+        if len(worst):
+            heads.append(Table(*commune_cells(worst, words, error), caption))
+        if len(errors) > len(worst):
+            sizes = errors[among].sort(descending=True)
+            fewest = sizes[_MOST_COMMUNES] + 1 if len(sizes) > _MOST_COMMUNES else FEWEST_SALES
+            every = errors.filter(errors[among] >= fewest)
+            caption = words(f"dvf.all-communes-{error}", fewest=fewest)
+            folded.append(Table(*commune_cells(every, words, error), caption, folded=True))
+    blocks = [words("dvf.errors-about", at=at), *heads, *folded]
     maps = error_maps(study._tested, threshold, at, study.sales.communes, words)
     about = words("dvf.maps-about" if maps else "dvf.no-map")
     return [Section(words("dvf.communes"), [*blocks, about, *maps])]

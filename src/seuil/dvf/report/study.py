@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from seuil.core.thresholds import flag
 from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.model.listing_model import ListingModel
 from seuil.dvf.model.studies import Study, Verdict
-from seuil.dvf.report.wording import Cells, coverage, label_rule, sales_document, spans
+from seuil.dvf.report.wording import HeaderAndRows, coverage, label_rule, sales_document, spans
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.json import assessment_document, choice_document
 from seuil.presentation.text.sentences import goal_in_words, sentence
@@ -23,6 +24,8 @@ _MOSTLY_SURFACE = 0.75
 # With fewer sales below the market, chance alone would put a commune among the worst.
 _STEADY_SALES = 30
 _WORST_COMMUNES = 15
+#: For misses and for false alarms: the column that counts them, and the sales that they are among.
+ERRORS = {"fn": ("missed", "below_market"), "fp": ("false_alarms", "others")}
 
 
 class HomeWords(Words):
@@ -45,6 +48,13 @@ class HomeWords(Words):
             lambda found: home.title() if found[0].istitle() else home,
             text,
         )
+
+
+def study_words(study: Study, lang: str) -> Words:
+    """Words that speak of homes, and name the months on which the thresholds were sought."""
+    plain = Words(lang)
+    months = spans(study.periods.names(), plain)["threshold"]
+    return HomeWords(lang, noun="home", tuning_rows=plain("dvf.tuning-rows", months=months))
 
 
 def assess(study: Study, words: Words) -> Assessment:
@@ -81,18 +91,19 @@ def _described(study: Study, words: Words) -> pl.DataFrame:
 
 
 def introduction(study: Study, words: Words) -> list[str]:
-    """The label, the sales that it covers, and the method."""
+    """The main warning with the label, then the sales that it covers, and the method."""
     sales, lag = study.sales, study.lag
-    simulated = f"{words('dvf.simulated')} " if sales.simulated else ""
+    simulated = words("dvf.simulated") if sales.simulated else ""
     goal = goal_in_words(study.verdict.choice.goal, words)
     paragraphs = [
-        simulated + label_rule(sales, words),
+        " ".join(
+            filter(None, [simulated, _surface_warning(study, words), label_rule(sales, words)])
+        ),
         coverage(sales, words),
         (words("dvf.calendar") if lag is None else words("dvf.lag", lag=lag))
         + " "
         + words("dvf.method", goal=goal, **spans(study.periods.names(), words)),
         words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
-        _surface_warning(study, words),
     ]
     return list(filter(None, paragraphs))
 
@@ -115,7 +126,7 @@ def audience_sentences(study: Study, words: Words) -> list[str]:
     return [f"{words(f'dvf.{name}-wants')} {outcome(v)}" for name, v in study.audiences.items()]
 
 
-def audience_cells(study: Study, words: Words) -> Cells:
+def audience_cells(study: Study, words: Words) -> HeaderAndRows:
     rows = ("flagged", "right", "forecast", "found", "forecast", "under", "broken")
 
     def column(verdict: Verdict) -> list[str]:
@@ -138,64 +149,66 @@ def audience_cells(study: Study, words: Words) -> Cells:
     return header, [list(row) for row in zip(titles, *columns, strict=True)]
 
 
-def shown_threshold(study: Study, words: Words) -> tuple[float, str] | None:
-    """The threshold of the maps and of the table of communes, and its name in a sentence.
+def shown_threshold(study: Study, assessment: Assessment, words: Words) -> tuple[float, str] | None:
+    """The one threshold at which every table and map counts errors, and its name in a sentence.
 
-    It is the study's own; if that goal is not met, the first audience's that is.
+    It is the study's own. If that goal is not met, it is the threshold of the general diagnosis.
     """
-    for verdict in (study.verdict, *study.audiences.values()):
-        if (threshold := verdict.choice.threshold) is not None:
-            whose = next((name for name, of in study.audiences.items() if of is verdict), "study")
-            goal = goal_in_words(verdict.choice.goal, words)
-            return threshold, words(f"dvf.at-{whose}", threshold=threshold, goal=goal)
-    return None
+    if (point := assessment.models[0].diagnosed) is None:
+        return None
+    whose = next((name for name, of in study.audiences.items() if of is study.verdict), "study")
+    goal = goal_in_words(study.verdict.choice.goal, words)
+    key = f"dvf.at-{whose if study.verdict.choice.met else 'diagnosis'}"
+    return point.threshold, words(key, threshold=point.threshold, goal=goal)
 
 
-def commune_errors(study: Study, threshold: float) -> pl.DataFrame:
-    """Each commune's misses and false alarms in the test, the highest share of misses first.
+def commune_errors(study: Study, threshold: float, error: str = "fn") -> pl.DataFrame:
+    """Each commune's misses and false alarms in the test, the highest share of `error` first.
 
     What rests on fewer than five sales is left out.
     """
-    below, flagged = pl.col("below_market"), pl.col("score") >= threshold
-    counts = study._tested.group_by(pl.col("department", "commune").cast(pl.String)).agg(
+    below, flagged = pl.col("below_market"), pl.col("flagged")
+    tested = study._tested
+    tested = tested.with_columns(flagged=flag(tested["score"].to_numpy(), threshold))
+    counts = tested.group_by(pl.col("department", "commune").cast(pl.String)).agg(
         below_market=below.sum(),
         missed=(below & ~flagged).sum(),
         others=(~below).sum(),
         false_alarms=(~below & flagged).sum(),
     )
-    names = pl.col("commune").replace_strict(study.sales.communes, return_dtype=pl.String)
+    wrong, among = map(pl.col, ERRORS[error])
     return (
-        counts.filter(below >= FEWEST_SALES)
-        .sort(-1.0 * pl.col("missed") / below, -1.0 * below, "commune")
+        counts.filter(among >= FEWEST_SALES)
+        .sort(-1.0 * wrong / among, -1.0 * among, "commune")
         .with_columns(
-            pl.when(pl.col("others") >= FEWEST_SALES).then(pl.col("others", "false_alarms")),
-            name=names,
+            *(pl.when(pl.col(n) >= FEWEST_SALES).then(pl.col(e, n)) for e, n in ERRORS.values()),
+            name=pl.col("commune").replace_strict(study.sales.communes, return_dtype=pl.String),
         )
     )
 
 
-def worst_communes(errors: pl.DataFrame, words: Words) -> tuple[pl.DataFrame, str]:
+def worst_communes(
+    errors: pl.DataFrame, words: Words, error: str = "fn"
+) -> tuple[pl.DataFrame, str]:
     """The head of `commune_errors` among the communes with enough sales, and its caption."""
-    steady = pl.col("below_market") >= _STEADY_SALES
-    fewest = _STEADY_SALES if len(errors.filter(steady)) > 1 else FEWEST_SALES
-    among = errors.filter(pl.col("below_market") >= fewest)
+    sales = pl.col(ERRORS[error][1])
+    fewest = _STEADY_SALES if len(errors.filter(sales >= _STEADY_SALES)) > 1 else FEWEST_SALES
+    among = errors.filter(sales >= fewest)
     worst = among.head(_WORST_COMMUNES)
-    key = "dvf.worst-communes" if len(worst) < len(among) else "dvf.all-communes"
+    key = f"dvf.{'worst' if len(worst) < len(among) else 'all'}-communes-{error}"
     return worst, words(key, count=len(worst), of=len(among), fewest=fewest)
 
 
-def commune_cells(errors: pl.DataFrame, words: Words) -> Cells:
-    header = [words(f"dvf.column-{name}") for name in ("commune", "fn", "share", "fp")]
+def commune_cells(errors: pl.DataFrame, words: Words, error: str) -> HeaderAndRows:
+    header = [words(f"dvf.column-{name}") for name in ("commune", error, "share")]
+    rows = errors.select("name", "department", *ERRORS[error]).rows()
     return header, [
         [
-            f"{row['name']} ({row['department']})",
-            words("dvf.out-of", count=row["missed"], of=row["below_market"]),
-            words.percent(row["missed"] / row["below_market"]),
-            words("dvf.out-of", count=row["false_alarms"], of=row["others"])
-            if row["others"]
-            else "—",
+            f"{name} ({department})",
+            words("dvf.out-of", count=wrong, of=sales),
+            words.percent(wrong / sales),
         ]
-        for row in errors.iter_rows(named=True)
+        for name, department, wrong, sales in rows
     ]
 
 
@@ -213,7 +226,7 @@ def _curve_figures(study: Study) -> dict[str, dict[str, float]]:
     }
 
 
-def curve_cells(study: Study, words: Words) -> Cells:
+def curve_cells(study: Study, words: Words) -> HeaderAndRows:
     models = _curve_figures(study)
     titles = ("summary.average_precision", "dvf.precision-at-recall", "dvf.recall-at-precision")
     columns = [map(words.decimal, figures.values()) for figures in models.values()]
@@ -230,12 +243,16 @@ def print_study(study: Study, printer: Printer) -> None:
     printer.bullets(audience_sentences(study, words))
     printer.table(*audience_cells(study, words))
     printer.say("")
-    print_assessment(assess(study, words), printer)
-    if (shown := shown_threshold(study, words)) and len(errors := commune_errors(study, shown[0])):
-        worst, caption = worst_communes(errors, words)
+    print_assessment(assessment := assess(study, words), printer)
+    if shown := shown_threshold(study, assessment, words):
         printer.heading(words("dvf.communes"))
-        printer.say(f"{words('dvf.errors-about', at=shown[1])} {caption}.")
-        printer.table(*commune_cells(worst, words))
+        printer.say(words("dvf.errors-about", at=shown[1]))
+        for error in ERRORS:
+            worst, caption = worst_communes(commune_errors(study, shown[0], error), words, error)
+            if len(worst):
+                printer.say("")
+                printer.say(f"{caption}.")
+                printer.table(*commune_cells(worst, words, error))
     printer.heading(words("dvf.curve"))
     printer.table(*curve_cells(study, words))
 
@@ -253,13 +270,13 @@ def study_document(study: Study, words: Words, model: ListingModel | None) -> di
             "months": of.backtest and of.backtest.frame().to_dicts(),
         }
 
-    document = assessment_document(assess(study, words), words)
+    document = assessment_document(assessment := assess(study, words), words)
     document["models"][_MODEL]["choice"]["goal"] = str(study.verdict.choice.goal)
     if warning := _surface_warning(study, words):
         values = {"roc_auc": study.surface_roc_auc}
         finding = {"code": "mostly-surface", "model": None, "message": warning, "values": values}
         document["findings"].append(finding)
-    shown = shown_threshold(study, words)
+    shown = shown_threshold(study, assessment, words)
     return document | {
         "communes": commune_errors(study, shown[0]).to_dicts() if shown else [],
         "sales": sales_document(study.sales),

@@ -12,8 +12,7 @@ from seuil.presentation.text.words import Words
 if TYPE_CHECKING:
     from seuil.presentation.text.console import Printer
 
-Cells = tuple[list[str], list[list[str]]]
-"""A table's header and rows."""
+HeaderAndRows = tuple[list[str], list[list[str]]]
 
 _NAMED = 5
 
@@ -55,7 +54,7 @@ def label_rule(sales: Sales, words: Words) -> str:
     return f"{rule} {words('dvf.trimmed')}" if label.trimmed else rule
 
 
-def set_aside_cells(sales: Sales, words: Words) -> Cells:
+def set_aside_cells(sales: Sales, words: Words) -> HeaderAndRows:
     rare = ("damaged", "repeated", "in-another-file")
     counts = {rule: n for rule, n in sales.set_aside.items() if n or rule not in rare}
     counts = {"read": sales.transactions, **counts, "kept": len(sales)}

@@ -4,6 +4,9 @@ A phrase's key is `topic.name`: it stands in `phrases/topic.toml`, as `name.en` 
 fields take the formats of `Words`, as in `{share:percent}` or `{rows:count}`, and
 `{rows:row|rows}` picks the singular or the plural. Where figures are shares of a weight,
 `name-by-weight` takes the place of `name`, and its field `{weight}` is the weight's name.
+
+Phrases that a DVF study shares say `{noun}`, `{nouns}` or `{Nouns}` in place of "row" and "rows".
+`{tuning_rows}` names the rows on which a threshold was sought.
 """
 
 from __future__ import annotations
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
 
 LANGUAGES = ("en", "fr")
 _UNDEFINED = "—"
+# What one row is, in each language. The French nouns must be feminine, for the phrases to agree.
+_NOUNS = {"row": ("row", "ligne"), "home": ("home", "vente")}
 
 
 @cache
@@ -38,13 +43,22 @@ def phrases(topic: str) -> dict[str, dict[str, str]]:
 class Words(Formatter):
     """Speaks one language, of shares of rows or of shares of the `weight` so named.
 
+    `noun` says what a row is. `tuning_rows` describes the rows on which the threshold was sought,
+    if they are not those at hand.
+
     >>> Words("fr").percent(0.725, 1).split(), Words("en").count(12000)
     (['72,5', '%'], '12,000')
     """
 
-    def __init__(self, lang: str = "en", weight: str = "") -> None:
+    def __init__(
+        self, lang: str = "en", weight: str = "", *, noun: str = "row", tuning_rows: str = ""
+    ) -> None:
         check_name(lang, LANGUAGES, "language")
         self.lang, self.weight = lang, weight
+        one = _NOUNS[noun][LANGUAGES.index(lang)]
+        nouns = {"noun": one, "nouns": f"{one}s"}
+        self._nouns = nouns | {field.title(): word.title() for field, word in nouns.items()}
+        self._nouns["tuning_rows"] = tuning_rows or f"{'these' if lang == 'en' else 'ces'} {one}s"
 
     def weighted_by(self, weight: str) -> Words:
         """The same language, for shares of a weight; or of rows, if it has no name."""
@@ -57,7 +71,7 @@ class Words(Formatter):
         topic, _, name = key.partition(".")
         known = phrases(topic)
         versions = (self.weight and known.get(f"{name}-by-weight")) or known[name]
-        return self.vformat(versions[self.lang], (), {"weight": self.weight} | values)
+        return self.vformat(versions[self.lang], (), {"weight": self.weight} | self._nouns | values)
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if "|" in format_spec:

@@ -77,7 +77,8 @@ function chooseAmongModels(nav) {
 }
 
 addEventListener("beforeprint", () => {
-  for (const table of document.querySelectorAll("details")) table.open = true;
+  // Folded tables can run to many pages, so they are printed only if the reader opened them.
+  for (const part of document.querySelectorAll("details:not(.table > *)")) part.open = true;
 });
 document.querySelectorAll(".explorer").forEach(explore);
 document.querySelectorAll(".models nav").forEach(chooseAmongModels);
