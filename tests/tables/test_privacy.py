@@ -80,6 +80,7 @@ def test_a_header_tells_of_surnames_that_look_like_towns(header):
         *("Nom du client", "employee_name", "EmployeeName", "CUSTOMERNAME", "name", "Prénom"),
         *("nom de famille", "name_on_card", "account_manager", "Conseiller principal", "Vendeur"),
         *("reviewed_by", "traité par", "sales_rep", "card holder", "lieu de naissance", "DOB"),
+        *("Né(e) le", "date_naiss", "DATEOFBIRTH"),
     ],
 )
 def test_a_header_that_names_a_person_a_role_or_a_birth_withholds_the_values(header):

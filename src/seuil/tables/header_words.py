@@ -13,7 +13,7 @@ _PERSONAL = _vocabulary(
     """surname forename firstname lastname fullname username nickname initials ssn passport
     prenom prenoms patronyme pseudo initiales passeport nir"""
 )
-_BIRTH = _vocabulary("birth birthdate birthday birthplace dob born naissance ddn nee")
+_BIRTH = _vocabulary("birth birthdate birthday birthplace dob born naissance naiss ddn nee")
 _NAME = _vocabulary("name names nom noms")
 #: English puts a role last ("account manager") and French first ("conseiller principal").
 _ENGLISH_ROLES = _vocabulary(
@@ -51,15 +51,16 @@ _QUANTITIES = _vocabulary(
 #: Beside a role, these describe the person and do not name them: "type de client".
 _ATTRIBUTES = (_QUANTITIES - {"sales"}) | _vocabulary(
     """category channel city class country gender grade group has is language level method mode new
-    plan region segment state status tier town type
+    occupation plan purpose reason region segment state status tier town type
     canal categorie classe commune departement formule groupe langue niveau nouveau offre pays sexe
-    statut ville"""
+    motif objet profession statut ville"""
 )
 #: Ordinary words: a header or a value that has one is about a thing, and not about a person.
 _THINGS = _ATTRIBUTES | _vocabulary(
     """app bank branch brand browser campaign card cash company county credit currency day debit
-    department device district event feature file industry item merchant model month online order
-    payment product program sector service shop site store team transfer version wallet
+    department device district event feature file industry item job merchant model month online
+    order payment product program sector service shop site store team transfer version wallet
+    business loan travel
     agence bancaire banque campagne carte devise enseigne entreprise equipe especes fichier jour
     magasin marque modele mois paiement prelevement produit quartier secteur societe virement"""
 )
@@ -100,7 +101,9 @@ def _split_compound(word: str) -> list[str]:
 def names_a_birth(header: str) -> bool:
     """Whether the column holds dates or places of birth. A birth weight is neither."""
     words = words_of(header)
-    return words == ["ne", "le"] or bool(_BIRTH & set(words) and not _QUANTITIES & set(words))
+    return words in (["ne", "le"], ["ne", "e", "le"]) or bool(
+        _BIRTH & set(words) and not _QUANTITIES & set(words)
+    )
 
 
 def names_a_person(header: str) -> bool:
