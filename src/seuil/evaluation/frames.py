@@ -21,7 +21,7 @@ from seuil.evaluation.in_engine import InEngine
 from seuil.evaluation.sources import InMemory
 from seuil.tables.engines.adapters import Engine, engine_of
 from seuil.tables.engines.scored import Scored, pick, place_of
-from seuil.tables.engines.summary import Summary
+from seuil.tables.engines.summary import BinnedScores
 from seuil.tables.numbers import narrowed
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def evaluate_columns(
                 "its columns into a table in memory and pass that, or a sample of whole groups."
             )
         else:
-            summary = Summary.of(Scored(engine, own, named), pl.DataFrame(found), pos_label)
+            summary = BinnedScores.of(Scored(engine, own, named), pl.DataFrame(found), pos_label)
             models[score] = Evaluation(InEngine(summary))
     return models
 

@@ -25,7 +25,7 @@ from seuil.inference.paired import area_influence
 from seuil.inference.variance import Variance, pooled
 from seuil.tables.engines.bins import Bins, area_bounds
 from seuil.tables.engines.scored import POSITIVE
-from seuil.tables.engines.summary import Summary, check_same_rows, split_summary
+from seuil.tables.engines.summary import BinnedScores, check_same_rows, split_summary
 
 if TYPE_CHECKING:
     from seuil.inference.variance import Variance
@@ -38,7 +38,7 @@ class InEngine:
 
     def __init__(
         self,
-        summary: Summary,
+        summary: BinnedScores,
         factor: float | None = None,
         bins: Bins | None = None,
         weighting: Weighting | None = None,
@@ -122,7 +122,7 @@ class InEngine:
 
 
 def _joint_counts(
-    first: Summary, first_threshold: float, second: Summary, second_threshold: float
+    first: BinnedScores, first_threshold: float, second: BinnedScores, second_threshold: float
 ) -> JointCounts:
     """One pass, and one more for the rows of weight 0 if there are any."""
     scored = second.scored
@@ -186,7 +186,7 @@ def _hidden_by_bins(bins: Bins, metric: str, max_fpr: float) -> float:
 class EngineVariances:
     """The variance of the difference in a metric between two models of a table, in one pass."""
 
-    def __init__(self, models: Sequence[Summary], metric: str, max_fpr: float) -> None:
+    def __init__(self, models: Sequence[BinnedScores], metric: str, max_fpr: float) -> None:
         scored, bins = models[0].scored, models[0].layout.bins
         names = [f"model{number}" for number in range(len(models))]
         columns = {n: model.scored.names["score"] for n, model in zip(names, models, strict=True)}

@@ -29,7 +29,7 @@ _MOST_PASSES = 10
 
 
 @dataclass(eq=False)
-class Summary:
+class BinnedScores:
     """One model's bins and losses, and the way back to its rows."""
 
     scored: Scored
@@ -39,10 +39,10 @@ class Summary:
     #: The layout's bins, with those that later passes have split.
     finest: Bins
     #: That of the rows of weight 0, if there are any.
-    weightless: Summary | None
+    weightless: BinnedScores | None
 
     @classmethod
-    def of(cls, scored: Scored, head: pl.DataFrame, pos_label: Any) -> Summary:
+    def of(cls, scored: Scored, head: pl.DataFrame, pos_label: Any) -> BinnedScores:
         """Check the rows and reduce them. `head` is the first of them, as the table has them."""
         scored, layout, has_zeros = first_pass(scored, head, pos_label)
         rows, coarse = scored.rows(), layout.bins
@@ -145,7 +145,7 @@ _BINS, MAX_SEGMENTS = 1_000_000, 2000
 
 
 def split_summary(
-    summary: Summary, columns: Sequence[str], threshold: float
+    summary: BinnedScores, columns: Sequence[str], threshold: float
 ) -> Iterator[tuple[Any, Bins]]:
     """Each segment's values in the columns, and its bins, of which none straddles the threshold."""
     scored, layout = summary.scored, summary.layout
