@@ -17,9 +17,10 @@ from sklearn.ensemble import IsolationForest, RandomForestClassifier, VotingClas
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_validate
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC
@@ -130,6 +131,15 @@ def test_early_stopping_sees_its_rows_through_a_pipeline_or_a_search(shop, rows,
         searched = ThresholdClassifier(search, cv=2).fit(*rows)
     assert piped.estimator_[-1].best_iteration < 200
     assert searched.estimator_.best_estimator_.best_iteration < 200
+
+
+@pytest.mark.parametrize("cv", [None, 3, StratifiedKFold(3, shuffle=True, random_state=0)])
+def test_a_search_inside_never_validates_on_copies_of_its_training_rows(rows, cv):
+    """With copies on both sides, the nearest neighbour would seem nearly perfect."""
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 60]}, cv=cv)
+    model = ThresholdClassifier(make_pipeline(search), balance="over", cv=0.3).fit(*rows)
+    assert model.estimator_[-1].best_params_ == {"n_neighbors": 60}
+    assert search.cv is cv
 
 
 def test_the_users_own_validation_rows_are_used_with_their_labels(rows):

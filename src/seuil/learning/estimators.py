@@ -15,6 +15,7 @@ import numpy as np
 import sklearn
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
@@ -27,6 +28,7 @@ from threadpoolctl import ThreadpoolController
 
 from seuil.core.errors import InputError
 from seuil.core.threads import workers
+from seuil.core.types import Array, Ints
 from seuil.evaluation.scoring import Scorer
 from seuil.learning.forks import forked
 
@@ -226,14 +228,33 @@ def weight_argument(estimator: Any) -> str:
     return f"{prefix}sample_weight"
 
 
+def _splits_by_group(cv: Any) -> bool:
+    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+def keep_copies_together(copy: Any, y: Array, source_rows: Ints) -> None:
+    """Make an inner cross-validation split the real rows, each with its over-sampled copies.
+
+    A search would otherwise validate on copies of its training rows, and so favour overfitting.
+    `source_rows` is the real row behind each training row. Copies already share their group.
+    """
+    for _, part in steps_to_last(copy):
+        if "cv" not in parameters_of(part):
+            continue
+        if isinstance(part.cv, int | None) or (
+            hasattr(part.cv, "get_n_splits") and not _splits_by_group(part.cv)
+        ):
+            _, first, codes = np.unique(source_rows, return_index=True, return_inverse=True)
+            splits = check_cv(part.cv, y[first], classifier=True).split(first, y[first])
+            part.cv = [tuple(np.flatnonzero(np.isin(codes, side)) for side in s) for s in splits]
+        return  # whatever lies inside it is given only some of these rows
+
+
 def group_arguments(estimator: Any) -> list[str]:
     """The names under which `fit` takes groups, for its own use or for that of a splitter."""
 
     def takes_groups(part: Any) -> bool:
-        splits_by_group = get_routing_for_object(getattr(part, "cv", None)).consumes(
-            "split", ["groups"]
-        )
-        return bool(splits_by_group) or has_fit_parameter(part, "groups")
+        return _splits_by_group(getattr(part, "cv", None)) or has_fit_parameter(part, "groups")
 
     if takes_groups(estimator):
         return ["groups"]

@@ -287,6 +287,8 @@ class WrappedLearner:
         )
         X, y = drawn_rows(examples.X, rows, draw), labels[draw.positive.astype(np.intp)]
         params = self._fit_params_for_rows(examples.positions[rows[draw.rows]], examples.given)
+        if balancing.adds_rows:
+            estimators.keep_copies_together(copy, y, draw.rows)
         if draw.positive_weight != 1:
             name = estimators.weight_argument(copy)
             params[name] = with_class_weights(draw, params.get(name))
