@@ -1,4 +1,4 @@
-"""Listings: `python -m benchmarks listings [speed|addresses|values|flags] [YEAR]`.
+"""Listings: `python -m benchmarks listings [speed|addresses|values|coverage|flags] [YEAR]`.
 
 Loire-Atlantique's sales of YEAR (2025 by default) are given as listings, each with the sales that
 were published at its date. The files are in the folder that SEUIL_TEST_DATA names.
@@ -8,7 +8,9 @@ import os
 import tempfile
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import polars as pl
 
 from benchmarks.dvf import PER_M2, files, kept
@@ -57,6 +59,49 @@ def values(year):
         table(groups.columns, groups.rows())
 
 
+def yearly_trend(history):
+    """The change of log prices in a month, from the last three months and those a year before."""
+    log_price = (pl.col("price") / pl.col("surface")).log()
+    size = (3 * pl.col("surface").log()).round()
+    sales = history.with_columns(level=log_price - log_price.median().over("commune", "kind", size))
+    levels = sales.group_by(MONTH).agg(pl.median("level")).sort("month")["level"].to_numpy()
+    return (levels[-3:].mean() - levels[-15:-12].mean()) / 12 if len(levels) >= 15 else 0.0
+
+
+def coverage(_):
+    """Each year's coverage, and what a damped trend or a range that widens with age would give."""
+    sales, parts = dvf.prepare(files()), []
+    for last in range(sales.months.start + 11, sales.months.stop - 5, 6):
+        history = kept(sales, last >= MONTH)
+        later = sales.frame().with_columns(age=MONTH - last).filter(pl.col("age").is_between(5, 22))
+        old = later.filter(pl.col("age") > 10)
+        later = pl.concat([later.filter(pl.col("age") <= 10), old.gather_every(5)])
+        listings = later.select(*VIEWS["address"], "age", "date", sold_for="price")
+        valued = dvf.value(listings, history).frame()
+        parts.append(valued.with_columns(trend=yearly_trend(history.frame())))
+    valued, age = pl.concat(parts).drop_nulls("value"), pl.col("age")
+    error, low, high = (
+        (pl.col(name) / pl.col("value")).log() for name in ("sold_for", "value_low", "value_high")
+    )
+    drift = (1.28 * 0.003 * age) ** 2  # a standard deviation of 0.3% for each month of age
+    variants = {
+        "seuil": (error, low, high),
+        "damped trend": (error - pl.col("trend") * 0.9 * (1 - 0.9**age) / 0.1, low, high),
+        "widening range": (error, -np.sqrt(low**2 + drift), np.sqrt(high**2 + drift)),
+    }
+    year = pl.col("date").dt.year().cast(pl.String)
+    period = pl.when(age <= 10).then(year).when(age > 16).then(pl.lit("17 to 22 months old"))
+    for name, (error, low, high) in variants.items():
+        groups = valued.group_by(period.alias(name)).agg(
+            pl.len().alias("Sales"),
+            (100 * ((-error).exp() - 1).abs().median()).alias("Median error"),
+            (100 * (error < low).mean()).alias("Under the range"),
+            (100 * error.is_between(low, high).mean()).alias("In it"),
+            (100 * (error > high).mean()).alias("Over it"),
+        )
+        table(groups.columns, groups.drop_nulls().sort(name).rows())
+
+
 def flags(year):
     """One model, saved in January, then given each new release as its history."""
     parts = list(releases(dvf.prepare(files(), PER_M2), year))
@@ -90,17 +135,22 @@ def speed(_):
     with tempfile.TemporaryDirectory() as folder:
         homes = dvf.prepare(files()[-1]).frame().sample(1000, seed=0)
         homes.select(*VIEWS["address"], "price").write_csv(Path(folder, "listings.csv"))
-        outputs = "--output", "values.csv", "--report", "sheets.html"
-        used = usage(
-            SEUIL, "dvf", "value", "listings.csv", "--history", *files(), *outputs, cwd=folder
-        )
-    table(["Command", "Time", "Peak memory"], [("1,000 listings, five years, with sheets", *used)])
+        address = homes.filter(commune="44109").select(ADDRESS + ", 44000 Nantes")[0, 0]
+        one = "--address", address, "--kind", "T3", "--surface", "65", "--price", "250000"
+        many = "listings.csv", "--output", "values.csv", "--report", "sheets.html"
+        rows = []
+        for name, given in {"one home": one, "1,000 listings, with sheets": many}.items():
+            with mock.patch.dict(os.environ, SEUIL_CACHE_DIR=str(Path(folder, name))):
+                for call in ("first call", "second call", "third call"):
+                    used = usage(SEUIL, "dvf", "value", *given, "--history", *files(), cwd=folder)
+                    rows.append((f"{name}, {call}", *used))
+    table(["Command, on five years of sales", "Time", "Peak memory"], rows)
 
 
 def main(words):
     year = next((int(word) for word in words if word.isdigit()), 2025)
     names = [word for word in words if not word.isdigit()]
     # A child's peak memory starts at its parent's, so the command runs while this one is small.
-    for job in (speed, addresses, values, flags):
+    for job in (speed, addresses, values, coverage, flags):
         if not names or job.__name__ in names:
             job(year)
