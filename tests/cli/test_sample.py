@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -154,3 +155,42 @@ def test_labels_that_do_not_fit_the_pool_are_refused(sample, change, options, ca
 
 def test_the_message_speaks_french(sample):
     assert "L’échantillon compte 60 lignes" in sample("sheet.csv", "--lang", "fr").out
+
+
+@pytest.fixture
+def evaluate(run_cli):
+    return lambda *given: run_cli("evaluate", *given, "--label", "label", "--score", "p", "--json")
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx", "sheet.parquet", "excel.csv"])
+def test_a_filled_sheet_is_evaluated_with_its_sampling_rates(sample, evaluate, name):
+    sample(name, size=300)
+    sheet = fill(name)
+    if name == "excel.csv":  # as a French Excel saves it
+        short = sheet.with_columns(pl.col("sampling_rate").round_sig_figs(6))
+        text = short.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+        Path(name).write_bytes(text.encode("cp1252"))
+    rows = positions(sheet)
+    wanted = seuil.evaluate(Y[rows], SCORES[rows], sampling_rate=sheet["sampling_rate"])
+    ending = evaluate(name)
+    assert ending.out == evaluate(name, "--sampling-rate", "sampling_rate").out
+    found = json.loads(ending.out)["models"]["p"]
+    assert found["roc_auc"]["low"] == pytest.approx(wanted.interval("roc_auc").low, rel=1e-4)
+    assert found["choice"]["threshold"] == wanted.choose().threshold
+
+
+@pytest.mark.parametrize("options", [[], ["--drop-missing"]])
+def test_a_row_left_blank_is_named(sample, evaluate, options):
+    sample("sheet.xlsx")
+    gap = pl.when(pl.int_range(60) != 9).then("label")
+    fill("sheet.xlsx").with_columns(label=gap).write_excel("sheet.xlsx")
+    ending = evaluate("sheet.xlsx", *options)
+    assert ending.status == 2
+    assert "row 11" in ending.err
+
+
+def test_two_rounds_are_not_evaluated_together(sample, evaluate):
+    for name in ("first.csv", "second.csv"):
+        sample(name)
+        fill(name)
+    assert "last round" in evaluate("first.csv", "second.csv").err

@@ -287,7 +287,9 @@ def fixed_strata(sampling_rate: Floats, counts: Floats | None) -> Strata | None:
     drawn = np.bincount(codes, counts, len(rates)).astype(np.int64)
     sampled = (rates < 1) & (drawn > 0)
     sizes = (drawn[sampled, np.newaxis] + np.arange(100)) / rates[sampled, np.newaxis]
-    whole = np.abs(sizes - np.rint(sizes)) <= 1e-8 * sizes
+    errors = np.abs(sizes - np.rint(sizes)) / sizes
+    # A spreadsheet keeps as few as six digits of a rate when it saves a CSV file.
+    whole = errors <= (1e-8 if (errors[:, 0] <= 1e-8).all() else 5e-6)
     roundness = float(np.gcd.reduce(drawn[sampled], initial=100)) ** len(sizes)
     if not whole[:, 0].all() or whole.mean(axis=1).prod() > 0.02 * roundness:
         return None

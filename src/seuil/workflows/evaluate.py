@@ -23,6 +23,7 @@ from seuil.tables.io.table import FileTable
 from seuil.tables.labels import as_label, parse_truths
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.workflows.assessment import Assessment, AssessmentOptions
+from seuil.workflows.sheet import SAMPLING_RATE, check_filled, check_one_sheet, is_sheet
 
 #: Files with more rows are summarised as they stream by, unless something asked needs each row.
 STREAMED_ROWS = 20_000_000
@@ -71,6 +72,10 @@ def assess_files(
     """Read the files and evaluate each score. `with_features` reads the other columns as well."""
     wanted = [*roles.required, *roles.by]
     sources = open_sources(files, columns=wanted, options=reading)
+    if roles.sampling_rate is None and any(map(is_sheet, sources)):
+        check_one_sheet(sources)
+        roles = dataclasses.replace(roles, sampling_rate=SAMPLING_RATE)
+        wanted.append(SAMPLING_RATE)
     _check_roles(roles, sources[0])
     needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
     if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
@@ -82,7 +87,10 @@ def assess_files(
         numbers=[name for name in (roles.label, *roles.numbers) if name not in as_text],
         others=with_features,
         options=reading,
-    ).complete(roles.required, drop=drop_missing)
+    )
+    if is_sheet(sources[0]):
+        check_filled(table, roles.label)
+    table = table.complete(roles.required, drop=drop_missing)
     if roles.cost is not None:
         origin = file_origin(table, roles)
         amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from seuil.core.arrays import refuse_rows
+from seuil.core.errors import InputError
 from seuil.tables.header import key
 from seuil.tables.io.source import OpenedFile
+from seuil.tables.io.table import FileTable
 
 #: The row's place among the pool's rows, from 1, and its chance of being drawn.
 POOL_ROW, SAMPLING_RATE = "pool_row", "sampling_rate"
@@ -29,3 +33,20 @@ def has_column(source: OpenedFile, name: str) -> bool:
 def is_sheet(source: OpenedFile) -> bool:
     """Whether a file has the columns that `seuil sample` adds."""
     return has_column(source, POOL_ROW) and has_column(source, SAMPLING_RATE)
+
+
+def check_one_sheet(sources: Sequence[OpenedFile]) -> None:
+    """Refuse what may be several rounds, each of which stands for the whole pool."""
+    if len(sources) > 1:
+        raise InputError(
+            "Each sheet from `seuil sample` stands for its whole pool, so two rounds would count "
+            "it twice. Pass the last round's sheet alone. If the files are parts of one sheet, or "
+            f"come from different pools, add --sampling-rate {SAMPLING_RATE}."
+        )
+
+
+def check_filled(table: FileTable, label: str) -> None:
+    """Refuse a row left blank. The rows that are hard to label are seldom like the others."""
+    if (blank := table.missing(label)).any():
+        cure = "Label every row of the sheet: leaving some out would bias the estimates."
+        refuse_rows(blank.to_numpy(), "missing", f'Column "{label}"', table.locate, cure)
