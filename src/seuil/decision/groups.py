@@ -13,7 +13,7 @@ from seuil.core.types import ArrayLike, Ints
 _ISO_TIME = re.compile(r"\s*(\d{4}-\d\d-\d\d)(?:[T ]\d\d.*)?\s*")
 _OTHER_TIME = re.compile(r"\d+[-/.]\w+[-/.]\d+|.*\d{2}.*\d[:h]\d\d.*")
 #: Unix time from 1998 to 2033, in seconds and in milliseconds.
-_UNIX_TIMES = ((9e8, 1.99e9), (9e11, 1.99e12))
+_UNIX_TIMES = {1: (9e8, 1.99e9), 1000: (9e11, 1.99e12)}
 
 
 class Groups(NamedTuple):
@@ -70,9 +70,15 @@ def _day(value: Any) -> str | None:
     return match[1] if match else None
 
 
+def unix_ticks_per_second(lowest: float, highest: float) -> int | None:
+    """1 or 1000 if numbers in this range look like Unix times; otherwise None."""
+    ranges = _UNIX_TIMES.items()
+    return next((ticks for ticks, (low, high) in ranges if low <= lowest <= highest <= high), None)
+
+
 def _refuse_unread_times(distinct: list[Any], name: str) -> None:
     if all(isinstance(value, int | float) for value in distinct):
-        seem_times = any(low <= min(distinct) and max(distinct) <= up for low, up in _UNIX_TIMES)
+        seem_times = unix_ticks_per_second(min(distinct), max(distinct)) is not None
         cure = "Convert them to dates if they are Unix times, or to text if they are identifiers."
     else:
         texts = [str(value).strip() for value in distinct]

@@ -17,6 +17,7 @@ import numpy as np
 from seuil.core.areas import AREAS, measure_area
 from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
+from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Described, record
 from seuil.core.types import Seed
 from seuil.decision.choice import choose
@@ -37,6 +38,7 @@ CODES = (
     "predicted-class-confidence",
     "inverted-scores",
     "too-good",
+    "repeated-identifier",
     "floor-broken",
     "weak-segment",
     "hard-predictions",
@@ -130,6 +132,11 @@ class Context:
         only = all(((s == low) | (s == high)).all() for s in scores)
         return sorted({low.item(), high.item()}) if only else []
 
+    @property
+    def sampled(self) -> dict[str, bool]:
+        """The value that marks a finding whose shares are a population's, and not these rows'."""
+        return {"sampled": True} if self.ranking.weighting.corrects_sampling else {}
+
     def found(self, code: str, /, **values: Any) -> Finding:
         """A finding about this model, whose shares are of the weights if there are some."""
         if self.ranking.weight_name:
@@ -157,6 +164,11 @@ def undermining(context: Context) -> list[Finding]:
     return list(_doubts(context)) if all(map(len, context.ranking.classes)) else []
 
 
+def identifier_findings(columns: Iterable[str]) -> list[Finding]:
+    """A finding for each column whose repeated values suggest rows that are not independent."""
+    return [Finding("repeated-identifier", {"column": column}) for column in columns]
+
+
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Most important first, and each once."""
     once = {repr((found.code, found.model, found.values)): found for found in findings}
@@ -173,11 +185,20 @@ def _class_sizes(context: Context) -> Iterator[Finding]:
         weight = {"weight_name": ranking.weight_name} if every[absent] else {}
         yield Finding("one-class", {"absent": names[absent], **weight})
         return
-    sizes = ranking.effective_sizes
+    sizes = ranking.effective_sizes.copy()
+    if ranking.weighting.stratified:
+        # An audit that drew no positive says little about recall, however many alerts are right.
+        unseen, positives = ranking.weighting.extremes.fn, ranking.positives
+        with_one_more = (positives.total() + unseen) ** 2 / (
+            positives.total("squared_weights") + unseen**2
+        )
+        sizes[0] = min(sizes[0], with_one_more)
     rare = int(sizes.argmin())
     values = {"rows": every[rare], "effective": round(sizes[rare])}
     if (groups := ranking.classes[rare].groups) is not None:
         values["groups"] = int(np.count_nonzero(np.bincount(groups)))
+    if ranking.weighting.stratified:
+        values |= context.sampled
     if values["effective"] < FEW_ROWS or values.get("groups", FEW_ROWS) < FEW_ROWS / 5:
         # Half the width of Wilson's 95% interval for a proportion of one half.
         margin = 0.98 / math.sqrt(sizes[rare] + 3.84)
@@ -231,7 +252,7 @@ def _far_too_timid(context: Context) -> bool:
 
 def _miscalibration(context: Context) -> Iterator[Finding]:
     if found := worst_range(context.ranking):
-        yield Finding("miscalibration", found._asdict(), context.name)
+        yield Finding("miscalibration", found._asdict() | context.sampled, context.name)
 
 
 def _default_threshold(context: Context) -> Iterator[Finding]:
@@ -254,6 +275,7 @@ def _default_threshold(context: Context) -> Iterator[Finding]:
                 best_f1_low=forecast.low,
                 best_f1_high=forecast.high,
                 in_use=context.point and context.point.threshold,
+                **context.sampled,
             )
 
 
@@ -262,11 +284,14 @@ def _crowded_threshold(context: Context) -> Iterator[Finding]:
     if context.point is None:
         return
     ranking, threshold = context.ranking, context.point.threshold
-    rows = ranking.at(threshold, "population")
+    # Weights that only correct a sampling count the population's rows.
+    is_population = ranking.weighting.corrects_sampling and not ranking.weighting.has_amounts
+    measure: Measure = "weights" if is_population and not ranking.is_sample else "population"
+    rows = ranking.at(threshold, measure)
     if not rows.flagged or not rows.unflagged:
         return
     low, high = near_range(ranking, threshold, context.ends)
-    share = min(rows_between(ranking, (low, high), "population") / rows.total, 1.0)
+    share = min(rows_between(ranking, (low, high), measure) / rows.total, 1.0)
     standard_error = math.sqrt(share * (1 - share) / ranking.effective_sizes.sum())
     flagged = rows.flagged_share
     if share - 2 * standard_error >= min(0.25, 2 * flagged, 2 * (1 - flagged)):

@@ -7,7 +7,7 @@ A search gives each candidate a critical value of -log p, such that `exp(-critic
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Result, record
 from seuil.core.rows import Rows
+from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, Floats, Ints, Values
 from seuil.inference.design_effect import measured_effect
 from seuil.inference.proportions import WeightedCount, proportion_interval
@@ -47,6 +48,11 @@ class Rate(Result):
         """The rate of a handful says nothing of the model, and too much of those rows."""
         return self._units >= MIN_ROWS
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether weights or sampling rates make `estimate` differ from `hits` out of `rows`."""
+        return abs(self.estimate * self.rows - self.hits) > 1e-6 * self.rows
+
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -57,6 +63,8 @@ class Trials:
     squared_weights: Floats | None
     counts: Floats | None
     groups: Ints | None
+    #: In a sample drawn by score, the weights of a miss and of a hit that the sample may lack.
+    unseen: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, rows: Rows, hit: Bools) -> Trials:
@@ -67,6 +75,22 @@ class Trials:
         own = rows.sample_weight / rows.sample_weight.max()
         weights = own if rows.counts is None else own * rows.counts
         return cls(hit, weights, weights * own, rows.counts, groups)
+
+    @classmethod
+    def of_cells(cls, rows: Rows, threshold: float, hit: str, miss: str) -> tuple[Trials, Ints]:
+        """The rows in two cells of the confusion matrix, such as "fn" and "tp"; and their index."""
+        flagged = flag(rows.scores, threshold)
+        hits, misses = (
+            (rows.positive == (cell in ("tp", "fn"))) & (flagged == (cell in ("tp", "fp")))
+            for cell in (hit, miss)
+        )
+        index = np.flatnonzero(hits | misses)
+        trials = cls.of(rows, hits).take(index)
+        if rows.sample_weight is None or not rows.weighting.corrects_sampling:
+            return trials, index
+        unseen = rows.weighting.unseen(threshold).times(1 / rows.sample_weight.max())
+        weights = float(getattr(unseen, miss)), float(getattr(unseen, hit))
+        return replace(trials, unseen=weights), index
 
     @classmethod
     def of_classes(cls, ranking: Ranking) -> Trials:
@@ -95,7 +119,22 @@ class Trials:
             weights if self.squared_weights is self.weights else taken(self.squared_weights)
         )
         counts = weights if self.counts is self.weights else taken(self.counts)
-        return Trials(self.hit[index], weights, squared_weights, counts, taken(self.groups))
+        groups = taken(self.groups)
+        return Trials(self.hit[index], weights, squared_weights, counts, groups, self.unseen)
+
+    def rescaled_by_outcome(self) -> Trials:
+        """The trials to test: in a sample, a typical hit and a typical miss each weigh 1.
+
+        An audit samples the hits and the misses at different rates. As in a case-control study,
+        that changes no odds ratio, and the evidence lies in the number of rows that were seen.
+        """
+        if self.unseen is None or self.weights is None or self.squared_weights is None:
+            return self
+        weights, squared_weights, _ = self.cells(np.zeros(len(self), dtype=bool), 1)
+        scale = np.nan_to_num(ratio(weights, squared_weights))[0][self.hit.astype(np.intp)]
+        return replace(
+            self, weights=self.weights * scale, squared_weights=self.squared_weights * scale**2
+        )
 
     def cells(self, parts: Array, size: int) -> tuple[Floats, Floats, Floats]:
         """Weights, squared weights and rows: a line for each part, with its misses then hits."""
@@ -122,9 +161,9 @@ class Trials:
         elif self.weights is not None and not self.weights.all():
             counted = (self.weights > 0) * (1 if self.counts is None else self.counts)
             units = np.bincount(parts, counted, size).astype(np.int64)
-        largest = self._largest_weights(parts, size)
+        unseen = self.unseen or [self._largest_weights(parts, size)] * 2
         misses, hits = (
-            WeightedCount(weights[:, c], squared_weights[:, c], largest).clustered(effect)
+            WeightedCount(weights[:, c], squared_weights[:, c], unseen[c]).clustered(effect)
             for c in (0, 1)
         )
         bounds = proportion_interval(hits, misses, level)
@@ -180,6 +219,8 @@ class Trials:
         units = np.maximum(
             units, [squared_weights[0, 0] / weights[0, 0], squared_weights[1, 1] / weights[1, 1]]
         )
+        if self.unseen is not None:  # either part may lack the heavy rows that the other one has
+            units = np.maximum(units, (squared_weights.sum(axis=0) / weights.sum(axis=0)).max())
         table = weights / units[:, np.newaxis]
         if self.groups is None:
             return fisher(table)

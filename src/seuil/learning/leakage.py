@@ -1,10 +1,10 @@
-"""Data leakage: columns that leak the target, repeated keys, and rows in time order.
+"""Data leakage: columns that leak the target, and rows in time order.
 
 Every rule here is seuil's own heuristic.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
 from seuil.evaluation.evaluation import Evaluation
 from seuil.learning.examples import is_table, take_rows
 from seuil.tables.columns import as_table, is_plain
-from seuil.tables.kinds import NAMED_LIKE_A_KEY, Typed, infer
+from seuil.tables.kinds import Typed, infer
 
 #: The rows on which a column is judged, and those of the rare class used to screen it.
 _MAX_ROWS, _SCREENING_ROWS = 50_000, 1000
@@ -29,8 +29,6 @@ _MIN_AP, _MIN_AP_OF_NUMBERS = 0.95, 0.99
 _MIN_RECALL, _MIN_PRECISION, _MIN_BIN_ROWS, _MAX_PREVALENCE = 0.3, 0.99, 20, 0.3
 #: With fewer rows of a class, some column separates the classes by chance.
 _MIN_RARE_ROWS = 10
-#: A key that repeats has at least this many values, and between so many rows for each.
-_MIN_KEYS, _ROWS_PER_KEY = 50, (1.1, 100)
 #: The rows are cut into consecutive blocks. A column depends on the row order if the block explains
 #: this share of its variance, at this family-wise significance level. The label needs less.
 _N_BLOCKS, _MIN_R2, _MIN_R2_OF_LABEL, _ALPHA = 30, 0.2, 0.01, 1e-6
@@ -134,17 +132,6 @@ def _coarse_codes(feature: Feature) -> Array:
         return codes
     usual = np.bincount(codes).argmax()
     return np.where(codes == feature.size - 1, 2, codes != usual)
-
-
-def repeated_keys(features: Iterable[pl.Series]) -> list[str]:
-    """The columns that may name a customer or the like, of whom the table has several rows."""
-    keys = (c for c in features if c.dtype == pl.String or NAMED_LIKE_A_KEY.search(c.name))
-    return [
-        column.name
-        for column in keys
-        if (values := column.n_unique()) >= _MIN_KEYS
-        and _ROWS_PER_KEY[0] < column.count() / values < _ROWS_PER_KEY[1]
-    ]
 
 
 @dataclass(frozen=True)

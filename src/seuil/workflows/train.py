@@ -23,9 +23,10 @@ from seuil.learning.balancing_comparison import BalancingComparison
 from seuil.learning.classifier import ThresholdClassifier, figures_of
 from seuil.learning.examples import Examples, check_examples
 from seuil.learning.importance import Importance, permutation_importance
-from seuil.learning.leakage import RowOrder, TargetLeak, repeated_keys, row_order, target_leaks
+from seuil.learning.leakage import RowOrder, TargetLeak, row_order, target_leaks
 from seuil.learning.learner import Progress, silent
 from seuil.learning.splits import TooFewRowsError, hold_out
+from seuil.tables.identifiers import repeated_identifiers
 from seuil.tables.io.read import Sources, read_table
 from seuil.tables.io.table import FileTable
 from seuil.tables.kinds import Typed, infer
@@ -85,7 +86,7 @@ def read_dataset(
     table = read_table(files, columns=wanted, others=True, options=options)
     table = table.complete(replace(roles, group=None).required, drop=drop_missing)
     columns, left_out = _read_features(table, roles)
-    repeated = [] if roles.group or roles.time else repeated_keys(typed.values for typed in columns)
+    repeated = [] if roles.group or roles.time else repeated_identifiers(t.values for t in columns)
     features = [typed for typed in columns if typed.values.name not in left_out]
     if not features:
         raise InputError(

@@ -16,7 +16,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.result import Described, present, record
 from seuil.core.rows import Rows, check_rows
 from seuil.core.threads import thread_map
-from seuil.core.thresholds import flag, one_threshold
+from seuil.core.thresholds import one_threshold
 from seuil.core.types import Array, ArrayLike, Bools, Floats
 from seuil.diagnosis.calibration import isotonic_at
 from seuil.diagnosis.slices.binning import Condition, Feature, Reason, feature_of, is_another_score
@@ -156,8 +156,7 @@ class ErrorAnalysis(Described):
         left_out |= dict.fromkeys((feature.name for feature in scores), "other-score")
         searched = [feature for feature in features if feature not in scores]
 
-        all_trials = Trials.of(rows, flag(rows.scores, threshold) != rows.positive)
-        misses, alarms = (_ErrorKind(error, rows, all_trials, searched) for error in ("fn", "fp"))
+        misses, alarms = (_ErrorKind(error, rows, threshold, searched) for error in ("fn", "fp"))
         found = sorted([*misses.slices(), *alarms.slices()], key=lambda f: -f[0].excess_share)
         slices = tuple(slice_ for slice_, _ in found)
         overall = misses.trials.overall(), alarms.trials.overall()
@@ -225,24 +224,17 @@ def _weight_name(rows: Rows) -> str:
 class _ErrorKind:
     """The rows on which one kind of error can happen."""
 
-    def __init__(
-        self, error: Error, rows: Rows, all_trials: Trials, features: list[Feature]
-    ) -> None:
-        self.index = index = np.flatnonzero(rows.positive == (error == "fn"))
-        self._error, self._features, self._rows, self._all_trials = (
-            error,
-            features,
-            rows,
-            all_trials,
-        )
-        self.trials = all_trials.take(index)
-        self.codes: list[Array] = [feature.codes.take(index) for feature in features]
+    def __init__(self, error: Error, rows: Rows, threshold: float, features: list[Feature]) -> None:
+        self._error, self._features, self._rows, self._threshold = error, features, rows, threshold
+        right = "tp" if error == "fn" else "tn"
+        self.trials, self.index = Trials.of_cells(rows, threshold, error, right)
+        self.codes: list[Array] = [feature.codes.take(self.index) for feature in features]
 
     def slices(self) -> list[tuple[Slice, Candidate]]:
         """The slices that the search finds, measured on all rows, less those that repeat one."""
         found: list[tuple[Slice, Candidate]] = []
         earlier: list[Candidate] = []
-        codes, trials = self.codes, self.trials
+        codes, trials = self.codes, self.trials.rescaled_by_outcome()
         if trials.weights is not None and not trials.weights.all():
             weighted = np.flatnonzero(trials.weights)
             codes, trials = [each[weighted] for each in codes], trials.take(weighted)
@@ -314,9 +306,9 @@ class _ErrorKind:
         return chances if self._error == "fn" else 1 - chances
 
     def _is_overlooked(self, members: Bools) -> bool:
-        flagged = self._all_trials.hit != self._rows.positive
-        exposed = np.flatnonzero(members & (flagged == (self._error == "fp")))
-        trials = self._all_trials.take(exposed)
+        right = "tn" if self._error == "fn" else "tp"
+        trials, same_side = Trials.of_cells(self._rows, self._threshold, self._error, right)
+        trials, exposed = trials.take(members[same_side]), same_side[members[same_side]]
         expected = np.average(self._expected_error_rates[exposed], weights=trials.weights)
         # The slice was picked for its errors, hence the high level.
         rate = trials.overall(0.999)
