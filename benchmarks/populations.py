@@ -52,6 +52,7 @@ class Population:
                 "precision": tp / (tp + fp),
                 "recall": tp / tp[-1],
                 "fpr": fp / fp[-1],
+                "npv": tn / (tn + fn),
                 "f1": 2 * tp / (2 * tp + fp + fn),
                 "mcc": (tp * tn - fp * fn) / np.sqrt((tp + fp) * tp[-1] * fp[-1] * (tn + fn)),
                 "accuracy": tp + tn,

@@ -1,6 +1,6 @@
 """Check seuil's statistical claims on simulated populations.
 
-Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`,
+Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`, `npv`,
 `hidden` (which needs the real data); and `quick`, for fewer samples.
 """
 
@@ -22,6 +22,7 @@ DESIGNS = ("plain", "weights", "heavy low", "heavy high", "groups")
 SIZES = ((30, 0.005), (30, 0.4), (100, 0.05), (500, 0.02), (5000, 0.4), (5000, 0.005))
 WORDS = {
     "floors",
+    "npv",
     "recall",
     "coverage",
     "paired",
@@ -62,6 +63,16 @@ def broken_floors(world, positives, design, count):
             world.at(floor.metric, choice.threshold)
         )
     return {metric: times / count for metric, times in broken.items()}
+
+
+def broken_npv(world, positives, design, count):
+    """How often a negative predictive value is guaranteed and false, and how often it is met."""
+    # A little above what that threshold gives, where a floor is most easily broken.
+    missed = 1 - world.at("npv", world.threshold_at_recall(0.6))
+    floor = seuil.MinNPV(1 - 0.99 * missed)
+    choices = [ev.choose(floor) for ev in samples(world, positives, design, count)]
+    kept = [floor.holds(world.at("npv", choice.threshold)) for choice in choices if choice]
+    return {"broken": kept.count(False) / count, "met": len(kept) / count}
 
 
 def coverage(world, positives, design, count):
@@ -206,6 +217,10 @@ def main(words):
     if "floors" in wanted:
         useless = [(design, "flat", size, 0.4) for design in DESIGNS for size in (30, 500)]
         summarise("Floors broken", broken_floors, everywhere + useless, round(1000 * scale))
+    if "npv" in wanted:
+        useless = [(design, "flat", size, 0.4) for design in DESIGNS for size in (30, 500)]
+        small = [setting for setting in everywhere if setting[2] / setting[3] < 20_000]
+        summarise("Negative predictive value", broken_npv, small + useless, round(400 * scale))
     if "recall" in wanted:
         recall_kept(round(5 * scale) or 1)
     if "coverage" in wanted:

@@ -9,6 +9,7 @@ from .core.errors import SeuilWarning as SeuilWarning
 from .decision.base import Goal as Goal
 from .decision.choice import Choice as Choice
 from .decision.floors import MaxFPR as MaxFPR
+from .decision.floors import MinNPV as MinNPV
 from .decision.floors import MinPrecision as MinPrecision
 from .decision.floors import MinRecall as MinRecall
 from .decision.forecast import Expected as Expected

@@ -57,8 +57,8 @@ GoalText = Annotated[
     Option(
         "--goal",
         metavar="GOAL",
-        help="f1 (default), f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, cost=1:5 (false alarm : "
-        "miss), top=100, top=5%, youden or mcc. With a floor: f0.5,precision=0.8.",
+        help="f1 (default), f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, npv=0.99, cost=1:5 "
+        "(false alarm : miss), top=100, top=5%, youden or mcc. With a floor: f0.5,precision=0.8.",
     ),
 ]
 Confidence = Annotated[

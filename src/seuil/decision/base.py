@@ -23,7 +23,7 @@ class Goal(ABC):
 
     Attributes
     ----------
-    floor : MinPrecision, MinRecall, MaxFPR or None
+    floor : MinPrecision, MinRecall, MaxFPR, MinNPV or None
         A promise that the threshold must also keep.
     greater_is_better : bool
         Set it to `False` if `value` is a loss.
@@ -232,8 +232,8 @@ def check_floor(floor: object) -> None:
     """Refuse a floor that is not one."""
     if not isinstance(floor, Floor | None):
         raise InputError(
-            f"A floor is MinPrecision, MinRecall or MaxFPR, such as floor=MinPrecision(0.8), "
-            f"not {floor!r}."
+            f"A floor is MinPrecision, MinRecall, MaxFPR or MinNPV, such as "
+            f"floor=MinPrecision(0.8), not {floor!r}."
         )
 
 

@@ -1,4 +1,4 @@
-"""The thresholds at which a precision can be promised.
+"""The thresholds at which a precision, or a negative predictive value, can be guaranteed.
 
 Precision is not monotone in the threshold, so no single order statistic bounds it. A fixed-sequence
 test takes the thresholds from the top down and stops at the first failure. To accept one that
@@ -8,18 +8,23 @@ most, however many were tested before.
 At the very top, too few rows pass any test, and one unlucky stretch should not end the search. So
 several sequences start from preset ranks and share `alpha`. One that reaches the next start hands
 its share over (the fallback procedure of Wiens, 2003).
+
+The negative predictive value is the precision of the unflagged rows. It is tested in the same way,
+from the bottom up.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import CumulativeCounts
 from seuil.core.types import Array, Bools, Floats, Values
 from seuil.core.weighting import UnseenWeights
 from seuil.decision.grid import ThresholdGrid
-from seuil.inference.proportions import Cells, p_value
+from seuil.inference.proportions import Cells, WeightedCount, p_value
 
 #: Each sequence's start, as the recall that a threshold at the floor would have there, and its
 #: share of alpha. The first serves very high floors, and the last ones rankings whose top is wrong.
@@ -37,25 +42,82 @@ def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bool
     effect = grid.design_effect("precision", alpha)
     p_values = p_value(hits.clustered(_along(effect)), misses.clustered(_along(effect)), floor)
 
-    # The sequences start at ranks of the labelled rows. If a negative weighs k times as much as a
-    # positive, the floor b is the floor bk / (bk + 1 - b) on those rows.
     rows = _sequence(grid.cumulative_counts("rows"))
-    flagged, k = rows.tp + rows.fp, weighting.class_ratio
-    row_floor = floor if k == 1 else floor * k / (floor * k + 1 - floor)
-    most = np.mean(np.minimum(rows.positives / row_floor, rows.positives + rows.negatives))
-    # So many rows tell as much as one independent row of equal weight.
     unit = weighting.amounts_effect * max(np.median(effect), 1)
-    starts = unit * starting_ranks(most / unit, row_floor, alpha) * (1 - 1e-9)
+    starts = _starts(rows.positives, rows.negatives, floor, weighting.class_ratio, unit, alpha)
+    return _fallback(p_values, rows.tp + rows.fp, starts, alpha)[..., ::-2]
 
-    passed = np.zeros(flagged.shape, dtype=bool)
-    level: Array = np.zeros((*flagged.shape[:-1], 1))
-    for start, end, (_, share) in zip(starts, [*starts[1:], math.inf], STARTS, strict=True):
+
+def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
+    """Whether a sequence passes each threshold of the grid, for the negative predictive value."""
+    weighting, effect = grid.weighting(), grid.design_effect("npv", alpha)
+    # From the bottom up: under each threshold, then with its own rows, where the value dips.
+    sums, squared, rows = (
+        _unflagged(grid.cumulative_counts(c)) for c in ("weights", "squared_weights", "rows")
+    )
+    ranks = rows.unflagged
+    per_point = (_along(value) for value in (grid.unseen.tn, grid.unseen.fn, effect))
+    columns = np.array(
+        np.broadcast_arrays(
+            sums.tn, squared.tn, sums.fn, squared.fn, *(np.flip(value) for value in per_point)
+        )
+    ).clip(0)
+
+    def p_values(columns: Floats) -> Values:
+        tn, squared_tn, fn, squared_fn, unseen_tn, unseen_fn, effect = columns
+        hits = WeightedCount(tn, squared_tn, unseen_tn).clustered(effect)
+        return p_value(hits, WeightedCount(fn, squared_fn, unseen_fn).clustered(effect), floor)
+
+    unit = weighting.amounts_effect * max(np.median(effect), 1)
+    starts = _starts(rows.negatives, rows.positives, floor, 1 / weighting.class_ratio, unit, alpha)
+
+    def p_value_at(rank: float) -> Values:
+        """That of the lowest rows up to a rank, which may lie between two points of the grid."""
+        after = np.minimum((ranks < rank).sum(axis=-1, keepdims=True), ranks.shape[-1] - 1)
+        ends = np.maximum(after - 1, 0), after
+        low, high = (np.take_along_axis(columns, end[np.newaxis], -1) for end in ends)
+        low_rank, high_rank = (np.take_along_axis(ranks, end, -1) for end in ends)
+        low[:4] *= after > 0
+        low[4:], low_rank = high[4:], low_rank * (after > 0)
+        reached = np.nan_to_num(ratio(rank - low_rank, high_rank - low_rank)).clip(0, 1)
+        # Every other step of the grid is one tie, which no threshold can cut.
+        return np.where(after % 2, 0, p_values(low + reached * (high - low)))
+
+    # A sequence mostly starts inside a run of negatives, which the grid skips. To test only the end
+    # of that run would reward its lucky length, so the rows up to the start are tested first.
+    at_starts = [p_value_at(start) for start in starts]
+    return _fallback(p_values(columns), ranks, starts, alpha, at_starts)[..., ::2]
+
+
+def _starts(
+    hits: Values, misses: Values, floor: float, miss_weight: float, unit: float, alpha: float
+) -> Floats:
+    """The ranks of the labelled rows at which the sequences start, given each class's rows.
+
+    If a miss weighs k times as much as a hit, the floor b is the floor bk / (bk + 1 - b) on those
+    rows. `unit` rows tell as much as one independent row of equal weight.
+    """
+    k = miss_weight
+    row_floor = floor if k == 1 else floor * k / (floor * k + 1 - floor)
+    most = np.mean(np.minimum(hits / row_floor, hits + misses))
+    return unit * starting_ranks(most / unit, row_floor, alpha) * (1 - 1e-9)
+
+
+def _fallback(
+    p_values: Floats, ranks: Array, starts: Floats, alpha: float, at_starts: Sequence[Values] = ()
+) -> Bools:
+    """Whether each point passes. `at_starts` are p-values that the sequences must pass first."""
+    passed = np.zeros(ranks.shape, dtype=bool)
+    level: Array = np.zeros((*ranks.shape[:-1], 1))
+    ends, firsts = [*starts[1:], math.inf], at_starts or [0] * len(starts)
+    for start, end, first, (_, share) in zip(starts, ends, firsts, STARTS, strict=True):
         level = level + share * alpha
-        stretch = (flagged >= start) & (flagged < end)
+        stretch = (ranks >= start) & (ranks < end)
         going = np.logical_and.accumulate((p_values <= level) | ~stretch, axis=-1)
+        going &= (first <= level) | (start == end)
         passed |= going & stretch
         level = level * going[..., -1:]
-    return passed[..., ::-2]
+    return passed
 
 
 def _along(values: Values) -> Values:
@@ -72,6 +134,12 @@ def _sequence(counts: CumulativeCounts) -> CumulativeCounts:
 
     tp, fp = interleaved(counts.tp_above, counts.tp), interleaved(counts.fp_above, counts.fp)
     return CumulativeCounts(tp, tp, fp, fp, counts.positives, counts.negatives)
+
+
+def _unflagged(counts: CumulativeCounts) -> OperatingPoint:
+    """The confusion matrices of `_sequence`, from the bottom up."""
+    top_down = _sequence(counts)
+    return top_down._replace(tp=top_down.tp[..., ::-1], fp=top_down.fp[..., ::-1]).points()
 
 
 def starting_ranks(most: float, floor: float, alpha: float) -> Floats:

@@ -1,7 +1,8 @@
-"""Promises about the population: a precision or a recall at least, a false-positive rate at most.
+"""Guarantees about the population: on precision, recall, the false-positive rate or the NPV.
 
-Alone, a floor is a goal: the best recall that keeps a precision or a false-positive rate, or the
-best precision that keeps a recall. The argument behind each is in docs/methods.md.
+Alone, a floor is a goal: the best recall that keeps a precision or a false-positive rate, the
+best precision that keeps a recall, or the best specificity that keeps a negative predictive value.
+The argument behind each is in docs/methods.md.
 """
 
 from __future__ import annotations
@@ -135,3 +136,52 @@ class MinPrecision(Floor):
         from seuil.decision.fixed_sequence import fixed_sequence_test  # SciPy loads slowly
 
         return fixed_sequence_test(grid, self.bound, alpha)
+
+
+@dataclass(frozen=True)
+class MinNPV(Floor):
+    """Guarantee a negative predictive value (NPV), and flag as few negatives as can be.
+
+    The NPV is the share of the unflagged rows that are negative. This is the goal of a rule-out
+    test. Thresholds are tested from the bottom up, by the same binomial tests as a precision.
+
+    Parameters
+    ----------
+    npv : float
+        The negative predictive value to keep in the population.
+    confidence_level : float or None, default=0.9
+        The probability of keeping it. `None` reads the curve, and guarantees nothing.
+    floor : MinPrecision, MinRecall or MaxFPR, optional
+        A second guarantee.
+
+    See Also
+    --------
+    MinRecall : A guarantee on the missed positives that does not depend on the prevalence.
+
+    Notes
+    -----
+    With 1% of positives, flagging nothing already has an NPV of 0.99. The floor is useful only
+    above 1 minus the prevalence.
+
+    Examples
+    --------
+    >>> import seuil
+    >>> ev = seuil.evaluate([0] * 900 + [1] * 100, range(1000))
+    >>> ev.choose(seuil.MinNPV(0.99)).point.npv > 0.99
+    True
+    """
+
+    npv: float
+    _: KW_ONLY
+    confidence_level: float | None = 0.9
+    floor: Floor | None = None
+    metric = "npv"
+
+    @property
+    def measure(self) -> str:
+        return "specificity"
+
+    def _rejects(self, grid: ThresholdGrid, alpha: float) -> Bools:
+        from seuil.decision.fixed_sequence import npv_sequence_test  # SciPy loads slowly
+
+        return npv_sequence_test(grid, self.bound, alpha)

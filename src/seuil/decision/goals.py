@@ -25,7 +25,7 @@ class FBeta(Goal):
     ----------
     beta : float, default=1
         Recall counts this many times as much as precision.
-    floor : MinPrecision, MinRecall or MaxFPR, optional
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
         A promise that the threshold must also keep.
 
     References
@@ -70,7 +70,7 @@ class Youden(Goal):
 
     Parameters
     ----------
-    floor : MinPrecision, MinRecall or MaxFPR, optional
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
         A promise that the threshold must also keep.
 
     References
@@ -108,7 +108,7 @@ class MCC(Goal):
 
     Parameters
     ----------
-    floor : MinPrecision, MinRecall or MaxFPR, optional
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
         A guarantee that the threshold must also keep.
 
     See Also
@@ -155,7 +155,7 @@ class MinCost(Goal):
     ----------
     fp, fn : float or array-like, default=1
         What a false alarm and a miss cost. A column gives each row its own, such as an amount.
-    floor : MinPrecision, MinRecall or MaxFPR, optional
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
         A promise that the threshold must also keep.
 
     References
@@ -246,7 +246,7 @@ class Top(Goal):
         population. `Top(0.05)` is read as a share.
     share : float, optional
         A share of the rows or, with weights, of their sum.
-    floor : MinPrecision, MinRecall or MaxFPR, optional
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
         A promise that the threshold must also keep.
 
     Examples

@@ -31,7 +31,7 @@ class Shortfall(Result):
         "no-positives", "no-negatives", "undefined" (the goal has no value at any threshold),
         "conflict" (each floor can be kept, but not with the rest of the goal), "too-few-rows" (the
         curve keeps the floor, but these rows cannot prove it) or "out-of-reach" (it does not).
-    floor : MinPrecision, MinRecall or MaxFPR
+    floor : MinPrecision, MinRecall, MaxFPR or MinNPV
         The floor that cannot be kept.
     best_bound : float
         The nearest bound that can be promised on these rows, if that beats chance.
@@ -41,7 +41,7 @@ class Shortfall(Result):
         Where to draw them. A stratified sample may lack labels on one side of the threshold only.
     more_positives, more_negatives : int
         Where any rows will do, how many of them belong to the class that the floor is about:
-        the negatives for `MaxFPR`, and the positives for the other floors.
+        the negatives for `MaxFPR` and `MinNPV`, and the positives for the other floors.
     best_point : OperatingPoint
         The threshold that keeps `best_bound`, and what it gives on these rows, counted in rows.
 
@@ -69,7 +69,7 @@ def explain(search: Search) -> Shortfall:
         return Shortfall("no-positives")
     grid = ThresholdGrid.of(ranking, ranking.thresholds)
     floor = next((floor for floor in search.goal.floors if not floor._allows(grid).any()), None)
-    if not len(ranking.negatives) and (floor is None or not floor.is_minimum):
+    if not len(ranking.negatives) and (floor is None or floor.metric in ("fpr", "npv")):
         return Shortfall("no-negatives")
     if floor is None:
         return Shortfall("conflict" if search.goal.floors else "undefined")
@@ -133,7 +133,8 @@ def _best_offer(
         return None, None
     point = search.ranking.at(threshold)
     precision = min(point.precision, bound) if floor.metric == "precision" else point.precision
-    if precision <= point.prevalence * (1 + 1e-9):
+    trivial = floor.metric == "npv" and bound <= point.baseline_accuracy
+    if trivial or precision <= point.prevalence * (1 + 1e-9):
         return None, None
     return bound, search.ranking.rows_at(threshold)
 
@@ -143,6 +144,8 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
     small = np.concatenate([np.arange(10, 100) / 10**digits for digits in (6, 5, 4, 3, 2)])
     if floor.is_minimum:
         bounds = np.concatenate([small[-180:], np.arange(991, 1000) / 1000])
+        if floor.metric == "npv":  # with a rare class, every useful bound is close to 1
+            bounds = np.append(bounds, np.arange(9991, 10_000) / 10_000)
         bounds = bounds[bounds < floor.bound]
     else:
         bounds = small[small > floor.bound][::-1]
@@ -150,9 +153,9 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
     def kept_at(bound: float) -> bool:
         return bool(floor._with_bound(float(bound))._allows(grid).any())
 
-    if floor.metric == "precision" and len(grid.thresholds) <= _FEW_THRESHOLDS:
+    if floor.metric in ("precision", "npv") and len(grid.thresholds) <= _FEW_THRESHOLDS:
         # The sequences' starts move with the bound, so a bisection can miss some.
-        observed = np.max(grid.cumulative_counts("weights").points().precision)
+        observed = np.fmax.reduce(getattr(grid.cumulative_counts("weights").points(), floor.metric))
         return next(filter(kept_at, bounds[bounds <= observed][::-1].tolist()), None)
     kept, refused = -1, len(bounds)
     while refused - kept > 1:

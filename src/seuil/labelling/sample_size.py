@@ -26,7 +26,7 @@ def sample_size(goal: Goal | str, expected: float, *, power: float = 0.8) -> int
 
     Parameters
     ----------
-    goal : str, MinPrecision, MinRecall or MaxFPR
+    goal : str, MinPrecision, MinRecall, MaxFPR or MinNPV
         One floor, such as "precision=0.9", "recall=0.9", "fpr=0.01" or "specificity=0.99". As
         text, it has a confidence level of 0.9.
     expected : float
@@ -38,7 +38,8 @@ def sample_size(goal: Goal | str, expected: float, *, power: float = 0.8) -> int
     -------
     int
         The number of labelled rows that the metric divides by: flagged rows (alerts) for a
-        precision, positives for a recall, and negatives for a false-positive rate or a specificity.
+        precision, positives for a recall, negatives for a false-positive rate or a specificity, and
+        unflagged rows for a negative predictive value.
 
     See Also
     --------

@@ -132,6 +132,9 @@ def forecast_in_words(choice: Choice, words: Words) -> str:
 
 def price_in_words(choice: Choice, words: Words) -> str:
     """What the threshold gives up, when these rows show that far more is to be had; or nothing."""
+    npv = max((floor.bound for floor in choice.goal.floors if floor.metric == "npv"), default=None)
+    if npv is not None and choice.point is not None and choice.point.baseline_accuracy >= npv:
+        return words("decision.npv-trivial", npv=words.percent(choice.point.baseline_accuracy, 2))
     lower, cost = choice._details.cost_by_amount, choice.value
     if lower is not None and cost is not None and lower < 0.85 * cost:
         return words("decision.price-cost", lower=lower, cost=cost)
@@ -227,7 +230,7 @@ def measure_in_words(goal: Goal, words: Words) -> str:
     """The name of a goal's value: "F0.5", "Recall", "Mean cost of a row"."""
     if beta := re.fullmatch(r"f([\d.]+)", goal.measure):
         return f"F{words.number(float(beta[1]))}"
-    built_in = goal.measure in ("precision", "recall", "cost", "youden", "mcc")
+    built_in = goal.measure in ("precision", "recall", "cost", "youden", "mcc", "specificity")
     return words(f"summary.{goal.measure}") if built_in else goal.measure
 
 
