@@ -186,7 +186,7 @@ def test_a_row_left_blank_is_named(sample, evaluate, options):
     fill("sheet.xlsx").with_columns(label=gap).write_excel("sheet.xlsx")
     ending = evaluate("sheet.xlsx", *options)
     assert ending.status == 2
-    assert "row 11" in ending.err
+    assert "sheet.xlsx, line 11" in ending.err
 
 
 def test_two_rounds_are_not_evaluated_together(sample, evaluate):
