@@ -238,7 +238,7 @@ def _quantiles(class_: ClassScores) -> Floats:
     total = len(scores) if rows is None else int(rows[::step].sum())
     ranks = np.append(np.arange(0, total, 1 + total // _KNOTS), total - 1)
     if rows is None:
-        return np.sort(scores)[ranks]
+        return np.sort(scores).take(ranks)
     order = scores.argsort()
     return scores.take(order[rows[::step][order].cumsum().searchsorted(ranks, "right")])
 

@@ -149,7 +149,7 @@ class Comparison(Result):
         -------
         ThresholdComparison
             `.frame()` has the paired differences in precision, recall and number of alerts.
-            `.swap_set()` counts the rows that only one model flags, and `.message` says both.
+            `.swap_set()` counts the rows that only one model flags, and ``.message`` says both.
 
         See Also
         --------
