@@ -91,7 +91,7 @@ def test_each_member_learns_on_its_own_and_counts_in_the_blend(monkeypatch):
     X = rng.normal(size=(4000, 4)).astype(np.float32)
     truth = 1.5 * X[:, 0] + 1.5 * X[:, 1] * X[:, 2] - 2
     y = rng.random(4000) < expit(truth)
-    monkeypatch.setattr(default, "_PRIOR", 1e6)  # so that no member is dropped
+    monkeypatch.setattr(default, "_STACKING_PENALTY", 1e6)  # so that no member is dropped
     blend = seuil.ThresholdClassifier(cv=3).fit(X[:2000], y[:2000]).estimator_
     logits = [member.predict(X[2000:]) for _, member in blend.members]
     boosted, forest, network, linear = (np.corrcoef(z, truth[2000:])[0, 1] for z in logits)
