@@ -13,7 +13,7 @@ import polars as pl
 from seuil.core.arrays import has_index
 from seuil.core.errors import check_name
 from seuil.core.ranking import Ranking
-from seuil.core.result import Described, present, record
+from seuil.core.result import Described, Result, present, record
 from seuil.core.rows import Rows, check_rows
 from seuil.core.threads import thread_map
 from seuil.core.thresholds import one_threshold
@@ -29,12 +29,21 @@ from seuil.diagnosis.slices.search import (
 )
 from seuil.inference.contingency import Rate, Trials, odds_differ
 from seuil.tables.columns import as_table
+from seuil.tables.identifiers import repeated_identifiers
 from seuil.tables.privacy import are_shared
 
 if TYPE_CHECKING:
     import altair as alt
 
 Error = Literal["fn", "fp"]
+
+
+@record
+class Caveat(Result):
+    """A finding about the table of features."""
+
+    code: str
+    values: dict[str, Any]
 
 
 @record
@@ -120,6 +129,9 @@ class ErrorAnalysis(Described):
         Those of the findings' features first, then those along which the rates vary most.
     left_out : dict
         The columns that were not searched, each with the code of the reason.
+    caveats : tuple
+        What puts the slices in doubt, each with a `code` and `values` as a `Finding` has:
+        "repeated-identifier" for a feature that should perhaps be the `groups`.
 
     Examples
     --------
@@ -134,6 +146,7 @@ class ErrorAnalysis(Described):
     findings: tuple[Slice, ...]
     profiles: tuple[Profile, ...]
     left_out: dict[str, Reason]
+    caveats: tuple[Caveat, ...] = ()
 
     @classmethod
     def _of(
@@ -367,4 +380,8 @@ def explain_errors(
         groups=groups,
         sampling_rate=sampling_rate,
     )
-    return ErrorAnalysis._of(rows, features, threshold, [show] if isinstance(show, str) else show)
+    columns = _columns(rows, features)
+    found = ErrorAnalysis._of(rows, columns, threshold, [show] if isinstance(show, str) else show)
+    identifiers = repeated_identifiers(columns.values()) if groups is None else []
+    caveats = (Caveat("repeated-identifier", {"column": name}) for name in identifiers)
+    return replace(found, caveats=tuple(caveats))

@@ -15,6 +15,7 @@ def error_analysis_sentence(analysis: ErrorAnalysis, words: Words) -> str:
     lines = [sentence(weak, words) for weak in analysis.findings]
     count = analysis.searched
     lines = lines or [words("findings.no-slice" if count else "findings.no-feature", count=count)]
+    lines += [words(f"dependence.{caveat.code}", **caveat.values) for caveat in analysis.caveats]
     return "\n".join(filter(None, [*lines, left_out_in_words(analysis, words)]))
 
 
@@ -29,8 +30,9 @@ def slice_sentence(weak: Slice, words: Words) -> str:
     # A ratio says little of rates that are both high, or when the other rests on a few rows.
     as_ratio = 1.5 <= times < 100 and not weak.weight_name
     shape = "only" if times == math.inf else "times" if as_ratio else "against"
+    is_sample = not weak.weight_name and (rate.is_weighted or elsewhere.is_weighted)
     text = words(
-        f"findings.slice-{shape}-{weak.error}",
+        f"sampled.slice-{weak.error}" if is_sample else f"findings.slice-{shape}-{weak.error}",
         where=where,
         times=words.decimal(times, 1 if times < 9.95 else 0),
         rate=rate,

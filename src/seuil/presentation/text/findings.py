@@ -34,10 +34,14 @@ def finding_sentence(finding: Finding, words: Words) -> str:
     values, key = finding.values, finding.code
     words = words.weighted_by(values.get("weight_name", ""))
     match key:
+        case "repeated-identifier":
+            return words("dependence.repeated-identifier", **values)
         case "one-class":
             key = f"no-{values['absent']}"
         case "few-positives" | "few-negatives" if values["effective"] >= FEW_ROWS:
             key += "-groups"
+        case "few-positives" if "sampled" in values and values["effective"] < 0.9 * values["rows"]:
+            return words("sampled.few-positives", **values)
         case "few-positives" | "few-negatives" if values["effective"] < 0.9 * values["rows"]:
             key += "-weighted"
         case "miscalibration" if values["share"] == 1:
@@ -50,7 +54,8 @@ def finding_sentence(finding: Finding, words: Words) -> str:
             # An output that has a threshold of its own offers no second one.
             cure = "better-threshold" if values["in_use"] is None else "own-threshold"
             values = values | {"cure": words(f"findings.{cure}", **values)}
-    return words(f"findings.{key}", **values)
+    of_population = "sampled" in values and not words.weight and not key.startswith("few-")
+    return words(f"{'sampled' if of_population else 'findings'}.{key}", **values)
 
 
 def _ends(low: float, high: float, words: Words) -> dict[str, str]:
