@@ -53,9 +53,10 @@ from .learning.classifier import load as load
 from .monitoring.alarms import Alarm as Alarm
 from .monitoring.backtest import Backtest as Backtest
 from .monitoring.backtest import backtest as backtest
+from .monitoring.feature_drift import FeatureDrift as FeatureDrift
+from .monitoring.inspection import WatchedPeriod as WatchedPeriod
 from .monitoring.periods import Period as Period
 from .monitoring.watch import Watch as Watch
-from .monitoring.watch import WatchedPeriod as WatchedPeriod
 from .presentation.charts.overlay import plot as plot
 from .presentation.page import Report as Report
 from .presentation.page import report as report

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import seuil
-from seuil.monitoring import watched_rows
+from seuil.tables.engines import adapters
 from seuil.tables.io import source
-from seuil.workflows import monitor
+from seuil.workflows import monitor_files
 
 COLUMNS = ("--score", "p", "--time", "date")
 
@@ -38,8 +38,8 @@ def test_the_json_is_that_of_python_and_an_alarm_gives_status_4(
 ):
     expected = seuil.monitor("c.json", "p", "date", "y", sample_weight="w", data=rows).to_dict()
     if streamed:
-        monkeypatch.setattr(monitor, "STREAMED_ROWS", 10)
-        monkeypatch.setattr(watched_rows, "WHOLE_ROWS", 10)
+        monkeypatch.setattr(monitor_files, "STREAMED_CELLS", 10)
+        monkeypatch.setattr(adapters, "WHOLE_ROWS", 10)
         monkeypatch.setattr(source, "_BATCH_CELLS", 2000)
     run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, "--label", "y", "--weight", "w", "--json")
     found = json.loads(run.out)
@@ -59,8 +59,8 @@ def test_the_summary_and_the_page_speak_french(run_cli, rows):
     run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, *options)
     page = Path("page.html").read_text("utf-8")
     for text in (run.out, page):
-        assert "est rompue" in text
-        assert "ne disent rien du rappel" in text
+        assert "Non\u202f: la précision est sous 70\u00a0%" in text
+        assert "Le rappel ne peut être estimé" in text
     assert page.count("<svg") == 4
 
 

@@ -59,18 +59,18 @@ def test_the_lag_counts_periods_that_have_no_rows():
 
 
 def test_a_period_under_the_floor_is_broken_only_when_the_test_shows_it():
-    hits = {1: 14, 2: 11, 3: 5}
+    hits = {1: 14, 2: 13, 3: 3}
     y = [n < found for found in hits.values() for n in range(20)]
     time = np.repeat(list(hits), 20)
     result = seuil.backtest(y, np.ones(60), time, seuil.MinPrecision(0.7), threshold=1)
     highs = [stats.binomtest(found, 20).proportion_ci().high for found in hits.values()]
     assert [period.intervals["precision"].high for period in result.periods] == pytest.approx(highs)
-    assert result.frame().select("under_floor", "verdict", "held").rows() == [
-        (False, "not shown broken", True),
-        (True, "not shown broken", None),
-        (True, "broken", False),
+    assert result.frame().select("under_floor", "verdict").rows() == [
+        (False, "not shown broken"),
+        (True, "not shown broken"),
+        (True, "broken"),
     ]
-    assert (result.verdict, result.held) == ("broken", False)
+    assert result.verdict == "broken"
     assert result.point.tp == 30
     assert "broken in 1 of 3 periods; in all, 2 fell short" in result.message
 
@@ -78,7 +78,7 @@ def test_a_period_under_the_floor_is_broken_only_when_the_test_shows_it():
 def test_a_floor_with_periods_under_it_is_never_said_to_hold():
     y = [n < found for found in [72, 68, 75] * 4 for n in range(100)]
     result = seuil.backtest(y, np.ones(1200), np.arange(1200) // 100, "precision=0.7", threshold=1)
-    assert (result.verdict, result.held) == ("not shown broken", None)
+    assert result.verdict == "not shown broken"
     assert "not shown broken: 4 of 12 periods fell short" in result.message
     assert "4 of 12 periods fell short" in " ".join(result.plot("precision").title["subtitle"])
 
@@ -86,14 +86,14 @@ def test_a_floor_with_periods_under_it_is_never_said_to_hold():
 def test_a_ceiling_is_broken_from_below():
     score = [0] * 99 + [1] + [0] * 70 + [1] * 30
     result = seuil.backtest([0] * 200, score, np.repeat([1, 2], 100), "fpr=0.05", threshold=1)
-    assert [period.held for period in result.periods] == [True, False]
+    assert [period.verdict for period in result.periods] == ["not shown broken", "broken"]
 
 
 def test_a_period_with_nothing_flagged_has_no_verdict():
     y, score, day = simulated()
     result = seuil.backtest(y, score, day, "precision=0.5", threshold=2)
-    assert result.held is None
-    assert result.frame()["held"].null_count() == 12
+    assert result.verdict is None
+    assert result.frame()["verdict"].null_count() == 12
 
 
 @pytest.mark.parametrize(
@@ -227,12 +227,13 @@ def test_every_figure_that_is_said_is_a_direct_count(seed):
     for row, m in zip(backtest_cells(result, words)[1], recalls, strict=True):
         now = month == m
         counted = (f"{n.sum():,}" for n in (now, now & y, now & flagged))
-        assert [row[1], row[2].split()[0], row[4]] == list(counted)
-        assert row[6].startswith(f"{recalls[m]:.2f}")
+        assert [row[4], row[5].split()[0], row[7]] == list(counted)
+        assert row[3].startswith(f"{recalls[m]:.2f}")
     title = " ".join(result.plot("recall").title["text"])
     assert all(words.percent(end(recalls.values())) in title for end in (min, max))
     findings = list(result._findings())
-    assert {"floor-broken", "drift" if 12 in months else "episode"} <= {f.code for f in findings}
+    about_recall = [f.code for f in findings if f.values["metric"] == "recall"]
+    assert about_recall == ["floor-broken"] + ["drift"] * (12 in months)
     for finding in findings:
         values = finding.values
         if finding.code == "floor-broken":

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 import seuil
 from benchmarks import monitoring as simulation
-from seuil.monitoring import watched_rows
 from seuil.presentation import describe
 from seuil.presentation.text.words import Words
+from seuil.tables.engines import adapters
 
 ROWS = 4000
 MONTH = np.datetime64("2025-01") + np.arange(8).repeat(ROWS).astype("m8[M]")
@@ -59,12 +59,14 @@ def test_each_period_is_a_direct_count():
 def test_a_broken_floor_is_dated_and_comes_with_the_threshold_of_recent_labels():
     (alarm,) = seuil.monitor(CHOICE, SCORE, DATE, spoiled(Y, LATE, 0.2)).alarms
     assert (alarm.code, alarm.period, alarm.since) == ("floor-broken", "2025-06", "2025-06")
-    y, june = spoiled(Y, LATE, 0.2), np.datetime64("2025-06") == MONTH
+    y = spoiled(Y, LATE, 0.2)
     threshold = seuil.evaluate(y[LATE], SCORE[LATE]).choose("precision=0.7").threshold
     assert alarm.values["threshold"] == threshold
-    for figure in (y[june & FLAGGED].mean(), y[LATE & ~june & FLAGGED].mean()):
-        assert Words().percent(figure) in alarm.message
-    assert f"threshold at {threshold}" in alarm.message
+    assert alarm.values["value"] == pytest.approx(y[LATE & FLAGGED].mean())
+    assert alarm.values["alerts"] == (SCORE[LATE] >= threshold).sum()
+    assert alarm.values["current_alerts"] == FLAGGED[LATE].sum()
+    for figure in (Words().percent(alarm.values["value"]), threshold, alarm.values["alerts"]):
+        assert str(figure) in alarm.message
 
 
 def test_later_rows_do_not_move_an_alarm():
@@ -77,7 +79,8 @@ def test_a_bad_month_is_said_to_be_over_and_a_new_break_has_its_own_alarm():
     y = spoiled(WORSE, np.datetime64("2025-02") == MONTH)
     first, second = seuil.monitor(chosen("precision=0.68"), SCORE, DATE, y).alarms
     assert (first.period, second.period) == ("2025-02", "2025-06")
-    assert ("recovered" in first.message, "recovered" in second.message) == (True, False)
+    assert (first.until, second.until) == ("2025-02", None)
+    assert (first.values["threshold"], "retrain" in first.message.lower()) == (None, False)
 
 
 def test_a_few_right_alerts_are_no_recovery():
@@ -89,9 +92,11 @@ def test_a_few_right_alerts_are_no_recovery():
 
 @pytest.mark.parametrize(("right", "alerts", "recovered"), [(15, 20, False), (150, 200, True)])
 def test_an_unfinished_month_that_chance_explains_is_no_recovery(right, alerts, recovered):
-    y = np.concatenate([np.arange(500) < 290, np.arange(alerts) < right])
-    watch = seuil.monitor(CHOICE, np.full(len(y), 0.99), [1] * 500 + [2] * alerts, y)
-    assert watch.alarms[0].values["recovered"] == recovered
+    hits, rows = [360] * 8 + [290, right], [500] * 9 + [alerts]
+    y = np.concatenate([np.arange(n) < k for k, n in zip(hits, rows, strict=True)])
+    time = np.arange(10).repeat(rows)
+    (alarm,) = seuil.monitor(0.5, np.ones(len(y)), time, y, goal="precision=0.7").alarms
+    assert alarm.values["recovered"] == recovered
 
 
 def test_a_table_of_the_alerts_alone_claims_no_recall():
@@ -148,7 +153,7 @@ def test_a_backtest_at_the_same_threshold_gives_the_same_table(goal):
     choice, score = chosen(goal), np.where(LATE, SCORE ** (0.7 if "fpr" in goal else 1.5), SCORE)
     y = WORSE if "precision" in goal else Y
     watch = seuil.monitor(choice, score, DATE, y).frame()
-    replay = seuil.backtest(y, score, DATE, goal, threshold=choice.threshold).frame().drop("held")
+    replay = seuil.backtest(y, score, DATE, goal, threshold=choice.threshold).frame()
     assert watch.select(replay.columns).equals(replay)
     assert watch["verdict"][-1] == "broken"
 
@@ -162,8 +167,8 @@ def test_reviewed_alerts_tell_the_precision_and_nothing_of_the_recall(goal):
         watch = seuil.monitor(choice, SCORE, DATE, np.where(known, WORSE, np.nan))
         assert watch.frame().select("recall", "fpr", "prevalence", "fn").count().row(0) == (0,) * 4
         assert watch.periods[0].intervals["precision"].estimate == Y[:ROWS][flagged[:ROWS]].mean()
-        assert [a.values["metric"] for a in watch.alarms] == ["precision"] * ("recall" not in goal)
-        assert "tell nothing of the recall" in watch.message
+        assert [a.values["metric"] for a in watch.alarms] == ["precision"]
+        assert "Recall cannot be estimated" in watch.message
         assert all((a.values["threshold"] or 1) > choice.threshold for a in watch.alarms)
 
 
@@ -222,10 +227,9 @@ def test_without_a_floor_the_value_is_held_to_its_forecast(goal, metric):
         "2025-06",
         metric,
     )
-    june = np.datetime64("2025-06") == MONTH
-    point = seuil.evaluate(y[june], SCORE[june]).at(choice.threshold)
+    point = seuil.evaluate(y[LATE], SCORE[LATE]).at(choice.threshold)
     value = point.precision if metric == "precision" else choice.goal.value(point)
-    assert alarm.values["value"] == pytest.approx(value * (5 if metric == "Profit" else 1))
+    assert alarm.values["value"] == pytest.approx(value * (5 / 3 if metric == "Profit" else 1))
     assert describe(alarm, "fr") != alarm.message
 
 
@@ -263,7 +267,7 @@ def test_a_promise_about_a_weight_needs_that_weight_and_names_it():
         seuil.monitor(choice, SCORE, DATE, Y)
     amounts = pl.Series("amount", np.resize(AMOUNTS, len(Y)))
     watch = seuil.monitor(choice, SCORE, DATE, WORSE, sample_weight=amounts)
-    assert "precision (weighted by amount) was" in watch.alarms[0].message
+    assert "Precision (weighted by amount) was" in watch.alarms[0].message
     assert watch.periods[0].flagged == choice.flag(SCORE[:ROWS]).sum()
 
 
@@ -302,7 +306,7 @@ def test_labels_are_read_as_those_of_the_choice(then, now):
 
 @pytest.fixture
 def table(monkeypatch):
-    monkeypatch.setattr(watched_rows, "WHOLE_ROWS", 10)
+    monkeypatch.setattr(adapters, "WHOLE_ROWS", 10)
     known = FLAGGED | (np.arange(len(Y)) % 4 == 0)
     labels = np.where(known, spoiled(Y, LATE, 0.2), np.nan)
     moments = DATE.astype("M8[us]") + np.arange(len(Y)).astype("m8[s]")
@@ -331,7 +335,7 @@ def test_only_a_label_may_be_missing(table, column, hold):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((0.5, SCORE, DATE), "Pass a Choice"),
+        ((None, SCORE, DATE), "Pass a Choice"),
         ((seuil.evaluate([0, 1], [1, 2]).choose("precision=0.9"), SCORE, DATE), "not met"),
         ((CHOICE, SCORE, DATE[1:]), "lengths"),
         ((CHOICE, SCORE, None), "column"),
@@ -366,7 +370,7 @@ def test_a_fall_is_caught_in_time():
 
 @pytest.mark.slow
 def test_half_as_many_flags_again_are_caught_with_no_label():
-    assert np.mean(simulation.share_delays(2, 20) <= 2) >= 0.9
+    assert np.mean(simulation.share_delays(30, 20) <= 2) >= 0.9
 
 
 def test_the_alarm_comes_when_the_market_turns_on_bank_marketing(data):

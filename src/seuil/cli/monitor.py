@@ -5,29 +5,47 @@ from typing import Annotated, Literal
 import typer
 
 from seuil.cli import options
-from seuil.cli.predict import Rule
 
-#: The exit status when there is an alarm.
+#: The exit status while an alarm goes on.
 ALARM = 4
 
 
 def monitor(
-    rule: Rule,
+    rule: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL.seuil|CHOICE.json|T",
+            help="From `seuil train` or `seuil evaluate --save`; or a threshold, such as 0.11.",
+        ),
+    ],
     files: options.Files,
     score: Annotated[str, options.column("--score", "The column of scores.")],
     time: Annotated[str, options.column("--time", "Each row's date.")],
     label: Annotated[
         str | None, options.column("--label", "The true classes, empty where they are not known.")
     ] = None,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Read --label from there, joined by --id. Repeatable."),
+    ] = None,
+    id_: Annotated[
+        str | None, options.column("--id", "Identifies a row, so that it is counted once.")
+    ] = None,
+    goal: Annotated[
+        str | None,
+        typer.Option("--goal", metavar="GOAL", help="What a threshold T must keep: precision=0.7."),
+    ] = None,
+    by: Annotated[str | None, options.column("--by", "Also watch each of its segments.")] = None,
+    drop: Annotated[
+        list[str] | None, options.column("--drop", "Do not look for drift in it. Repeatable.")
+    ] = None,
+    sampling_rate: options.SamplingRate = None,
     positive: Annotated[
         str | None,
         typer.Option(metavar="VALUE", help="The positive class, if it is now spelt otherwise."),
     ] = None,
     weight: Annotated[
-        str | None,
-        options.column(
-            "--weight", "How many rows each audited one stands for, or the weight of the choice."
-        ),
+        str | None, options.column("--weight", "The amounts, for a choice that was made with them.")
     ] = None,
     period: Annotated[
         Literal["hour", "day", "week", "month", "quarter", "year"] | None,
@@ -41,7 +59,9 @@ def monitor(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Check, period by period, that a threshold still holds. An alarm gives exit status 4.
+    """Check that a threshold still holds. The exit status is 4 while an alarm goes on.
+
+    The other columns of the files are searched for the cause of an alarm.
 
     \b
     Example:
@@ -51,14 +71,19 @@ def monitor(
     from seuil.presentation.text.words import Words
     from seuil.tables.io.paths import check_outputs
     from seuil.tables.options import ReadOptions
-    from seuil.workflows.monitor import monitor_files
+    from seuil.workflows.monitor_files import monitor_files
 
-    check_outputs([report], [rule, *files])
-    names = {"score": score, "time": time, "label": label, "weight": label and weight}
+    check_outputs([report], [rule, *files, *(labels or ())])
+    names = {"score": score, "time": time, "label": label, "id": id_, "by": by}
+    if label is not None:
+        names |= {"weight": weight, "sampling_rate": sampling_rate}
     watch = monitor_files(
         rule,
         files,
         {part: name for part, name in names.items() if name is not None},
+        label_files=labels or (),
+        goal=goal,
+        drop=drop or (),
         positive=positive,
         period=period,
         options=ReadOptions(sheet, dates, decimal, encoding),
@@ -76,5 +101,5 @@ def monitor(
         print_watch(watch, Printer(words))
     if report is not None:
         typer.echo(words("summary.report-written", path=report), err=True)
-    if watch.alarms:
+    if watch.status == "alarm":
         raise typer.Exit(ALARM)

@@ -1,300 +1,170 @@
-"""A monitor's alarms: a broken floor, a fall under the forecast, and a shift of the scores."""
+"""A monitor's alarms and warnings, with their likeliest cause and what to do."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.errors import InputError
 from seuil.core.result import Described, record
-from seuil.core.types import Floats, Values
-from seuil.decision.base import Floor, Goal
-from seuil.decision.choice import Choice
+from seuil.core.thresholds import flag
+from seuil.core.types import Bools
 from seuil.decision.search import Search
-from seuil.inference.design_effect import metric_slopes
-from seuil.inference.intervals import cells_at
-from seuil.inference.proportions import WeightedCount, proportion_interval
-from seuil.inference.sequential import Detection, proportion_falls, rate_change, start_weights
-from seuil.monitoring.periods import ALPHA, NO_ROWS, Pair, PeriodRows, floor_counts
-from seuil.monitoring.score_shift import LARGE_PSI, SHARE_FACTOR, Reference
-from seuil.monitoring.watched_rows import WatchedRows
+from seuil.inference.sequential import Detection
+from seuil.monitoring.calendar import Calendar
+from seuil.monitoring.checks import Check, is_computable
+from seuil.monitoring.step_table import StepTable
 
-#: With the `ALPHA` of the labels, any false alarm has a chance of 5%.
-_SHARE_ALPHA, _PSI_ALPHA = 0.009, 0.001
-#: A value is clearly under its forecast by this many of the forecast's standard errors, and by
-#: this share of it.
-_STANDARD_ERRORS, _TOLERANCE = 2.33, 0.05
-#: Fewer rows than this cannot show that a figure has recovered.
-_FEWEST_RECOVERED = 20
-
-Metric = Callable[[OperatingPoint], Values]
+#: The latest figures are clearly bad if their one-sided p-value is this low.
+WARNING_LEVEL = 0.025
 
 
 @record
 class Alarm(Described):
-    """One thing that stopped holding. Its `message` says what to do.
+    """One episode in which the threshold did not hold. It stays listed after it has ended.
 
     Attributes
     ----------
     code : {"floor-broken", "performance-drop", "score-shift"}
-        A floor is broken, the goal's value is under its forecast, or the scores have moved.
+        A floor is broken, the goal's own metric got worse, or the scores have shifted.
     period : str
-        The first period in which the rows show it, such as "2025-03".
+        The period in which the rows first showed it, such as "2025-03".
     since : str
         The period in which it most likely began.
+    until : str or None
+        Its last period; `None` while it goes on.
+    segment : str or None
+        The segment that it is about; `None` for all the rows.
     values : dict
-        The figures of its sentence: `metric`, its `value` from `since` to `period`, the
-        `reference` that it is compared with, and its value in `later` periods. With labels, also
-        whether it has `recovered`, and the `threshold` that those since it began would give.
+        The figures of its message: the `metric`, its `value` from `first` to `last`, the
+        `reference` that it is compared with, whether it has `recovered`, and its value `later`.
+        While it goes on, there may also be a suggested `threshold`, with the number of `alerts`
+        that it would have raised, and the `cause`, which is a row of `Watch.drift`.
+
+    See Also
+    --------
+    Watch : Lists the alarms.
 
     Examples
     --------
     >>> import seuil
-    >>> choice = seuil.evaluate([0] * 900 + [1] * 100, range(1000)).choose()
-    >>> (alarm,) = seuil.monitor(choice, range(500, 1000), ["2025-03"] * 500).alarms
-    >>> alarm.code, alarm.period, alarm.values["value"], alarm.values["reference"]
-    ('score-shift', '2025-03', 0.2, 0.1)
+    >>> y = ([1] * 90 + [0] * 10) * 3 + [1] * 40 + [0] * 60
+    >>> month = [f"2025-0{n // 100 + 1}" for n in range(400)]
+    >>> (alarm,) = seuil.monitor(0.5, [0.9] * 400, month, y, goal="precision=0.8").alarms
+    >>> alarm.code, alarm.since, alarm.ended, alarm.values["value"]
+    ('floor-broken', '2025-04', False, 0.4)
     """
 
     code: str
     period: str
     since: str
+    until: str | None
+    segment: str | None
     values: dict[str, Any]
+    #: Its time steps.
+    _steps: slice
+
+    @property
+    def ended(self) -> bool:
+        """Whether later periods have shown that it is over."""
+        return self.until is not None
 
     def _fields(self) -> dict[str, Any]:
-        return {"code": self.code, "period": self.period, "message": self.message}
+        names = ("code", "period", "since", "until", "ended", "segment", "message")
+        return {name: getattr(self, name) for name in names}
 
 
-class _Target(NamedTuple):
-    """A figure that labels tell, and the side of a bound on which it must stay."""
-
-    code: str
-    name: str
-    metric: Metric
-    #: The floor's bound or the forecast.
-    reference: float
-    holds: Callable[[float], bool]
-    #: The periods that can tell it.
-    periods: list[int]
-    #: For every period, what counts for the figure and what counts against it.
-    counts: list[Pair]
+def make_alarm(
+    code: str, found: Detection, calendar: Calendar, segment: str | None, values: dict[str, Any]
+) -> Alarm:
+    """The alarm of an episode."""
+    first, last = calendar.ends_of(found.steps)
+    values = values | {"first": first, "last": last, "recovered": found.ended}
+    until = calendar.label_of(found.stop - 1) if found.ended else None
+    period, since = calendar.label_of(found.shown), calendar.label_of(found.start)
+    return Alarm(code, period, since, until, segment, values, found.steps)
 
 
-def floor_alarms(
-    watched: WatchedRows, goal: Goal, breaches: Mapping[Floor, list[Detection]]
+def alarms_of(
+    check: Check, episodes: Sequence[Detection], table: StepTable, segment: str | None
 ) -> Iterator[Alarm]:
-    """An alarm each time that a floor breaks."""
-    for floor, found in breaches.items():
-        periods = [n for n, part in enumerate(watched.parts) if _tells(part, floor.metric)]
-        name, counts = floor.metric, floor_counts(watched.parts, floor)
-        target = _Target(
-            "floor-broken", name, attrgetter(name), floor.bound, floor.holds, periods, counts
-        )
-        yield from _alarms(watched, goal, target, found)
-
-
-def performance_alarms(watched: WatchedRows, choice: Choice) -> Iterator[Alarm]:
-    """An alarm each time that the goal's value falls clearly under its forecast.
-
-    Precision stands in for it in the periods whose labels tell nothing else. Precision and recall
-    do for a goal whose value takes more than a confusion matrix.
-    """
-    goal, expected, parts = choice.goal, choice.expected, watched.parts
-    assert expected is not None
-
-    def value(point: OperatingPoint) -> Values:
-        """As if the rows were as many as the forecast's, since a user's goal may be a sum."""
-        cells = (cell * (expected.point.total / point.total) for cell in point.cells)
-        return goal.value(OperatingPoint(choice.threshold, *cells))
-
-    metrics: dict[str, Metric] = {"precision": attrgetter("precision")}
-    if not _is_computable(goal, expected.point):
-        metrics["recall"] = attrgetter("recall")
-    elif goal.measure != "precision":
-        metrics[goal.measure] = value
-    for name, metric in metrics.items():
-        periods = [n for n, part in enumerate(parts) if _tells(part, name)]
-        if metric is not value and value in metrics.values():
-            periods = [n for n in periods if not parts[n].representative]
-        sign = -1 if metric is value and not goal.greater_is_better else 1
-        effect = watched.design_effects.get(name, watched.design_effects.get("f1", 1))
-        worst = _least_favourable(choice, metric, sign, effect)
-        if not periods or worst is None:
-            continue
-        forecast, limit = (float(metric(p)) for p in (expected.point, OperatingPoint(None, *worst)))
-        if metric is value:
-            slopes = sign * metric_slopes(metric, worst[:, np.newaxis])[:, 0]
-            counts, bound = {n: _gains_and_losses(parts[n], slopes, effect) for n in periods}, 0.5
-        else:
-            counts, bound = {n: parts[n].counts[name] for n in periods}, limit
-        by_period = [counts.get(n, NO_ROWS) for n in range(len(parts))]
-        lowest = min(sign * limit, sign * forecast - _TOLERANCE * abs(forecast))
-        holds = functools.partial(_reaches, sign, lowest)
-        target = _Target("performance-drop", name, metric, forecast, holds, periods, by_period)
-        found = proportion_falls(by_period, bound, ALPHA / len(metrics))
-        yield from _alarms(watched, goal, target, found)
-
-
-def _reaches(sign: int, lowest: float, value: float) -> bool:
-    return sign * value >= lowest
-
-
-def _is_computable(goal: Goal, point: OperatingPoint) -> bool:
-    """Costs by row are not, nor a user's own goal once a file has kept only its name."""
-    try:
-        goal.value(point)
-    except InputError:
-        return False
-    return True
-
-
-def _tells(part: PeriodRows, metric: str) -> bool:
-    """Whether a period's labels give a value to a metric."""
-    if metric in part.counts:
-        return any(count.weights for count in part.counts[metric])
-    return part.representative and bool(part.counts)
-
-
-def _least_favourable(choice: Choice, metric: Metric, sign: int, effect: float) -> Floats | None:
-    """The forecast's confusion matrix, moved against the metric as far as its error allows.
-
-    This is the delta method on the logarithm of each cell, after one more error of each kind.
-    """
-    expected, uncertainty = choice.expected, choice._details.uncertainty
-    if expected is None or uncertainty is None or not math.isfinite(metric(expected.point)):
-        return None
-    extra = np.array([1e-3, 1, 1, 1e-3]) * uncertainty.unseen_weights
-    cells = expected.point.cells + extra
-    variances = (uncertainty.squared_weights + extra**2) * effect
-    slopes = sign * metric_slopes(metric, cells[:, np.newaxis])[:, 0]
-    if not (slopes.min() < 0 < slopes.max()):
-        return None
-    steps = slopes * variances / cells / math.sqrt(slopes**2 @ variances)
-    return np.asarray(cells * np.exp(-_STANDARD_ERRORS * steps))
-
-
-def _gains_and_losses(part: PeriodRows, slopes: Floats, effect: float) -> Pair:
-    """The cells that raise a metric and those that lower it, each weighted by its slope.
-
-    The two balance where the slopes were taken, so a lower metric is a share of gains under 1/2.
-    """
-    assert part.ranking is not None
-    assert part.threshold is not None
-    cells = cells_at(part.ranking, part.threshold)
-    scaled = [
-        cell.times(abs(slope)).clustered(effect) for cell, slope in zip(cells, slopes, strict=True)
-    ]
-    gains, losses = (
-        functools.reduce(WeightedCount.plus, (scaled[at] for at in np.flatnonzero(side)))
-        for side in (slopes > 0, slopes < 0)
-    )
-    return gains, losses
-
-
-def _alarms(
-    watched: WatchedRows, goal: Goal, target: _Target, found: Sequence[Detection]
-) -> Iterator[Alarm]:
-    """One for each run of detections that no recovery interrupts."""
-    parts = watched.parts
-
-    def pooled(start: int, stop: int) -> float:
-        rankings = (parts[n].ranking for n in target.periods if start <= n < stop)
-        cells = [ranking.at(parts[0].threshold).cells for ranking in rankings if ranking]
-        return float(target.metric(OperatingPoint(None, *np.sum(cells, 0)))) if cells else math.nan
-
-    found = [each for each in found if not target.holds(pooled(each.start, each.shown + 1))]
-    denominator = {"precision": "flagged", "fpr": "negatives"}.get(target.name, "positives")
-    first = None
-    for each, following in zip(found, [*(d.start for d in found[1:]), len(parts)], strict=False):
-        first = first or each
-        between = (parts[n].labelled for n in target.periods if each.shown < n < following)
-        enough = sum(getattr(rows, denominator) for rows in between) >= _FEWEST_RECOVERED
-        recovered = (
-            enough
-            and bool(target.holds(pooled(each.shown + 1, following)))
-            and _is_better(target.counts[each.shown + 1 : following], target.counts[each.periods])
-        )
-        if not recovered and following < len(parts):
-            continue
+    """An alarm for each episode of a check."""
+    following = [*(found.start for found in episodes[1:]), table.calendar.n_steps]
+    for found, stop in zip(episodes, following, strict=False):
         values = {
-            "metric": target.name,
-            "value": pooled(first.start, first.shown + 1),
-            "reference": target.reference,
-            "later": pooled((each if recovered else first).shown + 1, following),
-            "last": parts[each.shown].label,
-            "recovered": recovered,
-            "weight_name": watched.entries.weight_name,
+            "metric": check.metric,
+            "value": check.value(found.steps),
+            "reference": check.reference_at(found.shown),
+            "later": check.value(slice(found.stop, stop)),
+            "against_first": check.baseline is not None and check.floor is None,
+            "weight_name": "" if check.code == "score-shift" else table.rows.weight_name,
+            "threshold": None,
         }
-        recent = [] if recovered else [n for n in target.periods if n >= first.start]
-        values |= _advice(watched, goal, recent)
-        yield Alarm(target.code, parts[first.shown].label, parts[first.start].label, values)
-        first = None
+        yield make_alarm(check.code, found, table.calendar, segment, values)
 
 
-def _is_better(later: Sequence[Pair], before: Sequence[Pair]) -> bool:
-    """Whether the 95% interval of some periods' share of hits lies above that share in others."""
-    new, (hits, misses) = (
-        [functools.reduce(WeightedCount.plus, side) for side in zip(*pairs, strict=True)]
-        for pairs in (later, before)
-    )
-    low, _ = proportion_interval(new[0], new[1])
-    return bool(low > ratio(hits.weights, hits.weights + misses.weights))
+def warning_of(
+    check: Check, episodes: Sequence[Detection], table: StepTable, segment: str | None, level: float
+) -> Alarm | None:
+    """What would be an alarm, if the latest period with rows, or the last two, are clearly bad."""
+    present = np.flatnonzero(check.counts[0].weights + check.counts[1].weights)
+    if not len(present) or (episodes and not episodes[-1].ended):
+        return None
+    calendar, last = table.calendar, int(present[-1])
+    latest = calendar.period_of(last)
+    after = episodes[-1].stop if episodes else 0
+    starts = np.maximum(calendar.bounds[[latest, max(latest - 1, 0)]], after).tolist()
+    p_values = [check.test.p_value(check.bound, start) for start in starts]
+    # The last two periods count together only if the last one is on the wrong side as well.
+    if p_values[0] >= 1 or min(p_values) > level:
+        return None
+    start = starts[0] if p_values[0] <= level else starts[1]
+    found = Detection(start, last, int(calendar.bounds[latest + 1]), ended=False)
+    (alarm,) = alarms_of(check, [found], table, segment)
+    return replace(alarm, values=alarm.values | {"p_value": min(p_values), "is_warning": True})
 
 
-def _advice(watched: WatchedRows, goal: Goal, periods: list[int]) -> dict[str, Any]:
-    """The `threshold` that these periods' labels give, and whether they could be `searched`."""
-    parts, current = watched.parts, watched.parts[0].threshold
-    whole = [n for n in periods if parts[n].representative]
+def quiet_steps_before(start: int, alarms: Sequence[Alarm], n_steps: int) -> Bools:
+    """The steps before one, without those of any alarm unless no other step is left."""
+    before = np.arange(n_steps) < start
+    quiet = before.copy()
+    for alarm in alarms:
+        quiet[alarm._steps] = False
+    return quiet if quiet.any() else before
+
+
+def suggest_threshold(alarm: Alarm, table: StepTable) -> dict[str, Any]:
+    """The `threshold` that the labels of an episode give, and the `alerts` that it would raise.
+
+    `searched` says whether those labels allow a search at all.
+    """
+    rows, goal, current = table.rows, table.expectations.goal, table.expectations.threshold
+    during = np.zeros(table.calendar.n_steps, dtype=bool)
+    during[alarm._steps] = True
+    whole = during & table.coverage.of_all
     # Reviewed alerts tell the precision of every higher threshold, and nothing else.
     by_precision = goal.measure == "recall" and {f.metric for f in goal.floors} == {"precision"}
-    periods = periods if by_precision else whole
-    if not periods or goal._is_budget or not _is_computable(goal, parts[periods[0]].labelled):
-        return {"threshold": None, "searched": False}
-    threshold = Search(watched.ranking(periods), goal).threshold
-    if threshold is not None and (edges := watched.entries.edges) is not None:
-        threshold = next((edge for edge in edges.tolist() if edge >= threshold), None)
-    if threshold is not None and periods != whole and current is not None and threshold <= current:
-        return {"threshold": None, "searched": False}
-    return {"threshold": None if threshold == math.inf else threshold, "searched": True}
-
-
-def shift_alarm(
-    parts: Sequence[PeriodRows],
-    reference: Reference | None,
-    stability: Sequence[tuple[float, float]],
-    effect: float,
-) -> Alarm | None:
-    """The first shift of the flagged share or, if it comes sooner, of the scores as a whole.
-
-    `stability` has each period's PSI and p-value. With no reference, the first period is one.
-    """
-    flagged, rows = np.array([(part.flagged, part.rows) for part in parts], dtype=np.float64).T
-    if reference is None:
-        base, flagged, rows, parts = (flagged[0], rows[0]), flagged[1:], rows[1:], parts[1:]
-    else:
-        base = reference.flagged_share * reference.rows.sum(), reference.rows.sum()
-    effective = base[0] / effect, base[1] / effect
-    found = rate_change(flagged / effect, rows / effect, effective, SHARE_FACTOR, _SHARE_ALPHA)
-    levels = _PSI_ALPHA * start_weights(len(stability))
-    for n, (psi, p_value) in enumerate(stability[: found.shown if found else None]):
-        if psi >= LARGE_PSI and p_value <= levels[n]:
-            values = {"metric": "psi", "value": psi, "reference": LARGE_PSI}
-            later = stability[-1][0] if n + 1 < len(parts) else math.nan
-            return Alarm("score-shift", parts[n].label, parts[n].label, values | {"later": later})
-    if found is None:
-        return None
-    after = slice(found.shown + 1, None)
-    values = {
-        "metric": "flagged_share",
-        "value": float(flagged[found.periods].sum() / rows[found.periods].sum()),
-        "reference": float(base[0] / base[1]),
-        "later": float(flagged[after].sum() / rows[after].sum()) if len(rows[after]) else math.nan,
-        "against_first": reference is None,
+    steps = during & table.coverage.of_flagged if by_precision else whole
+    if not steps.any() or goal._is_budget or not is_computable(goal, table.of_all.point(slice(0))):
+        return {"searched": False}
+    index = np.flatnonzero(steps[table.calendar.steps] & rows.labelled)
+    threshold = Search(rows.ranking(index), goal).threshold
+    if threshold is not None and rows.edges is not None:
+        if len(rows.edges) < 2:
+            return {"searched": False}
+        threshold = next((edge for edge in rows.edges.tolist() if edge >= threshold), None)
+    if threshold is None or threshold == math.inf:
+        return {"searched": True}
+    if threshold <= current and (steps != whole).any():
+        return {"searched": False}
+    reached = during[table.calendar.steps] & flag(rows.scores, threshold)
+    counts, _ = rows.population
+    return {
+        "searched": True,
+        "threshold": threshold,
+        "alerts": int(reached.sum() if counts is None else counts[reached].sum()),
+        "current_alerts": int(table.sides[0, during].sum()),
     }
-    return Alarm("score-shift", parts[found.shown].label, parts[found.start].label, values)

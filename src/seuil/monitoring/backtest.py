@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,15 +15,20 @@ from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, present, record, whole_table
 from seuil.core.rows import Rows, check_rows
-from seuil.core.thresholds import one_threshold
-from seuil.core.types import ArrayLike
+from seuil.core.thresholds import cast_thresholds, check_thresholds, flag, one_threshold
+from seuil.core.types import ArrayLike, Floats, Ints
 from seuil.decision.base import Floor, Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import Search
 from seuil.diagnosis.findings import Finding
-from seuil.monitoring.calendar import cut_into_periods
+from seuil.inference.design_effect import design_effect
+from seuil.inference.intervals import proportion_counts
+from seuil.inference.sequential import Detection
+from seuil.monitoring.calendar import Calendar, cut_into_periods
 from seuil.monitoring.change_points import Drift, Episode, find_changes
-from seuil.monitoring.periods import Period, PeriodRows, judge, periods_frame
+from seuil.monitoring.checks import FLOOR_ALPHA, floor_check, run_checks
+from seuil.monitoring.periods import LEVEL, Period, PeriodCounts, judge, metrics_of, periods_frame
+from seuil.monitoring.step_counts import Measures, StepCounts
 
 if TYPE_CHECKING:
     import altair as alt
@@ -53,6 +59,8 @@ class Backtest(Described):
         The lasting shifts.
     episodes : tuple of Episode
         The periods that differ from all the others.
+    missing_periods : tuple of str
+        The calendar periods that have no row, between the first and the last.
     weight_name : str
         What the metrics are shares of; empty if that is rows.
 
@@ -72,7 +80,10 @@ class Backtest(Described):
     periods: tuple[Period, ...]
     drifts: tuple[Drift, ...]
     episodes: tuple[Episode, ...]
+    missing_periods: tuple[str, ...]
     weight_name: str
+    #: The floors whose last episode has not ended.
+    _still_broken: tuple[Floor, ...]
 
     @classmethod
     def _of(
@@ -92,8 +103,9 @@ class Backtest(Described):
         rows.check_aligned(time=time)
         goal._check_length(len(rows))
         calendar = cut_into_periods(time, period, rows.counts)
-        unit, order, spans, labels, *_ = calendar
-        rows = rows.take(order)
+        order = _sorted_by_step(calendar)
+        rows, steps = rows.take(order), calendar.steps[order]
+        first_rows = steps.searchsorted(np.arange(calendar.n_steps + 1)).tolist()
         counts = np.ones(len(rows), dtype=bool) if rows.counts is None else rows.counts
 
         def chosen(known: int) -> float | None:
@@ -104,19 +116,37 @@ class Backtest(Described):
             share = counts[:known].sum() / counts.sum() if goal._is_budget else 1
             return Search.of(past, goal._on_rows(order[:known], share)).threshold
 
-        parts = []
-        for label, span in zip(labels, spans, strict=True):
-            used, ranking = threshold, Ranking.of(rows.take(span))
+        parts, effects = [], []
+        flagged, has_threshold = np.zeros(len(rows), dtype=bool), np.zeros(calendar.n_steps, bool)
+        for label, own in zip(calendar.labels, calendar.spans, strict=True):
+            span, used = slice(first_rows[own.start], first_rows[own.stop]), threshold
             if used is None:
-                used = chosen(calendar.known(span, lag))
-            flagged = None if used is None else ranking.rows_at(used).flagged
-            parts.append(PeriodRows(label, int(counts[span].sum()), used, flagged, ranking))
+                used = chosen(first_rows[calendar.known_steps(own, lag)])
+            if used is not None:
+                flagged[span], has_threshold[own] = flag(rows.scores[span], used), True
+            ranking = Ranking.of(rows.take(span))
+            parts.append(_count_period(label, int(counts[span].sum()), ranking, used, goal))
+            effects.append([_design_effect(ranking, used, floor) for floor in goal.floors])
+
+        tested = StepCounts.of(steps, calendar.n_steps, flagged, rows.positive, Measures.of(rows))
+        breaches = _find_breaches(tested.only(has_threshold), np.array(effects), goal, calendar)
         latest = next((p.threshold for p in reversed(parts) if p.threshold is not None), None)
-        changes = list(find_changes(rows, spans, labels, latest))
-        drifts = tuple(change for change in changes if isinstance(change, Drift))
-        episodes = tuple(change for change in changes if isinstance(change, Episode))
-        periods, _ = judge(parts, goal.floors)
-        return cls(goal, threshold, unit, int(lag), periods, drifts, episodes, ranking.weight_name)
+        changes = list(find_changes(rows, steps, calendar, latest))
+        spans = {floor: [each.steps for each in found] for floor, found in breaches.items()}
+        return cls(
+            goal=goal,
+            threshold=threshold,
+            unit=calendar.unit,
+            lag=int(lag),
+            periods=judge(parts, calendar.spans, spans),
+            drifts=tuple(change for change in changes if isinstance(change, Drift)),
+            episodes=tuple(change for change in changes if isinstance(change, Episode)),
+            missing_periods=calendar.missing,
+            weight_name=ranking.weight_name,
+            _still_broken=tuple(
+                f for f, found in breaches.items() if found and not found[-1].ended
+            ),
+        )
 
     @property
     def point(self) -> OperatingPoint | None:
@@ -137,12 +167,16 @@ class Backtest(Described):
 
     @property
     def held(self) -> bool | None:
-        """True if every judged period reaches the floors, false if one is broken, else `None`."""
-        held = {period.held for period in self.periods if period.judged}
-        return False if False in held else True if held == {True} else None
+        """False if a floor is broken."""
+        return False if self.breached else None
 
     def _findings(self, model: str | None = None) -> Iterator[Finding]:
-        """Those of the share of positives are about the rows, whatever the `model`."""
+        """One finding for each bad time, however many metrics show it.
+
+        Those of the share of positives are about the rows, whatever the `model`.
+        """
+        labels = [period.label for period in self.periods]
+        reported = {period.label for period in self.periods if period.broken}
 
         def found(code: str, metric: str, **values: Any) -> Finding:
             values = {"metric": metric, **values, "weight_name": self.weight_name}
@@ -158,11 +192,15 @@ class Backtest(Described):
             under = sum(floor in period.under for period in self.periods)
             values = {"periods": list(broken), "judged": judged, "under": under}
             values |= {"bound": floor.bound, "worst_period": worst, "worst": broken[worst]}
-            yield found("floor-broken", metric, **values)
+            yield found("floor-broken", metric, **values, ended=floor not in self._still_broken)
         for drift in self.drifts:
             before, after = drift.before.estimate, drift.after.estimate
             yield found("drift", drift.metric, since=drift.since, before=before, after=after)
         for episode in self.episodes:
+            own = set(labels[labels.index(episode.first) : labels.index(episode.last) + 1])
+            if own & reported:
+                continue
+            reported |= own
             values = {"first": episode.first, "last": episode.last}
             values |= {"during": episode.during.estimate, "elsewhere": episode.elsewhere.estimate}
             latest = episode.last == self.periods[-1].label
@@ -194,11 +232,56 @@ class Backtest(Described):
         return periods_frame(self.periods)
 
     def _values(self) -> dict[str, Any]:
-        return super()._values() | {"verdict": self.verdict, "held": self.held}
+        return super()._values() | {"verdict": self.verdict}
 
     def __repr__(self) -> str:
-        shown = ("period", "rows", "threshold", "prevalence", "precision", "recall", "verdict")
+        shown = ("period", "verdict", "precision", "recall", "threshold", "rows", "prevalence")
         return f"{self.message}\n{whole_table(self.frame().select(shown))}"
+
+
+def _sorted_by_step(calendar: Calendar) -> Ints:
+    """The positions of the rows that count, in order of time."""
+    steps = calendar.steps
+    if steps[0] >= 0 and (steps[1:] >= steps[:-1]).all():
+        return np.arange(len(steps))
+    # NumPy sorts small integers by their digits, in one pass.
+    order = (steps + 1).astype(np.min_scalar_type(calendar.n_steps)).argsort(stable=True)
+    return order[np.count_nonzero(steps < 0) :]
+
+
+def _count_period(
+    label: str, rows: int, ranking: Ranking, threshold: float | None, goal: Goal
+) -> PeriodCounts:
+    """Without a threshold, a period has only its prevalence."""
+    at = math.inf if threshold is None else threshold
+    counted, counts = ranking.rows_at(at), {}
+    if any(map(len, ranking.classes)):
+        metrics = ["prevalence"] if threshold is None else metrics_of(goal)
+        counts = proportion_counts(ranking, metrics, at, (1 - LEVEL) / 2)
+    if threshold is None:
+        return PeriodCounts(label, rows, counted.positives, None, None, None, counts)
+    point = ranking.at(threshold)
+    return PeriodCounts(label, rows, counted.positives, threshold, counted.flagged, point, counts)
+
+
+def _design_effect(ranking: Ranking, threshold: float | None, floor: Floor) -> float:
+    """How much less a period's rows tell of a floor's metric because they come in groups."""
+    if threshold is None or not ranking.grouped or not any(map(len, ranking.classes)):
+        return 1.0
+    at, _ = cast_thresholds(check_thresholds([threshold]), ranking.positives.scores.dtype)
+    return float(design_effect(ranking, at, attrgetter(floor.metric), (1 - LEVEL) / 2)[0])
+
+
+def _find_breaches(
+    counts: StepCounts, design_effects: Floats, goal: Goal, calendar: Calendar
+) -> dict[Floor, list[Detection]]:
+    """The monitor's test of each floor. `design_effects` has a line a period, a column a floor."""
+    breaches, alpha = {}, FLOOR_ALPHA / max(len(goal.floors), 1)
+    for floor, effects in zip(goal.floors, design_effects.T, strict=True):
+        cells = counts.cells(effects.repeat(np.diff(calendar.bounds)))
+        check = floor_check(floor, cells.proportion(floor.metric), calendar.cycle, alpha)
+        ((_, breaches[floor]),) = run_checks([check], calendar)
+    return breaches
 
 
 def backtest(
@@ -214,6 +297,7 @@ def backtest(
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
     groups: ArrayLike = None,
+    sampling_rate: ArrayLike = None,
 ) -> Backtest:
     """Judge each period at the threshold that a goal chooses on earlier periods alone.
 
@@ -231,13 +315,17 @@ def backtest(
         By default, one that suits the dates.
     lag : int, default=0
         How many periods pass before labels are known.
-    pos_label, sample_weight, counts, groups : optional
+    pos_label, sample_weight, counts, groups, sampling_rate : optional
         As for `evaluate`.
 
     Returns
     -------
     Backtest
         The periods, the verdict on each floor, and the shifts and episodes.
+
+    See Also
+    --------
+    monitor : Watches a threshold that is already in service.
 
     References
     ----------
@@ -253,5 +341,5 @@ def backtest(
     [('2023', None), ('2024', 4)]
     """
     factors = {"sample_weight": sample_weight, "counts": counts, "groups": groups}
-    rows = check_rows(y_true, y_score, pos_label=pos_label, **factors)
+    rows = check_rows(y_true, y_score, pos_label=pos_label, sampling_rate=sampling_rate, **factors)
     return Backtest._of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)

@@ -1,10 +1,11 @@
-"""A column of dates or numbers, cut into periods."""
+"""A column of dates or numbers, cut into steps and periods."""
 
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ MAX_PERIODS = 1000
 #: The first of these units that gives enough periods, and not too many, is the default.
 _PREFERRED = ("month", "quarter", "year", "week", "day", "hour")
 _ENOUGH, _TOO_MANY, _BANDS = 4, 72, 20
+#: More distinct numbers than this are not steps, and their bands are.
+_MOST_NUMBERED_STEPS = 5000
+DAY_OR_LONGER = _PREFERRED[:-1]
 
 
 class _Unit(NamedTuple):
@@ -43,33 +47,94 @@ class _Unit(NamedTuple):
         return self.label(self.start(number).item())
 
 
+def _name_quarter(start: dt.datetime) -> str:
+    return f"{start.year}-Q{(start.month + 2) // 3}"
+
+
 UNITS = {
     "hour": _Unit("h", "{:%Y-%m-%d %H:00}".format),
     "day": _Unit("D", "{:%Y-%m-%d}".format),
     "week": _Unit("D", "{:%G-W%V}".format, 7, 3),
     "month": _Unit("M", "{:%Y-%m}".format),
-    "quarter": _Unit("M", lambda start: f"{start.year}-Q{(start.month + 2) // 3}", 3),
+    "quarter": _Unit("M", _name_quarter, 3),
     "year": _Unit("Y", "{:%Y}".format),
 }
 
 
 class Calendar(NamedTuple):
-    """Rows sorted by period."""
+    """Rows placed in steps, and steps grouped into periods.
+
+    Tests run step by step, and periods only group steps for display. A step is a day (an hour, if
+    the periods are hours) or a distinct number, so an alarm does not depend on the period.
+    """
 
     unit: str
-    #: Where each sorted row was.
-    order: Ints
-    #: The sorted rows of each period, and its name.
-    spans: list[slice]
+    #: Each row's step, from 0; or -1 if its count is 0.
+    steps: Ints
+    #: The first step of each period, then the number of steps; and each period's name.
+    bounds: Ints
     labels: list[str]
-    #: For each unit that holds rows: a number that rises by one a unit, and its first sorted row.
-    numbers: Ints
-    starts: Ints
+    #: Each step's own number, and that of its unit. Both rise by one from one to the next.
+    step_numbers: Ints
+    unit_numbers: Ints
+    name_step: Callable[[int], str]
+    name_unit: Callable[[int], str]
+    #: After how many steps traffic may repeat itself: 7 for days, 24 for hours, otherwise 1.
+    cycle: int
+    #: Whether the last step is a day whose rows stop earlier than usual.
+    last_is_open: bool = False
 
-    def known(self, span: slice, lag: int) -> int:
-        """How many sorted rows come more than `lag` units before a period."""
-        number = self.numbers[self.starts.searchsorted(span.start)]
-        return int(self.starts[self.numbers.searchsorted(number - lag)])
+    @property
+    def n_steps(self) -> int:
+        """The number of steps."""
+        return len(self.step_numbers)
+
+    @property
+    def spans(self) -> list[slice]:
+        """The steps of each period."""
+        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+
+    def period_of(self, step: int) -> int:
+        """The place of a step's period."""
+        return int(self.bounds.searchsorted(step, "right")) - 1
+
+    def label_of(self, step: int) -> str:
+        """The name of a step's period."""
+        return self.labels[self.period_of(step)]
+
+    def ends_of(self, steps: slice) -> tuple[str, str]:
+        """Names for the first and the last of some steps: those of whole units, where they fit."""
+        units = np.concatenate([[np.nan], self.unit_numbers, [np.nan]])
+
+        def name(step: int, neighbour: int) -> str:
+            if units[step + 1] == units[neighbour + 1]:
+                return self.name_step(int(self.step_numbers[step]))
+            return self.name_unit(int(self.unit_numbers[step]))
+
+        return name(steps.start, steps.start - 1), name(steps.stop - 1, steps.stop)
+
+    @property
+    def start_bonus(self) -> Floats:
+        """For each step, how much likelier a change is to be dated there, as a logarithm.
+
+        The first step of a period counts as much as the whole period.
+        """
+        bonus = np.zeros(self.n_steps)
+        bonus[self.bounds[:-1]] = np.log(np.diff(self.bounds))
+        return bonus
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The calendar periods without any row, between the first and the last: 1,000 at most."""
+        if self.unit not in UNITS:
+            return ()
+        units = np.unique(self.unit_numbers).tolist()
+        gaps = chain.from_iterable(range(first + 1, stop) for first, stop in pairwise(units))
+        return tuple(map(self.name_unit, islice(gaps, MAX_PERIODS)))
+
+    def known_steps(self, period: slice, lag: int) -> int:
+        """How many steps come more than `lag` units before a period."""
+        return int(self.unit_numbers.searchsorted(self.unit_numbers[period.start] - lag))
 
 
 def cut_into_periods(
@@ -78,11 +143,10 @@ def cut_into_periods(
     counts: Floats | None = None,
     name: str = "time",
     locate: Locate = row_number,
+    *,
+    default_units: Sequence[str] = _PREFERRED,
 ) -> Calendar:
-    """Calendar periods for dates; for numbers, each value if they are few, else even bands.
-
-    Rows whose count is 0 are left out.
-    """
+    """Calendar periods for dates; for numbers, each value if they are few, else even bands."""
     if period is not None:
         check_name(period, UNITS, "period")
     times = read_times(time, name)
@@ -94,52 +158,69 @@ def cut_into_periods(
     kept = None if counts is None else np.flatnonzero(counts)
     times = times if kept is None else times.gather(kept)
     if times.dtype.is_temporal():
-        unit, places, numbers, label = _of_dates(times, period)
+        calendar = _of_dates(times, period, default_units)
     elif period is None:
-        unit, places, numbers, label = _of_numbers(times.cast(pl.Float64))
+        calendar = _of_numbers(times.cast(pl.Float64))
     else:
         raise InputError(
             f'The period "{period}" needs dates, and {name} holds numbers. Leave it out.'
         )
-    if len(numbers) > MAX_PERIODS:
+    units, firsts = np.unique(calendar.unit_numbers, return_index=True)
+    if len(units) > MAX_PERIODS:
         raise InputError(
-            f"By {unit}, {name} makes {len(numbers):,} periods, and the limit is {MAX_PERIODS:,}. "
-            "Choose a longer period."
+            f"By {calendar.unit}, {name} makes {len(units):,} periods, and the limit is "
+            f"{MAX_PERIODS:,}. Choose a longer period."
         )
-    # NumPy sorts small integers by their digits, in one pass.
-    places = places.astype(np.uint16)
-    in_order = (places[1:] >= places[:-1]).all()
-    order = np.arange(len(places)) if in_order else places.argsort(stable=True)
-    ends = (places if in_order else places[order]).searchsorted(
-        np.arange(len(numbers) + 1, dtype=np.uint16)
-    )
-    order = order if kept is None else kept[order]
-    sizes = np.diff(ends) if counts is None else np.add.reduceat(counts[order], ends[:-1])
-    runs = list(pairwise(_merged(sizes)))
-    spans = [slice(int(ends[first]), int(ends[stop])) for first, stop in runs]
+    steps = calendar.steps
+    if counts is not None:
+        steps = np.full(len(counts), -1)
+        steps[kept] = calendar.steps
+    rows = np.bincount(calendar.steps, None if counts is None else counts[kept])
+    edges = _merged(np.add.reduceat(rows, firsts))
     names = (
-        dict.fromkeys(label(int(n)) for n in numbers[[first, stop - 1]]) for first, stop in runs
+        dict.fromkeys(calendar.name_unit(int(n)) for n in units[[first, stop - 1]])
+        for first, stop in pairwise(edges)
     )
-    return Calendar(unit, order, spans, [" – ".join(each) for each in names], numbers, ends[:-1])
+    bounds = np.append(firsts, calendar.n_steps)[edges]
+    return calendar._replace(steps=steps, bounds=bounds, labels=list(map(" – ".join, names)))
 
 
-#: The unit; each row's place among the numbers of the units that hold rows; those; their names.
-_Numbered = tuple[str, Ints, Ints, Callable[[int], str]]
+def is_last_day_open(days: Array, hours: Array) -> bool:
+    """Whether the last day's rows stop at an earlier hour than those of most days do."""
+    distinct, places = np.unique(days, return_inverse=True)
+    latest = np.zeros(len(distinct))
+    np.maximum.at(latest, places, hours)
+    return bool(len(latest) > 1 and latest[-1] < np.quantile(latest[:-1], 0.1))
 
 
-def _of_dates(times: pl.Series, period: str | None) -> _Numbered:
+def _of_dates(times: pl.Series, period: str | None, default_units: Sequence[str]) -> Calendar:
     hours = times.cast(pl.Datetime("us")).to_physical().to_numpy() // 3_600_000_000
     distinct = pl.Series(hours).unique().sort().to_numpy()
-    name = period or _default_unit(distinct.view("M8[h]"))
-    # Placing a row among a few periods is quicker than working out its place in the calendar.
-    numbers, firsts = np.unique(UNITS[name].number(distinct.view("M8[h]")), return_index=True)
-    return name, bin_of(distinct[firsts], hours) - 1, numbers, UNITS[name].name
+    moments = distinct.view("M8[h]")
+    unit = period or _default_unit(moments, default_units)
+    step = UNITS["hour" if unit == "hour" else "day"]
+    numbers, firsts = np.unique(step.number(moments), return_index=True)
+    # Dates that stand for whole weeks or months have no weekdays to tell apart.
+    cycle = 24 if unit == "hour" else 7 if (np.diff(numbers) < 7).any() else 1
+    return Calendar(
+        unit=unit,
+        # Placing a row among the steps is quicker than working out its place in the calendar.
+        steps=bin_of(distinct[firsts], hours) - 1,
+        bounds=firsts,
+        labels=[],
+        step_numbers=numbers,
+        unit_numbers=UNITS[unit].number(moments[firsts]),
+        name_step=step.name,
+        name_unit=UNITS[unit].name,
+        cycle=cycle,
+        last_is_open=unit != "hour" and is_last_day_open(*np.divmod(distinct, 24)),
+    )
 
 
-def _default_unit(hours: Array) -> str:
-    numbers = {name: UNITS[name].number(hours) for name in _PREFERRED}
+def _default_unit(hours: Array, names: Sequence[str]) -> str:
+    numbers = {name: UNITS[name].number(hours) for name in names}
     # Periods that hold rows are counted, so that one stray date does not change the unit.
-    counts = {name: len(np.unique(numbers[name])) for name in _PREFERRED}
+    counts = {name: len(np.unique(numbers[name])) for name in names}
     for name in ("year", "quarter"):  # as "2022Q1" is read as its first day
         if len(hours) > 1 and (UNITS[name].start(numbers[name]) == hours).all():
             return name
@@ -148,14 +229,30 @@ def _default_unit(hours: Array) -> str:
     return fitting[0] if fitting else max(few, key=counts.__getitem__, default="year")
 
 
-def _of_numbers(times: pl.Series) -> _Numbered:
+def _of_numbers(times: pl.Series) -> Calendar:
     distinct = times.unique().sort().to_numpy()
-    unit, edges, sign = "value", distinct, ""
+    unit, edges = "value", distinct
     if len(distinct) > _TOO_MANY:
-        unit, edges, sign = "band", round_edges(distinct[0], distinct[-1], _BANDS)[:-1], "+"
-    numbers = np.unique(bin_of(edges, distinct) - 1)
-    places = bin_of(edges[numbers], times.to_numpy()) - 1
-    return unit, places, numbers, lambda number: f"{edges[number]:.15g}{sign}"
+        unit, edges = "band", round_edges(distinct[0], distinct[-1], _BANDS)[:-1]
+    starts = distinct
+    if len(distinct) > _MOST_NUMBERED_STEPS:
+        starts = edges[np.unique(bin_of(edges, distinct) - 1)]
+    numbers = np.arange(len(starts))
+    return Calendar(
+        unit=unit,
+        steps=bin_of(starts, times.to_numpy()) - 1,
+        bounds=numbers,
+        labels=[],
+        step_numbers=numbers,
+        unit_numbers=bin_of(edges, starts) - 1,
+        name_step=partial(_name_number, starts, ""),
+        name_unit=partial(_name_number, edges, "+" if unit == "band" else ""),
+        cycle=1,
+    )
+
+
+def _name_number(values: Array, suffix: str, place: int) -> str:
+    return f"{values[place]:.15g}{suffix}"
 
 
 def _merged(sizes: Array) -> list[int]:

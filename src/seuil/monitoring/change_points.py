@@ -6,6 +6,7 @@ correction. Where an episode ends and a shift begins is seuil's own heuristic.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,9 @@ from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Bools, Ints
 from seuil.inference.contingency import Rate, Trials, log_likelihood_ratio, odds_differ
+from seuil.inference.sequential import FallTest
+from seuil.monitoring.calendar import Calendar
+from seuil.monitoring.step_counts import Measures, StepCounts
 
 #: The chance of reporting a change when there is none, over three metrics and every run.
 _ALPHA = 0.02
@@ -66,28 +70,40 @@ class Episode(Result):
 
 
 def find_changes(
-    rows: Rows, spans: list[slice], labels: list[str], threshold: float | None
+    rows: Rows, steps: Ints, calendar: Calendar, threshold: float | None
 ) -> Iterator[Drift | Episode]:
-    """The changes of each metric that are real and matter. `rows` are in time order.
+    """The changes of each metric that are real and matter. `steps` has each row's.
 
     One threshold serves all periods, or a change of threshold would pass for one of the rows.
     """
-    periods = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
     if (weights := rows.sample_weight) is not None:
-        rows, periods = rows.take(weights > 0), periods[weights > 0]
-    yield from _Scan("prevalence", Trials.of(rows, rows.positive), periods, labels).changes()
+        rows, steps = rows.take(weights > 0), steps[weights > 0]
+    periods = np.arange(len(calendar.labels)).repeat(np.diff(calendar.bounds))[steps]
+    flagged = flag(rows.scores, math.inf if threshold is None else threshold)
+    cells = StepCounts.of(
+        steps, calendar.n_steps, flagged, rows.positive, Measures.of(rows)
+    ).cells()
+
+    def changes(metric: str, trials: Trials, periods: Ints) -> Iterator[Drift | Episode]:
+        dispersion = FallTest(*cells.proportion(metric), calendar.cycle).dispersion()
+        return _Scan(metric, trials, periods, calendar.labels, dispersion).changes()
+
     if threshold is not None:
-        flagged = flag(rows.scores, threshold)
         right = Trials.of(rows, flagged & rows.positive)
         for metric, among in (("recall", rows.positive), ("precision", flagged)):
             index = np.flatnonzero(among)
-            yield from _Scan(metric, right.take(index), periods[index], labels).changes()
+            yield from changes(metric, right.take(index), periods[index])
+    yield from changes("prevalence", Trials.of(rows, rows.positive), periods)
 
 
 class _Scan:
     """The search for changes in one metric. `periods` holds each trial's."""
 
-    def __init__(self, metric: str, trials: Trials, periods: Ints, labels: list[str]) -> None:
+    def __init__(
+        self, metric: str, trials: Trials, periods: Ints, labels: list[str], dispersion: float
+    ) -> None:
+        #: The ordinary variation over time divides the evidence by this.
+        self.dispersion = dispersion
         self.metric, self.trials, self.periods, self.labels = metric, trials, periods, labels
         weights, squared_weights, _ = trials.cells(periods, len(labels))
         self.sums = np.array([weights[:, 1], weights.sum(axis=1), squared_weights.sum(axis=1)])
@@ -134,6 +150,7 @@ class _Scan:
         gains = np.where(
             odds_differ(shares, shares[::-1]), log_likelihood_ratio(parts, whole), -np.inf
         )
+        gains /= self.dispersion
         costs = np.log(12 * np.where(lasting, lasting.sum(), (~lasting).sum()) / _ALPHA)
         lower, best = divmod(int((gains - costs - _MARGIN * ~lasting).argmax()), len(tried))
         if gains[lower, best] < costs[best] / 2:  # which spares a pass over the rows
@@ -141,5 +158,7 @@ class _Scan:
         run = (np.arange(count) >= starts[best]) & (np.arange(count) < stops[best])
         index = np.flatnonzero(np.isin(self.periods, among))
         higher = np.isin(self.periods[index], among[run != bool(lower)])
-        shown = self.trials.take(index).neg_log_p(higher, costs[best]) > costs[best]
+        shown = (
+            self.trials.take(index).neg_log_p(higher, costs[best]) > costs[best] * self.dispersion
+        )
         return (run, bool(lasting[best])) if shown else None

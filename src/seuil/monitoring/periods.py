@@ -1,12 +1,10 @@
-"""The table of periods that a backtest and a monitor share, and the test of its floors."""
+"""The table of periods that a backtest and a monitor share, and each period's verdict."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,19 +13,15 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, Result, record
 from seuil.decision.base import Floor, Goal
-from seuil.inference.intervals import Interval, interval, proportion_counts
+from seuil.inference.intervals import Interval, interval
 from seuil.inference.proportions import WeightedCount, proportion_interval
-from seuil.inference.sequential import Detection, proportion_falls
 
 METRICS = ("prevalence", "precision", "recall", "fpr")
 BROKEN, NOT_SHOWN_BROKEN = "broken", "not shown broken"
-#: The chance that the labels of sound periods ever show a failure, however many periods there are.
-ALPHA = 0.04
-_LEVEL = 0.95
+LEVEL = 0.95
 #: The hits and the misses of one metric, and of several.
 Pair = tuple[WeightedCount, WeightedCount]
 Counts = dict[str, Pair]
-NO_ROWS = (WeightedCount(0.0, 0.0), WeightedCount(0.0, 0.0))
 
 
 @record
@@ -51,7 +45,7 @@ class Period(Result):
         labels can tell.
     judged, under, broken : tuple of goals
         The floors that these rows give a figure for, those that the figure misses, and those that
-        the sequential test shows broken.
+        it misses during an episode that the sequential test found.
 
     Examples
     --------
@@ -79,124 +73,96 @@ class Period(Result):
 
     @property
     def under_floor(self) -> bool | None:
-        """Whether these rows miss a floor, be it by chance; `None` if none can be judged."""
+        """Whether these rows miss a floor, by however little; `None` if none can be judged."""
         return bool(self.under) if self.judged else None
-
-    @property
-    def held(self) -> bool | None:
-        """True if these rows reach every floor, false if one is shown broken, otherwise `None`."""
-        return False if self.broken else True if self.under_floor is False else None
 
     def _fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"period": self.label}
         fields |= {n: getattr(self, n) for n in ("rows", "positives", "threshold", "flagged")}
-        for metric in METRICS:
+        for metric in dict.fromkeys([*METRICS, *(floor.metric for floor in self.judged)]):
             bounds = self.intervals.get(metric)
             for suffix, end in (("", "estimate"), ("_low", "low"), ("_high", "high")):
                 fields[metric + suffix] = getattr(bounds, end, None)
         fields |= {cell: getattr(self.point, cell, None) for cell in ("tp", "fp", "fn", "tn")}
-        return fields | {name: getattr(self, name) for name in ("under_floor", "verdict", "held")}
+        return fields | {name: getattr(self, name) for name in ("under_floor", "verdict")}
 
     def _values(self) -> dict[str, Any]:
         return self._fields()
 
 
+def metrics_of(goal: Goal) -> list[str]:
+    """The metrics of each period: the usual ones, and those of the goal's floors."""
+    return list(dict.fromkeys([*METRICS, *(floor.metric for floor in goal.floors)]))
+
+
 def periods_frame(periods: Sequence[Period]) -> pl.DataFrame:
     """A row for each period."""
-    types = {"under_floor": pl.Boolean, "verdict": pl.String, "held": pl.Boolean}
+    types = {"under_floor": pl.Boolean, "verdict": pl.String}
     rows = [period._fields() for period in periods]
     return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
 
 
-@dataclass(frozen=True, eq=False)
-class PeriodRows:
-    """One period's rows before they are judged."""
+class PeriodCounts(NamedTuple):
+    """One period before it is judged. The first fields are those of a `Period`."""
 
     label: str
     rows: int
+    positives: int
     threshold: float | None
     flagged: int | None
-    #: That of the labelled rows, if there are any.
-    ranking: Ranking | None
-    #: Whether those stand for all the rows. If not, they only tell the precision.
-    representative: bool = True
-    #: By metric, for rows that come in groups which the ranking does not know.
-    design_effects: Mapping[str, float] = field(default_factory=dict)
-
-    @cached_property
-    def labelled(self) -> OperatingPoint:
-        """The confusion matrix of the labelled rows, counted in rows."""
-        if self.ranking is None:
-            return OperatingPoint(self.threshold, 0, 0, 0, 0)
-        return self.ranking.rows_at(math.inf if self.threshold is None else self.threshold)
-
-    @property
-    def flagged_counts(self) -> Counts:
-        """The rows that are flagged and those that are not, labelled or not."""
-        assert self.flagged is not None
-        effect, sides = (
-            self.design_effects.get("flagged_share", 1),
-            (self.flagged, self.rows - self.flagged),
-        )
-        hits, misses = (WeightedCount(rows, rows).clustered(effect) for rows in sides)
-        return {"flagged_share": (hits, misses)}
-
-    @cached_property
-    def counts(self) -> Counts:
-        """The hits and the misses of each metric that the labels can tell."""
-        ranking, alpha = self.ranking, (1 - _LEVEL) / 2
-        if ranking is None or not any(map(len, ranking.classes)):
-            return {}
-        if self.threshold is None:
-            return proportion_counts(ranking, ["prevalence"], -math.inf, alpha)
-        metrics = METRICS if self.representative else ["precision"]
-        counts = proportion_counts(ranking, metrics, self.threshold, alpha)
-        if ranking.weighted and _weigh_the_same(ranking, self.threshold):
-            # The heavy rows of an audit lie under the threshold, and cannot sway the precision.
-            both = WeightedCount.plus(*counts["precision"])
-            hits, misses = (c._replace(unit=both.gamma()[1]) for c in counts["precision"])
-            counts["precision"] = hits, misses
-        effects = {metric: self.design_effects.get(metric, 1) for metric in counts}
-        return {
-            m: (h.clustered(effects[m]), o.clustered(effects[m])) for m, (h, o) in counts.items()
-        }
-
-
-def _weigh_the_same(ranking: Ranking, threshold: float) -> bool:
-    """Whether several rows are flagged, and all have one weight."""
-    weights, squared = (ranking.at(threshold, of).flagged for of in ("weights", "squared_weights"))
-    rows = ranking.rows_at(threshold).flagged
-    return bool(rows > 1 and weights and math.isclose(weights**2, squared * rows))
+    point: OperatingPoint | None
+    #: The hits and the misses of each metric that the labels can estimate.
+    counts: Counts
 
 
 def judge(
-    parts: Sequence[PeriodRows], floors: Sequence[Floor]
-) -> tuple[tuple[Period, ...], dict[Floor, list[Detection]]]:
-    """The table of periods, and each time that they show a floor broken."""
-    breaches = {
-        f: proportion_falls(
-            floor_counts(parts, f), f.bound if f.is_minimum else 1 - f.bound, ALPHA / len(floors)
-        )
-        for f in floors
+    parts: Sequence[PeriodCounts], spans: Sequence[slice], breaches: Mapping[Floor, list[slice]]
+) -> tuple[Period, ...]:
+    """The table of periods, given their steps and those in which each floor was broken."""
+    intervals = intervals_of([part.counts for part in parts])
+    judged = {
+        floor: {
+            number: found[floor.metric]
+            for number, found in enumerate(intervals)
+            if floor.metric in found and not math.isnan(found[floor.metric].estimate)
+        }
+        for floor in breaches
     }
-    periods, found = [], intervals_of([part.counts for part in parts])
-    for number, (part, intervals) in enumerate(zip(parts, found, strict=True)):
-        values = {metric: each.estimate for metric, each in intervals.items()}
-        judged = tuple(f for f in floors if not math.isnan(values.get(f.metric, math.nan)))
-        under = tuple(f for f in judged if not f.holds(values[f.metric]))
-        broken = tuple(f for f in under if any(d.start <= number <= d.shown for d in breaches[f]))
-        point = None
-        if part.ranking is not None and part.threshold is not None and part.representative:
-            point = part.ranking.at(part.threshold)
-        sizes = part.rows, part.labelled.positives, part.threshold, part.flagged
-        periods.append(Period(part.label, *sizes, point, intervals, judged, under, broken))
-    return tuple(periods), breaches
+    under = {
+        floor: {n: found for n, found in own.items() if not floor.holds(found.estimate)}
+        for floor, own in judged.items()
+    }
+    broken = {f: _broken_periods(f, under[f], spans, breaches[f]) for f in breaches}
+    states: list[Mapping[Floor, Container[int]]] = [judged, under, broken]
+    periods = []
+    for number, part in enumerate(parts):
+        floors = (tuple(f for f in breaches if number in state[f]) for state in states)
+        periods.append(Period(*part[:-1], intervals[number], *floors))  # type: ignore[call-arg]
+    return tuple(periods)
 
 
-def floor_counts(parts: Sequence[PeriodRows], floor: Floor) -> list[Pair]:
-    """Each period's rows that help to keep a floor, and those that count against it."""
-    counts = [part.counts.get(floor.metric, NO_ROWS) for part in parts]
-    return counts if floor.is_minimum else [(misses, hits) for hits, misses in counts]
+def _broken_periods(
+    floor: Floor, under: Mapping[int, Interval], spans: Sequence[slice], episodes: list[slice]
+) -> set[int]:
+    """Of the periods `under` a floor, those within an episode.
+
+    Verdicts must agree with the figures, so a period is left out if a later one, outside any
+    episode, looks worse both by its estimate and by its confidence interval.
+    """
+    inside = {n for n in under if any(overlap(spans[n], episode) for episode in episodes)}
+
+    def looks_worse(one: Interval, other: Interval) -> bool:
+        if floor.is_minimum:
+            return one.estimate <= other.estimate and one.high <= other.high
+        return one.estimate >= other.estimate and one.low >= other.low
+
+    outside = under.keys() - inside
+    return {n for n in inside if not any(looks_worse(under[m], under[n]) for m in outside if m > n)}
+
+
+def overlap(one: slice, other: slice) -> bool:
+    """Whether two runs of steps share one."""
+    return bool(one.start < other.stop and other.start < one.stop)
 
 
 def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
@@ -209,7 +175,7 @@ def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
 
     def next_interval(metric: str) -> Interval:
         estimate, low, high = next(figures)
-        return Interval(metric, estimate, low, high, _LEVEL, method)
+        return Interval(metric, estimate, low, high, LEVEL, method)
 
     return [{metric: next_interval(metric) for metric in counts} for counts in periods]
 

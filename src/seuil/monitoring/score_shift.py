@@ -1,6 +1,6 @@
 """New scores beside those that set a threshold: what can be told with no label.
 
-The limits here are seuil's own heuristics, but for the customary 0.25 of the PSI.
+The limits here are seuil's own heuristics.
 """
 
 from __future__ import annotations
@@ -18,8 +18,6 @@ from seuil.core.types import Array, Floats, Ints
 from seuil.decision.choice import Choice
 from seuil.diagnosis.bins import bin_of
 
-#: A population stability index from this one is a large shift.
-LARGE_PSI = 0.25
 #: A flagged share has shifted from this ratio.
 SHARE_FACTOR = 1.25
 #: Kuiper's distance between two scales. A shift of 1.7 standard deviations reaches it.
@@ -57,33 +55,23 @@ class Reference:
     first_flagged: int
 
     @classmethod
-    def of(cls, choice: Choice, threshold: float, sample: Floats) -> Reference | None:
-        """`None` if the choice does not tell. `sample` is a histogram of new rows.
-
-        The weights of a choice may be amounts, or those of an audit, whose rows are no fair
-        sample until they are weighted. They are taken for an audit's if they clearly lower the
-        flagged share, and bring it nearer to that of the new rows.
-        """
+    def of(cls, choice: Choice, threshold: float) -> Reference | None:
+        """`None` if the choice does not say how the population's scores were distributed."""
         summary, counted = choice._details.scores, choice._details.rows
         if counted is None or choice.point is None or threshold != choice.threshold:
             return None
+        if summary is not None and summary.shares is not None:
+            counts = np.array([summary.shares, summary.positive_shares]) * counted.total
+        elif choice.point.flagged_share * SHARE_FACTOR < counted.flagged_share:
+            # Version 1 files do not say whether such weights were amounts or those of an audit.
+            return None
+        elif summary is not None:
+            counts = np.array([summary.rows, summary.positives], dtype=np.float64)
         if summary is None or threshold not in summary.edges:
-            return cls._of_point(counted, counted.total)
-        rows, positives = np.array([summary.rows, summary.positives], dtype=np.float64)
-        first = summary.edges.index(threshold) + 1
-        reference, share = cls(rows, positives, first), sample[first:].sum() / sample.sum()
-        weighted = choice.point.flagged_share
-        nearer = abs(weighted - share) < abs(reference.flagged_share - share)
-        if nearer and weighted * SHARE_FACTOR < reference.flagged_share:
-            return cls._of_point(choice.point, counted.total)
-        return reference
-
-    @classmethod
-    def _of_point(cls, point: OperatingPoint, rows: float) -> Reference:
-        """Two bins, which tell the flagged share alone."""
-        counts = np.array([[point.unflagged, point.flagged], [point.fn, point.tp]])
-        totals, positives = counts * (rows / point.total)
-        return cls(totals, positives, 1)
+            point = choice.point if summary and summary.shares else counted
+            sides = np.array([[point.unflagged, point.flagged], [point.fn, point.tp]])
+            return cls(*sides * (counted.total / point.total), 1)  # type: ignore[call-arg]
+        return cls(counts[0], counts[1], summary.edges.index(threshold) + 1)
 
     @property
     def flagged_share(self) -> float:
@@ -103,20 +91,6 @@ class Reference:
             for counts in (positives, histogram - positives)
         )
         return OperatingPoint(None, tp, fp, fn, tn)
-
-    def stability(self, histogram: Floats, design_effect: float) -> tuple[float, float]:
-        """The population stability index over deciles, and the p-value of the G-test on them."""
-        from scipy import special  # which loads slowly, and predicting does without
-
-        below = self.rows.cumsum() / self.rows.sum()
-        ends = np.abs(below - np.arange(1, 10)[:, np.newaxis] / 10).argmin(axis=1) + 1
-        starts = np.unique([0, *ends[ends < len(below)]])
-        table = np.add.reduceat([self.rows, histogram], starts, axis=1)
-        # Half a row in each bin keeps an empty one from making the index infinite.
-        old, new = (table + 0.5) / (table + 0.5).sum(axis=1, keepdims=True)
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-        g = max(2 * special.rel_entr(table, expected).sum() / design_effect, 0)
-        return float((new - old) @ np.log(new / old)), special.chdtrc(max(len(starts) - 1, 1), g)
 
 
 @record
@@ -157,7 +131,7 @@ class ScaleCheck:
         ordinary = 2 + (_STRAYS + _UNSEEN_ROWS / sum(summary.rows)) * rows
         if summary.probabilities and (self._far > _STRAYS * rows or self._outside > ordinary):
             return found("were-inside", {})
-        reference = Reference.of(self._choice, self._threshold, self._histogram)
+        reference = Reference.of(self._choice, self._threshold)
         if reference is None or not reference.detailed:
             return None
         below = reference.rows.cumsum()[:-1] / reference.rows.sum()

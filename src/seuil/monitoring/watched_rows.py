@@ -1,130 +1,275 @@
-"""The rows that a monitor reads, in memory or in an engine, sorted into periods."""
+"""The rows that a monitor reads, from columns in memory or from a table in an engine."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from seuil.core.arrays import as_array, check_aligned, one_dimension
-from seuil.core.confusion import OperatingPoint
+from seuil.core.arrays import as_array, check_aligned, factorize, one_dimension
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels, positive_values
 from seuil.core.ranking import Ranking
-from seuil.core.rows import Rows, check_amounts, check_scores, name_of
+from seuil.core.rows import Rows, check_amounts, check_sampling_rate, check_scores, name_of
+from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
-from seuil.decision.choice import Choice
-from seuil.monitoring.calendar import Calendar, cut_into_periods
-from seuil.monitoring.periods import PeriodRows
-from seuil.monitoring.score_shift import place_scores, score_edges
-from seuil.tables.columns import as_series, column_names
+from seuil.core.weighting import Entries, Weighting, read_sample, read_weights
+from seuil.monitoring.calendar import DAY_OR_LONGER, Calendar, cut_into_periods, is_last_day_open
+from seuil.monitoring.expectations import Expectations
+from seuil.monitoring.feature_counts import FeatureCounts, bin_features, count_in_engine
+from seuil.monitoring.step_counts import Measures
+from seuil.tables.columns import as_series, as_table, column_names
+from seuil.tables.engines import adapters
 from seuil.tables.labels import as_label
 
-#: A lazy table with no more rows comes back whole.
-WHOLE_ROWS = 200_000
+MAX_SEGMENTS = 100
 #: An engine cuts each bin of a choice's summary into so many, to advise on a new threshold.
 _PIECES = 8
-#: An audit must be expected to draw so many rows in a period. Otherwise the periods in which it
-#: drew any would overstate what is missed.
-_FEWEST_AUDITED = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
-    """Rows, or groups of rows that share a time, a label and a narrow range of scores."""
+class WatchedRows:
+    """Entries: rows, or groups of rows that share a time, a label and a narrow range of scores."""
 
     scores: Array
-    #: Sorts the entries into periods of a given unit.
-    cut: Callable[[str | None], Calendar]
+    calendar: Calendar
     labelled: Bools
+    positive: Bools
+    #: The weights are those of the metrics: amounts, divided by the sampling rates.
+    measures: Measures
+    weighting: Weighting
+    weight_name: str
+    #: For an audit, how many rows each labelled row stands for.
+    inverse_rates: Floats | None
     #: The ranking of some labelled entries.
     ranking: Callable[[Ints], Ranking]
-    weight_name: str
-    #: For groups: the rows of each, and the only thresholds that split no group.
-    counts: Floats | None = None
+    #: Each entry's segment, and the segments' names.
+    segments: tuple[Array, list[Any]] | None = None
+    #: Counts the features of all the entries or, if it can, of some.
+    count_features: Callable[[Ints | None], list[FeatureCounts]] = lambda _: []
+    #: For groups: the only thresholds that split no group.
     edges: Array | None = None
+
+    @cached_property
+    def population(self) -> tuple[Floats | None, float]:
+        """How many rows in service each entry stands for, and the design effect of that.
+
+        It is the entry's own rows, unless the table holds the labelled sample alone.
+        """
+        rows = self.measures.rows
+        if self.inverse_rates is None or not self.labelled.all():
+            return rows, 1.0
+        sizes = self.inverse_rates if rows is None else self.inverse_rates * rows
+        return sizes, float(sizes @ self.inverse_rates / sizes.sum())
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read the rows."""
+
+    expectations: Expectations
+    pos_label: Any
+    period: str | None
+    origin: Origin
 
 
 def read_columns(
-    choice: Choice,
+    request: Request,
     columns: Mapping[str, ArrayLike],
-    pos_label: Any,
-    origin: Origin,
-    time_name: str = "time",
-) -> Entries:
-    """Check the columns "score" and "time" and, if they are given, "label" and "weight"."""
-    names = {
-        "score": origin.score,
-        "time": time_name,
-        "label": origin.label,
-        "weight": origin.weight,
-    }
-    scores = check_scores(columns["score"], choice._classes, origin)
-    check_aligned({names[part]: column for part, column in columns.items()})
+    features: Any = None,
+    titles: Mapping[str, str] | None = None,
+) -> WatchedRows:
+    """Check the columns "score" and "time", and any of "label", "weight", "sampling_rate", "by".
+
+    `titles` says what messages call each of them.
+    """
+    expectations, titles = request.expectations, {**_ARGUMENTS, **(titles or {})}
+    origin = _titled(request.origin, titles)
+    scores = check_scores(columns["score"], expectations.classes, origin)
+    table = None if features is None else as_table(features, "features")
+    given = {titles[part]: column for part, column in columns.items()}
+    check_aligned(given | {"features": features if hasattr(features, "shape") else table})
     if not len(scores):
         raise InputError(f"{origin.score} is empty: there are no rows.")
-    labelled, positive = _labels(choice, columns.get("label"), len(scores), pos_label, origin)
-    rows = Rows(positive, scores)
-    if (given := columns.get("weight")) is not None:
-        read = np.where(labelled, one_dimension(as_array(given, origin.weight), origin.weight), 0)
-        weights = check_amounts(read, origin.weight, origin)
-        rows = replace(rows, sample_weight=weights, weight_name=name_of(given, origin.weight))
+    calendar = cut_into_periods(
+        columns["time"],
+        request.period,
+        None,
+        titles["time"],
+        origin.locate,
+        default_units=DAY_OR_LONGER,
+    )
+    labelled, positive = _read_labels(request, columns.get("label"), len(scores), origin)
 
-    def ranking(index: Ints) -> Ranking:
-        return Ranking.of(rows.take(index))
+    def where_labelled(part: str) -> Array:
+        values = one_dimension(as_array(columns[part], titles[part]), titles[part])
+        return np.where(labelled, values, 1)
 
-    weight_name = "" if given is None else rows.weight_name
-    cut = partial(cut_into_periods, columns["time"], name=time_name, locate=origin.locate)
-    return Entries(scores, cut, labelled, ranking, weight_name)
+    index = np.flatnonzero(labelled)
+    rows, rates = Rows(positive, scores, weight_name=""), None
+    if "weight" in columns and len(index):
+        weights = check_amounts(where_labelled("weight"), origin.weight, origin)
+        name = name_of(columns["weight"], origin.weight)
+        rows = replace(rows, sample_weight=weights, weight_name=name)
+    if "sampling_rate" in columns and len(index):
+        rates = check_sampling_rate(where_labelled("sampling_rate"), origin)
+        weights = (1 if rows.sample_weight is None else rows.sample_weight) / rates
+        rows = replace(rows, sample_weight=weights, sampling_rate=rates)
+    if rows.sample_weight is not None:
+        if not rows.sample_weight[index].any():
+            raise InputError(f"{origin.weight} is zero on every labelled row. Check the weights.")
+        # Only the labelled rows can show what the weights mean.
+        rows.known_weighting = Weighting()
+        rows.known_weighting = replace(rows.take(index)).weighting
+    watched = WatchedRows(
+        scores=scores,
+        calendar=calendar,
+        labelled=labelled,
+        positive=positive,
+        measures=Measures.of(rows),
+        weighting=rows.weighting,
+        weight_name=rows.weight_name,
+        inverse_rates=_inverse_rates(rates, rows.sample_weight, rows.weighting, labelled),
+        ranking=lambda entries: Ranking.of(rows.take(entries)),
+        segments=_read_segments(columns.get("by"), titles["by"]),
+    )
+    if table is None:
+        return watched
+    flagged = flag(scores, expectations.threshold)
+    binned = bin_features(table, scores, flagged)
+    count = partial(FeatureCounts.of_rows, binned, calendar, flagged)
+    return replace(watched, count_features=count)
+
+
+_ARGUMENTS = {
+    "score": "y_score",
+    "time": "time",
+    "label": "y_true",
+    "weight": "sample_weight",
+    "sampling_rate": "sampling_rate",
+    "by": "by",
+}
+
+
+def _titled(origin: Origin, titles: Mapping[str, Any]) -> Origin:
+    parts = ("score", "label", "weight", "sampling_rate")
+    return replace(origin, **{part: titles[part] for part in parts if part in titles})
+
+
+def column_titles(names: Mapping[str, str]) -> dict[str, str]:
+    """What messages call the column of each part."""
+    return {part: f'Column "{name}"' for part, name in names.items()}
+
+
+def _inverse_rates(
+    rates: Floats | None, weights: Floats | None, weighting: Weighting, labelled: Bools
+) -> Floats | None:
+    """Weights stand in for sampling rates if they were read as such, and labels are missing."""
+    if rates is not None:
+        return 1 / rates
+    return weights if weighting.stratified and not labelled.all() else None
 
 
 def read_frame(
-    choice: Choice,
-    threshold: float,
-    frame: Any,
-    names: Mapping[str, str],
-    pos_label: Any,
-    period: str | None,
-    origin: Origin,
-) -> Entries:
+    request: Request, frame: Any, names: Mapping[str, str], features: list[str]
+) -> WatchedRows:
     """The same from a table's named columns. A large lazy one is counted by its engine."""
-    from seuil.tables.engines.adapters import engine_of
-    from seuil.tables.engines.bins import Bins
-    from seuil.tables.engines.periods import count_by_time
     from seuil.tables.engines.scored import pick, place_of
 
-    titles: dict[str, Any] = {part: f'Column "{name}"' for part, name in names.items()}
-    time_name = titles.pop("time")
-    origin = replace(origin, **titles)
-    if (engine := engine_of(frame)) is None:
-        known = column_names(frame, "data") or []
-        columns = {part: frame[known[place_of(name, known)]] for part, name in names.items()}
+    engine = adapters.engine_of(frame)
+    known = (column_names(frame, "data") or []) if engine is None else engine.columns
+    features = [known[place_of(name, known)] for name in features]
+    wanted = {**names, **{f"feature{number}": name for number, name in enumerate(features)}}
+    if engine is None:
+        columns = {part: frame[known[place_of(name, known)]] for part, name in wanted.items()}
     else:
-        columns = engine.collect(pick(engine, names).head(WHOLE_ROWS + 1)).to_dict()
-    if engine is None or len(columns["score"]) <= WHOLE_ROWS:
-        return read_columns(choice, columns, pos_label, origin, time_name)
+        columns = engine.collect(pick(engine, wanted).head(adapters.WHOLE_ROWS + 1)).to_dict()
+    table = {name: columns.pop(f"feature{number}") for number, name in enumerate(features)}
+    if engine is None or len(columns["score"]) <= adapters.WHOLE_ROWS:
+        return read_columns(request, columns, table or None, column_titles(names))
+    return _read_groups(request, engine, names, columns["score"], table)
 
-    edges = _finer(score_edges(choice, threshold))
-    groups = count_by_time(engine, names, origin, edges, hourly=period == "hour")
+
+def _read_groups(
+    request: Request,
+    engine: adapters.Engine,
+    names: Mapping[str, str],
+    first_scores: pl.Series,
+    first_features: Mapping[str, pl.Series],
+) -> WatchedRows:
+    """Have an engine count the rows. The first rows of its table decide the features' bins."""
+    from seuil.tables.engines.bins import Bins
+    from seuil.tables.engines.periods import TimedTable
+
+    expectations, titles = request.expectations, column_titles(names)
+    origin, edges = _titled(request.origin, titles), _finer(expectations.edges)
+    table = TimedTable(engine, names, origin, hourly=request.period == "hour")
+    groups = table.count(edges)
+    counts = groups["rows"].to_numpy()
+    calendar = cut_into_periods(
+        groups["time"], request.period, counts, titles["time"], default_units=DAY_OR_LONGER
+    )
+    if "hour" in groups.columns:
+        is_open = is_last_day_open(calendar.steps, groups["hour"].to_numpy())
+        calendar = calendar._replace(last_is_open=is_open)
     labels = groups.get_column("label", default=None)
-    labelled, positive = _labels(choice, labels, len(groups), pos_label, origin)
+    labelled, positive = _read_labels(request, labels, len(groups), origin)
     # Each group takes its lower edge for a score, which every edge flags as it does the group.
     scores = np.append([-np.inf], edges)[groups["slot"].to_numpy()]
     groups = groups.with_columns(low=scores, high=scores, positive=positive)
-    weight_name = str(names.get("weight", ""))
+
+    def entries(weights: Floats, squared: Floats, largest: Floats) -> Entries:
+        every = Entries(positive, scores, largest, weights, squared, counts)
+        return every.take(labelled & (weights > 0))
+
+    measures, weighting, rates = Measures(counts, counts, counts), Weighting(), None
+    amounts = None
+    if "weight" in names and labelled.any():
+        sums = [groups[name].to_numpy() for name in Measures._fields[1:]]
+        measures, amounts = Measures(counts, *sums), entries(*sums)
+        if not len(amounts.rows):
+            raise InputError(f"{origin.weight} is zero on every labelled row. Check the weights.")
+        weighting = read_weights(amounts)
+    if "sampling_rate" in names and labelled.any():
+        rates = groups["sampling_rate"].to_numpy()
+        weighting = read_sample(entries(counts / rates, counts / rates**2, 1 / rates), amounts)
+        largest = 1 if measures.largest is None else measures.largest
+        sums = [measures.weights / rates, measures.squared_weights / rates**2, largest / rates]
+        measures = Measures(counts, *sums)
+    if measures.largest is not None:
+        groups = groups.with_columns(**measures._asdict())
+    weight_name = str(names.get("weight", "")) if amounts else ""
 
     def ranking(index: Ints) -> Ranking:
         found = Bins.of(groups[index])[0].ranking()
         return Ranking(*found.classes, weighted=found.weighted, weight_name=weight_name)
 
-    counts = groups["rows"].to_numpy()
-    cut = partial(cut_into_periods, groups["time"], counts=counts, name=time_name)
-    return Entries(scores, cut, labelled, ranking, weight_name, counts, edges)
+    features: list[FeatureCounts] = []
+    if first_features:
+        first = first_scores.cast(pl.Float64).to_numpy()
+        threshold = expectations.threshold
+        binned = bin_features(as_table(first_features), first, flag(first, threshold), lazy=True)
+        steps = groups.select("time", step=calendar.steps).unique()
+        features = count_in_engine(binned, table, threshold, steps, calendar.n_steps)
+    return WatchedRows(
+        scores=scores,
+        calendar=calendar,
+        labelled=labelled,
+        positive=positive,
+        measures=measures,
+        weighting=weighting,
+        weight_name=weight_name,
+        inverse_rates=_inverse_rates(rates, measures.largest, weighting, labelled),
+        ranking=ranking,
+        segments=_read_segments(groups.get_column("by", default=None), titles.get("by", "")),
+        count_features=lambda index: features if index is None else [],
+        edges=edges,
+    )
 
 
 def _finer(edges: Array) -> Array:
@@ -137,8 +282,20 @@ def _finer(edges: Array) -> Array:
     return np.union1d(edges, [float(f"{edge:.4g}") for edge in between])
 
 
-def _labels(
-    choice: Choice, given: ArrayLike, rows: int, pos_label: Any, origin: Origin
+def _read_segments(given: ArrayLike, title: str) -> tuple[Array, list[Any]] | None:
+    if given is None:
+        return None
+    codes, names = factorize(given, title, keep_missing=True)
+    if len(names) > MAX_SEGMENTS:
+        raise InputError(
+            f"{title} has {len(names):,} distinct values, and the monitor watches {MAX_SEGMENTS} "
+            "segments at most. Group the values into fewer segments."
+        )
+    return codes, names
+
+
+def _read_labels(
+    request: Request, given: ArrayLike, rows: int, origin: Origin
 ) -> tuple[Bools, Bools]:
     """Which rows have a label, and which are positive."""
     positive = np.zeros(rows, dtype=bool)
@@ -148,100 +305,25 @@ def _labels(
     labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
     labelled = labels.is_not_null().to_numpy()
     if len(known := labels.drop_nulls()):
-        if pos_label is None and not _goes_without_saying(choice.pos_label):
-            pos_label = as_label(str(choice.pos_label), known)
+        pos_label = request.pos_label
+        if pos_label is None:
+            pos_label = _pos_label_of_choice(request.expectations, known)
+        elif isinstance(pos_label, str):
+            pos_label = as_label(pos_label, known)
         positive[labelled] = check_labels(known, pos_label, origin)[0]
     return labelled, positive
 
 
-def _goes_without_saying(pos_label: Any) -> bool:
-    """Whether it is such as 1 or "yes", which new labels may spell in another way."""
-    with suppress(InputError):
-        return pos_label is None or positive_values([pos_label])[0]
-    return False
+def _pos_label_of_choice(expectations: Expectations, labels: pl.Series) -> Any:
+    """The choice's positive class, spelt as in these labels.
 
-
-class WatchedRows:
-    """Each period's histogram of scores, and the ranking of its labelled rows."""
-
-    def __init__(
-        self, entries: Entries, choice: Choice, threshold: float, period: str | None
-    ) -> None:
-        if choice.weight_name and not entries.weight_name and entries.labelled.any():
-            raise InputError(
-                f"The choice was made with rows weighted by {choice.weight_name}, so its promise "
-                "is about that weight. Pass the new rows' own, as sample_weight or --weight."
-            )
-        self.entries = entries
-        calendar = entries.cut(period)
-        self.unit, edges = calendar.unit, score_edges(choice, threshold)
-        bins, first_flagged = (
-            place_scores(entries.scores, edges),
-            edges.tolist().index(threshold) + 1,
-        )
-        uncertainty = choice._details.uncertainty
-        self.design_effects = {} if uncertainty is None else uncertainty.design_effects
-        alerts_only = bins.min() >= first_flagged
-        self.histograms: list[Floats] = []
-        self.parts: list[PeriodRows] = []
-        self._labelled: list[Ints] = []
-        for label, span in zip(calendar.labels, calendar.spans, strict=True):
-            index = calendar.order[span]
-            counts = None if entries.counts is None else entries.counts[index]
-            histogram = np.bincount(bins[index], counts, len(edges) + 1).astype(np.float64)
-            rows, flagged = int(histogram.sum()), int(histogram[first_flagged:].sum())
-            index = index[entries.labelled[index]]
-            ranking = entries.ranking(index) if len(index) else None
-            part = PeriodRows(label, rows, threshold, flagged, ranking, True, self.design_effects)
-            if alerts_only or not _is_representative(
-                part, weighted_choice=bool(choice.weight_name)
-            ):
-                part = replace(part, representative=False)
-            self.histograms.append(histogram)
-            self.parts.append(part)
-            self._labelled.append(index)
-        if not entries.labelled.all():
-            _refuse_positives_alone([part.labelled for part in self.parts])
-
-    def ranking(self, periods: Iterable[int]) -> Ranking:
-        """That of the labelled rows of some periods."""
-        return self.entries.ranking(np.concatenate([self._labelled[n] for n in periods]))
-
-
-def _refuse_positives_alone(labelled: list[OperatingPoint]) -> None:
-    """Such as chargebacks. Reviews or an audit would have met a negative under the threshold."""
-    if sum(p.fn for p in labelled) >= _FEWEST_AUDITED and not any(p.negatives for p in labelled):
-        raise InputError(
-            "Only positives have a label, so the precision would be 100% whatever the model does. "
-            "If a settled row with no label is a negative, label it so."
-        )
-
-
-def _is_representative(part: PeriodRows, *, weighted_choice: bool) -> bool:
-    """Whether the labels cover flagged and other rows alike, as rows or as an audit's weights.
-
-    Alike is within 2%, or within three standard errors of a random sample: seuil's own heuristic.
+    It is `None` if that class is the usual one, such as 1 or "yes", and these labels also have a
+    usual positive class, however it is spelt.
     """
-    if part.ranking is None or part.flagged is None:
-        return False
-    labelled = part.labelled
-    sides = np.array([part.flagged, part.rows - part.flagged])
-    share = labelled.total / part.rows
-    if not sides.all():
-        return bool(share >= 0.98)
-
-    def alike(covered: ArrayLike, variance: float) -> bool:
-        low, high = sorted(covered / sides)
-        return bool(low > 0 and high - low <= max(0.02 * high, 3 * math.sqrt(variance)))
-
-    if alike([labelled.flagged, labelled.unflagged], share * (1 - share) * (1 / sides).sum()):
-        return True
-    if not (part.ranking.weighted and labelled.unflagged):
-        return False
-    points = (part.ranking.at(part.threshold, of) for of in ("weights", "squared_weights"))
-    weights, squared = (np.array([point.flagged, point.unflagged]) for point in points)
-    if weighted_choice and weights[0] != labelled.flagged:  # amounts, as an audit's alerts weigh 1
-        return False
-    if sides[1] * labelled.unflagged < _FEWEST_AUDITED * weights[1]:
-        return False
-    return alike(weights, (np.maximum(squared - weights, 0) / sides**2).sum())
+    if expectations.pos_label is None or expectations.pos_label is True:
+        return None
+    with suppress(InputError):
+        if positive_values([expectations.pos_label])[0]:
+            positive_values(labels.unique().head(3).to_list())
+            return None
+    return as_label(str(expectations.pos_label), labels)

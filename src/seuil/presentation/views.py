@@ -68,6 +68,7 @@ VIEWS = {
         sentence="periods:backtest_sentence", chart="periods:backtest_chart"
     ),
     "monitoring.backtest.PeriodFinding": View(sentence="periods:period_finding_sentence"),
+    "monitoring.feature_drift.FeatureDrift": View(sentence="monitoring:feature_drift_sentence"),
     "monitoring.periods.FloorCheck": View(sentence="periods:floor_check_sentence"),
     "monitoring.score_shift.OtherScale": View(sentence="prediction:other_scale_sentence"),
     "monitoring.watch.Watch": View(

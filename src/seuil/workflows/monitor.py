@@ -1,78 +1,86 @@
-"""From new scores, dates and labels, in Python or in files, to what a monitor sees."""
+"""From new scores, dates and labels to the monitor's result."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from numbers import Real
 from typing import Any
-
-import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.thresholds import one_threshold
 from seuil.core.types import ArrayLike, PathName
+from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
-from seuil.monitoring.watch import Watch
-from seuil.monitoring.watched_rows import read_columns, read_frame
-from seuil.tables.io.read import Sources, open_sources, read_batches, read_table
-from seuil.tables.io.table import FileTable
-from seuil.tables.io.write import spool
-from seuil.tables.labels import as_label
-from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.decision.parsing import as_goal
+from seuil.learning.forks import refuse_after_fork
+from seuil.monitoring.expectations import Expectations
+from seuil.monitoring.watch import Watch, watch_rows
+from seuil.monitoring.watched_rows import Request, read_columns, read_frame
 from seuil.workflows.predict import read_rule
-
-#: Files with more rows are counted as they stream by.
-STREAMED_ROWS = 5_000_000
-_VIEWS = {
-    "score": FileTable.scores,
-    "time": FileTable.times,
-    "label": FileTable.labels,
-    "weight": FileTable.numbers,
-}
 
 
 def monitor(
-    choice: Choice | PathName | Any,
+    choice: Choice | float | PathName | Any,
     y_score: ArrayLike,
     time: ArrayLike,
     y_true: ArrayLike = None,
     *,
+    goal: Goal | str | None = None,
+    features: Any = None,
+    by: ArrayLike = None,
+    sampling_rate: ArrayLike = None,
     sample_weight: ArrayLike = None,
     period: str | None = None,
     pos_label: Any = None,
     data: Any = None,
 ) -> Watch:
-    """Tell, period by period, whether a chosen threshold still holds.
+    """Monitor a model in production: performance drops, score shifts and data drift over time.
 
-    Pass every row since the threshold went into service, each time. The alarms stay valid however
-    often one looks: sound periods ever raise one in 5% of cases at most.
+    Pass every row since the threshold went into service, each time. The alarms allow for ordinary
+    variation between days, and stay valid however often you look: if nothing changes, about 5% of
+    monitors ever raise one.
 
     Parameters
     ----------
-    choice : Choice, ThresholdClassifier or path
-        A met choice, a fitted classifier, or the file of either.
+    choice : Choice, ThresholdClassifier, path or float
+        A met choice, a fitted classifier, the file of either, or a decision threshold.
     y_score : array-like
         The new rows' scores, flagged or not.
     time : array-like
         Each row's date, or a number such as its week.
     y_true : array-like, optional
-        Labels, missing where they are not known. Those of flagged rows alone tell the precision,
-        and nothing is then claimed of the recall.
+        Labels, missing where they are not known. If only flagged rows have one, precision is
+        checked and recall is not.
+    goal : Goal or str, optional
+        With a plain threshold, what it must keep, such as "precision=0.7".
+    features : table, optional
+        The model's inputs, for `Watch.drift` and for the likeliest cause of each alarm. They raise
+        no alarm of their own.
+    by : array-like, optional
+        Each row's segment, such as its country. Each segment is also compared with its own first
+        periods, within the same risk of a false alarm. The limit is 100 segments.
+    sampling_rate : array-like, optional
+        The chance that each labelled row was labelled: 1 for a reviewed alert, and 0.05 if one
+        other row in 20 was drawn at random. It is not read where there is no label.
     sample_weight : array-like, optional
-        For an audit, how many rows each labelled one stands for: 1 for a reviewed alert, and 20 if
-        one other row in 20 was drawn. For a choice that was made with weights, the same weights.
+        How much each row matters, for a choice that was made with amounts.
     period : {"hour", "day", "week", "month", "quarter", "year"}, optional
-        By default, one that suits the dates. Set it for a check that runs again as they grow.
+        The periods of the table; by default, one that suits the dates. Tests run day by day
+        whatever it is, unless it is "hour".
     pos_label : optional
         The positive class, if it is not spelt as when the choice was made.
     data : table, optional
-        Then `y_score`, `time`, `y_true` and `sample_weight` name its columns. A large Polars
-        LazyFrame, DuckDB relation or PySpark DataFrame is counted by its own engine.
+        Then the other arguments name its columns, and `features` is a list of names. A large
+        Polars LazyFrame, DuckDB relation or PySpark DataFrame is counted by its own engine.
 
     Returns
     -------
     Watch
-        The alarms, and each period's figures.
+        The `status` now, the `alarms`, and each period's figures.
+
+    See Also
+    --------
+    backtest : Replays past rows, with a threshold chosen on earlier periods.
+    sample : Draws the rows to label, with their sampling rates.
 
     References
     ----------
@@ -86,77 +94,49 @@ def monitor(
     >>> choice = seuil.evaluate(y, score).choose("precision=0.8")
     >>> months = ["2025-02"] * 1000 + ["2025-03"] * 1000
     >>> watch = seuil.monitor(choice, score * 2, months, y + [0] * 950 + [1] * 50)
-    >>> [(alarm.code, alarm.period) for alarm in watch.alarms]
-    [('floor-broken', '2025-03')]
+    >>> watch.status, [(alarm.code, alarm.since) for alarm in watch.alarms]
+    ('alarm', [('floor-broken', '2025-03')])
     """
-    choice, threshold = _rule(choice)
-    given = {"score": y_score, "time": time, "label": y_true, "weight": sample_weight}
-    columns = {p: c for p, c in given.items() if c is not None or p in ("score", "time")}
-    if y_true is None:
-        columns.pop("weight", None)  # which only labelled rows have a use for
+    refuse_after_fork()
+    request = Request(read_expectations(choice, goal), pos_label, period, Origin())
+    optional = {"label": y_true, "by": by}
+    if y_true is not None:  # only labelled rows have a use for these
+        optional |= {"weight": sample_weight, "sampling_rate": sampling_rate}
+    columns = {"score": y_score, "time": time}
+    columns |= {part: column for part, column in optional.items() if column is not None}
     if data is not None:
-        entries = read_frame(choice, threshold, data, columns, pos_label, period, Origin())
+        rows = read_frame(request, data, columns, _feature_names(features))
     elif isinstance(y_score, str):
         raise InputError(f"y_score={y_score!r} names a column. Pass its table as data=.")
     else:
-        entries = read_columns(choice, columns, pos_label, Origin())
-    return Watch._of(choice, threshold, entries, period)
+        rows = read_columns(request, columns, features)
+    return watch_rows(rows, request.expectations)
 
 
-def _rule(given: Any) -> tuple[Choice, float]:
-    """A choice and the threshold in service, which a classifier's user may have set apart."""
+def _feature_names(features: Any) -> list[str]:
+    if features is None or isinstance(features, list | tuple):
+        return list(features or ())
+    raise InputError(
+        'With data=, features is a list of its columns, such as features=["amount", "country"].'
+    )
+
+
+def read_expectations(given: Any, goal: Goal | str | None) -> Expectations:
+    """From a threshold and its goal; or from a choice, a classifier or the file of either."""
+    if isinstance(given, Real) and not isinstance(given, bool):
+        return Expectations(one_threshold(given), as_goal(goal))  # type: ignore[arg-type]
     if isinstance(given, str | os.PathLike):
         choice, threshold, _ = read_rule(given)
     else:
         choice, threshold = getattr(given, "choice_", given), getattr(given, "threshold_", None)
     if not isinstance(choice, Choice):
         raise InputError(
-            "Pass a Choice, a fitted ThresholdClassifier or the file of either, not "
+            "Pass a Choice, a fitted ThresholdClassifier, the file of either, or a threshold, not "
             f"{given!r:.40}. Evaluation.choose makes a choice."
         )
-    return choice, choice._require_threshold() if threshold is None else threshold
-
-
-def monitor_files(
-    rule: PathName,
-    files: Sources,
-    names: Mapping[str, str],
-    *,
-    positive: str | None = None,
-    period: str | None = None,
-    options: ReadOptions = DEFAULTS,
-) -> Watch:
-    """`names` has the columns for "score" and "time" and, if any, for "label" and "weight"."""
-    choice, threshold = _rule(rule)
-    sources = open_sources(files, columns=list(names.values()), options=options)
-    names = {part: sources[0].find(name) for part, name in names.items()}
-    texts: Sequence[str] = [names[part] for part in ("time", "label") if part in names]
-    numbers = [name for name in names.values() if name not in texts]
-
-    def typed(table: FileTable) -> dict[str, pl.Series]:
-        return {part: _VIEWS[part](table, name) for part, name in names.items()}
-
-    if sum(source.about_rows() for source in sources) <= STREAMED_ROWS:
-        table = read_table(sources, columns=texts, numbers=numbers, options=options)
-        columns, titles = typed(table), {part: f'Column "{name}"' for part, name in names.items()}
-        time_name, pos_label = titles.pop("time"), _positive(positive, columns.get("label"))
-        origin = Origin(**titles, positive_option="--positive {}", locate=table.locate)
-        entries = read_columns(choice, columns, pos_label, origin, time_name)
-        return Watch._of(choice, threshold, entries, period)
-
-    def batches() -> Iterator[pl.DataFrame]:
-        for table in read_batches(sources, columns=texts, numbers=numbers, options=options):
-            columns = typed(table)
-            if "label" in columns:  # a batch alone cannot tell which kind the labels are of
-                columns["label"] = table.text(names["label"]).set(columns["label"].is_null(), None)
-            yield pl.DataFrame({names[part]: column for part, column in columns.items()})
-
-    with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
-        frame = pl.concat(spool(batches(), Path(folder)), how="vertical_relaxed")
-        origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
-        entries = read_frame(choice, threshold, frame, names, positive, period, origin)
-    return Watch._of(choice, threshold, entries, period)
-
-
-def _positive(typed: str | None, labels: pl.Series | None) -> object:
-    return None if labels is None else as_label(typed, labels)
+    if goal is not None:
+        raise InputError(
+            f"The choice already has its goal, {choice.goal}. Leave out the goal, or pass the "
+            "threshold as a number."
+        )
+    return Expectations.of(choice, choice._require_threshold() if threshold is None else threshold)

@@ -12,7 +12,7 @@ MOMENT = np.datetime64("2025-01-01T12", "us") + RNG.integers(0, 120, 3000) * np.
 
 @pytest.fixture(autouse=True)
 def counted(monkeypatch):
-    monkeypatch.setattr("seuil.monitoring.watched_rows.WHOLE_ROWS", 0)
+    monkeypatch.setattr("seuil.tables.engines.adapters.WHOLE_ROWS", 0)
 
 
 @pytest.mark.parametrize("kind", ["timestamps", "texts"])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seuil.core.confusion import check_metric
-from seuil.monitoring.score_shift import LARGE_PSI
+from seuil.monitoring.psi import LARGE_PSI
 from seuil.monitoring.watch import Watch
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.periods import line_chart, metric_chart, range_title
@@ -27,7 +27,7 @@ def watch_charts(watch: Watch, words: Words) -> list[Spec]:
     table = watch.frame()
 
     def known(metric: str) -> bool:
-        return bool(table[metric].cast(float).is_finite().any())
+        return metric in table.columns and bool(table[metric].cast(float).is_finite().any())
 
     metrics = [m if known(m) else f"implied_{m}" for m in ("precision", "recall")]
     metrics += [floor.metric for floor in watch.goal.floors] + ["flagged_share", "psi"]
@@ -36,11 +36,12 @@ def watch_charts(watch: Watch, words: Words) -> list[Spec]:
 
 def _chart(watch: Watch, metric: str, words: Words) -> Spec:
     alarms = [alarm for alarm in watch.alarms if alarm.values["metric"] == metric]
+    alarms = [alarm for alarm in alarms if alarm.segment is None]
     marked = [alarm.period for alarm in alarms]
     diamond = words("monitoring.chart-alarm") * bool(alarms)
     if metric != "psi" and metric not in _IMPLIED:
         level = alarms[0].values["reference"] if alarms else math.nan
-        weight, what = watch.weight_name, "forecast"
+        weight, what = watch.weight_name, "forecast" if watch.has_forecast else "first"
         if metric == "flagged_share":
             weight, what, level = "", "share", watch.reference_share
         about = f"{words(f'monitoring.chart-{what}', level=level)} {diamond}"

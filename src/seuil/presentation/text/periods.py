@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from seuil.monitoring.backtest import Backtest, PeriodFinding
 from seuil.monitoring.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
+from seuil.presentation.text.dates import period_in_words, span_in_words
 from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
 from seuil.presentation.text.words import Words
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 Cells = tuple[list[str], list[list[str]]]
 #: For each column of a table, a period's cell; `None` where it has none.
 Columns = Mapping[str, Callable[[Any], str | None]]
-_PRINTED = 36
+_PRINTED, _NAMED = 36, 5
 
 
 def metric_in_words(metric: str, weight_name: str, words: Words) -> str:
@@ -35,11 +36,12 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def span_in_words(first: str, last: str, words: Words) -> str:
-    """When something happened: "in 2024-06", or "from 2024-06 to 2024-08"."""
-    return words(
-        "periods.in-one" if first == last else "periods.in-several", first=first, last=last
-    )
+def missing_in_words(labels: Sequence[str], words: Words) -> str:
+    """The periods that have no row; empty if there is none."""
+    if not labels:
+        return ""
+    more = [words("monitoring.others", count=len(labels) - _NAMED)] * (len(labels) > _NAMED)
+    return words("periods.missing", periods=words.join([*labels[:_NAMED], *more]))
 
 
 def floors_in_words(periods: Sequence[Period], words: Words) -> str:
@@ -66,7 +68,8 @@ def backtest_sentence(backtest: Backtest, words: Words) -> str:
     count = sum(period.point is not None for period in periods)
     outcome = outcome_in_words(point, words, backtest.weight_name)
     replay = words(f"periods.replay-{how}", count=count, lag=backtest.lag, outcome=outcome)
-    return f"{replay} {floors_in_words(periods, words)}".strip()
+    notes = floors_in_words(periods, words), missing_in_words(backtest.missing_periods, words)
+    return " ".join(filter(None, [replay, *notes]))
 
 
 def period_finding_sentence(finding: PeriodFinding, words: Words) -> str:
@@ -74,9 +77,13 @@ def period_finding_sentence(finding: PeriodFinding, words: Words) -> str:
     name = metric_in_words(values["metric"], values["weight_name"], words)
     if key == "floor-broken":
         floor = words(f"decision.floor-{values['metric']}", bound=values["bound"])
-        values |= {"floor": floor, "broken": len(values["periods"])}
+        worst = span_in_words(values["worst_period"], values["worst_period"], words)
+        values |= {"floor": floor, "broken": len(values["periods"]), "when": worst}
+        key += "-ended" * values["ended"]
     elif values["metric"] != "prevalence":
         name = words("periods.at-threshold", name=name)
+    if key == "drift":
+        values["since"] = period_in_words(values["since"], words)
     if key == "episode":
         values["when"] = span_in_words(values["first"], values["last"], words)
         key += "-latest" * values["latest"]
@@ -95,20 +102,21 @@ def floor_check_sentence(check: FloorCheck, words: Words) -> str:
     return f"{verdict} {figure}" if check.verdict else verdict
 
 
-def metric_columns(periods: Sequence[Period], words: Words) -> Columns:
-    """Precision, recall, the false-positive rate if it has a floor, and the verdict."""
+def _metric_columns(periods: Sequence[Period], words: Words) -> Columns:
+    """The verdict, precision, recall, and any other metric that has a floor."""
 
     def bounds(metric: str) -> Callable[[Period], str | None]:
         return lambda p: words.interval(p.intervals[metric], 2) if metric in p.intervals else None
 
     floors = [floor.metric for period in periods for floor in period.judged]
     columns = {metric: bounds(metric) for metric in ("precision", "recall", *floors)}
-    return columns | {"floor": lambda period: verdict_in_words(period, words)}
+    return {"floor": lambda period: verdict_in_words(period, words), **columns}
 
 
 def period_cells(periods: Sequence[Period], columns: Columns, words: Words) -> Cells:
-    """A table of periods, without the columns that are empty in all of them."""
-    every = {"period": lambda p: p.label, "rows": lambda p: words.count(p.rows), **columns}
+    """A table of periods: the verdict, the metrics, then these columns, unless they are empty."""
+    every = {"period": lambda p: p.label, **_metric_columns(periods, words)}
+    every |= {"rows": lambda p: words.count(p.rows), **columns}
     cells = {name: [cell(period) for period in periods] for name, cell in every.items()}
     kept = {name: column for name, column in cells.items() if any(column)}
     rows = [[cell or "—" for cell in row] for row in zip(*kept.values(), strict=True)]
@@ -123,7 +131,6 @@ def backtest_cells(backtest: Backtest, words: Words) -> Cells:
         ),
         "threshold": lambda p: None if p.threshold is None else words.exact(p.threshold),
         "flagged": lambda p: None if p.flagged is None else words.count(p.flagged),
-        **metric_columns(backtest.periods, words),
     }
     return period_cells(backtest.periods, columns, words)
 

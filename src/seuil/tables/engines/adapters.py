@@ -12,6 +12,8 @@ import polars as pl
 from seuil.core.types import Array
 
 Query: TypeAlias = "nw.LazyFrame[Any]"
+#: A lazy table with no more rows than this is collected whole.
+WHOLE_ROWS = 200_000
 
 
 class Engine(ABC):

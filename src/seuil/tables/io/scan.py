@@ -1,19 +1,23 @@
 """Files too large for memory, as a lazy table that follows the reader's rules."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from seuil.core.labels import Origin
 from seuil.tables.io.read import Sources, no_rows, open_sources, read_batches
 from seuil.tables.io.source import OpenedFile, reading
-from seuil.tables.io.table import count_positives, missing_values, no_value
+from seuil.tables.io.table import FileTable, count_positives, missing_values, no_value
 from seuil.tables.io.write import spool
 from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
+
+#: How messages speak of streamed rows, whose files and lines are no longer known.
+STREAMED = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
 
 
 @dataclass(frozen=True)
@@ -56,32 +60,50 @@ def scan_table(
         yield _scan_in_place(opened, needed, drop_missing)
         return
     missing = _MissingValues(needed)
+
+    def typed(table: FileTable) -> pl.DataFrame:
+        views = [table.labels(label), *(table.scores(name) for name in needed[1:])]
+        views += [table.categories(name) for name in text]
+        frame = pl.DataFrame(dict(zip([*needed, *text], views, strict=True)))
+        incomplete_columns = [name for name in needed if frame[name].has_nulls()]
+        for name in incomplete_columns:
+            absent = frame[name].is_null()
+            missing.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
+        if incomplete_columns:
+            missing.rows += frame.height - frame.drop_nulls(incomplete_columns).height
+        missing.total += frame.height
+        return frame
+
+    batches = read_batches(opened, columns=text, numbers=needed, options=options)
+    with parsed_batches(batches, typed, opened[0].name, (label, label)) as runs:
+        yield missing.scan(runs, drop_missing)
+
+
+@contextmanager
+def parsed_batches(
+    batches: Iterable[FileTable],
+    parse: Callable[[FileTable], pl.DataFrame],
+    source: str,
+    label: tuple[str, str] | None,
+) -> Iterator[list[pl.LazyFrame]]:
+    """Parse each batch once, into a temporary folder, and give lazy tables of the results.
+
+    `label` names the column of labels in the files, then in the parsed batches.
+    """
     words: dict[bool, str] = {}
 
-    def typed() -> Iterator[pl.DataFrame]:
-        for table in read_batches(opened, columns=text, numbers=needed, options=options):
-            views = [table.labels(label), *(table.scores(name) for name in needed[1:])]
-            views += [table.categories(name) for name in text]
-            if views[0].dtype == pl.Boolean:
-                for truth in set(views[0].drop_nulls().unique()) - set(words):
-                    words[truth] = table.text(label).filter(views[0] == truth)[0]
-            frame = pl.DataFrame(dict(zip([*needed, *text], views, strict=True)))
-            incomplete_columns = [name for name in needed if frame[name].has_nulls()]
-            for name in incomplete_columns:
-                absent = frame[name].is_null()
-                missing.add(name, int(absent.sum()), table.locate(absent.arg_true()[0]))
-            missing.rows += (
-                frame.height - frame.drop_nulls(incomplete_columns).height
-                if incomplete_columns
-                else 0
-            )
-            missing.total += frame.height
+    def parsed() -> Iterator[pl.DataFrame]:
+        for table in batches:
+            frame = parse(table)
+            if label and (labels := frame[label[1]]).dtype == pl.Boolean:
+                for truth in set(labels.drop_nulls().unique()) - set(words):
+                    words[truth] = table.text(label[0]).filter(labels == truth)[0]
             yield frame
 
     with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
-        with reading(opened[0].name):
-            batches = spool(typed(), Path(folder))
-        yield missing.scan(_unify_label_types(batches, label, words), drop_missing)
+        with reading(source):
+            runs = spool(parsed(), Path(folder))
+        yield _unify_label_types(runs, label[1], words) if label else runs
 
 
 def _unify_label_types(

@@ -121,6 +121,11 @@ class FileTable:
             row -= chunk.frame.height
         raise IndexError(row)
 
+    def file_numbers(self) -> pl.Series:
+        """For each row, the place of its file among those that are read together."""
+        places = ((c.reading.sources.index(c.source), c.frame.height) for c in self._chunks)
+        return pl.concat([pl.repeat(*place, dtype=pl.UInt32, eager=True) for place in places])
+
     def filter(self, keep: pl.Series) -> "FileTable":
         """The rows where `keep` is true. The others add to `dropped`."""
         kept, dropped, start = [], list(self._dropped), 0
