@@ -4,6 +4,7 @@
 
 The `python` and `sh` blocks of a page run in order, in an empty folder. An `output` block right
 under one of them holds what it prints, and `output head=12` holds the first 12 lines.
+`output varies` is written like the others, but the tests do not compare it.
 """
 
 import base64
@@ -30,7 +31,7 @@ NOTEBOOK = ROOT / "docs" / "xgboost.ipynb"
 
 EXAMPLE = re.compile(
     r"^(?P<block>```(?P<language>python|sh)\n(?P<code>.*?)^```$)"
-    r"(?:\n+```output(?: head=(?P<head>\d+))?\n(?P<output>.*?)^```$)?",
+    r"(?:\n+```output(?P<options>(?: varies| head=(?P<head>\d+))*)\n(?P<output>.*?)^```$)?",
     re.MULTILINE | re.DOTALL,
 )
 NUMBER = re.compile(r"(\d+[.,]\d+(?:e[-+]?\d+)?|\d+(?=\s?%))")
@@ -42,11 +43,19 @@ class Example:
     code: str
     output: str | None = None
     head: int | None = None
+    varies: bool = False
 
     @classmethod
     def from_match(cls, match):
         head = int(match["head"]) if match["head"] else None
-        return cls(match["language"], match["code"], match["output"], head)
+        varies = "varies" in (match["options"] or "")
+        return cls(match["language"], match["code"], match["output"], head, varies)
+
+    def shows(self, printed):
+        """Whether the page is right about what the example printed."""
+        if self.output is None:
+            return True
+        return bool(self.output and printed) if self.varies else same_output(self.output, printed)
 
 
 def examples(text):
@@ -140,8 +149,7 @@ def update(page):
         # A command's output is long, so a page shows it only where it has a block for it.
         if not printed or (example.language == "sh" and example.output is None):
             return match["block"]
-        head = f" head={example.head}" if example.head else ""
-        return f"{match['block']}\n\n```output{head}\n{printed}```"
+        return f"{match['block']}\n\n```output{match['options'] or ''}\n{printed}```"
 
     text = page.read_text("utf-8")
     with tempfile.TemporaryDirectory() as folder, session(folder) as run:

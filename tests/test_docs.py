@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manual import PAGES, ROOT, examples, links, same_output, session
+from tests.manual import PAGES, ROOT, examples, links, session
 
 TEXTS = {page: page.read_text("utf-8") for page in PAGES}
 GUIDES = [ROOT / "docs" / "guide.md", ROOT / "docs" / "guide-fr.md"]
@@ -18,7 +18,7 @@ def check(tmp_path):
 
     def check(page, example):
         printed = run(example)
-        if example.output is not None and not same_output(example.output, printed):
+        if not example.shows(printed):
             lines = difflib.ndiff(example.output.splitlines(), printed.splitlines())
             cure = f"If the new output is right: python -m tests.manual {page.relative_to(ROOT)}"
             pytest.fail("\n".join([example.code, *lines, "", cure]), pytrace=False)

@@ -39,6 +39,21 @@ def test_any_other_difference_is_found(shown, printed):
     assert not manual.same_output(shown, printed)
 
 
+@pytest.mark.parametrize(
+    ("options", "printed", "accepted"),
+    [
+        ("", "1\n", True),
+        ("", "2\n", False),
+        (" varies", "2\n", True),
+        (" varies head=3", "2\n", True),
+        (" varies", "", False),
+    ],
+)
+def test_an_output_is_compared_unless_it_varies(options, printed, accepted):
+    (example,) = manual.examples(f"```python\nprint(1)\n```\n\n```output{options}\n1\n```\n")
+    assert example.shows(printed) is accepted
+
+
 def test_update_writes_outputs_and_pictures_and_keeps_the_rest(tmp_path):
     def page_with(first, second, third):
         return (
