@@ -18,50 +18,55 @@ THRESHOLD_RECALL = 0.7
 
 
 def draw_days(world, rng, days, correlation, positives=500):
-    """Labels, scores and timestamps. A day's rows share part of their risk and of their rank."""
+    """Labels, the scores of two equally good models, and days.
+
+    The rows of a day share part of their risk, and part of their rank under each model.
+    """
     share = world.positives.sum()
     rows, sizes = round(positives / share), rng.lognormal(0, 0.3, days)
     day = rng.choice(days, rows, p=sizes / sizes.sum())
-    risk, rank = (
+    risk, *ranks = (
         special.ndtr(
             link**0.5 * rng.normal(size=days)[day] + (1 - link) ** 0.5 * rng.normal(size=rows)
         )
-        for link in (correlation / 3, correlation)
+        for link in (correlation / 3, correlation, correlation)
     )
-    seconds = 86_400 * day + rng.integers(86_400, size=rows)
-    time = np.datetime64("2025-01-01", "ms") + seconds.astype("m8[s]")
-    return risk < share, world.scores_at(risk < share, rank), time, day
+    return risk < share, *(world.scores_at(risk < share, rank) for rank in ranks), day
 
 
-def on_days(days, correlation, count, use_time=True, seed=0):
-    """Coverage, floors broken, recall kept, false slices and false differences, as shares."""
-    from seuil.workflows.assessment import Assessment, AssessmentOptions
-
+def on_days(days, correlation, count, grouped=True, seed=0):
+    """Coverage, floors, slices and paired tests. `grouped` is what a time column turns on."""
     rng, world = np.random.default_rng(seed), population("bell", 0.1)
     threshold = world.threshold_at_recall(THRESHOLD_RECALL)
     truth = {m: world.figures[m] if m in world.figures else world.at(m, threshold) for m in METRICS}
     floor = seuil.MinPrecision(world.at("precision", world.threshold_at_recall(0.6)) + 0.002)
     found = defaultdict(list)
     for _ in range(count):
-        y, s, time, day = draw_days(world, rng, days, correlation)
+        y, s, other, day = draw_days(world, rng, days, correlation)
+        groups = day if grouped else None
+        both = seuil.compare(y, {"one": s, "other": other}, groups=groups)
+        ev = both.models["one"]
+        for metric in METRICS:
+            one = ev.interval(metric, threshold=None if metric in world.figures else threshold)
+            found[metric].append(one.low <= truth[metric] <= one.high)
+        choice = ev.choose(floor)
+        at = partial(world.at, threshold=choice.threshold)
+        found["floor broken"].append(bool(choice) and not floor.holds(at("precision")))
+        found["recall kept"].append(at("recall") / world.best_recall(floor.bound) if choice else 0)
+        found["false difference"].append(both.differences()[0].better is not None)
         # None of these features tells anything about the errors of a new day.
         features = {
             "weather": rng.normal(size=days)[day],
             "promotion": rng.integers(2, size=days)[day] == 1,
             "amount": rng.normal(size=len(y)),
         }
-        options = AssessmentOptions(
-            threshold=threshold, features=features, time=time if use_time else None
+        explain = partial(seuil.explain_errors, y, s, threshold=threshold, groups=groups)
+        found["false slice"].append(bool(explain(features=features).findings))
+        # This one marks positives that are missed twice as often as the others.
+        features["new"] = rng.random(len(y)) < np.where(y & (s < threshold), 0.35, 0.135)
+        found["planted slice"].append(
+            any("new" in weak.features for weak in explain(features=features).findings)
         )
-        (model,) = Assessment({"model": seuil.evaluate(y, s)}, options).models
-        for metric in METRICS:
-            one = model.interval(metric, None if metric in world.figures else threshold)
-            found[metric].append(one.low <= truth[metric] <= one.high)
-        choice = model.evaluation.choose(floor)
-        at = partial(world.at, threshold=choice.threshold)
-        found["floor broken"].append(bool(choice) and not floor.holds(at("precision")))
-        found["recall kept"].append(at("recall") / world.best_recall(floor.bound) if choice else 0)
-        found["false slice"].append(bool(model.errors.findings))
     return {name: float(np.mean(values)) for name, values in found.items()}
 
 
@@ -131,10 +136,10 @@ def days_table(count):
     print(f"\nCoverage of 95% intervals, floors and slices on days, {count} samples a setting")
     rows = []
     for correlation in (0.25, 0):
-        for days, use_time in ((30, False), (10, True), (30, True), (180, True)):
-            found = on_days(days, correlation, count, use_time)
-            rows.append((str(correlation), str(days), "yes" if use_time else "no", *found.values()))
-    table(("correlation", "days", "time given", *found), rows)
+        for days, grouped in ((30, False), (10, True), (30, True), (180, True)):
+            found = on_days(days, correlation, count, grouped)
+            rows.append((str(correlation), str(days), "yes" if grouped else "no", *found.values()))
+    table(("correlation", "days", "days as groups", *found), rows)
 
 
 def slices_table(count):

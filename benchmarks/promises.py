@@ -1,6 +1,7 @@
 """Check seuil's statistical claims on simulated populations.
 
-Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`, `npv`,
+Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`, `days`,
+`slices`, `npv`,
 `hidden` (which needs the real data); and `quick`, for fewer samples.
 """
 
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import special
 
 import seuil
-from benchmarks import designs
+from benchmarks import dependence, designs
 from benchmarks.harness import table
 from benchmarks.populations import SHAPES, draw_ranks, flat, population
 
@@ -31,6 +32,8 @@ WORDS = {
     "gaps",
     "designs",
     "hidden",
+    "days",
+    "slices",
 }
 AT_THRESHOLD = ("precision", "recall", "fpr", "f1", "mcc", "lr_positive", "lr_negative")
 
@@ -250,6 +253,10 @@ def main(words):
         table(("recalls", "positives a segment", "difference", "ratio"), rows)
     if "designs" in wanted:
         designs.simulated(round(1000 * scale))
+    if "days" in wanted:
+        dependence.days_table(round(500 * scale))
+    if "slices" in wanted:
+        dependence.slices_table(round(200 * scale))
     if "hidden" in wanted:
         designs.hidden_labels(round(500 * scale))
     if "optimism" in wanted:

@@ -20,6 +20,9 @@ from seuil.inference.design_effect import (
 from seuil.inference.influence import Influence
 from seuil.inference.resampling import cell_amounts
 
+#: The factor on the second-order term of an area's variance with groups, as set by simulation.
+_CANCELLED_TERMS = 3
+
 
 class Variance(NamedTuple):
     """A variance, and its degrees of freedom."""
@@ -38,8 +41,13 @@ def pooled(variances: Floats, sizes: Floats) -> Variance:
     return Variance(total, 1 / float(((unbiased / total) ** 2 / df).sum()) if total else np.inf)
 
 
-def variance_of_entries(ranking: Ranking, influence: Callable[[bool, Array], Floats]) -> Variance:
-    """The variance of a figure, given the influence of any scores of the positives or negatives."""
+def variance_of_entries(
+    ranking: Ranking, influence: Callable[[bool, Array], Floats], *, of_pairs: bool = False
+) -> Variance:
+    """The variance of a figure, given the influence of any scores of the positives or negatives.
+
+    A figure `of_pairs`, such as an area, compares each positive with each negative.
+    """
     reductions = ranking.strata_reductions
     codes = [class_.groups if ranking.grouped else class_.strata for class_ in ranking.classes]
     last = max((int(own.max(initial=0)) for own in codes if own is not None), default=0)
@@ -64,7 +72,12 @@ def variance_of_entries(ranking: Ranking, influence: Callable[[bool, Array], Flo
     variances, sums = zip(*map(add_up, ranking.classes, codes), strict=True)
     independent = pooled(np.array(variances, dtype=np.float64), ranking.effective_sizes)
     if ranking.grouped:
-        return clustered(sums[0] + sums[1], independent, ranking.independent_units)
+        units = ranking.independent_units
+        variance = clustered(sums[0] + sums[1], independent, units)
+        # A group that shifts both classes has terms that cancel. Yet its own pairs are ranked too
+        # well, and with few groups they are a large share of all the pairs.
+        cancelled = max(-2 * float(sums[0] @ sums[1]), 0.0) if of_pairs else 0.0
+        return variance._replace(value=variance.value + _CANCELLED_TERMS * cancelled / units)
     removed = 0.0 if reductions is None else float(reductions @ (sums[0] + sums[1]) ** 2)
     return independent._replace(value=max(independent.value - removed, 0.0))
 
@@ -93,6 +106,7 @@ def variance_of_cells(ranking: Ranking, influence: Influence) -> Variance:
         return variance_of_entries(
             ranking,
             lambda positive, scores: influence[not positive][locate(ranking.thresholds, scores)],
+            of_pairs=True,
         )
     squared_weights = cell_amounts(ranking.cumulative_counts("squared_weights"))
     variances = [
