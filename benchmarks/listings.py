@@ -25,6 +25,7 @@ DESCRIBED = [*BARE, "rooms", "land"]
 ADDRESS = pl.concat_str("number", "street_name", separator=" ", ignore_nulls=True).alias("address")
 VIEWS = {
     "address": [*DESCRIBED, ADDRESS],
+    "address and outbuildings": [*DESCRIBED, ADDRESS, pl.col("outbuildings").alias("parking")],
     "street without number": [*DESCRIBED, pl.col("street_name").alias("address")],
     "position": [*DESCRIBED, "longitude", "latitude"],
     "no address": DESCRIBED,

@@ -155,7 +155,7 @@ def value(
     sales = prepared_sales(history, cache, department, drop_missing) if history else None
     with _without_optional_imports():
         values = valuation.value(
-            listings or [home],
+            listings or [_in_language(home, lang)],
             sales,
             columns=_column_map(column),
             commune=commune,
@@ -171,6 +171,13 @@ def value(
     notices = (damage(sales, words) if sales is not None else []) if home else values.notices
     for remark in notices + remarks:
         print(remark, file=sys.stderr)
+
+
+def _in_language(home: dict[str, str], lang: str) -> dict[str, str]:
+    """The home under column names that its notes and its output can show."""
+    french = {"address": "adresse", "kind": "type", "price": "prix"}
+    french |= {"rooms": "pièces", "land": "terrain"}
+    return {french.get(name, name) if lang == "fr" else name: text for name, text in home.items()}
 
 
 def _check_usage(

@@ -20,12 +20,12 @@ _DATASET = "api/1/datasets/5cc1b94a634f4165e96436c1/"
 _NATIONAL_FILE = re.compile(r"full-(\d{4})(?:-s([12]))?\.csv\.gz$")
 _WAITS = (0.5, 2.0, 6.0)  # seconds before each new attempt
 
-Progress = Callable[[str, int, int | None], None]
+DownloadProgress = Callable[[str, int, int | None], None]
 """Called with a file's name, the bytes received, and its size where the server gives it."""
 
 
 class _TransientError(Exception):
-    """A failure that another attempt may not meet."""
+    """A temporary failure, which is worth another attempt."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _resource(entry: dict[str, Any], catalogue: httpx.URL) -> Resource | None:
 
 
 def download(
-    client: httpx.Client, resource: Resource, path: Path, progress: Progress | None
+    client: httpx.Client, resource: Resource, path: Path, progress: DownloadProgress | None
 ) -> None:
     """Write the file to `path`, and check it against the catalogue's SHA-1."""
 

@@ -1,4 +1,4 @@
-"""What files of sales and of listings share: names as typed, and cells that no home could have."""
+"""Helpers for both sales and listings: normalised words, and the plausible range of numbers."""
 
 import re
 import unicodedata

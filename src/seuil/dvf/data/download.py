@@ -20,18 +20,18 @@ from seuil.core.atomic import atomic_path
 from seuil.core.errors import InputError
 from seuil.core.types import PathName
 from seuil.dvf.data.cache import sales_folder
-from seuil.dvf.data.catalogue import DATA_GOUV, Progress, Resource, download, read_catalogue
+from seuil.dvf.data.catalogue import DATA_GOUV, DownloadProgress, Resource, download, read_catalogue
 from seuil.dvf.data.layouts import Departments, department_codes
 
 _NEEDED = ("code_departement", "date_mutation")
 _HALVES = {1: "January to June", 2: "July to December"}
 # A release corrects a few rows. One that loses more than this share of them is not trusted.
-_MOST_LOST = 0.05
+_MAX_SHARE_LOST = 0.05
 _UNREADABLE = (OSError, EOFError, zlib.error, ValueError, IndexError, csv.Error)
 
 
 @dataclass
-class _Contents:
+class _FileSummary:
     """A file's header, and its number of rows in each month, as YYYY-MM."""
 
     header: bytes = b""
@@ -49,13 +49,13 @@ def fetch(
     *,
     base_url: str = DATA_GOUV,
     timeout: float = 30.0,
-    progress: Progress | None = None,
+    progress: DownloadProgress | None = None,
     notify: Callable[[str], object] = lambda message: print(message, file=sys.stderr),
 ) -> list[Path]:
     """Download DVF, as one file a département and year, such as `44-2024.csv.gz`.
 
     Each year's national file is downloaded once, checked, and cut. A file that is already in the
-    folder is made again only from a new release, and never replaced by a poorer one.
+    folder is made again only from a new release, and never replaced by one with fewer sales.
 
     Parameters
     ----------
@@ -139,50 +139,52 @@ def _update(
     client: httpx.Client,
     resources: list[Resource],
     files: dict[str, Path],
-    progress: Progress | None,
+    progress: DownloadProgress | None,
     notify: Callable[[str], object],
 ) -> list[str]:
     """Bring one year's `files` up to date, and give the départements that still have none."""
-    held = {code: _contents(path) for code, path in files.items()}
+    existing = {code: _summarise(path) for code, path in files.items()}
     halves = {h for resource in resources for h in _HALVES if resource.half in (h, None)}
     identity = " ".join(each.sha1 or f"{each.url} {each.modified}" for each in resources)
     release = hashlib.sha1(identity.encode(), usedforsecurity=False).hexdigest()
     stale = []
     for code, path in files.items():
-        if held[code].halves > halves:
+        if existing[code].halves > halves:
             left = f"holds only {_HALVES[min(halves)]} of" if halves else "does not hold"
             notify(f"{path.name} is kept as it is: the catalogue {left} that year.")
-        elif not (held[code].months and _is_from(path, release)):
+        elif not (existing[code].months and _is_from_release(path, release)):
             stale.append(code)
 
     if stale and resources:
         with TemporaryDirectory(prefix="seuil-") as scratch:
             cuts = {code: Path(scratch, code) for code in stale}
-            new = _cut(client, resources, cuts, progress)
+            new = _split_by_department(client, resources, cuts, progress)
             for code in stale:
-                if message := _install(files[code], held[code], cuts[code], new[code], release):
+                if message := _replace_if_complete(
+                    files[code], existing[code], cuts[code], new[code], release
+                ):
                     notify(message)
-                held[code].months += new[code].months
+                existing[code].months += new[code].months
         for resource in resources:
             if resource.sha1 is None:
                 notify(f"The catalogue gives no SHA-1 for {resource.name}, so it was not checked.")
-    if len(halves) == 1 and (short := [c for c in files if held[c].halves == halves]):
+    if len(halves) == 1 and (short := [c for c in files if existing[c].halves == halves]):
         notify(
             f"Only half of {resources[0].year} is published, {_HALVES[min(halves)]}: that is all "
             f"there is in {', '.join(files[code].name for code in short)}."
         )
-    return [code for code in files if not held[code].months]
+    return [code for code in files if not existing[code].months]
 
 
-def _cut(
+def _split_by_department(
     client: httpx.Client,
     resources: list[Resource],
     cuts: dict[str, Path],
-    progress: Progress | None,
-) -> dict[str, _Contents]:
+    progress: DownloadProgress | None,
+) -> dict[str, _FileSummary]:
     """Write the rows of each département, with no header, to its file in `cuts`."""
     national = next(iter(cuts.values())).with_name("national")
-    contents = {code: _Contents() for code in cuts}
+    contents = {code: _FileSummary() for code in cuts}
     with ExitStack() as stack:
         outputs = {code: stack.enter_context(path.open("wb")) for code, path in cuts.items()}
         for resource in resources:
@@ -210,17 +212,19 @@ def _cut(
     return contents
 
 
-def _install(path: Path, held: _Contents, cut: Path, new: _Contents, release: str) -> str:
-    """Put the `cut` in the place of the `held` file unless it is poorer, and say what was done."""
-    if not new.months and not held.months:
+def _replace_if_complete(
+    path: Path, existing: _FileSummary, cut: Path, new: _FileSummary, release: str
+) -> str:
+    """Replace the `existing` file by the `cut` unless sales would be lost; say what was done."""
+    if not new.months and not existing.months:
         return ""
-    lost = sorted(held.months.keys() - new.months.keys())
-    if lost and (new.months.keys() <= held.months.keys() or new.header != held.header):
+    lost = sorted(existing.months.keys() - new.months.keys())
+    if lost and (new.months.keys() <= existing.months.keys() or new.header != existing.header):
         return f"{path.name} is kept as it is: the new release lacks its sales of {_span(lost)}."
     before, after = (
-        sum(of.months[m] for m in held.months if m in new.months) for of in (held, new)
+        sum(of.months[m] for m in existing.months if m in new.months) for of in (existing, new)
     )
-    if after < (1 - _MOST_LOST) * before:
+    if after < (1 - _MAX_SHARE_LOST) * before:
         return (
             f"{path.name} is kept as it is: the new release has {after:,} rows where it has "
             f"{before:,}. To take that release all the same, delete the file."
@@ -236,13 +240,13 @@ def _install(path: Path, held: _Contents, cut: Path, new: _Contents, release: st
         if lost:
             file.writelines(f"{line}\n".encode() for line, _, month in _rows(path) if month in lost)
         shutil.copyfileobj(rows, file)
-    if not held.months:
+    if not existing.months:
         return ""
     kept = f" It keeps its sales of {_span(lost)}, which that release lacks." if lost else ""
     return f"{path.name} is updated from a new release.{kept}"
 
 
-def _is_from(path: Path, release: str) -> bool:
+def _is_from_release(path: Path, release: str) -> bool:
     with path.open("rb") as file:
         return release.encode() in file.read(100)
 
@@ -251,12 +255,12 @@ def _span(months: list[str]) -> str:
     return " to ".join(dict.fromkeys([months[0], months[-1]]))
 
 
-def _contents(path: Path) -> _Contents:
-    """What a held file has; nothing if it is absent or not whole."""
+def _summarise(path: Path) -> _FileSummary:
+    """The header and months of a file; nothing if it is absent or damaged."""
     try:
-        return _Contents(_header(path), Counter(month for _, _, month in _rows(path)))
+        return _FileSummary(_header(path), Counter(month for _, _, month in _rows(path)))
     except _UNREADABLE:
-        return _Contents()
+        return _FileSummary()
 
 
 def _header(path: Path) -> bytes:

@@ -246,7 +246,7 @@ def _with_credible_positions(
     confirmed = (pl.col("street_km") <= _SAME_SPOT_KM).fill_null(False)
     # The fewer the sales of a commune, the farther a true position may be from them all.
     far = pl.col("km") > (12 / pl.col("sales").sqrt()).clip(2)
-    verdicts = given.select(
+    checked = given.select(
         "row",
         credible=True,
         note_position=pl.coalesce(
@@ -256,7 +256,7 @@ def _with_credible_positions(
         ),
     )
     credible = pl.col("credible") & pl.col("note_position").is_null()
-    homes = homes.join(verdicts, on="row", how="left", maintain_order="left")
+    homes = homes.join(checked, on="row", how="left", maintain_order="left")
     return homes.with_columns(pl.when(credible).then(pl.col(POSITION))).drop("credible")
 
 

@@ -29,7 +29,7 @@ from seuil.tables.options import ReadOptions
 _KINDS = {"house": "house", "maison": "house", "flat": "flat", "appartement": "flat"}
 _HOUSE, _FLAT, _OUTBUILDING, _BUSINESS = 1, 2, 3, 4
 _DWELLING = pl.col("type").is_in([float(_HOUSE), float(_FLAT)]).fill_null(False)
-_VERDICTS = ("damaged", "copy", "sold", "dwellings", "business")
+_RULE_COLUMNS = ("damaged", "copy", "sold", "dwellings", "business")
 _NATURE = pl.col("nature")
 # Each nature of a transaction, by its first three words. Any other is damage.
 _NATURES = {
@@ -43,11 +43,11 @@ _VALID = {
     "commune": pl.col("commune").str.contains("^[0-9][0-9AB][0-9]{3}$"),
 }
 _IDENTITY = ["id", "date", "price", "department"]
-_MADE_UP_ID = pl.format("{}-n{}", pl.col("date").dt.year(), pl.int_range(1, pl.len() + 1))
+_GENERATED_ID = pl.format("{}-n{}", pl.col("date").dt.year(), pl.int_range(1, pl.len() + 1))
 _LAND = ["land", "ground", "garden"]
-_OF_ANY_ROW = [pl.col("damaged", "business").any(), pl.col("row", "dwelling_row").min()]
+_ROW_AGGREGATES = [pl.col("damaged", "business").any(), pl.col("row", "dwelling_row").min()]
 # Only these are read on every row. The others describe the dwelling, and are read on its row.
-_OF_EVERY_ROW = {
+_TRANSACTION_FIELDS = {
     *("id", "date", "nature", "price", "department", "commune", "type", "land"),
     *("parcel", "prefix", "section", "plan", "use", "special_use"),
 }
@@ -56,7 +56,7 @@ _OF_EVERY_ROW = {
 def read_transactions(
     source: OpenedFile, options: ReadOptions, departments: list[str], drop_missing: bool
 ) -> pl.DataFrame:
-    """The columns of `SALE`, and those of `_VERDICTS`, which the rules of a sale read.
+    """The columns of `SALE`, and those of `_RULE_COLUMNS`, which the rules of a sale read.
 
     If `departments` are named, the file is read in batches, and only their rows stay in memory.
     """
@@ -67,7 +67,7 @@ def read_transactions(
     request: dict[str, Any] = {"columns": [*columns.values()], "numbers": numbers}
     tables = (
         (
-            _within(table, layout, columns, departments)
+            _in_departments(table, layout, columns, departments)
             for table in read_batches(source, **request, options=options)
         )
         if departments
@@ -75,7 +75,7 @@ def read_transactions(
     )
     parts = [_parse(table, layout, columns) for table in tables if len(table)]
     if not parts:
-        return _as_sales(pl.DataFrame(schema=dict.fromkeys(_VERDICTS, pl.Boolean))).clear()
+        return _as_sales(pl.DataFrame(schema=dict.fromkeys(_RULE_COLUMNS, pl.Boolean))).clear()
     rows = pl.concat([part.rows for part in parts], rechunk=True)
     if (damage := next(filter(None, (part.damage for part in parts)), "")) and not drop_missing:
         raise InputError(
@@ -97,7 +97,7 @@ class _Parsed(NamedTuple):
     damage: str
 
 
-def _within(
+def _in_departments(
     table: FileTable, layout: FileLayout, columns: dict[str, str], departments: list[str]
 ) -> FileTable:
     """The rows of `departments`, and those too damaged to be placed."""
@@ -110,8 +110,8 @@ def _within(
 
 def _parse(table: FileTable, layout: FileLayout, columns: dict[str, str]) -> _Parsed:
     fields = list({"id": None, **layout.required, **layout.optional})
-    first = [field for field in fields if layout.row_a_sale or field in _OF_EVERY_ROW]
-    vital = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
+    first = [field for field in fields if layout.row_a_sale or field in _TRANSACTION_FIELDS]
+    required = ["date", "commune", *(["kind"] if layout.row_a_sale else ["nature", "parcel"])]
     rows = (
         _read(table, columns, first)
         .lazy()
@@ -119,14 +119,14 @@ def _parse(table: FileTable, layout: FileLayout, columns: dict[str, str]) -> _Pa
         .with_columns(pl.when(valid).then(field) for field, valid in _VALID.items())
         .with_columns(
             department=department_of(pl.col("commune")),
-            damaged=pl.any_horizontal(pl.col(vital).is_null()),
+            damaged=pl.any_horizontal(pl.col(required).is_null()),
         )
         .collect(engine="in-memory")
     )
     damage = ""
     if rows["damaged"].any():
         row = rows["damaged"].arg_true()[0]
-        field = next(field for field in vital if rows[field][row] is None)
+        field = next(field for field in required if rows[field][row] is None)
         damage = f'{table.locate(row)}, which has no valid "{columns.get(field, field)}"'
     if layout.row_a_sale:
         return _Parsed(rows, pl.DataFrame(), damage)
@@ -183,7 +183,7 @@ def _from_sales(name: str, rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.col("kind").str.to_lowercase().replace_strict(_KINDS, default=None)
     business = pl.col("business").fill_null(False) if "business" in rows else pl.lit(False)
     return rows.with_columns(
-        id=pl.col("id").fill_null(_MADE_UP_ID),
+        id=pl.col("id").fill_null(_GENERATED_ID),
         kind=kind,
         sold=True,
         dwellings=kind.is_not_null(),
@@ -219,7 +219,7 @@ def _from_premises(name: str, rows: pl.DataFrame, details: pl.DataFrame) -> pl.D
         totals.hstack(described)
         .hstack(details.select(pl.all().gather(described["detail"])))
         .with_columns(
-            id=pl.col("id").fill_null(_MADE_UP_ID),
+            id=pl.col("id").fill_null(_GENERATED_ID),
             kind=pl.when(kind == _FLAT).then(pl.lit("flat")).otherwise(pl.lit("house")),
             off_plan=_NATURE == "off-plan",
             auction=_NATURE == "auction",
@@ -260,17 +260,17 @@ def _totals(rows: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("transaction", "parcel", *_LAND).first(),
             pl.col("dwellings", "outbuildings").sum(),
-            *_OF_ANY_ROW,
+            *_ROW_AGGREGATES,
         )
         .group_by("parcel")
         .agg(
             pl.col("transaction").first(),
             pl.col("dwellings", "outbuildings").max(),
             pl.col(_LAND).sum(),
-            *_OF_ANY_ROW,
+            *_ROW_AGGREGATES,
         )
         .group_by("transaction")
-        .agg(pl.col("dwellings", "outbuildings", *_LAND).sum(), *_OF_ANY_ROW, parcels=pl.len())
+        .agg(pl.col("dwellings", "outbuildings", *_LAND).sum(), *_ROW_AGGREGATES, parcels=pl.len())
         .with_columns(row=pl.coalesce("dwelling_row", "row"))
         .sort("row")
         .collect(engine="in-memory")
@@ -281,7 +281,7 @@ def _as_sales(transactions: pl.DataFrame) -> pl.DataFrame:
     absent = {name: None for name in SALE if name not in transactions}
     typed = transactions.with_columns(**absent).select(
         *(pl.col(name).cast(dtype, strict=False) for name, dtype in SALE.items()),
-        *_VERDICTS,
+        *_RULE_COLUMNS,
     )
     return typed.with_columns(
         pl.col("rooms", "outbuildings", "land").fill_null(0).clip(0),

@@ -1,4 +1,4 @@
-"""What earlier sales say of a home: its area, the places that it shares, its nearest neighbours.
+"""Features of a home from earlier sales: in its area, at its address, and its nearest neighbours.
 
 Prices are logs, counted from the area's expected reference, so the features mean the same in any
 place and year.
@@ -11,18 +11,18 @@ from scipy.spatial import KDTree
 
 from seuil.dvf.data.label import OUTLIER_RATIO, Label
 from seuil.dvf.data.layouts import KM_PER_DEGREE
-from seuil.dvf.model.homes import Floats, Homes
+from seuil.dvf.model.homes import FloatArray, Homes
 from seuil.dvf.model.market import SHRINKAGE, Market, decay
 
-Columns = Iterator[tuple[str, Floats]]
+Features = Iterator[tuple[str, FloatArray]]
 
 _NEIGHBOURS = 30
-# For likeness, this many km count as much as a factor of e in surface, and in land.
+# The distance in km that counts as much as a factor of e in surface, and in land.
 _KM_PER_SIZE, _KM_PER_LAND = 2.0, 0.7
 _RECENT = 4  # the half-life of a trend, in months
 
 
-def compare(homes: Homes, market: Market, label: Label, *, trimmed: bool = False) -> Columns:
+def compare(homes: Homes, market: Market, label: Label, *, trimmed: bool = False) -> Features:
     """Each feature by name. If `trimmed`, the expected reference leaves out outliers."""
     sales = market.sales
     value = market.deflated + (sales.size if label.price == "total" else 0)
@@ -36,17 +36,19 @@ def compare(homes: Homes, market: Market, label: Label, *, trimmed: bool = False
     else:
         reference = market.mean(label.area, homes, value, market.weight)
     # The deflated price per m² at which each home would sell exactly at the reference.
-    par = reference - (homes.size if label.price == "total" else 0)
-    town = market.town_estimate(homes) - par
+    break_even = reference - (homes.size if label.price == "total" else 0)
+    town = market.town_estimate(homes) - break_even
 
     yield from _area(homes, market, label.area, value, reference)
-    yield from _places(homes, market, par, town)
-    yield from _resale(homes, market, par)
-    yield from _neighbours(homes, market, par, town, np.log1p(-label.margin))
+    yield from _places(homes, market, break_even, town)
+    yield from _resale(homes, market, break_even)
+    yield from _neighbours(homes, market, break_even, town, np.log1p(-label.margin))
 
 
-def _area(homes: Homes, market: Market, area: str, value: Floats, reference: Floats) -> Columns:
-    """What the reference is made of, which says how it may move and where the home stands."""
+def _area(
+    homes: Homes, market: Market, area: str, value: FloatArray, reference: FloatArray
+) -> Features:
+    """The price level, spread, trend and mix of homes of the area that gives the reference."""
     by_age = decay(market.age[0] + 1, _RECENT)
     sales, recent = market.sales, by_age[market.age]
     centre = market.mean(area, homes, value)
@@ -62,7 +64,7 @@ def _area(homes: Homes, market: Market, area: str, value: Floats, reference: Flo
     yield "town_trend", trend / (market.total("town", homes, recent) + 10)
 
 
-def _places(homes: Homes, market: Market, par: Floats, town: Floats) -> Columns:
+def _places(homes: Homes, market: Market, break_even: FloatArray, town: FloatArray) -> Features:
     sales = market.sales
     yield "traits", market.worth(homes) - market.worth(sales).mean()
     yield "town_estimate", town
@@ -79,25 +81,27 @@ def _places(homes: Homes, market: Market, par: Floats, town: Floats) -> Columns:
         yield f"{place}_premium", market.mean(place, homes, premium)
     for place in ("block", "street", "building"):
         yield f"{place}_sales", market.total(place, homes, market.weight)
-        yield f"{place}_price", market.mean(place, homes, market.deflated) - par
+        yield f"{place}_price", market.mean(place, homes, market.deflated) - break_even
         yield f"{place}_spread", market.mean(place, homes, miss)
         yield f"{place}_size_gap", homes.size - market.mean(place, homes, sales.size)
     for place in ("block", "street"):
         yield f"{place}_land_gap", homes.land - market.mean(place, homes, sales.land)
 
 
-def _resale(homes: Homes, market: Market, par: Floats) -> Columns:
+def _resale(homes: Homes, market: Market, break_even: FloatArray) -> Features:
     """The last sale of the very same dwelling."""
     last = market.latest("dwelling", homes)
     missing = np.where(last < 0, np.nan, 0)
     yield "resale_months", missing + (homes.month - market.sales.month[last]).astype(float)
-    yield "resale_price", missing + market.deflated[last] - par
+    yield "resale_price", missing + market.deflated[last] - break_even
     yield "resale_premium", missing + market.premium[last]
     yield "resale_size_gain", missing + homes.size - market.sales.size[last]
     yield "resale_land_gain", missing + homes.land - market.sales.land[last]
 
 
-def _neighbours(homes: Homes, market: Market, par: Floats, town: Floats, cut: float) -> Columns:
+def _neighbours(
+    homes: Homes, market: Market, break_even: FloatArray, town: FloatArray, cut: float
+) -> Features:
     """The nearest sales of the same kind, first on the map, then in size and land as well."""
     sales = market.sales
     distance, index = _nearest(homes, sales, 0, 0)
@@ -113,7 +117,7 @@ def _neighbours(homes: Homes, market: Market, par: Floats, town: Floats, cut: fl
     closeness = weight / (distance + 0.1) ** 2
     yield "likest_premium", _mean(premium, closeness)
     yield "likest_estimate", town + _mean(premium, closeness)
-    yield "likest_price", _mean(market.deflated[index], closeness) - par
+    yield "likest_price", _mean(market.deflated[index], closeness) - break_even
     yield "like_premium", _mean(premium, weight + 0 * distance)
     yield "like_spread", _mean(np.abs(market.residual[index]).clip(0, 0.6), 1 + 0 * distance)
     below = (premium + town[:, None] <= cut).astype(float)
@@ -123,7 +127,7 @@ def _neighbours(homes: Homes, market: Market, par: Floats, town: Floats, cut: fl
 
 def _nearest(
     homes: Homes, sales: Homes, per_size: float, per_land: float
-) -> tuple[Floats, np.ndarray]:
+) -> tuple[FloatArray, np.ndarray]:
     """Distances and indices of each home's neighbours. Distances are NaN where it has none."""
     distance = np.full((len(homes), _NEIGHBOURS), np.nan)
     index = np.zeros(distance.shape, np.intp)
@@ -152,6 +156,6 @@ def _nearest(
     return distance, index
 
 
-def _mean(values: Floats, weight: Floats) -> Floats:
-    mean: Floats = (values * weight).sum(axis=1) / weight.sum(axis=1)
+def _mean(values: FloatArray, weight: FloatArray) -> FloatArray:
+    mean: FloatArray = (values * weight).sum(axis=1) / weight.sum(axis=1)
     return mean

@@ -12,7 +12,7 @@ from seuil.dvf.data.label import Label
 from seuil.dvf.data.months import newest_published
 from seuil.dvf.data.sales import as_text
 from seuil.dvf.model.comparables import compare
-from seuil.dvf.model.homes import COLUMNS, Floats, Homes
+from seuil.dvf.model.homes import COLUMNS, FloatArray, Homes
 from seuil.dvf.model.market import Market
 
 FEATURES_VERSION = 2
@@ -82,7 +82,7 @@ def _rows_by_department(homes: pl.DataFrame) -> dict[str, Ints]:
 
 def _replay(
     asked: pl.DataFrame, sold: pl.DataFrame, label: Label, lag: int | None, version: int
-) -> Iterator[tuple[slice, str, Floats]]:
+) -> Iterator[tuple[slice, str, FloatArray]]:
     """Each feature of each run of homes that know the same sales."""
     everything = Homes.of(pl.concat([sold, asked], how="diagonal"))
     sales, homes = everything[: len(sold)], everything[len(sold) :]

@@ -11,7 +11,7 @@ from seuil.core.types import Ints
 from seuil.dvf.data.layouts import key
 from seuil.dvf.data.months import MONTH
 
-Floats = NDArray[np.floating[Any]]
+FloatArray = NDArray[np.floating[Any]]
 
 COLUMNS = (
     *("date", "department", "commune", "kind", "surface", "rooms", "outbuildings", "lots"),
@@ -68,15 +68,15 @@ class Homes:
 
     month: Ints
     flat: NDArray[np.bool_]
-    size: Floats
-    land: Floats
-    traits: Floats
-    position: Floats
+    size: FloatArray
+    land: FloatArray
+    traits: FloatArray
+    position: FloatArray
     places: dict[str, Ints]
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> Self:
-        def numbers(*columns: pl.Expr) -> Floats:
+        def numbers(*columns: pl.Expr) -> FloatArray:
             named = (column.cast(pl.Float64).alias(str(i)) for i, column in enumerate(columns))
             return frame.select(named).to_numpy(order="c")
 

@@ -11,7 +11,7 @@ Nothing here calls BLAS or LAPACK, whose rounding depends on the processor: see 
 import numpy as np
 
 from seuil.core.types import Array, Ints
-from seuil.dvf.model.homes import UNKNOWN, Floats, Homes
+from seuil.dvf.model.homes import UNKNOWN, FloatArray, Homes
 
 SHRINKAGE = {
     "commune": 3.0,
@@ -39,10 +39,10 @@ class Market:
         self._sizes = {place: int(ids.max()) + 1 for place, ids in homes.places.items()}
         self.effects = {place: np.zeros(self._sizes[place]) for place in SHRINKAGE}
         self._prices = np.zeros(homes.traits.shape[1])
-        self._levels: Floats = np.zeros(0)
-        self._robustness: Floats = np.zeros(0)
+        self._levels: FloatArray = np.zeros(0)
+        self._robustness: FloatArray = np.zeros(0)
 
-    def learn(self, sales: Homes, log_price: Floats) -> None:
+    def learn(self, sales: Homes, log_price: FloatArray) -> None:
         """Refit on `sales`, which extend those of the last call, and their log prices per m²."""
         month = sales.month - sales.month[0]
         levels = np.pad(self._levels, (0, month[-1] + 1 - len(self._levels)))
@@ -79,7 +79,7 @@ class Market:
         by_sale = {"weight": self.weight, "residual": self.residual}
         return effects | by_sale | {"prices": self._prices, "levels": self._levels}
 
-    def restore(self, sales: Homes, log_price: Floats, state: dict[str, Array]) -> None:
+    def restore(self, sales: Homes, log_price: FloatArray, state: dict[str, Array]) -> None:
         """Take the `state` of a market that learnt from the same `sales`."""
         for place in SHRINKAGE:
             self.effects[place][sales.places[place]] = state[place]
@@ -92,7 +92,7 @@ class Market:
         self.age = sales.month[-1] - sales.month
         self.recency = decay(self.age[0] + 1, _HALF_LIFE)[self.age]
 
-    def _set_fit(self, log_price: Floats, residual: Floats) -> None:
+    def _set_fit(self, log_price: FloatArray, residual: FloatArray) -> None:
         self.residual = residual
         self.monthly_level = self._levels[self.sales.month - self.sales.month[0]]
         """The effect of each sale's month."""
@@ -101,7 +101,7 @@ class Market:
         self.premium = self.deflated - self.town_estimate(self.sales)
         """What each sale fetched beyond a home of its traits in its commune."""
 
-    def _price_step(self, residual: Floats, weight: Floats) -> Floats:
+    def _price_step(self, residual: FloatArray, weight: FloatArray) -> FloatArray:
         """How ridge regression moves the traits' prices: those of flats, then those of houses."""
         steps, kinds = [], (self.sales.flat, ~self.sales.flat)
         halves = np.hsplit(self.sales.traits, 2), np.split(self._prices, 2)
@@ -112,14 +112,14 @@ class Market:
             steps.append(_solve(gram, np.einsum("ji,i", weighted, residual[rows]) - prices))
         return np.concatenate(steps)
 
-    def effect(self, place: str, homes: Homes) -> Floats:
+    def effect(self, place: str, homes: Homes) -> FloatArray:
         return self.effects[place][homes.places[place]]
 
-    def town_estimate(self, homes: Homes) -> Floats:
+    def town_estimate(self, homes: Homes) -> FloatArray:
         """The deflated price of each home, from its traits and commune alone."""
         return self.worth(homes) + self.effect("commune", homes) + self.effect("town", homes)
 
-    def worth(self, homes: Homes) -> Floats:
+    def worth(self, homes: Homes) -> FloatArray:
         """What the traits add. One that is not known is taken to be usual for the town."""
         traits = homes.traits
         unknown = np.isnan(traits)
@@ -128,18 +128,18 @@ class Market:
             for column in np.flatnonzero(unknown.any(axis=0)):
                 usual = self.mean("town", homes, self.sales.traits[:, column])
                 np.copyto(traits[:, column], np.nan_to_num(usual), where=unknown[:, column])
-        worth: Floats = np.einsum("ij,j", traits, self._prices)
+        worth: FloatArray = np.einsum("ij,j", traits, self._prices)
         return worth
 
-    def total(self, place: str, homes: Homes, values: Floats) -> Floats:
+    def total(self, place: str, homes: Homes, values: FloatArray) -> FloatArray:
         """For each home, the sum of `values` over the sales that share its `place`."""
         totals = np.bincount(self.sales.places[place], values, self._sizes[place]).view(float)
         totals[UNKNOWN] = 0
         return totals[homes.places[place]]
 
     def mean(
-        self, place: str, homes: Homes, values: Floats, weight: Floats | None = None
-    ) -> Floats:
+        self, place: str, homes: Homes, values: FloatArray, weight: FloatArray | None = None
+    ) -> FloatArray:
         """The weighted mean of the same, or NaN where there is no such sale."""
         weight = self.recency if weight is None else weight
         with np.errstate(invalid="ignore"):
@@ -153,12 +153,12 @@ class Market:
         return latest[homes.places[place]]
 
 
-def decay(months: int, half_life: float) -> Floats:
+def decay(months: int, half_life: float) -> FloatArray:
     """The weight of a sale at each age, by a power that rounds alike on every processor."""
     return np.array([0.5 ** (age / half_life) for age in range(months)])
 
 
-def _solve(gram: Floats, target: Floats) -> Floats:
+def _solve(gram: FloatArray, target: FloatArray) -> FloatArray:
     """Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix."""
     system = np.column_stack([gram, target])
     for i in range(len(system)):
@@ -169,7 +169,7 @@ def _solve(gram: Floats, target: Floats) -> Floats:
 
 
 def _backfit(
-    effects: Floats, ids: Ints, residual: Floats, weight: Floats, shrinkage: float
+    effects: FloatArray, ids: Ints, residual: FloatArray, weight: FloatArray, shrinkage: float
 ) -> None:
     """Move `effects` to their best values given all the others, and `residual` with them."""
     sum_weights = np.bincount(ids, weight, len(effects))

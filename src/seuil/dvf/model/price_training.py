@@ -49,11 +49,9 @@ def train(sales: pl.DataFrame) -> PriceModel:
     count = min(int(_SHARE_OF_EXAMPLES * len(sales)), _MAX_EXAMPLES)
     starts = np.linspace(len(sales) - count, len(sales), _BLOCKS + 1).astype(int)
     newest, random = sales.tail(count), np.random.default_rng(0)
-    examples = as_random_listings(newest, random).with_columns(
-        outbuildings=pl.when(random.random(count) < _SHARE_WITH_OUTBUILDINGS).then(
-            newest["outbuildings"]
-        )
-    )
+    examples = as_random_listings(newest, random)
+    is_stated = pl.Series(random.random(count) < _SHARE_WITH_OUTBUILDINGS)
+    examples = examples.with_columns(outbuildings=pl.when(is_stated).then(newest["outbuildings"]))
     examples = locate(examples, sales, np.repeat(starts[:-1], np.diff(starts)))
     sold, asked, log_price, market = as_arrays(sales, examples)
 

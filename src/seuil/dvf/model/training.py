@@ -26,8 +26,8 @@ _FEWEST_MONTHS = 6
 _MOST_SALES = {"training": 500_000, "threshold": 200_000}
 _FEWEST_OF_A_CLASS = 10
 
-# The sales of one commune and month share a reference, so they err together. Counting them as one
-# group widens a floor's margin enough to carry it through the next year's drift.
+# The sales of one commune and month share a reference, so their errors are correlated. Counting
+# them as one group widens a floor's margin enough for it to hold through the next year's drift.
 _CLUSTER = pl.struct(pl.col("commune").cast(pl.String), MONTH).rank("dense")
 
 
@@ -108,7 +108,7 @@ class Recipe:
 
 
 def clustered(sales: pl.DataFrame, scores: Floats) -> Evaluation:
-    """Scores against the truth, as the choice of a threshold sees them."""
+    """The evaluation of `scores`, with the sales of one commune and month as a group."""
     return evaluate(sales["below_market"], scores, groups=sales.select(_CLUSTER).to_series())
 
 
