@@ -52,6 +52,8 @@ def test_methods_and_properties_are_documented():
     found = {}
     for title, member, owner, name in members():
         inherited = (vars(c)[name].__doc__ for c in owner.__mro__ if name in vars(c))
+        if ":meta private:" in (member.__doc__ or ""):  # for other modules, and not in the manual
+            continue
         if isinstance(member, property | functools.cached_property):
             found[title] = [] if any(inherited) else ["summary"]
         elif inspect.isfunction(member):

@@ -183,7 +183,6 @@ def test_degenerate_files_still_get_a_summary(run_cli, tmp_path, content, goal):
         (b"y,s,weight\n1,0.5,1\n", ("--weight", "wieght"), '"weight"'),
         (b"PAR1\x00\x01\x02", (), "bad.csv"),
         (b"y,s\n1,0.5\n", ("--goal", "precision=70"), "precision=0.7"),
-        (b"y,s\n1,0.5\n", ("--save", "c.json", "--threshold", "0.5"), "chooses none"),
         (b"y,s\n1,0.5\n", ("--save", "c.json", "--score", "y"), "one --score"),
         (b"y,s\n1,\n", ("--save", "absent/c.json"), "absent"),
         (b"y,s\n1,0.5\n", ("--drop", "s"), "another option"),

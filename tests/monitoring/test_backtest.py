@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 import seuil
+from seuil.decision.floor_check import check_floors
 from seuil.decision.parsing import as_goal
-from seuil.monitoring.periods import check_floors
 from seuil.presentation import describe
 from seuil.presentation.text.periods import backtest_cells
 from seuil.presentation.text.words import Words

@@ -25,6 +25,8 @@ def evaluate(
             "each --score its own, the model in service first.",
         ),
     ] = None,
+    at_most: options.AtMost = None,
+    per: options.Per = None,
     confidence: options.Confidence = "0.9",
     cost_column: options.CostColumn = None,
     weight: options.Weight = None,
@@ -68,6 +70,8 @@ def evaluate(
     Example:
       seuil evaluate scores.csv --label fraud --score p --goal precision=0.7
     """
+    from seuil.decision.choice import Choice
+    from seuil.decision.goals import NoGoal
     from seuil.decision.parsing import parse_confidence, parse_goal, parse_threshold
     from seuil.presentation.text.words import Words
     from seuil.tables.io.paths import check_outputs
@@ -77,11 +81,6 @@ def evaluate(
 
     if save is not None and len(score) > 1:
         raise InputError("--save holds one model's choice. Pass one --score: the one to ship.")
-    if save is not None and threshold is not None:
-        raise InputError(
-            "--save holds a threshold chosen for a goal, with its forecast, and --threshold "
-            "chooses none. Leave out one of the two."
-        )
     if mistakes and report is None:
         raise InputError("--mistakes lists rows on the page. Add --report PAGE.html.")
     thresholds = [parse_threshold(text) for text in threshold or ()]
@@ -90,11 +89,11 @@ def evaluate(
             f"There are {len(thresholds)} --threshold options for {len(score)} --score. Pass one "
             "threshold for each score, in the same order, or a single one for all of them."
         )
+    aim = parse_goal("f1" if goal is None else goal, parse_confidence(confidence))
     asked = AssessmentOptions(
-        goal=parse_goal("f1" if goal is None else goal, parse_confidence(confidence)),
-        threshold=thresholds[0] if thresholds else None,
-        thresholds=thresholds if len(thresholds) > 1 else (),
-        judged=goal is not None and threshold is not None,
+        goal=NoGoal() if goal is None and thresholds else aim,
+        given=[Choice.given(own) for own in thresholds],
+        at_most=at_most,
         rng=seed,
     )
     check_outputs([report, save], files)
@@ -113,6 +112,7 @@ def evaluate(
             drop or (),
             show or (),
             sampling_rate,
+            per,
         ),
         asked,
         reading=ReadOptions(sheet, dates, decimal, encoding),
@@ -126,7 +126,8 @@ def evaluate(
         key = "page.positives-marked" if positive is None else "page.positives-are"
         opening = [words(key, label=label, value=positive)]
         Report(assessment, lang=lang.value, opening=opening, mistakes=mistakes).save(report)
-    if save is not None and (choice := assessment.models[0].choice):
+    choice = assessment.models[0].choice
+    if save is not None and choice.threshold is not None:
         choice.save(save)
     if json:
         from seuil.presentation.text.json import assessment_document, dumps
@@ -140,7 +141,8 @@ def evaluate(
     if report is not None:
         typer.echo(printable(words("summary.report-written", path=report)), err=True)
     if save is not None:
-        key = "written" if assessment.met else "kept" if save.exists() else "unwritten"
+        saved = "written" if choice.met else "unproved"
+        key = saved if choice.threshold is not None else "kept" if save.exists() else "unwritten"
         typer.echo(printable(words(f"summary.choice-{key}", path=save)), err=True)
     if not assessment.met:
         raise typer.Exit(options.GOAL_UNMET)

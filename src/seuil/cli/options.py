@@ -79,6 +79,11 @@ Threshold = Annotated[
     str | None,
     Option(metavar="T", help="Flag scores of T or more, in place of a chosen threshold."),
 ]
+AtMost = Annotated[
+    int | None,
+    Option(metavar="K", min=0, help="A review capacity: flag only the K highest scores, or fewer."),
+]
+Per = Annotated[str | None, column("--per", "Apply the cap to each day, team or other value.")]
 Report = Annotated[
     Path | None, Option(metavar="PAGE.html", callback=_page, help="Write the full report there.")
 ]

@@ -25,13 +25,8 @@ def predict(
         str | None, options.column("--score", "With a choice file, the column of scores.")
     ] = None,
     threshold: options.Threshold = None,
-    at_most: Annotated[
-        int | None,
-        typer.Option(metavar="K", min=0, help="Flag only the K highest scores, or fewer."),
-    ] = None,
-    per: Annotated[
-        str | None, options.column("--per", "Apply --at-most to each day, team or other value.")
-    ] = None,
+    at_most: options.AtMost = None,
+    per: options.Per = None,
     allow_shift: Annotated[
         bool,
         typer.Option(

@@ -55,6 +55,8 @@ class Rows:
     #: The chance that each row was labelled, and the strata if their sizes were fixed.
     sampling_rate: Floats | None = None
     strata: Strata | None = None
+    #: Whether a score of minus infinity marks a row that a cap leaves out.
+    capped: bool = False
     #: Set once `weighting` has been read. A subset inherits it, and `replace` clears it.
     known_weighting: Weighting | None = field(default=None, init=False)
 

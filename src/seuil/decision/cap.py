@@ -1,9 +1,38 @@
 """A review capacity: at most so many flagged rows in each group, highest scores first."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Bools, Ints
+from seuil.core.result import Described, record
+from seuil.core.rows import Rows
+from seuil.core.types import Array, Bools, Floats, Ints
+from seuil.decision.base import Floor
+
+
+class CapNames(NamedTuple):
+    """How messages name the two options of a cap."""
+
+    at_most: str
+    per: str
+
+
+ARGUMENTS, OPTIONS = CapNames("at_most", "per"), CapNames("--at-most", "--per")
+
+
+@record
+class LoweredRecall(Described):
+    """What a cap that was added at prediction time does to a recall floor."""
+
+    floor: Floor
+    at_most: int
+    #: The rows that reach the threshold and are over the cap.
+    left_out: int
+    #: The expected recall without that cap, and an estimate of it with the cap.
+    before: float
+    recall: float
 
 
 def check_cap(at_most: object) -> int:
@@ -14,13 +43,19 @@ def check_cap(at_most: object) -> int:
 
 
 def within_cap(
-    scores: Array, codes: Ints | None, at_most: int, *, among: Bools | None = None
+    scores: Array,
+    codes: Ints | None,
+    at_most: int,
+    *,
+    among: Bools | None = None,
+    sizes: Floats | None = None,
 ) -> Bools:
     """Tell which rows are among the `at_most` highest scores of their group.
 
     Tied rows are kept together or not at all, so a group never exceeds the cap. The result does
     not depend on a threshold: `within_cap(...) & flagged` equals `within_cap(..., among=flagged)`,
     which is faster because it sorts the flagged rows alone. Without `codes`, there is one group.
+    `sizes` says how many rows each one stands for.
 
     >>> within_cap(np.array([3, 2, 2, 1]), None, 2)
     array([ True, False, False, False])
@@ -29,9 +64,29 @@ def within_cap(
     groups = np.zeros(len(rows), dtype=np.intp) if codes is None else codes[rows]
     order = np.lexsort((scores[rows], groups))
     rows, groups = rows[order], groups[order]
-    # A row is kept if it scores above the best row of its group that the cap leaves out.
-    best_left_out = groups.searchsorted(groups, "right") - min(at_most, len(rows)) - 1
-    group_fits = best_left_out < groups.searchsorted(groups)
+    ranked = scores[rows]
+    # For each row, the rows of its group that score as high: from its first tie to the group's end.
+    first = np.ones(len(rows), dtype=bool)
+    first[1:] = (ranked[1:] != ranked[:-1]) | (groups[1:] != groups[:-1])
+    starts = np.maximum.accumulate(np.where(first, np.arange(len(rows)), 0))
+    ends = groups.searchsorted(groups, "right")
+    before = np.arange(len(rows) + 1) if sizes is None else np.append(0, sizes[rows].cumsum())
     kept = np.zeros(len(scores), dtype=bool)
-    kept[rows] = group_fits | (scores[rows] > scores[rows[np.maximum(best_left_out, 0)]])
+    kept[rows] = before[ends] - before[starts] <= at_most + 1e-6
     return kept
+
+
+def apply_cap(scores: Array, codes: Ints, at_most: int, sizes: Floats | None = None) -> Array:
+    """The scores, with minus infinity for the rows over the cap, which no threshold can flag."""
+    floats = scores if scores.dtype.kind == "f" else scores.astype(np.float64)
+    return np.where(within_cap(scores, codes, at_most, sizes=sizes), floats, -np.inf)
+
+
+def capped_rows(rows: Rows, codes: Ints, at_most: int) -> Rows:
+    """The same rows under a cap. A sampled row takes the places of the rows that it stands for."""
+    sizes = rows.counts
+    if rows.sampling_rate is not None:
+        sizes = (1 if sizes is None else sizes) / rows.sampling_rate
+    capped = replace(rows, scores=apply_cap(rows.scores, codes, at_most, sizes), capped=True)
+    capped.known_weighting = rows.weighting
+    return capped

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
@@ -11,50 +12,78 @@ import numpy as np
 
 from seuil.core.arrays import check_aligned
 from seuil.core.confusion import OperatingPoint, check_metric
-from seuil.core.errors import InputError, check_confidence
+from seuil.core.errors import InputError, SeuilWarning, check_confidence
+from seuil.core.ranking import Ranking
 from seuil.core.result import Described, present, record
 from seuil.core.rows import check_scores
-from seuil.core.thresholds import flag
-from seuil.core.types import ArrayLike, Bools, PathName, Seed
-from seuil.decision import choice_file
+from seuil.core.thresholds import flag, one_threshold
+from seuil.core.types import Array, ArrayLike, Bools, PathName, Seed
+from seuil.decision import choice_file, choice_json
 from seuil.decision.base import Goal
-from seuil.decision.cap import check_cap, within_cap
-from seuil.decision.forecast import FORECAST_METRICS, Caveat, Details, Expected, LazyDetails
+from seuil.decision.cap import ARGUMENTS, CapNames, LoweredRecall, apply_cap, check_cap, within_cap
+from seuil.decision.floor_check import KEPT, FloorCheck, check_floors
+from seuil.decision.forecast import (
+    FORECAST_METRICS,
+    Caveat,
+    Details,
+    Expected,
+    LazyDetails,
+    without_single_amount,
+)
+from seuil.decision.goals import NoGoal
 from seuil.decision.groups import group_codes
-from seuil.decision.search import Search, only_point
+from seuil.decision.parsing import as_goal
+from seuil.decision.search import GivenThreshold, Search, only_point
 from seuil.decision.shortfall import Shortfall
-from seuil.decision.sql import threshold_condition
+from seuil.decision.sql import capped_condition, threshold_condition
+from seuil.inference.interval import Interval
 
 if TYPE_CHECKING:
     import altair as alt
     import polars as pl
-
-    from seuil.inference.intervals import Interval
 
 _RANGES = {"cost": (0, math.inf), "youden": (-1, 1), "mcc": (-1, 1)}
 
 
 @record
 class Choice(Described):
-    """A goal and its threshold, from `Evaluation.choose` or `Choice.load`.
+    """A decision rule: a threshold with its goal, its expected performance and its optional cap.
 
-    It is false when the goal is not met, and its figures are then `None`.
+    It comes from `Evaluation.choose` or `Choice.load`, and is false when the goal is not met. If
+    no threshold serves the goal, its figures are `None`.
 
     Attributes
     ----------
     goal : Goal
-        What the threshold was chosen for.
+        What the threshold was chosen for, or is tested against.
     threshold : float or None
         Flag the scores that reach it. It is a short decimal in the gap under the last flagged
         score; infinity means that flagging nothing is best.
     point : OperatingPoint or None
-        What it gives on the rows that chose it, which flatter it. Quote `expected`.
+        Its metrics on the evaluated rows. They are optimistic if the threshold was chosen on those
+        rows, so quote `expected`.
     value : float or None
         The goal's value on those rows.
     approximate : bool
         Whether the floors rest on an approximation, as they do with weights or groups.
     weight_name : str
         What the figures are shares of; empty if that is rows.
+    chosen : bool
+        False if the threshold was given, as one that is already in service is.
+    floor_checks : tuple of FloorCheck
+        For a given threshold, what the evaluated rows say of each floor.
+    at_most : int or None
+        The cap: how many rows may be flagged for each value of `per`, such as each day.
+    per_day : bool
+        Whether `per` held dates or timestamps.
+    score_negated : bool
+        Whether the scores were a column with its sign changed, as by `--score=-points`. `flag`
+        then takes negated scores too, and `sql` negates the column itself.
+
+    See Also
+    --------
+    Evaluation.choose : Choose a decision threshold, or test a given one.
+    monitor : Check that a choice still holds in production.
 
     Examples
     --------
@@ -66,21 +95,97 @@ class Choice(Described):
 
     goal: Goal
     threshold: float | None
-    point: OperatingPoint | None
-    value: float | None
-    approximate: bool
-    weight_name: str
+    point: OperatingPoint | None = None
+    value: float | None = None
+    approximate: bool = False
+    weight_name: str = ""
+    chosen: bool = True
+    floor_checks: tuple[FloorCheck, ...] = ()
+    at_most: int | None = None
+    per_day: bool = False
+    score_negated: bool = False
     #: Each label value, and whether it is the positive class's. skops would spoil a dict's keys.
-    _classes: tuple[tuple[Any, bool], ...]
-    _details: Details | LazyDetails = field(repr=False)
+    _classes: tuple[tuple[Any, bool], ...] = ()
+    _details: Details | LazyDetails = field(default=Details(), repr=False)
+
+    @classmethod
+    def given(cls, threshold: float, goal: Goal | str | None = None) -> Choice:
+        """Make a choice of a threshold that was set elsewhere, with no figures.
+
+        Parameters
+        ----------
+        threshold : float
+            Scores that reach it are flagged.
+        goal : Goal or str, optional
+            The floors that it should keep.
+
+        Returns
+        -------
+        Choice
+            To have its figures too, call `Evaluation.choose` with `threshold`.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.Choice.given(0.11).flag([0.1, 0.2]).tolist()
+        [False, True]
+        """
+        return cls(
+            NoGoal() if goal is None else as_goal(goal), one_threshold(threshold), chosen=False
+        )
+
+    def with_threshold(self, threshold: float | None) -> Choice:
+        """Replace the threshold, and keep the goal and the cap.
+
+        Parameters
+        ----------
+        threshold : float or None
+            `None`, or this choice's own threshold, changes nothing.
+
+        Returns
+        -------
+        Choice
+            It has no figures, since they were about the other threshold.
+
+        Examples
+        --------
+        >>> import seuil
+        >>> seuil.evaluate([0, 1], [0.31, 0.68]).choose().with_threshold(0.2).expected is None
+        True
+        """
+        if threshold is None or threshold == self.threshold:
+            return self
+        unknown: dict[str, Any] = {"point": None, "value": None, "floor_checks": ()}
+        details = Details(scores=self._details.scores)
+        return replace(
+            self, threshold=one_threshold(threshold), chosen=False, _details=details, **unknown
+        )
 
     @property
     def met(self) -> bool:
-        """Whether some threshold serves the goal."""
-        return self.threshold is not None
+        """Whether a threshold serves the goal. A given one must pass the test of each floor."""
+        kept = all(check.verdict == KEPT for check in self.floor_checks)
+        return self.threshold is not None and kept
+
+    @property
+    def proved(self) -> bool | None:
+        """Whether the evaluated rows prove the goal's floors; `None` if it guarantees nothing."""
+        if not self.goal.promises:
+            return None
+        return self.met and (self.chosen or bool(self.floor_checks))
 
     def __bool__(self) -> bool:
         return self.met
+
+    @property
+    def shareable_point(self) -> Any:
+        """`point`, rounded if it would show one row's weight.
+
+        :meta private:
+        """
+        if self.point is None or not self.weight_name:
+            return self.point
+        return without_single_amount(self.point, self._details.rows)
 
     @property
     def pos_label(self) -> Any:
@@ -126,13 +231,11 @@ class Choice(Described):
         >>> found.low < found.estimate < 1
         True
         """
-        from seuil.inference.intervals import Interval  # SciPy loads slowly
-
         check_confidence(confidence_level)
         self._require_threshold()
         expected, uncertainty = self._details.expected, self._details.uncertainty
-        assert expected is not None
-        assert self.point is not None
+        if expected is None or self.point is None:
+            return Interval(metric, math.nan, math.nan, math.nan, confidence_level, "undefined")
         measure = self.goal.measure
         name = measure if metric == "value" else check_metric(metric, FORECAST_METRICS)
         estimate = expected.value if metric == "value" else float(getattr(expected.point, name))
@@ -141,7 +244,8 @@ class Choice(Described):
         beta = getattr(self.goal, "beta", None) if metric == "value" else None
         # The rows flatter the threshold, and the correction for that is itself uncertain.
         if name in FORECAST_METRICS or beta:
-            points = (p for p in (expected.point, self.point) if name != "precision" or p.flagged)
+            observed = self.shareable_point
+            points = (p for p in (expected.point, observed) if name != "precision" or p.flagged)
             options = "fbeta" if beta else name, confidence_level, beta or 1
             ends = [end for p in points for end in uncertainty.bounds(p, expected.point, *options)]
         else:
@@ -160,10 +264,12 @@ class Choice(Described):
         scores : array-like
             New scores of the same model, or its two columns of class probabilities.
         at_most : int, optional
-            Flag no more than this many rows: the highest. Tied rows stay or go together.
+            Flag no more than this many rows: the highest. Tied rows stay or go together. It
+            replaces the choice's own cap. If it takes recall away from a recall floor, a warning
+            says how much is left.
         per : array-like, optional
             Each row's day, team or other unit, so that `at_most` holds for each. A timestamp
-            means its day.
+            means its day. A choice that has a cap needs it.
 
         Returns
         -------
@@ -173,7 +279,7 @@ class Choice(Described):
         Raises
         ------
         InputError
-            If the goal is not met, or a score is missing.
+            If the goal is not met, a score is missing, or the choice has a cap and `per` is absent.
 
         Examples
         --------
@@ -185,15 +291,62 @@ class Choice(Described):
         threshold = self._require_threshold()
         values = check_scores(scores, self._classes)
         flagged = flag(values, threshold)
-        if at_most is None:
-            if per is not None:
-                raise InputError("per says where a cap applies. Pass at_most with it.")
+        if (cap := self.cap_for(at_most, has_per=per is not None)) is None:
             return flagged
         check_aligned({"scores": scores, "per": per})
         codes = None if per is None else group_codes(per).codes
-        return within_cap(values, codes, check_cap(at_most), among=flagged)
+        kept = within_cap(values, codes, cap, among=flagged)
+        if (lowered := self.lowered_recall(cap, values[flagged], kept[flagged])) is not None:
+            warnings.warn(lowered.message, SeuilWarning, stacklevel=2)
+        return kept
 
-    def sql(self, column: str, *, quote: str | None = None) -> str:
+    def cap_for(
+        self, at_most: int | None, *, has_per: bool, names: CapNames = ARGUMENTS
+    ) -> int | None:
+        """The cap that applies: `at_most`, or else this choice's own.
+
+        :meta private:
+        """
+        if self.at_most is not None and not has_per:
+            unit = "day" if self.per_day else "group"
+            raise InputError(
+                f"This choice flags at most {self.at_most:,} rows for each {unit}, and its figures "
+                f"hold only with that cap. Pass {names.per} with each row's {unit}."
+            )
+        if at_most is None and self.at_most is None and has_per:
+            raise InputError(f"{names.per} says where a cap applies. Pass {names.at_most} with it.")
+        return self.at_most if at_most is None else check_cap(at_most)
+
+    def lowered_recall(self, cap: int, scores: Array, kept: Bools) -> LoweredRecall | None:
+        """What another cap than its own does to a recall floor, given the flagged rows' scores.
+
+        :meta private:
+        """
+        floor = next((floor for floor in self.goal.floors if floor.metric == "recall"), None)
+        expected, histogram = self._details.expected, self._details.scores
+        if floor is None or expected is None or kept.all() or cap >= (self.at_most or math.inf):
+            return None
+        chances = np.ones(len(scores)) if histogram is None else histogram.positive_rates(scores)
+        # Where the choice has a cap, its recall is already that of the rows within it.
+        recall = expected.recall if self.at_most is None else self._recall_without_cap()
+        left = recall * float(np.average(kept, weights=chances + 1e-12))
+        return LoweredRecall(
+            floor, cap, int(np.count_nonzero(~kept)), expected.recall, min(left, expected.recall)
+        )
+
+    def capped_scores(self, scores: Array, per: ArrayLike) -> Array:
+        """The scores, with minus infinity for the rows that this choice's cap leaves out.
+
+        :meta private:
+        """
+        cap = self.cap_for(None, has_per=per is not None)
+        return scores if cap is None else apply_cap(scores, group_codes(per).codes, cap)
+
+    def _recall_without_cap(self) -> float:
+        histogram = self._details.scores
+        return 1.0 if histogram is None else histogram.recall(self._require_threshold())
+
+    def sql(self, column: str, *, per: str | None = None, quote: str | None = None) -> str:
         """Write the decision threshold as a SQL condition.
 
         The condition flags the same rows as `flag`. A NULL or NaN score is never flagged.
@@ -204,6 +357,8 @@ class Choice(Described):
             The name of the column of scores. It is never read as SQL. A plain name (ASCII
             letters, digits and underscores) is written without quotes, so the database treats
             its letter case as in any query that you type.
+        per : str, optional
+            For a choice that has a cap, the column of each row's day or group.
         quote : {'"', '`'}, optional
             Required for any other name, or for a reserved word. Use '"' for PostgreSQL, DuckDB
             and Snowflake, and '`' for MySQL, MariaDB, SQLite, Spark and BigQuery. With the wrong
@@ -213,7 +368,8 @@ class Choice(Described):
         -------
         str
             A condition for a `WHERE` clause. Its second half excludes NaN, which PostgreSQL,
-            DuckDB and Spark sort above every number.
+            DuckDB and Spark sort above every number. With a cap, the condition holds a window
+            function, so it goes in a `SELECT` list or a `QUALIFY` clause.
 
         Examples
         --------
@@ -221,7 +377,12 @@ class Choice(Described):
         >>> print(seuil.evaluate([0, 1], [0.31, 0.68]).choose().sql("score"))
         (score >= 0.5 AND -1.0 * score <= 0)
         """
-        return threshold_condition(column, self._require_threshold(), quote=quote)
+        threshold, negated = self._require_threshold(), self.score_negated
+        if (cap := self.cap_for(None, has_per=per is not None)) is None:
+            return threshold_condition(column, threshold, quote=quote, negated=negated)
+        return capped_condition(
+            column, threshold, cap, per, by_day=self.per_day, quote=quote, negated=negated
+        )
 
     def save(self, path: PathName) -> None:
         """Write the choice as a small JSON file, which holds no row.
@@ -236,7 +397,7 @@ class Choice(Described):
         Raises
         ------
         InputError
-            If the goal is not met, since there is then nothing to apply.
+            If there is no threshold, since there is then nothing to apply.
 
         Examples
         --------
@@ -272,7 +433,7 @@ class Choice(Described):
     @classmethod
     def _from_dict(cls, document: Mapping[str, Any]) -> Choice:
         """The inverse of `to_dict`. It raises a built-in error on any other document."""
-        return cls(*choice_file.decode(document))
+        return cls(**choice_json.decode(document))
 
     def plot(self, kind: str = "pr", *, ax: Any = None, lang: str = "en") -> alt.TopLevelMixin:
         """Draw a curve with the chosen threshold marked, under what to expect of it.
@@ -305,13 +466,14 @@ class Choice(Described):
 
     def _fields(self) -> dict[str, Any]:
         fields = {"goal": str(self.goal), "met": self.met, "threshold": self.threshold}
+        fields |= {} if self.at_most is None else {"at_most": self.at_most}
         if self.expected is None:
             return fields | {"message": self.message}
         figures = self.expected._fields().items()
         return fields | {f"expected_{n}": v for n, v in figures if not n.startswith("value")}
 
     def _values(self) -> dict[str, Any]:
-        return choice_file.encode(self)
+        return choice_json.encode(self)
 
     def frame(self) -> pl.DataFrame:
         import polars as pl
@@ -332,14 +494,29 @@ def choose(
     classes: Mapping[Any, bool] | None = None,
     caveats: Callable[[], tuple[Caveat, ...]] = tuple,
     cost_by_amount: float | None = None,
+    uncapped: Ranking | None = None,
 ) -> Choice:
-    """The choice that a search makes. `caveats` gives the findings that undermine it."""
+    """The choice that a search makes. `caveats` gives the findings that undermine it.
+
+    Where the search applied a cap, `uncapped` is the ranking of the scores as they are.
+    """
     ranking, goal, point, value = search.ranking, search.goal, None, None
+    given = isinstance(search, GivenThreshold)
     if (threshold := search.threshold) is not None:
         observed = search.observed()
         point = ranking.whole(only_point(observed, threshold))._weighted_by(ranking.weight_name)
         value = float(goal._values(observed)[0])
-    approximate = goal.promises and (ranking.weighted or ranking.grouped)
-    details = LazyDetails(search, rng, caveats, cost_by_amount)
-    pairs = tuple((classes or {False: False, True: True}).items())
-    return Choice(goal, threshold, point, value, approximate, ranking.weight_name, pairs, details)
+    return Choice(
+        goal=goal,
+        threshold=threshold,
+        point=point,
+        value=value,
+        approximate=goal.promises and (ranking.weighted or ranking.grouped),
+        weight_name=ranking.weight_name,
+        chosen=not given,
+        floor_checks=check_floors(ranking, threshold, goal)
+        if given and threshold is not None
+        else (),
+        _classes=tuple((classes or {False: False, True: True}).items()),
+        _details=LazyDetails(search, rng, caveats, cost_by_amount, uncapped),
+    )

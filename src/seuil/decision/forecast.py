@@ -13,21 +13,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from seuil.core.confusion import OperatingPoint
+from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
 from seuil.core.result import Result, record
 from seuil.core.rounding import round_significant
 from seuil.core.thresholds import threshold_between
-from seuil.core.types import Array, Seed
+from seuil.core.types import Array, Floats, Seed
 from seuil.core.weighting import UnseenWeights
 from seuil.decision.base import Floor, with_confidence
-from seuil.decision.search import Search, only_point
+from seuil.decision.search import GivenThreshold, Search, only_point
 from seuil.decision.shortfall import Shortfall, explain
 
 if TYPE_CHECKING:
-    from seuil.inference.intervals import Interval
+    from seuil.inference.interval import Interval
 
 #: The metrics whose forecast has an interval.
 FORECAST_METRICS = ("precision", "recall", "f1", "fpr", "specificity", "npv", "flagged_share")
@@ -90,6 +90,14 @@ class Expected(Result):
             for name, one in found.items()
             for end, value in (("", one.estimate), ("_low", one.low), ("_high", one.high))
         }
+
+
+def without_single_amount(point: OperatingPoint, rows: OperatingPoint | None) -> OperatingPoint:
+    """Round the sums of a named weight if a cell holds one row, whose amount they would show."""
+    if rows is None or 1 not in rows.cells:
+        return point
+    tp, fp, fn, tn = map(round_significant, point.cells)
+    return dataclasses.replace(point, tp=tp, fp=fp, fn=fn, tn=tn)
 
 
 class Uncertainty(NamedTuple):
@@ -187,6 +195,22 @@ class ScoreSummary(NamedTuple):
         )
         return summary._replace(shares=shares, positive_shares=positive_shares)
 
+    def positive_rates(self, scores: Array) -> Floats:
+        """For new scores, the share of positives that their bins had."""
+        rates = ratio(
+            np.array(self.positive_shares or self.positives), np.array(self.shares or self.rows)
+        )
+        return np.asarray(np.nan_to_num(rates)[np.searchsorted(self.edges, scores, "right")])
+
+    def recall(self, threshold: float) -> float:
+        """The share of the positives that reached a threshold, which must be one of the edges."""
+        positives = np.array(self.positive_shares or self.positives)
+        return float(
+            ratio(
+                positives[np.searchsorted(self.edges, threshold, "right") :].sum(), positives.sum()
+            )
+        )
+
 
 def _quantile_edges(ranking: Ranking) -> list[float]:
     samples = []
@@ -245,10 +269,16 @@ class LazyDetails:
     rng: Seed = None
     find_caveats: Callable[[], tuple[Caveat, ...]] = tuple
     cost_by_amount: float | None = None
+    #: Where the search applied a cap, the ranking of the scores as they are.
+    uncapped: Ranking | None = None
 
     def settled(self) -> Details:
         """Every figure, and none of the scores."""
         return Details(*(getattr(self, field.name) for field in dataclasses.fields(Details)))
+
+    @property
+    def _was_chosen(self) -> bool:
+        return self.search.met and not isinstance(self.search, GivenThreshold)
 
     @cached_property
     def expected(self) -> Expected | None:
@@ -256,6 +286,8 @@ class LazyDetails:
             return None
         grid = self.search.expected(self.rng)
         point = only_point(grid, threshold)
+        if self.search.ranking.weight_name:
+            point = without_single_amount(point, self.rows)
         value = float(self.search.goal._values(grid)[0])
         return Expected(
             point.precision, point.recall, point.f1, value, point, self.search.ranking.weight_name
@@ -268,7 +300,7 @@ class LazyDetails:
         search, threshold = self.search, self.expected.point.threshold
         ranking, effects = search.ranking, {}
         observed = search.observed()
-        if ranking.has_design_effect and threshold < math.inf:
+        if ranking.has_design_effect and search.index < len(search.grid.thresholds):
             from seuil.inference.design_effect import design_effect
 
             at = search.grid.thresholds[[search.index]]
@@ -297,7 +329,7 @@ class LazyDetails:
 
     @cached_property
     def about_as_good(self) -> tuple[float, float] | None:
-        return self.search.about_as_good(self._value_error) if self.search.met else None
+        return self.search.about_as_good(self._value_error) if self._was_chosen else None
 
     @cached_property
     def shortfall(self) -> Shortfall | None:
@@ -318,14 +350,14 @@ class LazyDetails:
     @cached_property
     def unpromised_value(self) -> float | None:
         goal = self.search.goal
-        if not (self.search.met and isinstance(goal, Floor) and goal.promises):
+        if not (self._was_chosen and isinstance(goal, Floor) and goal.promises):
             return None
         as_read = with_confidence(goal, [None] * len(goal.floors))
         return Search(self.search.ranking, as_read).comparable_value()
 
     @cached_property
     def scores(self) -> ScoreSummary | None:
-        return ScoreSummary.of(self.search.ranking, self.search.threshold)
+        return ScoreSummary.of(self.uncapped or self.search.ranking, self.search.threshold)
 
     @cached_property
     def caveats(self) -> tuple[Caveat, ...]:

@@ -64,6 +64,13 @@ class FBeta(Goal):
         return f"f{format_number(self.beta)}"
 
 
+class NoGoal(FBeta):
+    """Stands for the goal of a threshold that was given without one. Its value is F1."""
+
+    def __str__(self) -> str:
+        return "none"
+
+
 @dataclass(frozen=True)
 class Youden(Goal):
     """The largest gap between recall and the false-positive rate.

@@ -10,8 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
+from seuil.core.errors import InputError
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.rows import Rows
+from seuil.core.thresholds import cast_thresholds
 from seuil.core.types import Array, Floats, Ints, Seed
 from seuil.core.weighting import UnseenWeights
 from seuil.decision.base import Goal
@@ -77,7 +79,7 @@ class Search:
 
     def __init__(self, ranking: Ranking, goal: Goal, costs: Ranking | None = None) -> None:
         self.ranking, self.goal, self.costs = ranking, goal, costs
-        candidates = goal._candidates(ranking)
+        candidates = ranking.reachable(goal._candidates(ranking))
         self._optimise(candidates)
         if self.index == len(candidates) and (ranking.negatives.scores == math.inf).any():
             # Even an infinite threshold flags these rows, so it must be judged with them.
@@ -269,6 +271,28 @@ class Search:
             plain = np.where(np.isfinite(self._objective), plain, -np.inf)
             indices = np.append(indices, np.flatnonzero(plain >= plain.max() - error))
         return self._threshold_at(indices.min()), self._threshold_at(indices.max())
+
+
+class GivenThreshold(Search):
+    """A threshold that was set on other rows: nothing is searched, so nothing is optimistic."""
+
+    def __init__(
+        self, ranking: Ranking, goal: Goal, costs: Ranking | None, threshold: float
+    ) -> None:
+        if ranking.capped and threshold == -math.inf:
+            raise InputError(
+                "With a cap, the threshold must be finite. Pass one under every score."
+            )
+        self.ranking, self.goal, self.costs, self.threshold = ranking, goal, costs, threshold
+        cast, reachable = cast_thresholds(np.array([threshold]), ranking.positives.scores.dtype)
+        self.grid, self.index = ThresholdGrid.of(ranking, cast, costs), int(not reachable[0])
+
+    @property
+    def met(self) -> bool:
+        return True
+
+    def expected(self, rng: Seed) -> ThresholdGrid:
+        return self.observed()
 
 
 def _picked(grid: ThresholdGrid, summand: Summand, indices: Ints) -> Floats:

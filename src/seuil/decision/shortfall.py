@@ -67,7 +67,9 @@ def explain(search: Search) -> Shortfall:
     ranking = search.ranking
     if not len(ranking.positives):
         return Shortfall("no-positives")
-    grid = ThresholdGrid.of(ranking, ranking.thresholds)
+    grid = ThresholdGrid.of(ranking, ranking.reachable(ranking.thresholds))
+    if not len(grid.thresholds):  # the cap leaves out every positive
+        return Shortfall("undefined")
     floor = next((floor for floor in search.goal.floors if not floor._allows(grid).any()), None)
     if not len(ranking.negatives) and (floor is None or floor.metric in ("fpr", "npv")):
         return Shortfall("no-negatives")

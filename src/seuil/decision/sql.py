@@ -50,13 +50,19 @@ def identifier(name: str, quote: str | None = None) -> str:
     )
 
 
-def threshold_condition(column: str, threshold: float, *, quote: str | None = None) -> str:
+def _score(column: str, quote: str | None, negated: bool) -> str:
+    return f"(-1.0 * {identifier(column, quote)})" if negated else identifier(column, quote)
+
+
+def threshold_condition(
+    column: str, threshold: float, *, quote: str | None = None, negated: bool = False
+) -> str:
     """Write `column >= threshold` for a `WHERE` clause. NULL and NaN never meet the condition.
 
     >>> print(threshold_condition("score", 0.5))
     (score >= 0.5 AND -1.0 * score <= 0)
     """
-    score = identifier(column, quote)
+    score = _score(column, quote, negated)
     if threshold == math.inf:
         return f"({score} < {score})"
     # PostgreSQL, DuckDB and Spark sort NaN above every number, and share no function to test for
@@ -75,6 +81,7 @@ def capped_condition(
     *,
     by_day: bool = False,
     quote: str | None = None,
+    negated: bool = False,
 ) -> str:
     """Write the condition that flags at most `at_most` rows for each value of `per`.
 
@@ -83,8 +90,8 @@ def capped_condition(
     together or not at all. A row whose score or group is missing is not flagged, and does not
     count towards the cap. With `by_day`, `per` holds dates or timestamps, and a group is one day.
     """
-    reaches_threshold = threshold_condition(column, threshold, quote=quote)
-    conditions, window = [reaches_threshold], f"ORDER BY {identifier(column, quote)} DESC"
+    reaches_threshold = threshold_condition(column, threshold, quote=quote, negated=negated)
+    conditions, window = [reaches_threshold], f"ORDER BY {_score(column, quote, negated)} DESC"
     if per is not None:
         # In SQLite, CAST(... AS DATE) would give the year.
         group = f"DATE({identifier(per, quote)})" if by_day else identifier(per, quote)

@@ -39,6 +39,7 @@ CODES = (
     "inverted-scores",
     "too-good",
     "repeated-identifier",
+    "total-budget",
     "floor-broken",
     "weak-segment",
     "hard-predictions",

@@ -11,7 +11,7 @@ import numpy as np
 
 from seuil.core import areas, curves
 from seuil.core.confusion import OperatingPoint, metric_name
-from seuil.core.errors import check_name
+from seuil.core.errors import InputError, check_name
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present, record
 from seuil.core.rows import Rows, check_rows
@@ -554,20 +554,37 @@ class Evaluation(Result):
         high = min(found.high + most - found.estimate, 1)
         return replace(found, estimate=estimate, low=float(low), high=float(high))
 
-    def choose(self, goal: Goal | str | None = None, *, rng: Seed = None) -> Choice:
-        """Find the threshold that serves a goal best.
+    def choose(
+        self,
+        goal: Goal | str | None = None,
+        *,
+        threshold: float | None = None,
+        at_most: int | None = None,
+        per: ArrayLike = None,
+        rng: Seed = None,
+    ) -> Choice:
+        """Choose the decision threshold that serves a goal best, or test a given one against it.
 
         Parameters
         ----------
         goal : Goal or str, default="f1"
             Such as `MinPrecision(0.7)`, or its text: "precision=0.7", "f2", "cost=1:5", "top=100".
+            `top` is a total over all the rows; for a daily capacity, pass `at_most`.
+        threshold : float, optional
+            A threshold that was set on other rows, such as the one in service. It is kept as it
+            is, measured on these rows, and tested against the goal's floors.
+        at_most : int, optional
+            A review capacity: only this many rows, the highest, can be flagged for each value of
+            `per`. The threshold, its expected metrics and its floors all allow for that cap.
+        per : array-like, optional
+            Each row's day, team or other unit. A timestamp means its day.
         rng : int or numpy.random.Generator, optional
             Changes the draws behind the forecast. The threshold needs none.
 
         Returns
         -------
         Choice
-            False if the goal cannot be met; its `message` then says what can.
+            False if the goal cannot be met; its `Choice.message` then says what can.
 
         Examples
         --------
@@ -577,6 +594,7 @@ class Evaluation(Result):
         [False, True]
         """
         from seuil.decision.choice import choose
+        from seuil.decision.goals import NoGoal
         from seuil.decision.parsing import as_goal
         from seuil.decision.search import cost_by_expected_loss
 
@@ -586,18 +604,47 @@ class Evaluation(Result):
             findings = undermining(Context(None, self._ranking))
             return tuple((finding.code, finding.values) for finding in findings)
 
-        goal, by_amount = as_goal(goal), None
-        if goal.by_row:
+        goal = NoGoal() if goal is None and threshold is not None else as_goal(goal)
+        capped, per_day = self._capped(at_most, per)
+        by_amount = None
+        if goal.by_row and threshold is None and capped is self:
             by_amount = cost_by_expected_loss(self._source.rows("A cost for each row"), goal)
-        return choose(self._search(goal), rng, self._source.classes, caveats, by_amount)
+        search = capped._search(goal, None if threshold is None else one_threshold(threshold))
+        uncapped = None if capped is self else self._ranking
+        choice = choose(search, rng, self._source.classes, caveats, by_amount, uncapped)
+        return choice if at_most is None else replace(choice, at_most=int(at_most), per_day=per_day)
 
-    def _search(self, goal: Goal) -> Search:
-        from seuil.decision.search import Search, cost_weighted
+    def _capped(self, at_most: int | None, per: ArrayLike) -> tuple[Evaluation, bool]:
+        """The evaluation of the same rows under a cap, and whether that cap is for each day."""
+        if at_most is None and per is None:
+            return self, False
+        from seuil.decision.cap import capped_rows, check_cap
+        from seuil.decision.groups import group_codes
+
+        if at_most is None or per is None:
+            raise InputError(
+                "A cap needs both at_most (--at-most) and per (--per): so many rows for each day, "
+                'say. For a total over all the rows, use a goal such as "top=20".'
+            )
+        rows = self._source.rows("A cap")
+        if self._ranking.is_sample and rows.sampling_rate is None:
+            raise InputError(
+                "A cap depends on how many rows each day really has, which with_prevalence does "
+                "not know. Evaluate rows of the population, or pass their sampling_rate."
+            )
+        rows.check_aligned(per=per)
+        groups = group_codes(per)
+        return Evaluation._of(capped_rows(rows, groups.codes, check_cap(at_most))), groups.by_day
+
+    def _search(self, goal: Goal, threshold: float | None = None) -> Search:
+        from seuil.decision.search import GivenThreshold, Search, cost_weighted
 
         source, costs = self._source, None
         if goal.by_row:
             rows = source.rows("A cost for each row")
             costs = cost_weighted(rows, goal._row_costs(rows))
+        if threshold is not None:
+            return GivenThreshold(source.ranking_at(threshold), goal, costs, threshold)
         search = Search(source.ranking, goal, costs)
         if goal._is_budget and not source.in_memory and search.threshold is not None:
             # A budget is spent to the last row, which lies in the next bin.

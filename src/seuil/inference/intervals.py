@@ -22,11 +22,11 @@ from seuil.core.confusion import (
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.ranking.class_scores import Measure
-from seuil.core.result import Result, record
 from seuil.core.thresholds import cast_thresholds, check_thresholds
 from seuil.core.types import Array, Seed, Values
 from seuil.inference import influence, resampling
 from seuil.inference.design_effect import design_effect
+from seuil.inference.interval import Interval as Interval
 from seuil.inference.proportions import (
     PROPORTIONS,
     Cells,
@@ -49,37 +49,6 @@ _UNSEEN_RANK, _UNSEEN_LOSS = 0.35, 0.75
 _DRAWS = 8000
 _LOSS_BINS = 1024
 _KS_PROBES = 32
-
-
-@record
-class Interval(Result):
-    """An estimate, and bounds that hold the population's value at the confidence level.
-
-    Attributes
-    ----------
-    metric : str
-        What is estimated.
-    estimate, low, high : float
-        NaN when the figure is undefined.
-    confidence_level : float
-        How often such bounds hold.
-    method : str
-        How they were made, as the manual's page of methods names it.
-
-    Examples
-    --------
-    >>> import seuil
-    >>> found = seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).interval("roc_auc")
-    >>> found.low < found.estimate < found.high
-    True
-    """
-
-    metric: str
-    estimate: float
-    low: float
-    high: float
-    confidence_level: float
-    method: str
 
 
 def check_method(method: str, metric: str) -> None:
@@ -237,7 +206,9 @@ class _Area:
         tp_above, tp, fp_above, fp, positives, negatives = self._counts
         positive, negative, missed, _ = self._ranking.weighting.extremes
         if self._ranking.weighting.stratified:
-            missed /= 2  # it is a random row of its stratum, and not the very last one
+            # A missed positive is a random row of its stratum. It lowers a ROC area less than the
+            # very last row would, and a precision area in full. The factors were set by simulation.
+            missed *= 0.7 if self._area is areas.roc_auc else 1.3
         grown = positives + positive
 
         def moved(*counts: Values, added: float = 0) -> float:

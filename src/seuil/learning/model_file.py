@@ -18,8 +18,8 @@ from seuil.core.errors import InputError
 from seuil.core.result import json_safe
 from seuil.core.types import Array, PathName
 from seuil.decision.choice import Choice
-from seuil.decision.choice_file import MALFORMED
-from seuil.decision.choice_file import from_version_1 as choice_from_version_1
+from seuil.decision.choice_json import MALFORMED
+from seuil.decision.choice_json import from_version_1 as choice_from_version_1
 from seuil.learning.encoding import Categories, Column
 from seuil.learning.ensemble.blend import Blend
 from seuil.learning.ensemble.schema import (

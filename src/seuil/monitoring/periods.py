@@ -10,10 +10,9 @@ import numpy as np
 import polars as pl
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.ranking import Ranking
-from seuil.core.result import Described, Result, record
+from seuil.core.result import Result, record
 from seuil.decision.base import Floor, Goal
-from seuil.inference.intervals import Interval, interval
+from seuil.inference.intervals import Interval
 from seuil.inference.proportions import WeightedCount, proportion_interval
 
 METRICS = ("prevalence", "precision", "recall", "fpr")
@@ -178,45 +177,3 @@ def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
         return Interval(metric, estimate, low, high, LEVEL, method)
 
     return [{metric: next_interval(metric) for metric in counts} for counts in periods]
-
-
-@record
-class FloorCheck(Described):
-    """What one set of rows says of a floor, at a threshold that was set on other rows.
-
-    Attributes
-    ----------
-    floor : MinPrecision, MinRecall or MaxFPR
-        The promise.
-    interval : Interval
-        The 95% interval of its metric.
-    verdict : {"kept", "broken", "not shown broken"} or None
-        "kept" if the rows prove it at the floor's confidence level, "broken" if the interval
-        excludes it, and `None` if the metric is undefined.
-    weight_name : str
-        What the metric is a share of; empty if that is rows.
-    """
-
-    floor: Floor
-    interval: Interval
-    verdict: str | None
-    weight_name: str
-
-
-def check_floors(ranking: Ranking, threshold: float, goal: Goal) -> tuple[FloorCheck, ...]:
-    """Test each of a goal's floors once, on all of a ranking's rows."""
-
-    def check(floor: Floor) -> FloorCheck:
-        found = proof = interval(ranking, floor.metric, threshold=threshold)
-        if one_sided := floor.confidence_level:
-            level = max(2 * one_sided - 1, 1e-9)
-            proof = interval(ranking, floor.metric, threshold=threshold, confidence_level=level)
-        worst, best = (proof.low, found.high) if floor.is_minimum else (proof.high, found.low)
-        verdict: str | None = NOT_SHOWN_BROKEN if floor.holds(best) else BROKEN
-        if math.isnan(found.estimate):
-            verdict = None
-        elif floor.holds(worst if one_sided else found.estimate):
-            verdict = "kept"
-        return FloorCheck(floor, found, verdict, ranking.weight_name)
-
-    return tuple(map(check, goal.floors))

@@ -27,6 +27,8 @@ VIEWS = {
     "decision.choice.Choice": View(
         sentence="sentences:choice_sentence", chart="overlay:choice_chart"
     ),
+    "decision.cap.LoweredRecall": View(sentence="sentences:lowered_recall_sentence"),
+    "decision.floor_check.FloorCheck": View(sentence="sentences:floor_check_sentence"),
     "decision.forecast.Expected": View(chart="points:expected_chart"),
     "diagnosis.calibration.Calibration": View(
         sentence="findings:calibration_sentence", chart="curves:curve_chart"
@@ -56,7 +58,7 @@ VIEWS = {
         sentence="threshold_comparison:threshold_comparison_sentence",
         chart="threshold_comparison:threshold_comparison_chart",
     ),
-    "inference.intervals.Interval": View(chart="estimates:interval_chart"),
+    "inference.interval.Interval": View(chart="estimates:interval_chart"),
     "inference.paired.Difference": View(chart="estimates:difference_chart"),
     "labelling.sample.Sample": View(sentence="labelling:sample_sentence"),
     "learning.balancing_comparison.BalancingComparison": View(
@@ -69,7 +71,6 @@ VIEWS = {
     ),
     "monitoring.backtest.PeriodFinding": View(sentence="periods:period_finding_sentence"),
     "monitoring.feature_drift.FeatureDrift": View(sentence="monitoring:feature_drift_sentence"),
-    "monitoring.periods.FloorCheck": View(sentence="periods:floor_check_sentence"),
     "monitoring.score_shift.OtherScale": View(sentence="prediction:other_scale_sentence"),
     "monitoring.watch.Watch": View(
         sentence="monitoring:watch_sentence",

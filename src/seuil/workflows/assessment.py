@@ -12,11 +12,10 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.curves import DecisionCurve
-from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
-from seuil.decision.goals import FBeta
+from seuil.decision.goals import FBeta, Top
 from seuil.diagnosis.findings import THRESHOLDS, Context, Finding, examine, in_order
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.evaluation import Evaluation
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
     from seuil.diagnosis.distribution import Distribution
     from seuil.diagnosis.slices.analysis import ErrorAnalysis
     from seuil.monitoring.backtest import Backtest
-    from seuil.monitoring.periods import FloorCheck
 
 AREAS_SHOWN = ("average_precision", "roc_auc")
 METRICS_SHOWN = ("precision", "recall", "fpr", "f1", "mcc", "accuracy")
@@ -41,17 +39,15 @@ MAX_FPR = 0.1
 
 @dataclass(frozen=True, eq=False)
 class AssessmentOptions:
-    """What is asked of each model: a threshold for a `goal`, or a given `threshold`'s worth."""
+    """What is asked of each model: to choose a threshold for a `goal`, or to test a `given` one."""
 
     goal: Goal = field(default_factory=FBeta)
-    #: A threshold that was set on other rows. It takes the goal's place.
-    threshold: float | None = None
-    #: Where the models have different ones, each one's in order; `threshold` is then the first.
-    thresholds: Sequence[float] = ()
-    #: Whether that threshold is judged against the goal's floors.
-    judged: bool = False
-    #: A choice that was made on other rows. If it is unmet, none is made on these.
-    settled: Choice | None = None
+    #: Decisions that were made on other rows: one for each model, or one for all of them. If such
+    #: a choice has no threshold, none is chosen on these rows.
+    given: Sequence[Choice] = ()
+    #: A cap: so many rows for each value of a column.
+    at_most: int | None = None
+    per: ArrayLike = None
     rng: Seed = None
     #: Gives a model's figures by segment, at a threshold; and what the segments are called.
     segments: Callable[[Evaluation, float], Segments] | None = None
@@ -78,7 +74,8 @@ class ModelAssessment:
         """A figure with its 95% interval: the same one wherever it is shown."""
         if (key := (metric, threshold)) not in self._intervals:
             more |= {"threshold": threshold, "rng": self.options.rng}
-            self._intervals[key] = self.evaluation.interval(metric, **more)
+            evaluation = self.evaluation if threshold is None else self.capped
+            self._intervals[key] = evaluation.interval(metric, **more)
         return self._intervals[key]
 
     @property
@@ -92,21 +89,42 @@ class ModelAssessment:
         partial = self.interval("partial_auc", max_fpr=MAX_FPR)
         return {name: self.interval(name) for name in ("gini", "ks")} | {"partial_auc": partial}
 
-    @cached_property
-    def choice(self) -> Choice | None:
-        """The choice for the goal; `None` when the threshold was given."""
-        if self.options.threshold is not None:
-            return None
-        if self.options.settled is not None:
-            return self.options.settled
-        return self.evaluation.choose(self.options.goal, rng=self.options.rng)
+    @property
+    def given(self) -> Choice | None:
+        """The decision that was made on other rows, if there is one."""
+        return next(iter(self.options.given), None)
+
+    @property
+    def is_test_set(self) -> bool:
+        """Whether these rows only measure a choice that earlier rows made."""
+        return self.given is not None and self.given.chosen
 
     @cached_property
-    def point(self) -> OperatingPoint | None:
-        """What these rows give at the threshold; `None` when the goal is not met."""
-        return (
-            self.evaluation.at(self.options.threshold) if self.choice is None else self.choice.point
+    def capped(self) -> Evaluation:
+        """The evaluation for every figure at a threshold: with the cap, if there is one."""
+        return self.evaluation._capped(self.options.at_most, self.options.per)[0]
+
+    def _choose(self, goal: Goal, threshold: float | None = None) -> Choice:
+        options = self.options
+        return self.evaluation.choose(
+            goal, threshold=threshold, at_most=options.at_most, per=options.per, rng=options.rng
         )
+
+    @cached_property
+    def choice(self) -> Choice:
+        """The decision, with its figures on these rows."""
+        if self.given is not None and self.given.threshold is None:
+            return self.given
+        choice = self._choose(
+            self.options.goal, None if self.given is None else self.given.threshold
+        )
+        # The rows that chose the threshold have already proved its floors.
+        return replace(choice, floor_checks=()) if self.is_test_set else choice
+
+    @property
+    def point(self) -> OperatingPoint | None:
+        """What these rows give at the threshold; `None` when there is none."""
+        return self.choice.point
 
     @cached_property
     def diagnosed(self) -> OperatingPoint | None:
@@ -114,42 +132,25 @@ class ModelAssessment:
 
         That is the threshold of the best floor that can be promised and, failing that, of F1.
         """
-        if self.choice is None or self.choice.met:
+        if self.point is not None:
             return self.point
         if (shortfall := self.choice.shortfall) and shortfall.best_point is not None:
-            return self.evaluation.at(shortfall.best_point.threshold)
-        return self.evaluation.choose(rng=self.options.rng).point
-
-    @cached_property
-    def floor_checks(self) -> tuple[FloorCheck, ...]:
-        """What these rows say of each floor at a given threshold, if that was asked."""
-        if not self.options.judged or (threshold := self.options.threshold) is None:
-            return ()
-        from seuil.monitoring.periods import check_floors
-
-        ranking = self.evaluation._source.ranking_at(threshold)
-        return check_floors(ranking, threshold, self.options.goal)
-
-    @property
-    def met(self) -> bool:
-        """Whether there is a threshold, and a given one is shown to keep the goal's floors."""
-        return self.point is not None and all(c.verdict == "kept" for c in self.floor_checks)
+            return self.capped.at(shortfall.best_point.threshold)
+        return self._choose(FBeta()).point
 
     def in_rows(self, point: OperatingPoint) -> OperatingPoint:
         """The confusion matrix at the same threshold, in rows whatever their weights."""
-        return self.evaluation._source.ranking_at(point.threshold).rows_at(point.threshold)
+        return self.capped._source.ranking_at(point.threshold).rows_at(point.threshold)
 
     def in_population(self, point: OperatingPoint) -> OperatingPoint | None:
         """The same in the population, if the rows are a sample of it."""
         if not self.evaluation._ranking.is_sample:
             return None
-        return self.evaluation._source.ranking_at(point.threshold).population_at(point.threshold)
+        return self.capped._source.ranking_at(point.threshold).population_at(point.threshold)
 
     def expected(self, metric: str) -> Interval:
         """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
-        if self.choice is None:
-            return self.interval(metric, self.options.threshold)
-        if self.choice.met:
+        if self.point is not None:
             return self.choice.interval(metric)
         return Interval(metric, math.nan, math.nan, math.nan, 0.95, "undefined")
 
@@ -162,14 +163,8 @@ class ModelAssessment:
 
     def goal_value(self, threshold: float) -> float:
         """The goal's value on these rows at any threshold."""
-        goal = self.options.goal
-        if not goal.by_row:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return float(goal.value(self.evaluation.at([threshold]))[0])
-        rows = self.evaluation._source.rows("A cost for each row")
-        wrong, costs = flag(rows.scores, threshold) != rows.positive, goal._row_costs(rows)
-        assert costs is not None
-        return float(np.average(wrong * costs, weights=rows.weights))
+        search = self.capped._search(self.options.goal, threshold)
+        return search.comparable_value()
 
     @cached_property
     def f_choices(self) -> dict[float, Choice]:
@@ -178,12 +173,12 @@ class ModelAssessment:
         Goals that agree on a threshold share one choice, so that it has one forecast. Rows that
         test a choice made elsewhere offer no threshold of their own.
         """
-        if self.options.settled is not None or not self.evaluation.positives:
+        if self.is_test_set or not self.evaluation.positives:
             return {}
-        first = {self.choice.threshold: self.choice} if self.choice else {}
+        first = {self.choice.threshold: self.choice} if self.choice and self.choice.chosen else {}
         choices = {}
         for beta in (1, 0.5, 2):
-            if choice := self.evaluation.choose(FBeta(beta), rng=self.options.rng):
+            if choice := self._choose(FBeta(beta)):
                 choices[beta] = first.setdefault(choice.threshold, choice)
         return dict(sorted(choices.items()))
 
@@ -210,7 +205,7 @@ class ModelAssessment:
         """The figures by segment, if they were asked for."""
         if self.options.segments is None or self.diagnosed is None:
             return None
-        return self.options.segments(self.evaluation, self.diagnosed.threshold)
+        return self.options.segments(self.capped, self.diagnosed.threshold)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -236,7 +231,7 @@ class ModelAssessment:
             return None
         from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
-        rows = self.evaluation._source.rows("Explaining errors")
+        rows = self.capped._source.rows("Explaining errors")
         return ErrorAnalysis._of(
             rows, self.options.features, self.diagnosed.threshold, self.options.show
         )
@@ -251,8 +246,13 @@ class ModelAssessment:
             return None
         from seuil.monitoring.backtest import Backtest
 
-        rows = self.evaluation._source.rows("A backtest")
-        return Backtest._of(rows, options.time, options.goal, threshold=options.threshold)
+        rows = self.capped._source.rows("A backtest")
+        return Backtest._of(
+            rows,
+            options.time,
+            options.goal,
+            threshold=None if self.given is None else self.given.threshold,
+        )
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -291,7 +291,12 @@ class Assessment:
         dropped_positives: int | None = None,
     ) -> None:
         self.options = options
-        own = [replace(options, threshold=t) for t in options.thresholds] or [options] * len(models)
+        each = len(options.given) > 1
+        own = (
+            [replace(options, given=[g]) for g in options.given]
+            if each
+            else [options] * len(models)
+        )
         self.models = list(map(ModelAssessment, models, models.values(), own))
         self.comparison = Comparison(models) if len(models) > 1 else None
         #: Rows that were left out, on request, for a missing value; and the positives among them.
@@ -320,12 +325,15 @@ class Assessment:
     @property
     def met(self) -> bool:
         """Whether every model meets the goal."""
-        return all(model.met for model in self.models)
+        return all(model.choice.met for model in self.models)
 
     @cached_property
     def findings(self) -> list[Finding]:
         """What is worth knowing about the rows and each model, most important first."""
         findings = [finding for model in self.models for finding in model.findings]
+        goal, options = self.options.goal, self.options
+        if isinstance(goal, Top) and goal.k and options.time is not None and options.per is None:
+            findings.append(Finding("total-budget", {"k": int(goal.k)}))
         if self.summarised:
             bounds = [m.evaluation.area_bounds(area) for m in self.models for area in AREAS_SHOWN]
             gap = max((high - low for low, high in bounds if high > low), default=0.0)
@@ -338,7 +346,7 @@ class Assessment:
         if self.comparison is None:
             return []
         metrics: list[str | Goal] = [*AREAS_SHOWN]
-        if self.options.threshold is None and not self.summarised:
+        if not (self.options.given or self.summarised or self.options.at_most is not None):
             metrics.append(self.options.goal)
         compare = self.comparison.differences
         return [found for metric in metrics for found in compare(metric, rng=self.options.rng)]
@@ -346,8 +354,10 @@ class Assessment:
     @cached_property
     def at_thresholds(self) -> ThresholdComparison | None:
         """The later models against the first, if their thresholds were given."""
-        given = {m.name: t for m in self.models if (t := m.options.threshold) is not None}
-        return self.comparison.at(given) if self.comparison is not None and given else None
+        if self.comparison is None or not self.options.given:
+            return None
+        capped = Comparison({model.name: model.capped for model in self.models})
+        return capped.at({m.name: m.point.threshold for m in self.models if m.point is not None})
 
     @cached_property
     def standings(self) -> Standings:
@@ -355,7 +365,9 @@ class Assessment:
         ranked = sorted(self.models, key=lambda m: -np.nan_to_num(m.evaluation.average_precision))
         metric, goal = "average_precision", self.options.goal
         sign = -1 if goal.greater_is_better else 1
-        values = {m: m.choice.expected.value for m in ranked if m.choice and m.choice.expected}
+        values = {
+            m: m.choice.expected.value for m in ranked if m.choice.chosen and m.choice.expected
+        }
         if values and len(ranked) > 1:
             by_goal = sorted(ranked, key=lambda m: sign * values[m] if m in values else math.inf)
             if ranked[0] not in values or ranked[0].name in self._beaten(by_goal[0], str(goal)):

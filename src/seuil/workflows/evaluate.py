@@ -22,6 +22,7 @@ from seuil.tables.io.source import OpenedFile
 from seuil.tables.io.table import FileTable
 from seuil.tables.labels import as_label, parse_truths
 from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.tables.per_column import PerColumn
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 from seuil.workflows.sheet import SAMPLING_RATE, check_filled, check_one_sheet, is_sheet
 
@@ -47,6 +48,8 @@ class Roles:
     drop: Sequence[str] = ()
     show: Sequence[str] = ()
     sampling_rate: str | None = None
+    #: The column that a cap applies by.
+    per: str | None = None
 
     @property
     def numbers(self) -> list[str]:
@@ -57,7 +60,7 @@ class Roles:
     @property
     def required(self) -> list[str]:
         """The columns in which every row needs a value."""
-        return [self.label, *self.numbers, *filter(None, (self.group, self.time))]
+        return [self.label, *self.numbers, *filter(None, (self.group, self.time, self.per))]
 
 
 def assess_files(
@@ -77,10 +80,10 @@ def assess_files(
         roles = dataclasses.replace(roles, sampling_rate=SAMPLING_RATE)
         wanted.append(SAMPLING_RATE)
     _check_roles(roles, sources[0])
-    needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time))
+    needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time, roles.per))
     if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
         return _stream(sources, roles, options, reading, drop_missing)
-    as_text = {roles.group, roles.time, *roles.by}
+    as_text = {roles.group, roles.time, roles.per, *roles.by}
     table = read_table(
         sources,
         columns=wanted,
@@ -98,6 +101,8 @@ def assess_files(
     options = _by_segments(options, {table.find(name): table.categories(name) for name in roles.by})
     if roles.time is not None:
         options = dataclasses.replace(options, time=table.times(roles.time))
+    if roles.per is not None:
+        options = dataclasses.replace(options, per=PerColumn(roles.per).read(table))
     if with_features:
         kept = {roles.cost, *roles.show} - {roles.label, *roles.scores}
         used = [name for name in roles.required if name not in kept]

@@ -126,7 +126,7 @@ def read_expectations(given: Any, goal: Goal | str | None) -> Expectations:
     if isinstance(given, Real) and not isinstance(given, bool):
         return Expectations(one_threshold(given), as_goal(goal))  # type: ignore[arg-type]
     if isinstance(given, str | os.PathLike):
-        choice, threshold, _ = read_rule(given)
+        choice, threshold = read_rule(given)[0], None
     else:
         choice, threshold = getattr(given, "choice_", given), getattr(given, "threshold_", None)
     if not isinstance(choice, Choice):

@@ -20,7 +20,7 @@ from seuil.core.result import Described
 from seuil.core.rows import check_scores
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, PathName
-from seuil.decision.cap import within_cap
+from seuil.decision.cap import OPTIONS, LoweredRecall, within_cap
 from seuil.decision.choice import Choice
 from seuil.decision.choice_file import is_choice_file
 from seuil.monitoring.score_shift import ScaleCheck
@@ -40,24 +40,14 @@ if TYPE_CHECKING:
 _GO_ON = "Nothing was written. Correct the file, or pass --allow-shift to go on."
 
 
-class Rule(NamedTuple):
-    """What a choice file or a model file says about flagging."""
-
-    choice: Choice
-    threshold: float | None
-    #: `None` for a choice file.
-    stored: Stored | None
-
-
-def read_rule(path: PathName) -> Rule:
-    """The rule in a file of either kind."""
+def read_rule(path: PathName) -> tuple[Choice, Stored | None]:
+    """The choice in a file of either kind, with the model if the file holds one."""
     if is_choice_file(path):
-        choice = Choice.load(path)
-        return Rule(choice, choice.threshold, None)
+        return Choice.load(path), None
     from seuil.learning.model_file import read_model
 
     stored = read_model(path)
-    return Rule(stored.choice, stored.threshold, stored)
+    return stored.choice.with_threshold(stored.threshold), stored
 
 
 @dataclass
@@ -72,6 +62,7 @@ class Prediction:
     #: The rows that reach the threshold and are over the cap, and how many units have a cap each.
     capped: int = 0
     units: int = 0
+    lowered_recall: LoweredRecall | None = None
     #: Cells given a leading apostrophe, so as not to run as formulas.
     escaped: int = 0
     #: For each column, the cells of a category that the model does not know.
@@ -183,10 +174,10 @@ def predict_files(
     options: ReadOptions = DEFAULTS,
 ) -> Prediction:
     """Write the files' rows as they are, with a flag and, from a model, a score."""
-    if per is not None and at_most is None:
-        raise InputError("--per says where a cap applies. Pass --at-most with it.")
-    choice, own, stored = read_rule(path)
-    done = Prediction(own if threshold is None else threshold)
+    choice, stored = read_rule(path)
+    choice = choice.with_threshold(threshold)
+    cap = choice.cap_for(at_most, has_per=per is not None, names=OPTIONS)
+    done = Prediction(choice.threshold)
     scorer: _ModelScores | _GivenScores
     if stored is not None and score is None:
         scorer = _ModelScores(stored, path, done)
@@ -222,7 +213,7 @@ def predict_files(
             raise InputError(" ".join([*(shift.message for shift in done.shifts), _GO_ON]))
 
     def flagged() -> Iterator[pl.DataFrame]:
-        for batch in batches() if at_most is None else _capped(batches(), at_most, done):
+        for batch in batches() if cap is None else _capped(batches(), choice, cap, done):
             flags = [None] * len(batch.frame) if batch.flags is None else batch.flags
             column = pl.Series(done.names["flagged"], flags, dtype=pl.Boolean)
             done.flagged += int(column.sum())
@@ -233,7 +224,9 @@ def predict_files(
     return done
 
 
-def _capped(batches: Iterator[_Batch], at_most: int, done: Prediction) -> Iterator[_Batch]:
+def _capped(
+    batches: Iterator[_Batch], choice: Choice, at_most: int, done: Prediction
+) -> Iterator[_Batch]:
     """The same batches with the highest flags alone. Rows wait on disk for all the scores."""
     with tempfile.TemporaryDirectory(prefix="seuil-") as folder:
         waiting = []
@@ -248,6 +241,7 @@ def _capped(batches: Iterator[_Batch], at_most: int, done: Prediction) -> Iterat
             done.units = len(distinct)
         kept = within_cap(scores, codes, at_most)
         done.capped = int(np.count_nonzero(~kept))
+        done.lowered_recall = choice.lowered_recall(at_most, scores, kept)
         for number, batch in enumerate(waiting):
             own, kept = np.split(kept, [len(batch.scores)])
             if batch.flags is not None:

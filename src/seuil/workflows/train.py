@@ -227,8 +227,7 @@ class Training:
         times = None if classifier.threshold_ is None else dataset.times
         options = AssessmentOptions(
             goal=test.goal(as_goal(classifier.goal)),
-            threshold=classifier.threshold_,
-            settled=classifier.choice_,
+            given=[classifier.choice_],
             rng=classifier.rng,
             features=test.X,
             show=dataset.show,

@@ -56,6 +56,9 @@ class CumulativeCounts(NamedTuple):
 class Ranking:
     """The scores of the positives and of the negatives, with their weights."""
 
+    #: As `Rows.capped`.
+    capped = False
+
     def __init__(
         self,
         positives: ClassScores,
@@ -86,6 +89,12 @@ class Ranking:
     @classmethod
     def of(cls, rows: Rows) -> Ranking:
         """The ranking of checked rows, on its own copy of them."""
+        ranking = cls._of(rows)
+        ranking.capped = rows.capped
+        return ranking
+
+    @classmethod
+    def _of(cls, rows: Rows) -> Ranking:
         if rows.sample_weight is not None or rows.counts is not None or rows.groups is not None:
             return cls._of_weighted(rows)
         if len(rows) > BLOCK and (tied := tied_classes(rows.positive, rows.scores)):
@@ -158,6 +167,10 @@ class Ranking:
         if self._thresholds is None:
             self._thresholds = distinct(self.positives.ascending)
         return self._thresholds
+
+    def reachable(self, thresholds: Array) -> Array:
+        """The thresholds, without one that would flag the rows that a cap leaves out."""
+        return thresholds[thresholds > -np.inf] if self.capped else thresholds
 
     @cached_property
     def effective_sizes(self) -> Floats:

@@ -63,8 +63,7 @@ def assess(study: Study, words: Words) -> Assessment:
     described = _described(study, words)
     options = AssessmentOptions(
         goal=choice.goal,
-        threshold=choice.threshold,
-        settled=choice,
+        given=[choice],
         rng=study._recipe.rng,
         features=described,
         show=described.columns,

@@ -51,29 +51,29 @@ class Decision:
         doubt = " ".join(sentences.sentence(f, words) for f in model.findings if f.code in DOUBTS)
         notes = summary.decision_notes(model, words)
         if point is None:
-            assert choice is not None
             lead = sentences.sentence(choice, words)
             return cls(model.name, False, doubt, (words("page.unmet"), "", ""), lead, notes)
         rows = model.in_rows(point)
-        before, marked, after = words(f"page.{summary.rule_key(rows)}", threshold="|").partition(
-            "|"
-        )
+        before, marked, after = words(
+            f"page.{sentences.rule_key(point.threshold, bool(rows.flagged))}", threshold="|"
+        ).partition("|")
         population = model.in_population(point)
         counted = rows if words.weight else population or rows
         hundreds = _hundreds(model, counted, words) if point.flagged and point.positives else []
-        if choice is None:
+        if not choice.chosen:
             lead = words("page.given")
         else:
             lead = words("page.chosen", goal=sentences.goal_in_words(choice.goal, words))
             promise = sentences.promise_in_words(choice, words)
             budget = words("decision.over-budget") * (choice.goal._is_budget and not rows.flagged)
             notes = [promise, sentences.price_in_words(choice, words), budget, *notes]
+        notes.insert(0, sentences.cap_in_words(choice, words))
         if not hundreds:
-            quoted = choice.expected.point if choice and choice.expected else point
+            quoted = choice.expected.point if choice.expected else point
             lead += f" {sentences.outcome_in_words(quoted, words, words.weight)}."
         return cls(
             model.name,
-            model.met,
+            choice.met,
             doubt,
             (before, marked and words.exact(point.threshold), after),
             lead,
@@ -81,7 +81,7 @@ class Decision:
             words("page.alerts", alerts=rows.flagged, rows=rows.total, share=rows.flagged_share)
             if population is None
             else words("page.population-alerts", population=population),
-            [sentences.sentence(check, words) for check in model.floor_checks],
+            [sentences.sentence(check, words) for check in choice.floor_checks],
             hundreds,
         )
 

@@ -22,6 +22,8 @@ from seuil.core.errors import InputError, check_name
 from seuil.core.thresholds import one_threshold
 from seuil.core.types import ArrayLike, PathName, Seed
 from seuil.decision.base import Goal
+from seuil.decision.choice import Choice
+from seuil.decision.goals import NoGoal
 from seuil.decision.parsing import as_goal
 from seuil.evaluation.comparison import Comparison, compare
 from seuil.evaluation.evaluation import Evaluation, evaluate
@@ -207,6 +209,8 @@ def report(
     goal: Goal | str | None = None,
     *,
     threshold: float | Mapping[str, float] | None = None,
+    at_most: int | None = None,
+    per: ArrayLike = None,
     time: ArrayLike = None,
     by: ArrayLike = None,
     drop: str | Sequence[str] = (),
@@ -236,6 +240,8 @@ def report(
     threshold : float or dict, optional
         A threshold that was set on other rows, or one for each model by name. The later models
         are then compared with the first, as by `Comparison.at`.
+    at_most, per : optional
+        A cap on the rows flagged each day, as for `Evaluation.choose`.
     time : array-like, optional
         Each row's date, for a backtest.
     by : array-like, table or list of columns, optional
@@ -285,10 +291,10 @@ def report(
     segmented = [name for title, (name, _) in columns.items() if name != title]
     known = (features is not None and column_names(features, "features")) or ()
     options = AssessmentOptions(
-        goal=as_goal(goal),
-        threshold=next(iter(thresholds.values()), None),
-        thresholds=list(thresholds.values()),
-        judged=goal is not None and threshold is not None,
+        goal=NoGoal() if goal is None and thresholds else as_goal(goal),
+        given=[Choice.given(own) for own in thresholds.values()],
+        at_most=at_most,
+        per=per,
         rng=rng,
         segments=None if by is None else lambda model, at: model.by(by, at),
         segments_name=", ".join(segmented) or None,

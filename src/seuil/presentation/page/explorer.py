@@ -137,7 +137,7 @@ class Explorer:
 
     def _thresholds(self) -> Figure:
         spec = draw(self._model.evaluation, self._words, "thresholds", self._threshold)
-        if self._model.choice is None and "usermeta" not in spec:
+        if not self._model.choice.chosen and "usermeta" not in spec:
             spec = retitled(spec, more=self._words("page.hindsight"))
         figure = Figure.of(spec)
         if figure.picture is not None:

@@ -66,7 +66,7 @@ def comparison_section(
         for model in assessment.standings.models
     ]
     titles = summary.titles(words, *AREAS_SHOWN, "precision", "recall")
-    given = assessment.options.threshold is not None
+    given = bool(assessment.options.given)
     caption = words("page.models-given" if given else "page.models-chosen")
     kinds = ("pr", "roc") if len(detailed) > 1 else ()
     fewer = len(detailed) < len(assessment.models)
@@ -97,7 +97,7 @@ def model_sections(model: ModelAssessment, mistakes: int, words: Words) -> list[
 def _at_the_threshold(model: ModelAssessment, words: Words) -> str:
     if model.point is None and model.diagnosed is not None:
         return words("page.at-nearest", threshold=model.diagnosed.threshold)
-    return words("page.at-given" if model.choice is None else "page.at-chosen")
+    return words("page.at-chosen" if model.choice.chosen else "page.at-given")
 
 
 def _scores(model: ModelAssessment, words: Words) -> Section:

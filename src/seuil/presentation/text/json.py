@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-from seuil.core.confusion import LIKELIHOOD_RATIOS, METRICS, OperatingPoint
+from seuil.core.confusion import OperatingPoint
 from seuil.core.result import json_safe
 from seuil.decision.choice import Choice
+from seuil.decision.choice_json import encode
 from seuil.inference.intervals import Interval
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.summary import best_in_words
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
-if TYPE_CHECKING:
-    from seuil.monitoring.periods import FloorCheck
-
 _CELLS = ("tp", "fp", "fn", "tn")
-_FORECAST = ("precision", "recall", "f1")
 
 
 def dumps(document: Any) -> str:
@@ -64,20 +61,7 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
     evaluation, point = model.evaluation, model.point
     document: dict[str, Any] = _intervals(model.intervals | model.ranking_intervals)
     document |= {"pr_auc": evaluation.pr_auc, "log_loss": evaluation.log_loss}
-    if model.choice is not None:
-        choice = choice_document(model.choice, words)
-    else:
-        assert point is not None
-        choice = {
-            "goal": None,
-            "met": True,
-            **_point(point, model.in_rows(point)),
-            **_expected(_FORECAST, model.expected),
-        }
-        if model.options.judged:
-            choice |= {"goal": str(model.options.goal), "met": model.met}
-            choice["value"] = model.goal_value(point.threshold)
-            choice["floors"] = [_floor(check, words) for check in model.floor_checks]
+    choice = choice_document(model.choice, words)
     choice["intervals"] = _intervals(model.point_intervals if point else {})
     document |= {
         "choice": choice,
@@ -109,38 +93,11 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
 
 
 def choice_document(choice: Choice, words: Words) -> dict[str, Any]:
-    """A choice. Every key is there whether or not the goal is met."""
-    document: dict[str, Any] = {"goal": str(choice.goal), "met": choice.met}
-    names = (*_FORECAST, "value")
-    document |= _point(choice.point, choice._details.rows)
-    document |= _expected(names, choice.interval if choice else None)
-    return document | {
-        "value": choice.value,
-        "about_as_good": choice.about_as_good,
-        "approximate": choice.approximate,
-        "shortfall": choice.shortfall,
-        "message": sentence(choice, words),
-    }
-
-
-def _floor(check: FloorCheck, words: Words) -> dict[str, Any]:
-    return {
-        "floor": str(check.floor),
-        "verdict": check.verdict,
-        **_interval(check.interval),
-        "message": sentence(check, words),
-    }
-
-
-def _expected(names: Sequence[str], interval: Callable[[str], Interval] | None) -> dict[str, Any]:
-    found = {} if interval is None else {name: interval(name) for name in names}
-    estimates = {name: found[name].estimate if found else None for name in names}
-    return {"expected": estimates, "expected_intervals": _intervals(found)}
-
-
-def _point(point: OperatingPoint | None, rows: OperatingPoint | None) -> dict[str, Any]:
-    names = ("threshold", *_CELLS, *METRICS, *LIKELIHOOD_RATIOS)
-    return {name: getattr(point, name, None) for name in names} | {"in_rows": rows and _cells(rows)}
+    """A choice, with its sentences. Every key is there whether or not the goal is met."""
+    document: dict[str, Any] = encode(choice, stored=False) | {"message": sentence(choice, words)}
+    for floor, check in zip(document["floors"], choice.floor_checks, strict=False):
+        floor["message"] = sentence(check, words)
+    return document
 
 
 def _cells(point: OperatingPoint) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from seuil.monitoring.backtest import Backtest, PeriodFinding
-from seuil.monitoring.periods import BROKEN, NOT_SHOWN_BROKEN, FloorCheck, Period
+from seuil.monitoring.periods import Period
 from seuil.presentation.text.dates import period_in_words, span_in_words
-from seuil.presentation.text.sentences import floor_in_words, outcome_in_words, sentence
+from seuil.presentation.text.sentences import outcome_in_words, sentence
 from seuil.presentation.text.words import Words
 
 if TYPE_CHECKING:
@@ -88,18 +88,6 @@ def period_finding_sentence(finding: PeriodFinding, words: Words) -> str:
         values["when"] = span_in_words(values["first"], values["last"], words)
         key += "-latest" * values["latest"]
     return capitalised(words(f"periods.{key}", name=name, **values))
-
-
-def floor_check_sentence(check: FloorCheck, words: Words) -> str:
-    floor, name = check.floor, metric_in_words(check.floor.metric, check.weight_name, words)
-    kept = "kept" if floor.confidence_level else "read"
-    key = {"kept": kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[
-        check.verdict
-    ]
-    values = {"floor": floor_in_words(floor, words), "confidence": floor.confidence_level}
-    verdict = words(f"periods.check-{key}", name=name, **values)
-    figure = words("periods.check-figure", name=name, **check.interval._fields())
-    return f"{verdict} {figure}" if check.verdict else verdict
 
 
 def _metric_columns(periods: Sequence[Period], words: Words) -> Columns:

@@ -46,6 +46,8 @@ def prediction_in_words(done: Prediction, path: Path, words: Words) -> list[str]
         lines.append(words("prediction.units", units=done.units))
     if done.capped:
         lines.append(words("prediction.capped", rows=done.capped))
+    if done.lowered_recall is not None:
+        lines.append(sentence(done.lowered_recall, words))
     if done.threshold is None:
         return [*lines, words("prediction.scored-only", rows=done.rows, path=path)]
     outcome = {"rows": done.rows, "flagged": done.flagged, "threshold": done.threshold}

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from seuil.core.areas import AREAS
 from seuil.core.confusion import OperatingPoint
 from seuil.decision.base import Floor, Goal
+from seuil.decision.cap import LoweredRecall
 from seuil.decision.choice import Choice
-from seuil.decision.choice_file import NamedGoal
+from seuil.decision.choice_json import NamedGoal
+from seuil.decision.floor_check import BROKEN, KEPT, NOT_SHOWN_BROKEN, FloorCheck
 from seuil.decision.forecast import Expected
 from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
 from seuil.decision.shortfall import Shortfall
@@ -167,31 +169,68 @@ def promise_in_words(choice: Choice, words: Words) -> str:
             confidence=floor.confidence_level,
         )
         for floor in choice.goal.floors
+        if choice.chosen
     )
 
 
 def choice_sentence(choice: Choice, words: Words) -> str:
-    goal, rows = goal_in_words(choice.goal, words), choice._details.rows
-    if not choice:
-        parts = [_shortfall(choice, words)]
-    elif choice.threshold == math.inf and not (choice.point and choice.point.flagged):
-        parts = [words("decision.rule-nothing", goal=goal)]
+    rows = choice._details.rows
+    if choice.threshold is None:
+        parts = [_shortfall(choice, words), cap_in_words(choice, words)]
+    elif choice.threshold == math.inf and choice.chosen and not (rows and rows.flagged):
+        parts = [words("decision.rule-nothing", goal=goal_in_words(choice.goal, words))]
         parts += [words("decision.over-budget")] * choice.goal._is_budget
     else:
-        rule = {-math.inf: "rule-everything", math.inf: "rule-infinite"}
         parts = [
-            words(
-                f"decision.{rule.get(choice.threshold or 0, 'rule')}",
-                threshold=choice.threshold,
-                goal=goal,
-            ),
-            forecast_in_words(choice, words),
+            _rule_in_words(choice, words),
+            cap_in_words(choice, words),
+            words("decision.negated") * choice.score_negated,
+            forecast_in_words(choice, words) if choice.expected else "",
             rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
             population_in_words(choice._details.population, words),
+            *(floor_check_sentence(check, words) for check in choice.floor_checks),
             promise_in_words(choice, words),
             price_in_words(choice, words),
         ]
     return " ".join(filter(None, parts + caveats_in_words(choice, words)))
+
+
+def rule_key(threshold: float, flags: bool) -> str:
+    """Which phrase states a threshold: an infinite one is no number to compare scores with."""
+    if threshold == math.inf:
+        return "rule-infinite" if flags else "rule-nothing"
+    return "rule-everything" if threshold == -math.inf else "rule"
+
+
+def _rule_in_words(choice: Choice, words: Words) -> str:
+    key = rule_key(choice.threshold or 0, bool(choice.point and choice.point.flagged))
+    if not choice.chosen:
+        return words(f"summary.{key}", threshold=choice.threshold) + "."
+    goal = goal_in_words(choice.goal, words)
+    return words(f"decision.{key}", threshold=choice.threshold, goal=goal)
+
+
+def cap_in_words(choice: Choice, words: Words) -> str:
+    """A choice's cap; empty if it has none."""
+    if choice.at_most is None:
+        return ""
+    return words("decision.cap-day" if choice.per_day else "decision.cap", k=choice.at_most)
+
+
+def lowered_recall_sentence(lowered: LoweredRecall, words: Words) -> str:
+    floor = floor_in_words(lowered.floor, words)
+    return words("decision.lowered-recall", **lowered._fields() | {"floor": floor})
+
+
+def floor_check_sentence(check: FloorCheck, words: Words) -> str:
+    floor = check.floor
+    kept = "kept" if floor.confidence_level else "read"
+    key = {KEPT: kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[check.verdict]
+    values = {"floor": floor_in_words(floor, words), "confidence": floor.confidence_level}
+    words = words.weighted_by(check.weight_name)
+    name = words.metric(floor.metric)
+    figure = words("decision.check-figure", name=name, **check.interval._fields())
+    return f"{words(f'decision.check-{key}', **values)} {figure if check.verdict else ''}".strip()
 
 
 def _shortfall(choice: Choice, words: Words) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from seuil.core.confusion import OperatingPoint
+from seuil.decision.goals import NoGoal
 from seuil.evaluation.segments import Gaps, Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
@@ -34,13 +34,6 @@ def rows_in_words(assessment: Assessment, words: Words) -> str:
     return " ".join(parts)
 
 
-def rule_key(rows: OperatingPoint) -> str:
-    """Which phrase states a threshold: an infinite one is no number to compare scores with."""
-    if rows.threshold == math.inf:
-        return "rule-infinite" if rows.flagged else "rule-nothing"
-    return "rule-everything" if rows.threshold == -math.inf else "rule"
-
-
 def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: Words) -> str:
     """Which of the figures shown are undefined, and why."""
     return " ".join(
@@ -56,31 +49,22 @@ def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: W
 
 def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
     """What else to know of a model's threshold, or of its lack of one."""
-    choice, options = model.choice, model.options
+    choice = model.choice
     if model.point is None:
         if model.diagnosed is None:
             return []
-        offered = choice is not None and choice.shortfall and choice.shortfall.best_point
+        offered = choice.shortfall and choice.shortfall.best_point
         key = "summary.diagnosed-offer" if offered else "summary.diagnosed-f1"
         return [words(key, threshold=model.diagnosed.threshold)]
-    goal = options.goal
+    goal = choice.goal
     notes: list[str] = []
-    if choice is None and not options.judged and options.settled is None:
-        return notes
-    if goal.measure not in ("precision", "recall"):
-        measure, seen = (
-            sentences.measure_in_words(goal, words),
-            model.goal_value(model.point.threshold),
-        )
-        if choice is None:
-            notes.append(words("summary.value-seen", measure=measure, seen=seen))
-        else:
-            notes.append(
-                words("summary.value", measure=measure, new=choice.interval("value"), seen=seen)
-            )
+    if goal.measure not in ("precision", "recall") and not isinstance(goal, NoGoal):
+        figures = {"measure": sentences.measure_in_words(goal, words), "seen": choice.value}
+        key = "summary.value" if choice.chosen else "summary.value-seen"
+        notes.append(words(key, new=choice.interval("value"), **figures))
     if goal.measure == "cost" and model.point.flagged:
         notes.append(words("summary.idle-cost", cost=model.goal_value(math.inf)))
-    if choice is not None and (near := choice.about_as_good) is not None and near[0] < near[1]:
+    if (near := choice.about_as_good) is not None and near[0] < near[1]:
         low, high = near
         if math.isfinite(low):
             key = "summary.about-as-good" if math.isfinite(high) else "summary.as-good-above"

@@ -4,7 +4,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
-from seuil.presentation.text.sentences import outcome_in_words, sentence
+from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.threshold_comparison import print_threshold_comparison
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
@@ -20,8 +20,8 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
     if several := len(assessment.models) > 1:
         printer.say(summary.best_in_words(assessment, words), "bold")
     for model in assessment.models:
-        trained = model.options.settled is not None
-        printer.heading(words(f"summary.{'own-scores' if trained else 'scores'}", name=model.name))
+        title = "summary.own-scores" if model.is_test_set else "summary.scores"
+        printer.heading(words(title, name=model.name))
         printer.table(*summary.area_cells(model, words))
         printer.note(summary.undefined_in_words(model.evaluation.undefined, model.intervals, words))
         _print_decision(model, printer, words)
@@ -47,14 +47,7 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
 
 def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> None:
     printer.heading(words("summary.threshold"))
-    if model.choice is not None:
-        printer.say(sentence(model.choice, words))
-    elif (point := model.point) is not None:
-        rule = words(f"summary.{summary.rule_key(model.in_rows(point))}", threshold=point.threshold)
-        outcome = outcome_in_words(point, words, words.weight)
-        printer.say(words("summary.given", rule=rule, outcome=outcome))
-    for check in model.floor_checks:
-        printer.say(sentence(check, words), "bold")
+    printer.say(sentence(model.choice, words))
     for note in summary.decision_notes(model, words):
         printer.say(note)
 
@@ -62,7 +55,7 @@ def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> N
 def _print_point(
     model: ModelAssessment, point: OperatingPoint, printer: Printer, words: Words
 ) -> None:
-    flattered = model.choice is not None and model.choice.goal._reads_labels
+    flattered = model.choice.chosen and model.choice.goal._reads_labels
     printer.heading(words("summary.chosen-rows" if flattered else "summary.given-rows"))
     columns = summary.titles(words, "flagged", "unflagged")
     counted = {"row-count": model.in_rows(point), "in-population": model.in_population(point)}

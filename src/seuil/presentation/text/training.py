@@ -104,9 +104,6 @@ def training_document(training: Training, words: Words) -> dict[str, Any]:
     classifier = training.classifier
     document = assessment_document(training.assessment, words)
     (model,) = document["models"].values()
-    model["choice"]["goal"] = str(classifier.choice_.goal)
-    if (threshold := classifier.threshold_) is not None:
-        model["choice"]["value"] = training.assessment.models[0].goal_value(threshold)
     document["findings"][:0] = column_findings(training, words)
     model["errors"] = training.assessment.models[0].errors
     comparison, seen = training.balancing, training.on_training_rows
