@@ -11,7 +11,7 @@ from seuil.core.confusion import METRICS, SYNONYMS, metric_name
 from seuil.core.errors import InputError, check_confidence, check_share
 from seuil.core.types import ArrayLike
 from seuil.decision.base import Floor, Goal
-from seuil.decision.floors import MaxFPR, MinPrecision, MinRecall
+from seuil.decision.floors import MaxFPR, MinNPV, MinPrecision, MinRecall
 from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
 
 _NUMBER = r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?%?)"
@@ -50,6 +50,7 @@ _GOALS: dict[str, tuple[str, Callable[..., Goal]]] = {
     "recall=0.9": (f"recall={_NUMBER}", lambda bound: MinRecall(_number(bound))),
     "fpr=0.01": (f"fpr={_NUMBER}", lambda bound: MaxFPR(_number(bound))),
     "specificity=0.9": (f"specificity={_NUMBER}", _specificity),
+    "npv=0.99": (f"npv={_NUMBER}", lambda bound: MinNPV(_number(bound))),
     "cost=1:5": (f"cost={_NUMBER}:{_NUMBER}", lambda fp, fn: MinCost(_number(fp), _number(fn))),
     "top=100": (f"top={_NUMBER}", _top),
     "youden": ("youden", Youden),
@@ -95,7 +96,7 @@ def _parse_one(text: str) -> Goal:
     hint = f" Did you mean {examples[near[0]]}?" if near else ""
     raise InputError(
         f'"{text}" is not a goal.{hint} Write f1, f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, '
-        "specificity=0.9, cost=1:5, top=100, top=5%, youden or mcc; with a floor, "
+        "specificity=0.9, npv=0.99, cost=1:5, top=100, top=5%, youden or mcc; with a floor, "
         "f0.5,precision=0.8."
     )
 
