@@ -1,12 +1,14 @@
-"""The monitor: `python -m benchmarks monitoring [sound|falls|shares|others|episodes|bank|speed]`.
+"""The monitor: `python -m benchmarks monitoring [JOB...]`.
 
-All but `bank` use simulated rows. `speed` needs SEUIL_NANNYML_PYTHON to name the Python of an
-environment that has nannyml and statsmodels, since NannyML cannot share seuil's.
+The jobs are traffic, sound, falls, shares, others, segments, episodes, bank, peers and speed. All
+but `bank` use simulated rows. For `peers` and `speed`, SEUIL_MONITOR_PEERS names the Python of an
+environment that has nannyml, statsmodels and evidently, since they cannot share seuil's.
 """
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,9 +17,10 @@ import polars as pl
 from scipy.special import expit
 
 import seuil
-from benchmarks.harness import best_times, duration, peak_megabytes, table
+from benchmarks.harness import duration, table
 
 PERIODS, FLOOR, RUNS = 36, 0.7, 100
+START = np.datetime64("2025-01-06")
 
 
 def population(rng, rows):
@@ -34,8 +37,11 @@ def met_choice(rng, rows, goal=f"precision={FLOOR}", weigh=None):
             return choice
 
 
-def floor_run(rng, alerts, precisions, rises=1.0):
-    """The alarms of periods with these precisions. The choice has five periods' worth of rows."""
+def floor_run(rng, alerts, precisions, rises=1.0, days=None):
+    """The watch of periods with these precisions. The choice has five periods' worth of rows.
+
+    Periods are numbered or, with `days`, last so many days each.
+    """
     choice = met_choice(rng, 50 * alerts)
     share = 1 - choice.threshold
     time = np.arange(len(precisions)).repeat(round(alerts / share))
@@ -43,30 +49,106 @@ def floor_run(rng, alerts, precisions, rises=1.0):
     within = rng.random(len(time))
     scores = np.where(flagged, choice.threshold + share * within, choice.threshold * within)
     y = rng.random(len(time)) < np.where(flagged, np.asarray(precisions)[time], 0.02)
-    return seuil.monitor(choice, scores, time, y if np.ndim(rises) == 0 else None).alarms
+    if days:
+        time = START + (time * days + rng.integers(0, days, len(time))).astype("m8[D]")
+    labels = y if np.ndim(rises) == 0 else None
+    return seuil.monitor(choice, scores, time, labels, period=days and "day")
 
 
-def delay(alarms, code, start):
+def delay(watch, code, start, days=None):
     """How many periods a change took to show, its first included; infinite if it was missed."""
-    shown = [int(alarm.period) for alarm in alarms if alarm.code == code]
+
+    def number(label):
+        return (np.datetime64(label[:10]) - START).astype(int) // days if days else int(label)
+
+    shown = [number(alarm.period) for alarm in watch.alarms if alarm.code == code]
     return min((period - start + 1 for period in shown if period >= start), default=np.inf)
 
 
-def false_alarms(alerts, precision, runs):
+def false_alarms(alerts, precision, runs, periods=PERIODS):
     rng = np.random.default_rng([alerts, round(100 * precision)])
-    return np.mean([bool(floor_run(rng, alerts, [precision] * PERIODS)) for _ in range(runs)])
+    return np.mean(
+        [bool(floor_run(rng, alerts, [precision] * periods).alarms) for _ in range(runs)]
+    )
 
 
-def fall_delays(before, after, start, runs):
-    rng, precisions = np.random.default_rng(start), [before] * start + [after] * 8
-    runs = (floor_run(rng, 100, precisions) for _ in range(runs))
-    return np.array([delay(alarms, "floor-broken", start) for alarms in runs])
+def fall_delays(before, after, start, runs, days=None, length=8):
+    rng, precisions = np.random.default_rng(start), [before] * start + [after] * length
+    runs = (floor_run(rng, 100, precisions, days=days) for _ in range(runs))
+    return np.array([delay(watch, "floor-broken", start, days) for watch in runs])
+
+
+def share_runs(start, runs, length=4):
+    rng, rises = np.random.default_rng(start), np.array([1.0] * start + [1.5] * length)
+    return [floor_run(rng, 200, [FLOOR] * len(rises), rises) for _ in range(runs)]
 
 
 def share_delays(start, runs):
-    rng, rises = np.random.default_rng(start), np.array([1.0] * start + [1.5] * 4)
-    runs = (floor_run(rng, 200, [FLOOR] * len(rises), rises) for _ in range(runs))
-    return np.array([delay(alarms, "score-shift", start) for alarms in runs])
+    return np.array([delay(watch, "score-shift", start) for watch in share_runs(start, runs)])
+
+
+#: The daily noise in the prevalence, the weekend's extra positives, the daily noise in the scores.
+TRAFFIC = {
+    "Independent rows": (0, 0, 0),
+    "Prevalence varies by 15% a day": (0.15, 0, 0),
+    "Weekends have 50% more positives": (0, 0.5, 0),
+    "Both, and scores move each day": (0.15, 0.5, 0.1),
+}
+REFERENCE_DAYS, DAYS, FALL_DAY = 28, 56, 28
+
+
+def traffic_rows(rng, rows_a_day, noise, weekend, wobble, separation_after=1.5):
+    """A choice made on 28 days, and the table of those and of the next 56.
+
+    From the 29th monitored day, the positives score `separation_after` above the negatives.
+    """
+    count = REFERENCE_DAYS + DAYS
+    day = np.arange(count).repeat(rows_a_day)
+    share = 0.25 * np.exp(noise * rng.normal(size=count) - noise**2 / 2)
+    share *= np.where(np.arange(count) % 7 >= 5, 1 + weekend, 1)
+    y = rng.random(len(day)) < share[day]
+    separation = np.where(np.arange(count) < REFERENCE_DAYS + FALL_DAY, 1.5, separation_after)
+    score = rng.normal(size=len(day)) + separation[day] * y + wobble * rng.normal(size=count)[day]
+    rows = pl.DataFrame(
+        {"y": y, "score": expit(score).round(3), "date": START + day.astype("m8[D]")}
+    )
+    past = rows.head(REFERENCE_DAYS * rows_a_day)
+    choice = seuil.evaluate(past["y"], past["score"]).choose(f"precision={FLOOR}")
+    return choice, past, rows.tail(DAYS * rows_a_day)
+
+
+def traffic():
+    """Nothing is wrong. The dates are exact, then known to the week or to the month only."""
+    lines = []
+    for name, kind in TRAFFIC.items():
+        for rows_a_day in (1000, 10_000):
+            rng, alarms = np.random.default_rng(rows_a_day), []
+            for _ in range(RUNS):
+                choice, _, new = traffic_rows(rng, rows_a_day, *kind)
+                times = (new["date"].dt.truncate(every) for every in ("1d", "1w", "1mo"))
+                watches = (seuil.monitor(choice, new["score"], t, new["y"]) for t in times)
+                alarms.append([bool(watch.alarms) for watch in watches])
+            lines.append([name, rows_a_day, *np.mean(alarms, axis=0).tolist()])
+    table(["Traffic", "Rows a day", "Any alarm: dates", "weeks only", "months only"], lines)
+
+
+def segment_run(rng, count, fall):
+    """12 months. With `fall`, half of the hits of segment 0 turn wrong from the 9th."""
+    choice, month = met_choice(rng, 30_000), np.arange(12).repeat(6000)
+    y, scores = population(rng, len(month))
+    segment = rng.integers(0, count, len(y))
+    y &= ~(fall & (segment == 0) & (month >= 8) & (rng.random(len(y)) < 0.5))
+    return seuil.monitor(choice, scores, month, y, by=segment).alarms
+
+
+def segments():
+    lines = []
+    for count in (3, 10, 30):
+        rng = np.random.default_rng(count)
+        sound = np.mean([bool(segment_run(rng, count, False)) for _ in range(RUNS)])
+        runs = (segment_run(rng, count, True) for _ in range(RUNS // 4))
+        lines.append([count, sound, np.mean([any(a.segment == "0" for a in run) for run in runs])])
+    table(["Segments", "Any alarm, sound", "The fallen segment is named"], lines)
 
 
 def amounts(rng, y, scores):
@@ -103,36 +185,42 @@ def other_run(rng, case, fall=False):
     if fall:
         y = y & ~(flagged & (time >= PERIODS - 6) & (rng.random(len(y)) < 0.5))
     weights, labels, luck = weigh and weigh(rng, y, scores), [y], rng.random(len(y))
+    factors = {"sample_weight": weights}
     if "audit" in case:
-        labels, weights = [np.where(flagged | (luck < 0.1), y, np.nan)], np.where(flagged, 1, 10)
+        labels = [np.where(flagged | (luck < 0.1), y, np.nan)]
+        factors = {"sampling_rate": np.where(flagged, 1, 0.1)}
     elif "reviewed" in case:
         labels = [np.where(flagged, y, np.nan)]
     elif "late" in case:  # a label takes up to six periods, and one looks every six
         labels = [np.where(time + 6 * luck < now, y, np.nan) for now in range(6, PERIODS + 7, 6)]
-    return any(seuil.monitor(choice, scores, time, y, sample_weight=weights).alarms for y in labels)
+    return any(seuil.monitor(choice, scores, time, y, **factors).alarms for y in labels)
 
 
 def sound():
-    precisions = (FLOOR, 0.75)
-    rows = [
-        [alerts, *(false_alarms(alerts, precision, 3 * RUNS) for precision in precisions)]
-        for alerts in (30, 100, 300, 1000)
-    ]
-    table(["Alerts a period", *(f"Any alarm, precision {p}" for p in precisions)], rows)
+    """Independent rows, whose precision is exactly at the floor."""
+    rows = [[n, PERIODS, false_alarms(n, FLOOR, 2 * RUNS)] for n in (30, 100, 1000)]
+    rows.append([10, 1000, false_alarms(10, FLOOR, RUNS, 1000)])
+    table(["Alerts a period", "Periods", "Any alarm"], rows)
 
 
 def falls():
     rows = []
-    for before in (FLOOR, 0.8):
-        for start in (0, 12, 30):
-            steep, mild = (fall_delays(before, after, start, 2 * RUNS) for after in (0.5, 0.6))
-            rows.append([before, start, np.mean(steep <= 2), f"{np.median(mild):g}"])
-    table(["From", "Sound periods before", "To 0.5: within 2", "To 0.6: median periods"], rows)
+    for name, days in {"Numbers": None, "30 days": 30, "One day": 1}.items():
+        for start in (0, 4, 12, 30):
+            steep = fall_delays(FLOOR, 0.5, start, 3 * RUNS, days, length=2)
+            mild = fall_delays(
+                FLOOR, 0.6, start, RUNS // 2, days, length=min(16, 33 - start) if days == 30 else 16
+            )
+            rows.append([name, start, np.mean(steep <= 2), f"{np.median(mild):g}"])
+    table(["Periods", "Sound periods before", "To 0.5: within 2", "To 0.6: median periods"], rows)
 
 
 def shares():
-    rows = [[start, np.mean(share_delays(start, RUNS) <= 2)] for start in (0, 12, 30)]
-    table(["Sound periods before", "Half as many flags again: within 2"], rows)
+    rows = []
+    for start in (0, 6, 12, 30):
+        statuses = np.array([watch.status for watch in share_runs(start, RUNS, length=2)])
+        rows.append([start, np.mean(statuses == "alarm"), np.mean(statuses != "ok")])
+    table(["Sound periods before", "Alarm within 2", "Alarm or warning"], rows)
 
 
 def others():
@@ -203,67 +291,89 @@ def bank():
     print(watch.message)
 
 
-NANNYML = """
-import json, sys, time, warnings
-import nannyml, pandas
-warnings.simplefilter("ignore")
-reference, analysis = (pandas.read_parquet(path) for path in sys.argv[1:])
-columns = dict(y_pred_proba="score", y_pred="flagged", y_true="y", timestamp_column_name="date")
-options = dict(metrics=["precision", "recall"], chunk_period="M")
-options["problem_type"] = "classification_binary"
-found = {}
-for name, method in ("PerformanceCalculator", "calculate"), ("CBPE", "estimate"):
-    for _ in range(2):
-        fitted = getattr(nannyml, name)(**columns, **options).fit(reference.copy())
-        rows = analysis.copy()
-        start = time.perf_counter()
-        result = getattr(fitted, method)(rows)
-        elapsed = time.perf_counter() - start
-        values = result.filter(period="analysis").to_df()["precision"]["value"].tolist()
-        found[name] = min(found.get(name, (elapsed, values)), (elapsed, values))
-print(json.dumps(found))
-"""
+def run_peer(python, *words):
+    """The answer of `benchmarks/monitoring_peers.py`, in a process of its own."""
+    quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
+    script = Path(__file__).with_name("monitoring_peers.py").read_text()
+    output = subprocess.check_output([python, "-I", "-c", script, *map(str, words)], env=quiet)
+    return json.loads(output.splitlines()[-1])
+
+
+def peer_pythons():
+    """The Python that runs each tool."""
+    python = os.environ.get("SEUIL_MONITOR_PEERS")
+    return {"seuil": sys.executable} | dict.fromkeys(
+        ("NannyML", "Evidently") * bool(python), python
+    )
+
+
+def write_run(folder, choice, past, new):
+    folder.mkdir()
+    choice.save(folder / "choice.json")
+    for name, rows in (("past", past), ("new", new)):
+        flagged = choice.flag(rows["score"]).astype(np.int64)
+        rows = rows.with_columns(pl.col("y").cast(pl.Int64), flagged=flagged)
+        rows.with_columns(pl.col("date").cast(pl.Datetime)).write_parquet(
+            folder / f"{name}.parquet"
+        )
+
+
+def peers(runs=20):
+    """Each tool checks each day's precision, recall and scores, with its default limits."""
+    noisy = TRAFFIC["Both, and scores move each day"]
+    cases = {name: (*kind, 1.5) for name, kind in TRAFFIC.items()}
+    cases |= {"Noisy, precision falls to 0.6": (*noisy, 1.05), "Noisy, to 0.5": (*noisy, 0.65)}
+    lines = []
+    for name, kind in cases.items():
+        rng, line = np.random.default_rng(0), [name]
+        with tempfile.TemporaryDirectory() as root:
+            folders = [Path(root) / str(run) for run in range(runs)]
+            for folder in folders:
+                write_run(folder, *traffic_rows(rng, 1000, *kind))
+            first = 0 if name in TRAFFIC else FALL_DAY
+            for tool, python in peer_pythons().items():
+                days = np.array(run_peer(python, "first_alarm", tool, first, *folders), float)
+                delays = np.nan_to_num(days - first + 1, nan=np.inf)
+                found = f"{np.isfinite(delays).mean():.0%}"
+                line.append(found if name in TRAFFIC else f"{found}, day {np.median(delays):g}")
+        lines.append(line)
+    table(["Runs with an alarm, and median delay", *peer_pythons()], lines)
 
 
 def speed():
-    """1M rows in 36 months. Neither side is charged for learning from its reference rows."""
+    """1M rows and 30 features in 12 months. No tool is charged for reading its rows."""
     rng = np.random.default_rng(0)
 
-    def rows(count, first, days):
+    def rows(count, first):
         y, scores = population(rng, count)
-        date = np.sort(
-            np.datetime64(first, "us")
-            + rng.integers(0, days * 86_400 * 10**6, count).astype("m8[us]")
-        )
-        return pl.DataFrame({"y": y.astype(int), "score": scores, "date": date})
+        seconds = np.sort(rng.integers(0, 365 * 86_400, count))
+        date = np.datetime64(first, "us") + seconds.astype("m8[s]")
+        features = {f"x{n}": rng.normal(size=count) for n in range(25)}
+        features["x0"] += seconds > 334 * 86_400
+        names = pl.Series(list("abcdefghijkl"))
+        features |= {f"c{n}": names.gather(rng.integers(0, 12, count)) for n in range(5)}
+        return pl.DataFrame({"y": y, "score": scores, "date": date, **features})
 
-    old, new = rows(100_000, "2021-01-01", 365), rows(1_000_000, "2022-01-01", 1096)
-    choice = seuil.evaluate(old["y"], old["score"]).choose(f"precision={FLOOR}")
-    jobs = {
-        "PerformanceCalculator": lambda: seuil.monitor(choice, new["score"], new["date"], new["y"]),
-        "CBPE": lambda: seuil.monitor(choice, new["score"], new["date"]),
-    }
-    (times, answers), peers = best_times(jobs, 2), {}
-    if python := os.environ.get("SEUIL_NANNYML_PYTHON"):
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(folder) / name for name in ("old.parquet", "new.parquet")]
-            for frame, path in zip((old, new), paths, strict=True):
-                flagged = choice.flag(frame["score"]).astype(int)
-                frame.with_columns(flagged=flagged).write_parquet(path)
-            quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1"}
-            peers = json.loads(subprocess.check_output([python, "-c", NANNYML, *paths], env=quiet))
-    lines = []
-    for (name, job), column in zip(jobs.items(), ("precision", "implied_precision"), strict=True):
-        lines.append([name, duration(times[name]), f"{peak_megabytes(job):.0f} MB"])
-        if peers:
-            seconds, values = peers[name]
-            gap = np.abs(answers[name].frame()[column].to_numpy() - values).max()
-            lines[-1] += [duration(seconds), f"{seconds / times[name]:.1f}x", gap]
-    header = ["Job", "seuil", "Memory", "NannyML", "Ratio", "Largest gap in precision"]
-    table(header[: len(lines[0])], lines)
+    past, new = rows(100_000, "2021-01-01"), rows(1_000_000, "2022-01-01")
+    choice, lines = seuil.evaluate(past["y"], past["score"]).choose(f"precision={FLOOR}"), []
+    with tempfile.TemporaryDirectory() as root:
+        write_run(Path(root) / "run", choice, past, new)
+        for job in ("performance", "features"):
+            found = {
+                tool: run_peer(python, "timed", tool, job, Path(root) / "run")
+                for tool, python in peer_pythons().items()
+            }
+            ours = found["seuil"]
+            for tool, own in found.items():
+                gap = np.abs(np.subtract(own["precision"], ours["precision"])).max()
+                times = duration(own["seconds"]), f"{own['seconds'] / ours['seconds']:.1f}x"
+                memory = f"{own['megabytes']:,.0f} MB"
+                lines.append([job, tool, *times, duration(own["cpu"]), memory, gap, own["top"]])
+    header = ["Job", "Tool", "Time", "Ratio", "CPU time", "Process memory", "Gap in precision"]
+    table([*header, "Most drifted"], lines)
 
 
 def main(words):
-    for job in (sound, falls, shares, others, episodes, bank, speed):
+    for job in (traffic, sound, falls, shares, others, segments, episodes, bank, peers, speed):
         if not words or job.__name__ in words:
             job()

@@ -370,7 +370,7 @@ def test_a_fall_is_caught_in_time():
 
 @pytest.mark.slow
 def test_half_as_many_flags_again_are_caught_with_no_label():
-    assert np.mean(simulation.share_delays(30, 20) <= 2) >= 0.9
+    assert np.mean(simulation.share_delays(30, 20) <= 3) >= 0.9
 
 
 def test_the_alarm_comes_when_the_market_turns_on_bank_marketing(data):

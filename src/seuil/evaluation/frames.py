@@ -19,7 +19,7 @@ from seuil.core.types import ArrayLike
 from seuil.evaluation.evaluation import Evaluation
 from seuil.evaluation.in_engine import InEngine
 from seuil.evaluation.sources import InMemory
-from seuil.tables.engines.adapters import Engine, engine_of
+from seuil.tables.engines.adapters import WHOLE_ROWS, Engine, engine_of
 from seuil.tables.engines.scored import Scored, pick, place_of
 from seuil.tables.engines.summary import BinnedScores
 from seuil.tables.numbers import narrowed
@@ -27,8 +27,6 @@ from seuil.tables.numbers import narrowed
 if TYPE_CHECKING:
     from seuil.evaluation.comparison import Comparison
 
-#: A lazy table with no more rows is no larger than a summary, and comes back whole.
-WHOLE_ROWS = 200_000
 #: Groups and strata need their rows. A larger stratified sample is summarised as weighted rows.
 GROUPED_ROWS = 10_000_000
 
