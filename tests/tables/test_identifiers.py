@@ -53,7 +53,7 @@ def test_the_first_rows_show_repeats_that_are_scattered_over_a_long_table():
 def test_a_file_is_judged_by_the_columns_that_are_named_like_identifiers(tmp_path, kind):
     table = pl.DataFrame(dict.fromkeys(["customer_id", "region_id", "age", "user"], NUMBERS))
     getattr(table, f"write_{kind}")(path := tmp_path / f"rows.{kind}")
-    assert repeated_identifiers_in_file(open_sources(path)[0], ["user"]) == ["customer_id"]
+    assert repeated_identifiers_in_file(open_sources(path)[0], ["user"], 1000) == ["customer_id"]
 
 
 def test_explain_errors_names_the_column_and_none_of_its_values():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,25 @@ from seuil.core.weighting import (
 #: Weights are squared and multiplied, so the largest must stay well inside float64's range.
 WEIGHT_RANGE = (1e-70, 1e70)
 MIN_SAMPLING_RATE = 1e-12
+#: Fewer days than this cannot show how much days differ.
+MIN_TIME_GROUPS = 10
+#: With no more rows a day than this, on average, grouping them would change nothing.
+_MIN_ROWS_PER_TIME_GROUP = 1.1
+
+
+class TimeGroups(NamedTuple):
+    """Each row's day or period, as a code from 0; and which of the two words applies."""
+
+    codes: Ints
+    unit: str
+
+
+class TimeGrouping(NamedTuple):
+    """How many days or periods the rows fall in, and whether those are enough to be the groups."""
+
+    unit: str
+    number: int
+    used: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +76,8 @@ class Rows:
     strata: Strata | None = None
     #: Whether a score of minus infinity marks a row that a cap leaves out.
     capped: bool = False
+    #: Set if the rows share days or periods, and the user gave no groups.
+    time_grouping: TimeGrouping | None = None
     #: Set once `weighting` has been read. A subset inherits it, and `replace` clears it.
     known_weighting: Weighting | None = field(default=None, init=False)
 
@@ -90,7 +111,9 @@ class Rows:
 
     @property
     def known_groups(self) -> Ints | None:
-        """`groups`, with -1 for the rows of weight 0, whose group is not kept."""
+        """The user's `groups`, with -1 for the rows of weight 0, whose group is not kept."""
+        if self.time_grouping is not None:
+            return None
         if self.groups is None or (weights := self.weights) is None:
             return self.groups
         return np.where(weights > 0, self.groups.astype(np.intp), -1)
@@ -122,6 +145,35 @@ class Rows:
         strata = self.strata and self.strata._replace(codes=self.strata.codes[index])
         rows = replace(self, index=None, strata=strata, **kept)
         rows.known_weighting = self.weighting
+        if rows.time_grouping is None or rows.groups is None:
+            return rows
+        days = np.count_nonzero(np.bincount(rows.groups, rows.weights))
+        return rows if days >= MIN_TIME_GROUPS else rows.without_time_groups()
+
+    def grouped_by_time(self, time: TimeGroups) -> Rows:
+        """The same rows with their days as groups, unless they have groups already."""
+        if self.groups is not None:
+            return self
+        self.check_aligned(time=time.codes)
+        present = slice(None) if (weights := self.weights) is None else weights > 0
+        codes, days = factorize(time.codes[present], "time")
+        rows = len(codes) if self.counts is None else self.counts[present].sum()
+        if rows <= _MIN_ROWS_PER_TIME_GROUP * len(days):
+            return self
+        grouping = TimeGrouping(time.unit, len(days), used=len(days) >= MIN_TIME_GROUPS)
+        grouped = replace(self, time_grouping=grouping)
+        if grouping.used:
+            grouped.groups, grouped.strata = np.zeros(len(self), dtype=codes.dtype), None
+            grouped.groups[present] = codes
+        grouped.known_weighting = self.known_weighting
+        return grouped
+
+    def without_time_groups(self) -> Rows:
+        """The same rows, for a method that allows for differences between days in its own way."""
+        if self.time_grouping is None:
+            return self
+        rows = replace(self, groups=None, time_grouping=None)
+        rows.known_weighting = self.known_weighting
         return rows
 
     def sampled(self, sampling_rate: ArrayLike, origin: Origin = ARGUMENTS) -> Rows:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from seuil.core.confusion import OperatingPoint, metric_name
 from seuil.core.errors import InputError, check_name
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present, record
-from seuil.core.rows import Rows, check_rows
+from seuil.core.rows import Rows, TimeGrouping, TimeGroups, check_rows
 from seuil.core.thresholds import one_threshold
 from seuil.core.types import ArrayLike, Seed, Values
 from seuil.evaluation.sources import InMemory, Source
@@ -86,6 +87,19 @@ def evaluate(
         sampling_rate=sampling_rate,
     )
     return Evaluation(InMemory(Ranking.of(rows), rows))
+
+
+def grouped_by_time(
+    models: Mapping[str, Evaluation], time: TimeGroups
+) -> tuple[Mapping[str, Evaluation], TimeGrouping | None]:
+    """Evaluations of the same rows with their days as groups, and whether that rule applied."""
+    sources = {
+        name: source.grouped_by_time(time)
+        for name, model in models.items()
+        if isinstance(source := model._source, InMemory)
+    }
+    grouping = next((source.time_grouping for source in sources.values()), None)
+    return {**models, **{name: Evaluation(source) for name, source in sources.items()}}, grouping
 
 
 @record

@@ -12,7 +12,7 @@ from seuil.core import losses
 from seuil.core.arrays import factorize
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
-from seuil.core.rows import Rows
+from seuil.core.rows import Rows, TimeGrouping, TimeGroups
 from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike, Values
 
@@ -149,6 +149,28 @@ class InMemory:
         return replace(
             self, ranking=self.ranking.scaled(factor), _restates=(origin, earlier * factor)
         )
+
+    @property
+    def time_grouping(self) -> TimeGrouping | None:
+        """Whether the days of a time column are the groups."""
+        return self._rows.time_grouping
+
+    def grouped_by_time(self, time: TimeGroups) -> InMemory:
+        """The same source, with `Rows.grouped_by_time` applied."""
+        if self._restates is not None:
+            return self._restates[0].grouped_by_time(time).scaled(self._restates[1])
+        if self.ranking.grouped:
+            return self
+        rows, reread = self.rows("Grouping by day").grouped_by_time(time), self._reread
+        if rows.groups is None:
+            return replace(self, _rows=rows)
+
+        def reread_grouped(names: Sequence[str]) -> tuple[Rows, list[ArrayLike]]:
+            assert reread is not None
+            again, columns = reread(names)
+            return again.grouped_by_time(time), columns
+
+        return InMemory.of(rows, reread and reread_grouped)
 
     def split(self, columns: Mapping[str, Any], threshold: float) -> Iterator[tuple[Any, Source]]:
         given = list(columns.values())

@@ -13,6 +13,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present, record, whole_table
+from seuil.core.rows import TimeGrouping
 from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
@@ -87,6 +88,8 @@ class BalancingComparison(Result):
     weight_name: str = ""
     #: Whether every method, "none" included, was trained with the user's class weights.
     class_weighted: bool = False
+    #: Whether the days of `time` were the groups of the paired tests.
+    time_grouping: TimeGrouping | None = None
 
     def __getitem__(self, name: str) -> Method:
         return self.methods[name]
@@ -228,14 +231,21 @@ def compare_on(
             skipped[name] = str(error)
             continue
         evaluations[name] = evaluation_of(examples, validation, scores, goal)
-        points_at_half[name] = Ranking.of(examples.scored(validation, uncorrected)).at(0.5)
+        rows = examples.scored(validation, uncorrected)
+        points_at_half[name] = Ranking.of(rows).at(0.5)
     goal = examples.goal(goal, validation)
     found = _compare_methods(evaluations, points_at_half, goal, seed)
     better = [method for method in found.values() if method.standing == "better"]
     best = max(better, key=lambda method: abs(method.gain.estimate), default=found["none"])  # type: ignore[union-attr]
     progress("balancing", 1)
     return BalancingComparison(
-        goal, best.name, found, skipped, examples.weight_name, examples.class_weighted
+        goal,
+        best.name,
+        found,
+        skipped,
+        examples.weight_name,
+        examples.class_weighted,
+        rows.time_grouping,
     )
 
 

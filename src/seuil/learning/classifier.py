@@ -146,7 +146,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         groups : array-like, optional
             Splits keep each group whole. A blank is a group of its own.
         time : array-like, optional
-            Every split then trains on the past.
+            Every split then trains on the past. Without `groups`, floors and confidence intervals
+            treat the held-out rows of one day as a group.
         **params
             For the estimator's `fit`. Those with a value for each row follow their rows.
 

@@ -20,11 +20,12 @@ from seuil.core.arrays import (
 )
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, check_labels
-from seuil.core.rows import Rows, check_weights, name_of
+from seuil.core.rows import Rows, TimeGroups, check_weights, name_of
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.decision.base import Goal
 from seuil.tables.columns import as_table
 from seuil.tables.kinds import read_times
+from seuil.tables.time_groups import time_groups
 
 ARGUMENTS = Origin(label="y")
 
@@ -51,6 +52,8 @@ class Examples:
     weight_name: str = ""
     #: Whether `weights` only balance the classes.
     class_weighted: bool = False
+    #: The day of each row of the table that was given. Only evaluation reads it, and no split.
+    days: TimeGroups | None = None
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -76,9 +79,13 @@ class Examples:
         positive, weights = self.labels(rows)
         groups = None if self.groups is None else factorize(self.groups[rows], "groups")[0]
         classes = dict(zip(self.classes.tolist(), (False, True), strict=True))
-        return Rows(
+        scored = Rows(
             positive, scores, weights, groups=groups, classes=classes, weight_name=self.weight_name
         )
+        if self.days is None:
+            return scored
+        codes = self.days.codes[self.positions[rows]]
+        return scored.grouped_by_time(self.days._replace(codes=codes))
 
     def thinned(self, most: int, rng: np.random.Generator) -> Examples:
         """Sample at most `most` rows of each class, weighted to keep each class's total."""
@@ -142,6 +149,7 @@ def check_examples(
         None if time is None else _time_ranks(time, origin),
         "" if weights is None or balanced else name_of(sample_weight, origin.weight),
         balanced,
+        None if time is None or groups is not None else time_groups(time),
     )
     return examples if len(present) == len(positive) else examples.take(present)
 

@@ -29,6 +29,7 @@ from seuil.monitoring.change_points import Drift, Episode, find_changes
 from seuil.monitoring.checks import FLOOR_ALPHA, floor_check, run_checks
 from seuil.monitoring.periods import LEVEL, Period, PeriodCounts, judge, metrics_of, periods_frame
 from seuil.monitoring.step_counts import Measures, StepCounts
+from seuil.tables.time_groups import time_groups
 
 if TYPE_CHECKING:
     import altair as alt
@@ -104,12 +105,14 @@ class Backtest(Described):
         goal._check_length(len(rows))
         calendar = cut_into_periods(time, period, rows.counts)
         order = _sorted_by_step(calendar)
-        rows, steps = rows.take(order), calendar.steps[order]
+        # Thresholds are chosen with days as groups. The tests below measure how days differ.
+        by_day = rows.grouped_by_time(time_groups(time)).take(order)
+        rows, steps = by_day.without_time_groups(), calendar.steps[order]
         first_rows = steps.searchsorted(np.arange(calendar.n_steps + 1)).tolist()
         counts = np.ones(len(rows), dtype=bool) if rows.counts is None else rows.counts
 
         def chosen(known: int) -> float | None:
-            past = rows.take(slice(known))
+            past = by_day.take(slice(known))
             counted = past.positive if past.weights is None else past.positive[past.weights > 0]
             if counted.all() or not counted.any():
                 return None

@@ -30,13 +30,15 @@ def repeated_identifiers(columns: Iterable[pl.Series], total_rows: int | None = 
     return [column.name for column in columns if _is_repeated_identifier(column, total_rows)]
 
 
-def repeated_identifiers_in_file(source: OpenedFile, ignored: Collection[str]) -> list[str]:
+def repeated_identifiers_in_file(
+    source: OpenedFile, ignored: Collection[str], total_rows: int
+) -> list[str]:
     """The same from the first rows of a file, in the columns whose header suggests one."""
     names = [name for name in source.columns if name not in ignored and _is_named_like_one(name)]
     first = next(source.batches(names), None) if names else None
     if first is None:
         return []
-    return repeated_identifiers(first.head(_FIRST_ROWS), source.about_rows())
+    return repeated_identifiers(first.head(_FIRST_ROWS), total_rows)
 
 
 def _names_people(header: str) -> bool:

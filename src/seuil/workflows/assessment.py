@@ -12,13 +12,21 @@ import numpy as np
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.curves import DecisionCurve
+from seuil.core.rows import TimeGrouping
 from seuil.core.types import ArrayLike, Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.decision.goals import FBeta, Top
-from seuil.diagnosis.findings import THRESHOLDS, Context, Finding, examine, in_order
+from seuil.diagnosis.findings import (
+    THRESHOLDS,
+    Context,
+    Finding,
+    examine,
+    identifier_findings,
+    in_order,
+)
 from seuil.evaluation.comparison import Comparison
-from seuil.evaluation.evaluation import Evaluation
+from seuil.evaluation.evaluation import Evaluation, grouped_by_time
 from seuil.evaluation.segments import Segments
 from seuil.evaluation.summaries import Deciles, Summary
 from seuil.evaluation.threshold_comparison import ThresholdComparison
@@ -56,6 +64,8 @@ class AssessmentOptions:
     features: Any = None
     #: The features whose values may be printed even if they could name a person.
     show: Sequence[str] = ()
+    #: The columns that should perhaps be the groups.
+    repeated_identifiers: Sequence[str] = ()
     #: Each row's date or period, for a backtest; or a function that gives a model's backtest.
     time: ArrayLike = None
     backtest: Callable[[Evaluation], Backtest] | None = None
@@ -291,6 +301,12 @@ class Assessment:
         dropped_positives: int | None = None,
     ) -> None:
         self.options = options
+        #: Whether the days of `options.time` are the groups.
+        self.time_grouping: TimeGrouping | None = None
+        if options.time is not None:
+            from seuil.tables.time_groups import time_groups  # which loads Polars
+
+            models, self.time_grouping = grouped_by_time(models, time_groups(options.time))
         each = len(options.given) > 1
         own = (
             [replace(options, given=[g]) for g in options.given]
@@ -331,6 +347,7 @@ class Assessment:
     def findings(self) -> list[Finding]:
         """What is worth knowing about the rows and each model, most important first."""
         findings = [finding for model in self.models for finding in model.findings]
+        findings += identifier_findings(self.options.repeated_identifiers)
         goal, options = self.options.goal, self.options
         if isinstance(goal, Top) and goal.k and options.time is not None and options.per is None:
             findings.append(Finding("total-budget", {"k": int(goal.k)}))

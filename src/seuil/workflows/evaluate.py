@@ -16,6 +16,7 @@ from seuil.core.labels import Origin
 from seuil.core.rows import check_amounts, check_rows
 from seuil.decision.parsing import with_amounts
 from seuil.evaluation.evaluation import Evaluation
+from seuil.tables.identifiers import repeated_identifiers_in_file
 from seuil.tables.io.read import open_sources, read_table
 from seuil.tables.io.scan import scan_table
 from seuil.tables.io.source import OpenedFile
@@ -80,6 +81,11 @@ def assess_files(
         roles = dataclasses.replace(roles, sampling_rate=SAMPLING_RATE)
         wanted.append(SAMPLING_RATE)
     _check_roles(roles, sources[0])
+    if roles.group is None:
+        ignored = set(map(sources[0].find, (*wanted, *roles.drop)))
+        total_rows = sum(source.about_rows() for source in sources)
+        identifiers = repeated_identifiers_in_file(sources[0], ignored, total_rows)
+        options = dataclasses.replace(options, repeated_identifiers=identifiers)
     needs_rows = any(name is not None for name in (roles.cost, roles.group, roles.time, roles.per))
     if not needs_rows and sum(source.about_rows() for source in sources) > STREAMED_ROWS:
         return _stream(sources, roles, options, reading, drop_missing)

@@ -37,6 +37,7 @@ from seuil.presentation.page.threshold_comparison import threshold_comparison_se
 from seuil.presentation.text.summary import best_in_words, rows_in_words
 from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
 from seuil.tables.columns import as_table, column_names
+from seuil.tables.identifiers import repeated_identifiers
 from seuil.tables.io.paths import check_page_name
 from seuil.workflows.assessment import METRICS_SHOWN, Assessment, AssessmentOptions, ModelAssessment
 
@@ -243,7 +244,7 @@ def report(
     at_most, per : optional
         A cap on the rows flagged each day, as for `Evaluation.choose`.
     time : array-like, optional
-        Each row's date, for a backtest.
+        Each row's date, for a backtest. Without `groups`, the rows of one day form a group.
     by : array-like, table or list of columns, optional
         Each row's segment; several columns are crossed.
     drop : str or list of str, optional
@@ -290,6 +291,7 @@ def report(
     columns = {} if by is None else segment_columns(by, True, next(iter(models.values())).rows)
     segmented = [name for title, (name, _) in columns.items() if name != title]
     known = (features is not None and column_names(features, "features")) or ()
+    has_groups = next(iter(models.values()))._ranking.grouped
     options = AssessmentOptions(
         goal=NoGoal() if goal is None and thresholds else as_goal(goal),
         given=[Choice.given(own) for own in thresholds.values()],
@@ -301,6 +303,9 @@ def report(
         features=features,
         show=[*show, *(name for name in segmented if name in known)],
         time=time,
+        repeated_identifiers=[]
+        if features is None or has_groups
+        else repeated_identifiers(as_table(features, "features")),
     )
     page = Report(Assessment(models, options), lang=lang, title=title, mistakes=mistakes)
     _ = page.html  # so that bad input is refused here, and later changes to it count for nothing

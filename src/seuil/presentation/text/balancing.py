@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from seuil.learning.balancing_comparison import BalancingComparison, Method
+from seuil.presentation.text.findings import time_grouping_in_words
 from seuil.presentation.text.sentences import measure_in_words
 from seuil.presentation.text.words import Words, phrases
 
@@ -44,6 +45,8 @@ def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
         parts.append(words("balancing.weighted", weight=comparison.weight_name))
     if comparison.class_weighted:
         parts.append(words("balancing.class-weighted"))
+    if comparison.time_grouping:
+        parts.append(time_grouping_in_words(comparison.time_grouping, words))
     return " ".join(parts)
 
 

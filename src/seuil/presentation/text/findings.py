@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from seuil.core.rows import TimeGrouping
 from seuil.diagnosis.calibration import FIGURES, Calibration
 from seuil.diagnosis.distribution import Distribution
 from seuil.diagnosis.findings import FEW_ROWS, Finding
@@ -56,6 +57,14 @@ def finding_sentence(finding: Finding, words: Words) -> str:
             values = values | {"cure": words(f"findings.{cure}", **values)}
     of_population = "sampled" in values and not words.weight and not key.startswith("few-")
     return words(f"{'sampled' if of_population else 'findings'}.{key}", **values)
+
+
+def time_grouping_in_words(grouping: TimeGrouping | None, words: Words) -> str:
+    """Whether the days of a time column were the groups; empty if the question does not arise."""
+    if grouping is None:
+        return ""
+    key = f"{grouping.unit}-groups" if grouping.used else f"few-{grouping.unit}s"
+    return words(f"dependence.{key}", count=grouping.number)
 
 
 def _ends(low: float, high: float, words: Words) -> dict[str, str]:

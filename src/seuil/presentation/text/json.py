@@ -33,6 +33,7 @@ def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
         "population_size": (assessment.in_population or assessment.in_rows).total,
         "weight": assessment.weight_name or None,
         "prevalence": assessment.models[0].evaluation.prevalence,
+        "time_groups": assessment.time_grouping and assessment.time_grouping._asdict(),
         "dropped": assessment.dropped,
         "dropped_positives": assessment.dropped_positives,
         "models": {model.name: _model(model, words) for model in assessment.models},

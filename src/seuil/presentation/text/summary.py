@@ -7,6 +7,7 @@ from seuil.decision.goals import NoGoal
 from seuil.evaluation.segments import Gaps, Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
+from seuil.presentation.text.findings import time_grouping_in_words
 from seuil.presentation.text.words import Words, decimals
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
@@ -27,6 +28,8 @@ def rows_in_words(assessment: Assessment, words: Words) -> str:
         parts.append(words("summary.population", population=population))
     if weighted.weight:
         parts.append(weighted("summary.weighted", share=assessment.models[0].evaluation.prevalence))
+    if assessment.time_grouping:
+        parts.append(time_grouping_in_words(assessment.time_grouping, words))
     if assessment.dropped:
         positives = assessment.dropped_positives
         key = "summary.dropped" if positives is None else "summary.dropped-positives"
