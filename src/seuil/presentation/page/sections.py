@@ -250,6 +250,9 @@ def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
     """The figures on a validator's or a referee's list, folded under one heading."""
     overall = model.ranking_intervals
     overall |= {} if "brier" in model.evaluation.undefined else model.calibration_intervals
+    titles, figures = summary.interval_cells(overall, words)
+    if not math.isnan(error := model.calibration.expected_calibration_error()):
+        figures.append([words("page.ece"), words.decimal(error, decimals(error))])
     at_threshold = {name: model.summary[name] for name in _REVIEWED} if model.summary else {}
     header, rows = summary.interval_cells(at_threshold, words)
     for name, row in zip(at_threshold, rows, strict=True):
@@ -258,7 +261,7 @@ def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
     return Section(
         words("page.reviewers"),
         [
-            Table(*summary.interval_cells(overall, words), words("page.any-threshold")),
+            Table(titles, figures, words("page.any-threshold")),
             Table(header, rows, _at_the_threshold(model, words)),
             words("page.reviewers-about", fpr=MAX_FPR),
             draw(model.deciles, words),
