@@ -59,6 +59,8 @@ def test_csv_gzip_and_parquet_give_scikit_learns_figures(evaluate, scores, tmp_p
     assert model["average_precision"]["low"] < sk.average_precision_score(Y, S)
     choice = model["choice"]
     assert choice["goal"] == "f1"
+    error = seuil.evaluate(Y, S).calibration().expected_calibration_error()
+    assert model["calibration"]["expected_calibration_error"] == pytest.approx(error)
     assert choice["f1"] == pytest.approx(sk.f1_score(Y, choice["threshold"] <= S))
     assert choice["expected"]["f1"] < choice["f1"]
 

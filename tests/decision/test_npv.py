@@ -11,6 +11,7 @@ from benchmarks.populations import flat, population
 from seuil.decision.fixed_sequence import STARTS, starting_ranks
 from seuil.decision.parsing import parse_goal
 from seuil.presentation.text.sentences import describe
+from seuil.presentation.text.words import Words
 from tests import oracle
 
 Y, SCORE = oracle.simulated(5000, 0.2)
@@ -41,6 +42,7 @@ def test_the_choice_is_that_of_binomial_tests_at_every_rank(floor, seed):
     assert (choice.point.unflagged if choice else None) == naive_unflagged(y, floor, 0.1)
 
 
+@pytest.mark.slow
 @given(oracle.samples())
 def test_any_rows_give_a_threshold_that_shows_the_floor_or_a_reason(sample):
     y, score, counts = sample
@@ -83,6 +85,11 @@ def test_a_floor_that_flagging_nothing_would_keep_is_pointed_out():
         ev.choose("npv=0.7").message
     )
     assert "flagging nothing" not in ev.choose("npv=0.97").message
+
+
+def test_a_value_close_to_one_is_shown_with_enough_digits():
+    found = seuil.evaluate([0, 1, 1], [0, 0, 1], counts=[9962, 38, 50]).interval("npv", threshold=1)
+    assert Words().interval(found, 2).startswith("0.9962 [0.994")
 
 
 def test_labels_are_drawn_and_counted_for_it():

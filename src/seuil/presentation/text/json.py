@@ -83,6 +83,8 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
         document["gaps"] = model.segments.gaps().gaps
     parts = ("miscalibration", "discrimination", "uncertainty")
     document["calibration"] = {name: getattr(model.calibration, name) for name in parts}
+    error = model.calibration.expected_calibration_error()
+    document["calibration"]["expected_calibration_error"] = error
     figures = model.calibration_intervals
     document["calibration"] |= {name: found.estimate for name, found in figures.items()}
     document["calibration"]["intervals"] = _intervals(figures)

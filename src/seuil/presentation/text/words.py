@@ -117,7 +117,8 @@ class Words(Formatter):
 
     def interval(self, found: Interval, fewest: int = 3) -> str:
         """An estimate and its bounds, "0.731 [0.620, 0.820]", to `fewest` decimals or more."""
-        digits = decimals(found.estimate, fewest)
+        # With a rare class, a negative predictive value is read by its distance from 1.
+        digits = decimals(1 - found.estimate if found.metric == "npv" else found.estimate, fewest)
         estimate, low, high = (
             self.decimal(value, digits) for value in (found.estimate, found.low, found.high)
         )
