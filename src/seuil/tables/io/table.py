@@ -41,8 +41,14 @@ class Chunk:
     def locate(self, row: int) -> str:
         return self.source.locate(self.start + (row if self.kept is None else self.kept[row]))
 
+    @cached_property
+    def _schema(self) -> pl.Schema:
+        return self.frame.schema
+
     def path_of(self, name: str) -> ColumnPath:
-        return find_path(name, self.frame.columns, self.frame.collect_schema, self.source.name)
+        if name in self._schema:  # spares a search for each column of a wide table
+            return ColumnPath(name)
+        return find_path(name, self.frame.columns, lambda: self._schema, self.source.name)
 
     def filter(self, keep: pl.Series) -> "Chunk":
         kept = keep.arg_true() if self.kept is None else self.kept.filter(keep)
