@@ -2,9 +2,12 @@
 
 import json
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
+
+import seuil
 
 RNG = np.random.default_rng(0)
 P = RNG.beta(0.5, 2, 600)
@@ -28,7 +31,7 @@ def _rows(request, tmp_path, monkeypatch):
     ROWS.write_parquet("rows.parquet")
     if request.param == "streamed":
         monkeypatch.setattr("seuil.workflows.evaluate.STREAMED_ROWS", 0)
-        monkeypatch.setattr("seuil.workflows.monitor.STREAMED_ROWS", 0)
+        monkeypatch.setattr("seuil.workflows.monitor_files.STREAMED_CELLS", 0)
 
 
 def results(run_cli, score):
@@ -39,7 +42,10 @@ def results(run_cli, score):
     assert [run.err for run in (evaluated, predicted, watched) if run.status] == []
     output = pl.read_parquet("out.parquet")
     assert output.drop("flagged").equals(ROWS)
-    return json.loads(evaluated.out)["models"][score], output["flagged"].to_list(), watched.out
+    model = json.loads(evaluated.out)["models"][score]
+    assert model["choice"].pop("score_negated") == score.startswith("-")
+    assert ("sign changed" in model["choice"].pop("message")) == score.startswith("-")
+    return model, output["flagged"].to_list(), watched.out
 
 
 @pytest.mark.parametrize("score", ["-points", "scores.abuse", "pair", "pair[1]", "vector"])
@@ -61,3 +67,24 @@ def test_a_pair_gives_the_probability_of_the_class_that_is_named_positive(run_cl
 
 def test_the_finding_on_points_names_the_minus_sign(run_cli):
     assert "--score=-" in run_cli("evaluate", "rows.parquet", "--label=y", "--score=points").out
+
+
+@pytest.mark.parametrize(("chosen", "other"), [("-points", "points"), ("p", "-p")])
+def test_a_choice_is_never_applied_with_the_other_sign(run_cli, tmp_path, chosen, other):
+    run_cli("evaluate", "rows.parquet", "--label=y", f"--score={chosen}", "--save=c.json")
+    ROWS.head(1).write_parquet("one.parquet")
+    given = ["c.json", "one.parquet", f"--score={other}"]
+    for run in (
+        run_cli("predict", *given, "--output=out.csv", "--allow-shift"),
+        run_cli("monitor", *given, "--time=day"),
+    ):
+        assert run.status == 2
+        assert f"Pass --score={chosen}," in run.err
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_the_sql_of_a_choice_on_points_flags_the_same_rows(run_cli):
+    flags = results(run_cli, "-points")[1]
+    condition = seuil.Choice.load("c.json").sql("points")
+    rows = ROWS.select("points")
+    assert [flag for (flag,) in duckdb.from_arrow(rows).select(condition).fetchall()] == flags

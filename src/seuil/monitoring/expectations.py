@@ -34,6 +34,8 @@ class Expectations:
     reference_edges: Array | None = None
     #: By metric, where rows come in groups.
     design_effects: Mapping[str, float] = field(default_factory=dict)
+    #: Whether the threshold was chosen on a column with its sign changed; `None` if unknown.
+    score_negated: bool | None = None
 
     @classmethod
     def of(cls, choice: Choice, threshold: float) -> Expectations:
@@ -54,6 +56,7 @@ class Expectations:
             reference=Reference.of(choice, threshold),
             reference_edges=score_edges(choice, threshold),
             design_effects={} if uncertainty is None else uncertainty.design_effects,
+            score_negated=choice.score_negated,
         )
 
     @property

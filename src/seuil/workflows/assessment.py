@@ -57,6 +57,8 @@ class AssessmentOptions:
     at_most: int | None = None
     per: ArrayLike = None
     rng: Seed = None
+    #: The names of the models whose scores are a column with its sign changed.
+    negated: Sequence[str] = ()
     #: Gives a model's figures by segment, at a threshold; and what the segments are called.
     segments: Callable[[Evaluation, float], Segments] | None = None
     segments_name: str | None = None
@@ -128,6 +130,8 @@ class ModelAssessment:
         choice = self._choose(
             self.options.goal, None if self.given is None else self.given.threshold
         )
+        if self.name in self.options.negated:
+            choice = replace(choice, score_negated=True)
         # The rows that chose the threshold have already proved its floors.
         return replace(choice, floor_checks=()) if self.is_test_set else choice
 

@@ -81,6 +81,8 @@ def assess_files(
         roles = dataclasses.replace(roles, sampling_rate=SAMPLING_RATE)
         wanted.append(SAMPLING_RATE)
     _check_roles(roles, sources[0])
+    negated = [path.name for path in map(sources[0].path_of, roles.scores) if path.negated]
+    options = dataclasses.replace(options, negated=negated)
     if roles.group is None:
         ignored = set(map(sources[0].find, (*wanted, *roles.drop)))
         total_rows = sum(source.about_rows() for source in sources)

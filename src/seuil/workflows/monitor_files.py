@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.rows import check_scores
 from seuil.monitoring.watch import Watch, watch_rows
 from seuil.monitoring.watched_rows import Request, column_titles, read_columns, read_frame
 from seuil.tables import kinds
@@ -19,6 +21,7 @@ from seuil.tables.io.table import FileTable
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.workflows.monitor import read_expectations
 from seuil.workflows.repeated_rows import LABEL_PARTS, join_labels, once_across_files, once_by_id
+from seuil.workflows.score_sign import check_sign
 
 #: Files with more cells to read than this are counted as they stream by.
 STREAMED_CELLS = 40_000_000
@@ -55,19 +58,22 @@ def monitor_files(
     labels, label_names = _read_label_files(label_files, names, options)
     required = [name for part, name in names.items() if part not in label_names]
     sources = open_sources(files, columns=required, options=options)
+    check_sign(sources[0].path_of(names["score"]), expectations.score_negated)
     own = {
         part: sources[0].find(name)
         for part, name in names.items()
         if part not in label_names or _have(sources, name)
     }
     names = label_names | own
-    used = {name.removeprefix("-") for name in own.values()} | set(map(sources[0].find, drop))
+    used = {sources[0].path_of(name).column for name in own.values()} | set(
+        map(sources[0].find, drop)
+    )
     # The segment may be the cause of an alarm on all the rows.
     used -= {own.get("by")} - set(drop)
     features = [name for name in sources[0].columns if name not in used and _have(sources, name)]
     texts = [name for part, name in own.items() if part not in _NUMBERS]
     numbers = [name for name in (*own.values(), *features) if name not in texts]
-    parse = _Parser(own, features)
+    parse = _Parser(own, features, dict(expectations.classes))
 
     def prepared(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, dict[str, int]]:
         frame, counts, title = frame.with_row_index("row"), {}, f'column "{names.get("id")}"'
@@ -127,13 +133,18 @@ def _have(sources: Sequence[OpenedFile], name: str) -> bool:
 class _Parser:
     """Types the columns of each batch. The first batch settles the kind of each feature."""
 
-    def __init__(self, names: Mapping[str, str], features: Sequence[str]) -> None:
-        self._names, self._features = names, features
+    def __init__(
+        self, names: Mapping[str, str], features: Sequence[str], classes: Mapping[Any, bool]
+    ) -> None:
+        self._names, self._features, self._classes = names, features, classes
         #: The features that hold one plain value a row.
         self.kinds: dict[str, kinds.Kind] = {}
 
     def __call__(self, table: FileTable) -> pl.DataFrame:
         columns = {part: _VIEWS[part](table, name) for part, name in self._names.items()}
+        if columns["score"].dtype.is_nested():  # the probabilities of both classes
+            origin = Origin(score=f'Column "{self._names["score"]}"', locate=table.locate)
+            columns["score"] = pl.Series(check_scores(columns["score"], self._classes, origin))
         for name, kind in self.kinds.items():
             columns[_FEATURE + name] = kinds.read_as(table.cells(name), kind, strict=False)
         for name in self._features:

@@ -32,6 +32,7 @@ from seuil.tables.io.write import write_table
 from seuil.tables.kinds import read_as
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.per_column import PerColumn
+from seuil.workflows.score_sign import check_sign
 
 if TYPE_CHECKING:
     from seuil.learning.encoding import Column
@@ -136,9 +137,10 @@ class _GivenScores:
 
     def __init__(self, choice: Choice, column: str) -> None:
         self._check, self.wanted = ScaleCheck(choice), [column]
-        self._classes = choice._classes
+        self._classes, self._negated = choice._classes, choice.score_negated
 
     def find(self, source: OpenedFile) -> list[str]:
+        check_sign(source.path_of(self.wanted[0]), self._negated)
         self.wanted = [source.find(self.wanted[0])]
         return self.wanted
 
