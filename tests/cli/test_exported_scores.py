@@ -38,7 +38,9 @@ def results(run_cli, score):
     given = ["rows.parquet", f"--score={score}"]
     evaluated = run_cli("evaluate", *given, "--label=y", "--by=town", "--save=c.json", "--json")
     predicted = run_cli("predict", "c.json", *given, "--output=out.parquet")
-    watched = run_cli("monitor", "c.json", *given, "--label=y", "--time=day", "--json")
+    # Whichever of the two is not the score would be watched for drift, as a feature.
+    dropped = ["--drop=p", "--drop=points"]
+    watched = run_cli("monitor", "c.json", *given, *dropped, "--label=y", "--time=day", "--json")
     assert [run.err for run in (evaluated, predicted, watched) if run.status] == []
     output = pl.read_parquet("out.parquet")
     assert output.drop("flagged").equals(ROWS)

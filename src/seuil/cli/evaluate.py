@@ -13,7 +13,11 @@ def evaluate(
     files: options.Files,
     label: options.Label,
     score: Annotated[
-        list[str], options.column("--score", "The column of scores. Repeat it to compare models.")
+        list[str],
+        options.column(
+            "--score",
+            "The column of scores, or -COL if lower is riskier. Repeat it to compare models.",
+        ),
     ],
     positive: options.Positive = None,
     goal: options.GoalText = None,

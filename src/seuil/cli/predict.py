@@ -22,7 +22,10 @@ def predict(
         Path, typer.Option(metavar="OUT", help="The rows and their flags: CSV, Parquet or Excel.")
     ],
     score: Annotated[
-        str | None, options.column("--score", "With a choice file, the column of scores.")
+        str | None,
+        options.column(
+            "--score", "With a choice file, the column of scores, or -COL as in evaluate."
+        ),
     ] = None,
     threshold: options.Threshold = None,
     at_most: options.AtMost = None,
