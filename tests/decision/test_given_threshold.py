@@ -98,3 +98,9 @@ def test_a_choice_file_holds_no_amount_of_one_row(missed, tmp_path):
     text = (tmp_path / "c.json").read_text()
     assert "48213" not in text
     assert f"{48_213.57**2:.0f}"[:6] not in text
+
+
+def test_a_weighted_version_1_file_keeps_its_confidence_intervals():
+    stored = json.loads((FIXTURES / "version-1-weighted.json").read_text())["intervals"]
+    written = seuil.Choice.load(FIXTURES / "version-1-weighted.json").to_dict()["intervals"]
+    assert all(written[metric] == pytest.approx(bounds) for metric, bounds in stored.items())

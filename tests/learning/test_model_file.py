@@ -112,6 +112,20 @@ def test_the_version_2_file_gives_the_scores_that_it_always_gave():
         model.predict(rows.with_columns(spend=3500))
 
 
+@pytest.mark.stored
+def test_the_version_3_file_gives_the_scores_that_it_always_gave():
+    model = seuil.load(FIXTURES / "version-3.seuil")
+    rows = pl.read_csv(FIXTURES / "version-3.csv")
+    assert model.score_samples(rows) == pytest.approx(rows["score"].to_numpy(), abs=1e-7)
+    assert list(model.predict(rows)) == rows["predicted"].to_list()
+    assert (model.threshold_, model.choice_.proved, model.choice_.weight_name) == (
+        0.4436,
+        True,
+        "spend",
+    )
+    assert model.choice_.interval("precision").low == pytest.approx(0.2773013279699229)
+
+
 class Recall(seuil.Goal):
     def value(self, point):
         return point.recall - point.flagged_share

@@ -219,7 +219,16 @@ class ModelAssessment:
         """The figures by segment, if they were asked for."""
         if self.options.segments is None or self.diagnosed is None:
             return None
-        return self.options.segments(self.capped, self.diagnosed.threshold)
+        found = self.options.segments(self.capped, self.diagnosed.threshold)
+        if self.capped is self.evaluation:
+            return found
+        # The areas describe the scores, which a cap does not change.
+        uncapped = self.options.segments(self.evaluation, self.diagnosed.threshold).segments
+        segments = (
+            replace(own, intervals=own.intervals | {a: other.intervals[a] for a in AREAS_SHOWN})
+            for own, other in zip(found.segments, uncapped, strict=True)
+        )
+        return replace(found, segments=tuple(segments))
 
     @cached_property
     def calibration(self) -> Calibration:
