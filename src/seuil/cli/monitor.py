@@ -1,5 +1,7 @@
 """`seuil monitor`."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -8,6 +10,13 @@ from seuil.cli import options
 
 #: The exit status while an alarm goes on.
 ALARM = 4
+
+
+def _threshold_or_path(rule: str) -> float | str:
+    if not Path(rule).exists():
+        with suppress(ValueError):
+            return float(rule.replace(",", "."))
+    return rule
 
 
 def monitor(
@@ -40,6 +49,9 @@ def monitor(
         list[str] | None, options.column("--drop", "Do not look for drift in it. Repeatable.")
     ] = None,
     sampling_rate: options.SamplingRate = None,
+    per: Annotated[
+        str | None, options.column("--per", "The groups of the choice's cap, unless they are days.")
+    ] = None,
     positive: Annotated[
         str | None,
         typer.Option(metavar="VALUE", help="The positive class, if it is now spelt otherwise."),
@@ -73,12 +85,13 @@ def monitor(
     from seuil.tables.options import ReadOptions
     from seuil.workflows.monitor_files import monitor_files
 
-    check_outputs([report], [rule, *files, *(labels or ())])
-    names = {"score": score, "time": time, "label": label, "id": id_, "by": by}
+    given = _threshold_or_path(rule)
+    check_outputs([report], [*[rule] * isinstance(given, str), *files, *(labels or ())])
+    names = {"score": score, "time": time, "label": label, "id": id_, "by": by, "per": per}
     if label is not None:
         names |= {"weight": weight, "sampling_rate": sampling_rate}
     watch = monitor_files(
-        rule,
+        given,
         files,
         {part: name for part, name in names.items() if name is not None},
         label_files=labels or (),

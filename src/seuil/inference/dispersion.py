@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from seuil.core.types import Floats
+from seuil.core.types import Floats, Ints
 
 #: The values of `tau` that are considered, and their prior probabilities: seuil's own settings.
 TAUS, _PRIOR = np.array(
@@ -68,7 +68,7 @@ def tau_posterior(
     return np.asarray((posterior / posterior.sum(axis=0))[:, known])
 
 
-def _sum_of_largest(values: Floats, allowed: Floats) -> Floats:
+def _sum_of_largest(values: Floats, allowed: Ints) -> Floats:
     """For each column, the sum of the `allowed` largest values up to it. No value is negative."""
     total = np.zeros_like(values)
     for rank in range(min(_MOST_CHANGES, int(allowed.max(initial=0)))):

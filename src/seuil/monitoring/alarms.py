@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from seuil.core.result import Described, record
-from seuil.core.thresholds import flag
 from seuil.core.types import Bools
 from seuil.decision.search import Search
 from seuil.inference.sequential import Detection
@@ -102,6 +101,7 @@ def alarms_of(
             "against_first": check.baseline is not None and check.floor is None,
             "weight_name": "" if check.code == "score-shift" else table.rows.weight_name,
             "threshold": None,
+            "before_cap": check.code == "score-shift" and table.rows.within_cap is not None,
         }
         yield make_alarm(check.code, found, table.calendar, segment, values)
 
@@ -160,7 +160,7 @@ def suggest_threshold(alarm: Alarm, table: StepTable) -> dict[str, Any]:
         return {"searched": True}
     if threshold <= current and (steps != whole).any():
         return {"searched": False}
-    reached = during[table.calendar.steps] & flag(rows.scores, threshold)
+    reached = during[table.calendar.steps] & rows.flagged(threshold)
     counts, _ = rows.population
     return {
         "searched": True,

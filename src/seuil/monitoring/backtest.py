@@ -18,13 +18,15 @@ from seuil.core.rows import Rows, check_rows
 from seuil.core.thresholds import cast_thresholds, check_thresholds, flag, one_threshold
 from seuil.core.types import ArrayLike, Floats, Ints
 from seuil.decision.base import Floor, Goal
+from seuil.decision.cap import capped_rows, check_cap
+from seuil.decision.groups import group_codes
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import Search
 from seuil.diagnosis.findings import Finding
 from seuil.inference.design_effect import design_effect
 from seuil.inference.intervals import proportion_counts
 from seuil.inference.sequential import Detection
-from seuil.monitoring.calendar import Calendar, cut_into_periods
+from seuil.monitoring.calendar import Calendar, cut_into_periods, day_codes
 from seuil.monitoring.change_points import Drift, Episode, find_changes
 from seuil.monitoring.checks import FLOOR_ALPHA, floor_check, run_checks
 from seuil.monitoring.periods import LEVEL, Period, PeriodCounts, judge, metrics_of, periods_frame
@@ -168,11 +170,6 @@ class Backtest(Described):
         """Either "broken" or "not shown broken"; `None` when no floor could be judged."""
         return min(filter(None, (period.verdict for period in self.periods)), default=None)
 
-    @property
-    def held(self) -> bool | None:
-        """False if a floor is broken."""
-        return False if self.breached else None
-
     def _findings(self, model: str | None = None) -> Iterator[Finding]:
         """One finding for each bad time, however many metrics show it.
 
@@ -296,6 +293,8 @@ def backtest(
     threshold: float | None = None,
     period: str | None = None,
     lag: int = 0,
+    at_most: int | None = None,
+    per: ArrayLike = None,
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     counts: ArrayLike = None,
@@ -318,6 +317,10 @@ def backtest(
         By default, one that suits the dates.
     lag : int, default=0
         How many periods pass before labels are known.
+    at_most : int, optional
+        A review capacity: no more rows than this are flagged each day, highest scores first.
+    per : array-like, optional
+        Each row's group for that cap, if it is not the day of `time`.
     pos_label, sample_weight, counts, groups, sampling_rate : optional
         As for `evaluate`.
 
@@ -345,4 +348,10 @@ def backtest(
     """
     factors = {"sample_weight": sample_weight, "counts": counts, "groups": groups}
     rows = check_rows(y_true, y_score, pos_label=pos_label, sampling_rate=sampling_rate, **factors)
+    if at_most is not None:
+        rows.check_aligned(time=time, per=per)
+        codes = day_codes(time, "per") if per is None else group_codes(per).codes
+        rows = capped_rows(rows, codes, check_cap(at_most))
+    elif per is not None:
+        raise InputError("per says where a cap applies. Pass at_most with it.")
     return Backtest._of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)

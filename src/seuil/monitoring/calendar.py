@@ -185,6 +185,22 @@ def cut_into_periods(
     return calendar._replace(steps=steps, bounds=bounds, labels=list(map(" – ".join, names)))
 
 
+def day_codes(time: ArrayLike, per_name: str) -> Ints:
+    """Each row's day, for a daily cap. Messages call `per_name` the argument that replaces it."""
+    calendar = cut_into_periods(time, None, default_units=["year"])
+    check_has_days(calendar, per_name)
+    return calendar.steps
+
+
+def check_has_days(calendar: Calendar, per_name: str) -> None:
+    """Refuse to apply a daily cap to numbers, or to dates that stand for weeks or months."""
+    if calendar.unit not in UNITS or (calendar.cycle == 1 and calendar.n_steps > 1):
+        raise InputError(
+            f"The cap is for each day, and the times do not say each row's day. Pass {per_name} "
+            "with the day, or the batch, in which each row was scored."
+        )
+
+
 def is_last_day_open(days: Array, hours: Array) -> bool:
     """Whether the last day's rows stop at an earlier hour than those of most days do."""
     distinct, places = np.unique(days, return_inverse=True)
@@ -221,7 +237,9 @@ def _default_unit(hours: Array, names: Sequence[str]) -> str:
     numbers = {name: UNITS[name].number(hours) for name in names}
     # Periods that hold rows are counted, so that one stray date does not change the unit.
     counts = {name: len(np.unique(numbers[name])) for name in names}
-    for name in ("year", "quarter"):  # as "2022Q1" is read as its first day
+    for name in sorted(
+        {"year", "quarter"} & set(names), reverse=True
+    ):  # as "2022Q1" is read as its first day
         if len(hours) > 1 and (UNITS[name].start(numbers[name]) == hours).all():
             return name
     fitting = [name for name, count in counts.items() if _ENOUGH <= count <= _TOO_MANY]

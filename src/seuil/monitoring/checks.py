@@ -29,9 +29,9 @@ FLOOR_ALPHA, GOAL_ALPHA, SHARE_ALPHA, PSI_ALPHA = 0.04, 0.003, 0.006, 0.001
 _TOLERANCE = 0.05
 #: The flagged share differs more between the days of a week than precision does. On the other
 #: hand it must move by a wide margin, so its dispersion may be known less well.
-_SHARE_TEST = {"unseen_tau": 0.5, "tau_risk": 0.15}
-#: Without a forecast, the reference is the first steps: from one cycle of them to this many.
-_BASELINE_CYCLES = 6
+_SHARE_UNSEEN_TAU, _SHARE_TAU_RISK = 0.5, 0.15
+#: Without a forecast, the reference is the first steps, up to so many periods or cycles.
+_BASELINE_PERIODS, _BASELINE_CYCLES = 6, 13
 _PROPORTIONS = ("precision", "recall", "specificity")
 
 
@@ -103,8 +103,8 @@ def make_checks(table: StepTable, budget: float) -> Iterator[list[Check]]:
         if stands_in and goal.floors:
             continue
         share = alpha / len(metrics)
-        if check := _performance_check(table, metric, forecast, share, stands_in=stands_in):
-            yield [check]
+        if found := _performance_check(table, metric, forecast, share, stands_in=stands_in):
+            yield [found]
     yield [_share_check(table, rises, budget * SHARE_ALPHA / 2) for rises in (False, True)]
 
 
@@ -133,9 +133,9 @@ def _performance_check(
         counts = steps.cells(effect).proportion(metric)
         baseline = partial(_baseline, counts, cycle, _performance_tolerance)
         test, value = FallTest(*counts, cycle), partial(_pooled, counts)
-        bound, reference = baseline(table.calendar.n_steps)
+        bound, shares = baseline(table.calendar.n_steps)
         return Check(
-            "performance-drop", metric, counts, test, alpha, value, bound, reference, baseline
+            "performance-drop", metric, counts, test, alpha, value, bound, shares, baseline
         )
 
     expected = OperatingPoint(table.expectations.threshold, *(cell.weights for cell in forecast))
@@ -194,14 +194,16 @@ def _share_check(table: StepTable, rises: bool, alpha: float) -> Check:
         bound, share = _baseline(counts, cycle, tolerance, stop)
         return bound, 1 - share if rises else share
 
-    test, value = FallTest(*counts, cycle, **_SHARE_TEST), partial(_pooled, flagged)
+    test = FallTest(*counts, cycle, unseen_tau=_SHARE_UNSEEN_TAU, tau_risk=_SHARE_TAU_RISK)
+    value = partial(_pooled, flagged)
     check = partial(Check, "score-shift", "flagged_share", counts, test, alpha, value)
     known = table.expectations.reference
     if known is None or table.index is not None:
         return check(*baseline(table.calendar.n_steps), baseline)
     rows = known.rows.sum() * np.array([known.flagged_share, 1 - known.flagged_share])
     sides = [WeightedCount(n, n).clustered(table.effect("flagged_share")) for n in rows]
-    return check(_estimated_bound(*sides[:: -1 if rises else 1], tolerance), known.flagged_share)  # type: ignore[call-arg]
+    hits, misses = sides[:: -1 if rises else 1]
+    return check(_estimated_bound(hits, misses, tolerance), known.flagged_share)
 
 
 def _performance_tolerance(share: Values) -> Values:
@@ -229,14 +231,20 @@ def _baseline(
 ) -> tuple[Bound, Floats]:
     """For each step, the bound that the first steps before it give, and their share of hits.
 
-    The baseline grows until it holds six cycles, or reaches the step `stop`.
+    The baseline grows until it holds 6 periods or 13 weeks of days, or reaches the step `stop`.
     """
     present = counts[0].weights + counts[1].weights > 0
     earlier = present.cumsum() - present
-    used = present & (earlier < _BASELINE_CYCLES * cycle) & (np.arange(len(present)) < stop)
+    longest = _BASELINE_PERIODS if cycle == 1 else _BASELINE_CYCLES * cycle
+    used = present & (earlier < longest) & (np.arange(len(present)) < stop)
+
+    def before(sums: Floats) -> Floats:
+        return np.asarray((sums * used).cumsum() - sums * used)
+
     hits, misses = (
         WeightedCount(
-            *((sums * used).cumsum() - sums * used for sums in side[:2]),
+            before(side.weights),
+            before(side.squared_weights),
             np.where(side.unit > 0, side.unit, 1),
         )
         for side in counts

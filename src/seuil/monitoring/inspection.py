@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from seuil.core.result import record
-from seuil.core.types import Floats
+from seuil.core.types import Bools, Floats
 from seuil.decision.base import Floor
 from seuil.monitoring.alarms import (
     WARNING_LEVEL,
@@ -110,14 +110,19 @@ class Inspection:
     @cached_property
     def _histograms(self) -> Floats | None:
         """Each step's scores in the bins of the reference, if there is one for these rows."""
-        rows, expectations = self.table.rows, self.table.expectations
-        reference = expectations.reference
+        reference = self.table.expectations.reference
         if reference is None or not reference.detailed or self._segment is not None:
             return None
-        size = len(reference.rows)
-        index = place_scores(rows.scores, expectations.edges)
-        index += rows.calendar.steps * size
-        counts = np.bincount(index, rows.population[0], size * rows.calendar.n_steps)
+        return self._count_scores(slice(None))
+
+    def _count_scores(self, among: Bools | slice) -> Floats:
+        rows, edges = self.table.rows, self.table.expectations.edges
+        size, (sizes, _) = len(edges) + 1, rows.population
+        index = place_scores(rows.scores[among], edges)
+        index += rows.calendar.steps[among] * size
+        counts = np.bincount(
+            index, None if sizes is None else sizes[among], size * rows.calendar.n_steps
+        )
         return counts.reshape(-1, size).astype(np.float64)
 
     def _in_deciles(self, histograms: Floats) -> tuple[Floats, Floats]:
@@ -173,9 +178,12 @@ class Inspection:
         if self._histograms is not None and reference is not None:
             histograms = table.by_period(self._histograms.T).T
             from_scores[:, 0] = psi(*self._in_deciles(histograms))
-            from_scores[:, 1:] = [
-                (p.precision, p.recall) for p in map(reference.implied, histograms)
-            ]
+            flagged = histograms
+            if table.rows.within_cap is not None:
+                flagged = table.by_period(self._count_scores(table.rows.within_cap).T).T
+            flagged = flagged * (np.arange(len(reference.rows)) >= reference.first_flagged)
+            points = map(reference.implied, histograms, flagged)
+            from_scores[:, 1:] = [(point.precision, point.recall) for point in points]
         labelled = table.by_period(table.labelled.rows).astype(np.int64).T
         return tuple(
             WatchedPeriod(

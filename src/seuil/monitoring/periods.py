@@ -136,7 +136,7 @@ def judge(
     periods = []
     for number, part in enumerate(parts):
         floors = (tuple(f for f in breaches if number in state[f]) for state in states)
-        periods.append(Period(*part[:-1], intervals[number], *floors))  # type: ignore[call-arg]
+        periods.append(Period(*part[:-1], intervals[number], *floors))
     return tuple(periods)
 
 

@@ -83,14 +83,14 @@ class Reference:
         """Whether it tells more than that share."""
         return len(self.rows) > 2
 
-    def implied(self, histogram: Floats) -> OperatingPoint:
-        """What new rows give if each bin has kept its share of positives."""
-        positives = histogram * np.nan_to_num(ratio(self.positives, self.rows))
-        (fn, tp), (tn, fp) = (
-            [float(side.sum()) for side in np.split(counts, [self.first_flagged])]
-            for counts in (positives, histogram - positives)
-        )
-        return OperatingPoint(None, tp, fp, fn, tn)
+    def implied(self, histogram: Floats, flagged: Floats) -> OperatingPoint:
+        """What new rows give if each bin has kept its share of positives.
+
+        `flagged` is the histogram of those of them that are flagged.
+        """
+        rates = np.nan_to_num(ratio(self.positives, self.rows))
+        tp, fn = float(flagged @ rates), float((histogram - flagged) @ rates)
+        return OperatingPoint(None, tp, flagged.sum() - tp, fn, (histogram - flagged).sum() - fn)
 
 
 @record

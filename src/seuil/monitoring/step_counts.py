@@ -28,9 +28,10 @@ class Measures(NamedTuple):
         """Those of checked rows."""
         if rows.sample_weight is None:
             return cls(rows.counts, rows.counts, rows.counts)
-        return cls(rows.counts, rows.weights, rows.weights * rows.sample_weight, rows.sample_weight)
+        weights = rows.sample_weight * (1 if rows.counts is None else rows.counts)
+        return cls(rows.counts, weights, weights * rows.sample_weight, rows.sample_weight)
 
-    def take(self, index: Array) -> Measures:
+    def take(self, index: Array | slice) -> Measures:
         """Those of the entries at `index`."""
         return Measures._make(None if column is None else column[index] for column in self)
 

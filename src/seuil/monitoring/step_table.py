@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.types import Bools, Floats, Ints
+from seuil.core.thresholds import flag
+from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.proportions import Cells, WeightedCount
 from seuil.monitoring.expectations import Expectations
 from seuil.monitoring.label_coverage import MIN_AUDITED, label_coverage
@@ -31,11 +32,16 @@ class StepTable:
         own = slice(None) if index is None else index
         sizes, self._sampling_effect = rows.population
         counts = None if sizes is None else sizes[own]
-        places = calendar.steps[own] * 2 + ~flagged[own]
+
+        def count_sides(marked: Bools) -> Floats:
+            places = calendar.steps[own] * 2 + ~marked[own]
+            sums = np.bincount(places, counts, 2 * calendar.n_steps)
+            return sums.reshape(-1, 2).T.astype(np.float64)
+
         #: The numbers of flagged rows, then of unflagged rows, whether labelled or not.
-        self.sides: Floats = (
-            1.0 * np.bincount(places, counts, 2 * calendar.n_steps).reshape(-1, 2).T
-        )
+        self.sides = self._sides_before_cap = count_sides(flagged)
+        if rows.within_cap is not None:
+            self._sides_before_cap = count_sides(flag(rows.scores, expectations.threshold))
 
         known = own
         if not rows.labelled.all():
@@ -81,9 +87,9 @@ class StepTable:
         return effect * self._sampling_effect if metric == "flagged_share" else effect
 
     def proportion(self, metric: str) -> Pair:
-        """Each step's hits and misses. "flagged_share" counts rows, and needs no label."""
+        """Each step's hits and misses. "flagged_share" needs no label, and ignores a cap."""
         if metric == "flagged_share":
-            return self._shares(self.sides)
+            return self._shares(self._sides_before_cap)
         return self.counts_for(metric).cells(self.effect(metric)).proportion(metric)
 
     def _shares(self, sides: Floats) -> Pair:
@@ -91,7 +97,7 @@ class StepTable:
         hits, misses = (WeightedCount(rows, rows).clustered(effect) for rows in sides)
         return hits, misses
 
-    def by_period(self, values: Floats) -> Floats:
+    def by_period(self, values: Array) -> Floats:
         """Sums over the steps of each period. The steps are the last axis."""
         return np.add.reduceat(values, self.calendar.bounds[:-1], axis=-1)
 

@@ -12,7 +12,6 @@ import polars as pl
 
 from seuil.core.errors import InputError, check_name
 from seuil.core.result import Described, Result, present, record, whole_table
-from seuil.core.thresholds import flag
 from seuil.core.types import Bools, PathName
 from seuil.decision.base import Goal
 from seuil.inference.sequential import start_weights
@@ -88,6 +87,8 @@ class Watch(Described):
         What the threshold is for.
     threshold : float
         The threshold that is watched.
+    at_most : int or None
+        The choice's cap, which the figures allow for.
     unit : str
         "month" or another calendar unit; for numbers, each "value" or an even "band" of them.
     missing_periods : tuple of str
@@ -125,6 +126,7 @@ class Watch(Described):
     segments: tuple[WatchedSegment, ...]
     goal: Goal
     threshold: float
+    at_most: int | None
     unit: str
     missing_periods: tuple[str, ...]
     positives_only: tuple[str, ...]
@@ -268,7 +270,7 @@ def watch_rows(
             f"The choice was made with rows weighted by {expectations.weight_name}, so its promise "
             "is about that weight. Pass the new rows' own, as sample_weight or --weight."
         )
-    calendar, flagged = rows.calendar, flag(rows.scores, expectations.threshold)
+    calendar, flagged = rows.calendar, rows.flagged(expectations.threshold)
     table = StepTable(rows, flagged, expectations)
     tp, fp, fn, tn = table.labelled.rows.sum(axis=1)
     if fn >= MIN_AUDITED and not fp + tn and tp + fn < table.sides.sum():
@@ -286,7 +288,7 @@ def watch_rows(
         alarms += found.alarms
         warnings += found.warnings
     alarms.sort(key=lambda alarm: calendar.labels.index(alarm.period))
-    set_aside = np.flatnonzero(table.by_period(1.0 * table.coverage.positives_only))
+    set_aside = np.flatnonzero(table.by_period(table.coverage.positives_only))
     reference = expectations.reference
     return Watch(
         status=_status(alarms, warnings),
@@ -296,6 +298,7 @@ def watch_rows(
         segments=tuple(sorted(segments, key=lambda segment: segment.name)),
         goal=expectations.goal,
         threshold=expectations.threshold,
+        at_most=expectations.choice.at_most,
         unit=calendar.unit,
         missing_periods=calendar.missing,
         positives_only=tuple(calendar.labels[number] for number in set_aside),

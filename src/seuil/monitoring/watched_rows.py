@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,7 +19,16 @@ from seuil.core.rows import Rows, check_amounts, check_sampling_rate, check_scor
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.core.weighting import Entries, Weighting, read_sample, read_weights
-from seuil.monitoring.calendar import DAY_OR_LONGER, Calendar, cut_into_periods, is_last_day_open
+from seuil.decision.cap import ARGUMENTS, CapNames, within_cap
+from seuil.decision.groups import group_codes
+from seuil.monitoring.calendar import (
+    DAY_OR_LONGER,
+    Calendar,
+    check_has_days,
+    cut_into_periods,
+    day_codes,
+    is_last_day_open,
+)
 from seuil.monitoring.expectations import Expectations
 from seuil.monitoring.feature_counts import FeatureCounts, bin_features, count_in_engine
 from seuil.monitoring.step_counts import Measures
@@ -48,12 +57,19 @@ class WatchedRows:
     inverse_rates: Floats | None
     #: The ranking of some labelled entries.
     ranking: Callable[[Ints], Ranking]
+    #: For a choice that has a cap, the entries that are within it.
+    within_cap: Bools | None = None
     #: Each entry's segment, and the segments' names.
     segments: tuple[Array, list[Any]] | None = None
     #: Counts the features of all the entries or, if it can, of some.
     count_features: Callable[[Ints | None], list[FeatureCounts]] = lambda _: []
     #: For groups: the only thresholds that split no group.
     edges: Array | None = None
+
+    def flagged(self, threshold: float) -> Bools:
+        """The entries that reach a threshold and are within the cap."""
+        reached = flag(self.scores, threshold)
+        return reached if self.within_cap is None else reached & self.within_cap
 
     @cached_property
     def population(self) -> tuple[Floats | None, float]:
@@ -76,6 +92,15 @@ class Request:
     pos_label: Any
     period: str | None
     origin: Origin
+    cap_names: CapNames = ARGUMENTS
+
+    def cap(self, parts: Container[str]) -> int | None:
+        """The choice's cap, given the parts that the rows have. Days need no column."""
+        choice = self.expectations.choice
+        if choice.at_most is None and "per" in parts:
+            raise InputError(f"This choice has no cap. Leave out {self.cap_names.per}.")
+        has_per = "per" in parts or (choice.per_day and choice.at_most is not None)
+        return choice.cap_for(None, has_per=has_per, names=self.cap_names)
 
 
 def read_columns(
@@ -84,7 +109,7 @@ def read_columns(
     features: Any = None,
     titles: Mapping[str, str] | None = None,
 ) -> WatchedRows:
-    """Check the columns "score" and "time", and any of "label", "weight", "sampling_rate", "by".
+    """Check the columns "score" and "time", and any of "label", "weight", "sampling_rate", "by"...
 
     `titles` says what messages call each of them.
     """
@@ -126,6 +151,17 @@ def read_columns(
         # Only the labelled rows can show what the weights mean.
         rows.known_weighting = Weighting()
         rows.known_weighting = replace(rows.take(index)).weighting
+    kept = None
+    if (cap := request.cap(columns)) is not None:
+        if "per" in columns:
+            codes = group_codes(columns["per"], titles["per"]).codes
+        else:
+            codes = day_codes(columns["time"], request.cap_names.per)
+        # If the table is the sample alone, a row takes the places of those that it stands for.
+        sizes = 1 / rates if rates is not None and labelled.all() else None
+        kept, weighting = within_cap(scores, codes, cap, sizes=sizes), rows.weighting
+        rows = replace(rows, scores=np.where(kept, scores, -np.inf), capped=True)
+        rows.known_weighting = weighting
     watched = WatchedRows(
         scores=scores,
         calendar=calendar,
@@ -136,11 +172,12 @@ def read_columns(
         weight_name=rows.weight_name,
         inverse_rates=_inverse_rates(rates, rows.sample_weight, rows.weighting, labelled),
         ranking=lambda entries: Ranking.of(rows.take(entries)),
+        within_cap=kept,
         segments=_read_segments(columns.get("by"), titles["by"]),
     )
     if table is None:
         return watched
-    flagged = flag(scores, expectations.threshold)
+    flagged = watched.flagged(expectations.threshold)
     binned = bin_features(table, scores, flagged)
     count = partial(FeatureCounts.of_rows, binned, calendar, flagged)
     return replace(watched, count_features=count)
@@ -153,6 +190,7 @@ _ARGUMENTS = {
     "weight": "sample_weight",
     "sampling_rate": "sampling_rate",
     "by": "by",
+    "per": "per",
 }
 
 
@@ -208,12 +246,17 @@ def _read_groups(
 
     expectations, titles = request.expectations, column_titles(names)
     origin, edges = _titled(request.origin, titles), _finer(expectations.edges)
-    table = TimedTable(engine, names, origin, hourly=request.period == "hour")
+    table = TimedTable(
+        engine, names, origin, hourly=request.period == "hour", cap=request.cap(names)
+    )
     groups = table.count(edges)
     counts = groups["rows"].to_numpy()
     calendar = cut_into_periods(
         groups["time"], request.period, counts, titles["time"], default_units=DAY_OR_LONGER
     )
+    kept = groups["within_cap"].to_numpy() if "within_cap" in groups.columns else None
+    if kept is not None and "per" not in names:
+        check_has_days(calendar, request.cap_names.per)
     if "hour" in groups.columns:
         is_open = is_last_day_open(calendar.steps, groups["hour"].to_numpy())
         calendar = calendar._replace(last_is_open=is_open)
@@ -221,7 +264,8 @@ def _read_groups(
     labelled, positive = _read_labels(request, labels, len(groups), origin)
     # Each group takes its lower edge for a score, which every edge flags as it does the group.
     scores = np.append([-np.inf], edges)[groups["slot"].to_numpy()]
-    groups = groups.with_columns(low=scores, high=scores, positive=positive)
+    capped = scores if kept is None else np.where(kept, scores, -np.inf)
+    groups = groups.with_columns(low=capped, high=capped, positive=positive)
 
     def entries(weights: Floats, squared: Floats, largest: Floats) -> Entries:
         every = Entries(positive, scores, largest, weights, squared, counts)
@@ -266,6 +310,7 @@ def _read_groups(
         weight_name=weight_name,
         inverse_rates=_inverse_rates(rates, measures.largest, weighting, labelled),
         ranking=ranking,
+        within_cap=kept,
         segments=_read_segments(groups.get_column("by", default=None), titles.get("by", "")),
         count_features=lambda index: features if index is None else [],
         edges=edges,
@@ -307,23 +352,23 @@ def _read_labels(
     if len(known := labels.drop_nulls()):
         pos_label = request.pos_label
         if pos_label is None:
-            pos_label = _pos_label_of_choice(request.expectations, known)
+            pos_label = _spelt_as_in(known, request.expectations.choice.pos_label)
         elif isinstance(pos_label, str):
             pos_label = as_label(pos_label, known)
         positive[labelled] = check_labels(known, pos_label, origin)[0]
     return labelled, positive
 
 
-def _pos_label_of_choice(expectations: Expectations, labels: pl.Series) -> Any:
+def _spelt_as_in(labels: pl.Series, pos_label: Any) -> Any:
     """The choice's positive class, spelt as in these labels.
 
     It is `None` if that class is the usual one, such as 1 or "yes", and these labels also have a
     usual positive class, however it is spelt.
     """
-    if expectations.pos_label is None or expectations.pos_label is True:
+    if pos_label is None or pos_label is True:
         return None
     with suppress(InputError):
-        if positive_values([expectations.pos_label])[0]:
+        if positive_values([pos_label])[0]:
             positive_values(labels.unique().head(3).to_list())
             return None
-    return as_label(str(expectations.pos_label), labels)
+    return as_label(str(pos_label), labels)

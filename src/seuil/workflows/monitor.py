@@ -6,11 +6,9 @@ from typing import Any
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
-from seuil.core.thresholds import one_threshold
 from seuil.core.types import ArrayLike, PathName
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
-from seuil.decision.parsing import as_goal
 from seuil.learning.forks import refuse_after_fork
 from seuil.monitoring.expectations import Expectations
 from seuil.monitoring.watch import Watch, watch_rows
@@ -29,6 +27,7 @@ def monitor(
     by: ArrayLike = None,
     sampling_rate: ArrayLike = None,
     sample_weight: ArrayLike = None,
+    per: ArrayLike = None,
     period: str | None = None,
     pos_label: Any = None,
     data: Any = None,
@@ -63,6 +62,9 @@ def monitor(
         other row in 20 was drawn at random. It is not read where there is no label.
     sample_weight : array-like, optional
         How much each row matters, for a choice that was made with amounts.
+    per : array-like, optional
+        For a choice that has a cap, each row's group. A daily cap needs none: it is applied to the
+        days of `time`.
     period : {"hour", "day", "week", "month", "quarter", "year"}, optional
         The periods of the table; by default, one that suits the dates. Tests run day by day
         whatever it is, unless it is "hour".
@@ -99,7 +101,7 @@ def monitor(
     """
     refuse_after_fork()
     request = Request(read_expectations(choice, goal), pos_label, period, Origin())
-    optional = {"label": y_true, "by": by}
+    optional = {"label": y_true, "by": by, "per": per}
     if y_true is not None:  # only labelled rows have a use for these
         optional |= {"weight": sample_weight, "sampling_rate": sampling_rate}
     columns = {"score": y_score, "time": time}
@@ -124,7 +126,7 @@ def _feature_names(features: Any) -> list[str]:
 def read_expectations(given: Any, goal: Goal | str | None) -> Expectations:
     """From a threshold and its goal; or from a choice, a classifier or the file of either."""
     if isinstance(given, Real) and not isinstance(given, bool):
-        return Expectations(one_threshold(given), as_goal(goal))  # type: ignore[arg-type]
+        return Expectations.of(Choice.given(given, goal))  # type: ignore[arg-type]
     if isinstance(given, str | os.PathLike):
         choice, threshold = read_rule(given)[0], None
     else:
@@ -139,4 +141,4 @@ def read_expectations(given: Any, goal: Goal | str | None) -> Expectations:
             f"The choice already has its goal, {choice.goal}. Leave out the goal, or pass the "
             "threshold as a number."
         )
-    return Expectations.of(choice, choice._require_threshold() if threshold is None else threshold)
+    return Expectations.of(choice.with_threshold(threshold))

@@ -1,8 +1,6 @@
 """From files of scores, dates and labels to the monitor's result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,6 +8,7 @@ import polars as pl
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
 from seuil.core.rows import check_scores
+from seuil.decision.cap import OPTIONS
 from seuil.monitoring.watch import Watch, watch_rows
 from seuil.monitoring.watched_rows import Request, column_titles, read_columns, read_frame
 from seuil.tables import kinds
@@ -19,6 +18,7 @@ from seuil.tables.io.scan import STREAMED, parsed_batches
 from seuil.tables.io.source import OpenedFile
 from seuil.tables.io.table import FileTable
 from seuil.tables.options import DEFAULTS, ReadOptions
+from seuil.tables.per_column import PerColumn
 from seuil.workflows.monitor import read_expectations
 from seuil.workflows.repeated_rows import LABEL_PARTS, join_labels, once_across_files, once_by_id
 from seuil.workflows.score_sign import check_sign
@@ -39,7 +39,7 @@ _NUMBERS = ("score", "weight", "sampling_rate")
 
 
 def monitor_files(
-    rule: str,
+    rule: float | str,
     files: Sources,
     names: Mapping[str, str],
     *,
@@ -50,15 +50,17 @@ def monitor_files(
     period: str | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Watch:
-    """`names` has the column of "score", of "time", and of any other part that `_VIEWS` lists.
+    """`names` has the column of "score", of "time", and of "per" or any part that `_VIEWS` lists.
 
     The other columns that all the files have are the features.
     """
-    expectations = read_expectations(_threshold_or_path(rule), goal)
+    expectations = read_expectations(rule, goal)
     labels, label_names = _read_label_files(label_files, names, options)
     required = [name for part, name in names.items() if part not in label_names]
     sources = open_sources(files, columns=required, options=options)
-    check_sign(sources[0].path_of(names["score"]), expectations.score_negated)
+    # A plain threshold does not say which sign it was set on.
+    negated = expectations.choice.score_negated if isinstance(rule, str) else None
+    check_sign(sources[0].path_of(names["score"]), negated)
     own = {
         part: sources[0].find(name)
         for part, name in names.items()
@@ -96,7 +98,7 @@ def monitor_files(
             positive_option="--positive {}", locate=lambda row: table.locate(frame["row"][row])
         )
         found = {name: frame[_FEATURE + name] for name in parse.kinds}
-        request = Request(expectations, positive, period, origin)
+        request = Request(expectations, positive, period, origin, OPTIONS)
         columns = {part: frame[part] for part in parts}
         rows = read_columns(request, columns, found or None, column_titles(parts))
         return watch_rows(rows, expectations, counts)
@@ -105,19 +107,15 @@ def monitor_files(
     label = (own["label"], "label") if "label" in own else None
     with parsed_batches(batches, parse, sources[0].name, label) as runs:
         lazy, counts = prepared(pl.concat(runs, how="vertical_relaxed"))
-        renamed = {name: part for part, name in parts.items()}
-        renamed |= {name: _FEATURE + name for name in parse.kinds if name not in renamed}
+        # Columns take their names back, for messages. One of them may play two parts.
+        renamed = {name: _FEATURE + name for name in parse.kinds}
+        if "per" in parts:
+            parts["per"] += " " * list(parts.values()).count(parts["per"])
+        renamed |= {name: part for part, name in parts.items()}
         lazy = lazy.select(pl.col(column).alias(name) for name, column in renamed.items())
-        request = Request(expectations, positive, period, STREAMED)
+        request = Request(expectations, positive, period, STREAMED, OPTIONS)
         rows = read_frame(request, lazy, parts, list(parse.kinds))
     return watch_rows(rows, expectations, counts)
-
-
-def _threshold_or_path(rule: str) -> float | str:
-    if not Path(rule).exists():
-        with suppress(ValueError):
-            return float(rule.replace(",", "."))
-    return rule
 
 
 def _have(sources: Sequence[OpenedFile], name: str) -> bool:
@@ -137,11 +135,13 @@ class _Parser:
         self, names: Mapping[str, str], features: Sequence[str], classes: Mapping[Any, bool]
     ) -> None:
         self._names, self._features, self._classes = names, features, classes
+        per = PerColumn(names.get("per", ""))
+        self._views = _VIEWS | {"per": lambda table, _: per.read(table)}
         #: The features that hold one plain value a row.
         self.kinds: dict[str, kinds.Kind] = {}
 
     def __call__(self, table: FileTable) -> pl.DataFrame:
-        columns = {part: _VIEWS[part](table, name) for part, name in self._names.items()}
+        columns = {part: self._views[part](table, name) for part, name in self._names.items()}
         if columns["score"].dtype.is_nested():  # the probabilities of both classes
             origin = Origin(score=f'Column "{self._names["score"]}"', locate=table.locate)
             columns["score"] = pl.Series(check_scores(columns["score"], self._classes, origin))

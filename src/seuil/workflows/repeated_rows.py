@@ -57,8 +57,8 @@ def once_across_files(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, int]:
     """
     content = [n for n in frame.collect_schema() if n not in (*LABEL_PARTS, "file", "row")]
     keyed = frame.with_columns(key=pl.struct(content).hash())
-    counts = keyed.group_by("time", "key", "file").agg(n=pl.len().cast(pl.Float64))
-    counts = _collect(counts.filter(pl.col("file").n_unique().over("time") > 1))
+    every = keyed.group_by("time", "key", "file").agg(n=pl.len().cast(pl.Float64))
+    counts = _collect(every.filter(pl.col("file").n_unique().over("time") > 1))
     if not _files_overlap(counts):
         return frame, 0
     by_key = counts.group_by("key").agg(repeated=pl.col("n").sum() - pl.col("n").max())
@@ -77,9 +77,8 @@ def _files_overlap(counts: pl.DataFrame) -> bool:
 
     def pairs(table: pl.DataFrame, key: str) -> tuple[float, float]:
         """The pairs of rows that share a key: within one file, and across two."""
-        squares, rows = (table["n"] ** 2).sum(), table["n"].sum()
-        totals = table.group_by(key).agg(pl.col("n").sum())["n"]
-        return float(squares - rows) / 2, float((totals**2).sum() - squares) / 2
+        own, totals = (t["n"].to_numpy() for t in (table, table.group_by(key).agg(pl.sum("n"))))
+        return float(own @ own - own.sum()) / 2, float(totals @ totals - own @ own) / 2
 
     (same_within, same_across), (within, across) = pairs(counts, "key"), pairs(by_file, "time")
     by_chance = across * same_within / within if within else 0

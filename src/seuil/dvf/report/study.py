@@ -264,7 +264,6 @@ def study_document(study: Study, words: Words, model: ListingModel | None) -> di
         return {
             "chosen": choice_document(of.choice, words),
             "test": of.point and {name: getattr(of.point, name) for name in figures},
-            "held": of.backtest and of.backtest.held,
             "verdict": of.backtest and of.backtest.verdict,
             "months": of.backtest and of.backtest.frame().to_dicts(),
         }

@@ -42,8 +42,9 @@ def _chart(watch: Watch, metric: str, words: Words) -> Spec:
     if metric != "psi" and metric not in _IMPLIED:
         level = alarms[0].values["reference"] if alarms else math.nan
         weight, what = watch.weight_name, "forecast" if watch.has_forecast else "first"
-        if metric == "flagged_share":
-            weight, what, level = "", "share", watch.reference_share
+        if metric == "flagged_share":  # the reference is about the rows before any cap
+            weight, what = "", "share"
+            level = watch.reference_share if watch.at_most is None else math.nan
         about = f"{words(f'monitoring.chart-{what}', level=level)} {diamond}"
         guide = None if math.isnan(level) else (level, about)
         return metric_chart(watch.periods, metric, weight, words, guide, marked)

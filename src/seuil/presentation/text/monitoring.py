@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from seuil.decision.goals import NoGoal
 from seuil.monitoring.alarms import Alarm
 from seuil.monitoring.feature_drift import FeatureDrift, FeatureShift
 from seuil.monitoring.inspection import WatchedPeriod
@@ -53,6 +54,7 @@ def _figures(alarm: Alarm, words: Words) -> dict[str, str]:
     segment = alarm.segment is not None and _segment_name(alarm.segment, words)
     return figures | {
         "name": _metric_name(alarm, words),
+        "flagged": words(f"monitoring.{'reached' if values.get('before_cap') else 'flagged'}"),
         "since": period_in_words(values["first"], words),
         "when": span_in_words(values["first"], values["last"], words),
         "side": words(f"monitoring.{'under' if values['value'] < values['reference'] else 'over'}"),
@@ -68,9 +70,9 @@ def _finding(alarm: Alarm, words: Words) -> str:
     return words(f"monitoring.{key}", **_figures(alarm, words))
 
 
-def _cause(shift: FeatureShift, words: Words) -> str:
+def _cause(shift: FeatureShift, words: Words, *, in_segment: bool = False) -> str:
     value = shift.psi if shift.among == "all" else shift.psi_flagged
-    among = words(f"monitoring.among-{shift.among}")
+    among = words(f"monitoring.among-{shift.among}{'-segment' * in_segment}")
     found = words("monitoring.cause", column=shift.column, psi=words.decimal(value, 2), among=among)
     if shift.grew is None:
         return found
@@ -103,7 +105,7 @@ def alarm_sentence(alarm: Alarm, words: Words, *, with_action: bool = True) -> s
     elif not alarm.values.get("is_warning"):
         parts.append(words("monitoring.not-ended"))
     if (cause := alarm.values.get("cause")) is not None:
-        parts.append(_cause(cause, words))
+        parts.append(_cause(cause, words, in_segment=alarm.segment is not None))
     if with_action and not alarm.ended:
         parts.append(_action(alarm, words))
     return " ".join(parts)
@@ -156,7 +158,11 @@ def facts(watch: Watch, words: Words) -> str:
     totals = {n: sum(getattr(p, n) for p in watch.periods) for n in ("rows", "flagged", "labelled")}
     when = span_in_words(watch.periods[0].label, watch.periods[-1].label, words)
     rule = "monitoring.rule" if math.isfinite(watch.threshold) else "monitoring.rule-infinite"
+    if isinstance(watch.goal, NoGoal):
+        rule = "monitoring.rule-alone"
     rule = words(rule, threshold=watch.threshold, goal=goal_in_words(watch.goal, words))
+    if watch.at_most is not None:
+        rule += " " + words("monitoring.cap", count=watch.at_most)
     return f"{rule} {words('monitoring.rows', when=when, **totals)}"
 
 
@@ -234,10 +240,11 @@ def watch_cells(watch: Watch, words: Words) -> periods.Cells:
 
 
 def segment_cells(watch: Watch, words: Words) -> periods.Cells:
-    """Each segment's status, and its figures in its latest period that has labels."""
+    """Each segment's status, and its figures in its latest period that has most of its labels."""
     rows = []
     for segment in sorted(watch.segments, key=lambda s: ("alarm", "warning", "ok").index(s.status)):
-        judged = [p for p in segment.periods if "precision" in p.intervals] or segment.periods
+        most = max(period.labelled_flagged for period in segment.periods)
+        judged = [period for period in segment.periods if 2 * period.labelled_flagged >= most]
         found = (judged[-1].intervals.get(metric) for metric in ("precision", "recall"))
         rows.append(
             [
@@ -298,7 +305,7 @@ def print_watch(watch: Watch, printer: Printer) -> None:
 
 def watch_document(watch: Watch, words: Words) -> dict[str, Any]:
     """What `--json` prints."""
-    document = watch.to_dict() | {"message": sentence(watch, words)}
+    document: dict[str, Any] = watch.to_dict() | {"message": sentence(watch, words)}
     for key in ("alarms", "warnings"):
         for alarm, plain in zip(getattr(watch, key), document[key], strict=True):
             plain["message"] = sentence(alarm, words)

@@ -94,7 +94,15 @@ def _metric_columns(periods: Sequence[Period], words: Words) -> Columns:
     """The verdict, precision, recall, and any other metric that has a floor."""
 
     def bounds(metric: str) -> Callable[[Period], str | None]:
-        return lambda p: words.interval(p.intervals[metric], 2) if metric in p.intervals else None
+        def cell(period: Period) -> str | None:
+            if (found := period.intervals.get(metric)) is None:
+                return None
+            # A figure that misses its floor must not be rounded up to it.
+            missed = [floor.bound for floor in period.under if floor.metric == metric]
+            digits = next((n for n in (2, 3) if round(found.estimate, n) not in missed), 4)
+            return words.interval(found, digits)
+
+        return cell
 
     floors = [floor.metric for period in periods for floor in period.judged]
     columns = {metric: bounds(metric) for metric in ("precision", "recall", *floors)}

@@ -25,12 +25,20 @@ class TimedTable:
     """Scores and times in an engine. Each count takes one pass over the table.
 
     `names` has the user's column for "score" and "time", and for any of "label", "weight",
-    "sampling_rate" and "by". A label may be missing; its row's weight and rate are then not read.
+    "sampling_rate", "by" and "per". A label may be missing; its row's weight and rate are then
+    not read.
     """
 
     def __init__(
-        self, engine: Engine, names: Mapping[str, str], origin: Origin, *, hourly: bool
+        self,
+        engine: Engine,
+        names: Mapping[str, str],
+        origin: Origin,
+        *,
+        hourly: bool,
+        cap: int | None,
     ) -> None:
+        self._cap = cap
         self._engine, self._names, self._origin, self._hourly = engine, names, origin, hourly
 
     def _rows(self, **others: str) -> Query:
@@ -44,6 +52,12 @@ class TimedTable:
         if factors := [part for part in ("weight", "sampling_rate") if part in names]:
             query = query.with_columns(nw.col(*factors).cast(nw.Float64))
         query = engine.without_statistics(query)
+        if self._cap is not None:
+            part = "per" if "per" in names else "time"
+            group = nw.col(part).dt.date() if schema[part] == nw.Datetime else nw.col(part)
+            # Tied rows share the last of their ranks, so they are within the cap together or not.
+            rank = SCORE.rank("max", descending=True).over("per")
+            query = query.with_columns(per=group).with_columns(within_cap=rank <= self._cap)
         if schema["time"] == nw.Datetime:
             moments = nw.col("time").dt
             if self._hourly:
@@ -55,7 +69,7 @@ class TimedTable:
         """The "rows" of each "time", "label", "by", "sampling_rate" and "slot" among the `edges`.
 
         With weights, also their sum, that of their squares and the largest. With timestamps, also
-        the latest "hour".
+        the latest "hour". With a cap, the rows "within_cap" are counted apart.
         """
         engine, names, query = self._engine, self._names, self._rows()
         schema = query.collect_schema()
@@ -85,7 +99,11 @@ class TimedTable:
             query = query.with_columns(squared_weights=weight * weight)
             sums += [weight.sum().alias("weights"), weight.max().alias("largest")]
             sums.append(nw.col("squared_weights").sum())
-        keys = [part for part in ("time", "label", "by", "sampling_rate") if part in names]
+        keys = [
+            part
+            for part in ("time", "label", "by", "sampling_rate", "within_cap")
+            if part in schema
+        ]
         groups = engine.collect(query.group_by(*keys, "slot").agg(*sums))
         self._refuse_faults(groups)
         return groups.with_columns(pl.col("rows").cast(pl.Float64))
@@ -125,6 +143,8 @@ class TimedTable:
 
         values = {column: value(column, cuts[name]) for column, name in columns.items()}
         flagged = (lowest.item() <= SCORE) & bool(reachable)
+        if self._cap is not None:
+            flagged &= nw.col("within_cap")
         cells = query.select("time", flagged=flagged, **values).unpivot(
             list(columns), index=["time", "flagged"], variable_name="feature"
         )
