@@ -36,9 +36,9 @@ def rank(study):
 def test_the_model_uses_the_newest_months_and_never_trains_on_its_thresholds(study):
     months = {"training": ("2022-11", "2023-12"), "threshold": ("2024-01", "2024-12")}
     assert study.model.periods == months
-    settings = study.model.settings
-    assert settings["full"].average_precision > settings["bare"].average_precision
-    assert all(setting.recall > 0.75 for setting in settings.values())
+    metrics = study.model.metrics
+    assert metrics["full"]["average_precision"] > metrics["bare"]["average_precision"]
+    assert all(study.model.choices[detail].expected.recall > 0.75 for detail in metrics)
 
 
 def test_each_level_of_detail_keeps_the_floor_or_flags_nothing(study):
@@ -49,7 +49,9 @@ def test_each_level_of_detail_keeps_the_floor_or_flags_nothing(study):
 
 
 def test_the_file_gives_the_same_answers_and_holds_no_sale(study, path, rank):
-    assert dvf.ListingModel.load(path).settings == study.model.settings
+    loaded = dvf.ListingModel.load(path)
+    assert loaded.frame().equals(study.model.frame())
+    assert loaded.choices["bare"].to_dict() == study.model.choices["bare"].to_dict()
     assert rank({}, model=path).frame().equals(rank({}).frame())
     text = gzip.decompress(path.read_bytes()).decode()
     assert not re.search(r"simulated-\d|\d{8}AB\d{4}|\d{4}-\d\d-\d\d", text)
@@ -61,7 +63,7 @@ def test_listings_are_ranked_and_flagged_at_the_threshold_of_their_detail(study,
     ranked = rank(*rows, {"n": 3, "rooms": 2} | place).frame()
     assert ranked["score"].is_sorted(descending=True)
     assert ranked["n"][0] == 1  # large flats are cheap by the m²
-    expected = [setting.threshold for setting in study.model.settings.values()][:4]
+    expected = [choice.threshold for choice in study.model.choices.values()][:4]
     assert ranked.sort("n")["threshold"].to_list() == expected
     assert ranked["flagged"].to_list() == (ranked["score"] >= ranked["threshold"]).to_list()
 
@@ -108,9 +110,8 @@ def test_a_swapped_position_is_not_used(rank):
 
 
 def test_without_a_threshold_for_its_detail_a_listing_has_a_score_and_no_flag(study, rank):
-    settings = study.model.settings
-    settings = settings | {"bare": dataclasses.replace(settings["bare"], threshold=None)}
-    model = dataclasses.replace(study.model, settings=settings)
+    choices = {detail: each for detail, each in study.model.choices.items() if detail != "bare"}
+    model = dataclasses.replace(study.model, choices=choices)
     ranked = rank({"rooms": None}, {"rooms": 2}, model=model)
     assert (ranked.scored, ranked.undecided, ranked.frame()["flagged"].null_count()) == (2, 1, 1)
     assert "Add rooms" in ranked.notices[0]
@@ -134,7 +135,7 @@ def test_an_old_history_is_pointed_out(study, rank, tmp_path):
 def test_a_position_counts_only_where_the_history_has_some(study, rank, tmp_path):
     study.sales.frame().drop("longitude", "latitude").write_parquet(tmp_path / "raw.parquet")
     ranked = rank({"longitude": -1.5, "latitude": 47.2}, history=tmp_path / "raw.parquet")
-    assert ranked.frame()["threshold"].item() == study.model.settings["bare"].threshold
+    assert ranked.frame()["threshold"].item() == study.model.choices["bare"].threshold
 
 
 def test_a_french_spreadsheet_keeps_its_cells_and_its_own_score(study, rank, tmp_path):
@@ -176,11 +177,11 @@ def test_an_address_sets_the_threshold_of_its_quality(study, rank):
     sale = study.sales.frame().filter(DECEMBER, kind="flat").row(0, named=True)
     typed = [f"{sale['number']} {sale['street_name']}", sale["street_name"], "1 rue Inconnue"]
     ranked = rank(*({"n": n, "adresse": text.lower()} for n, text in enumerate(typed)))
-    frame, settings = ranked.frame().sort("n"), study.model.settings
+    frame, metrics = ranked.frame().sort("n"), study.model.metrics
     assert frame["located_by"].to_list() == ["number", "street", "commune"]
-    expected = [settings[detail].threshold for detail in ("number", "street", "bare")]
+    expected = [study.model.choices[detail].threshold for detail in ("number", "street", "bare")]
     assert (frame["threshold"].to_list(), frame["score"].n_unique()) == (expected, 3)
-    assert settings["number"].average_precision > settings["bare"].average_precision + 0.05
+    assert metrics["number"]["average_precision"] > metrics["bare"]["average_precision"] + 0.05
 
 
 def test_one_huge_deed_does_not_lift_the_limit(study, rank, tmp_path):
@@ -239,6 +240,17 @@ def test_a_version_1_model_still_gives_its_answers():
 @pytest.mark.stored
 def test_a_version_2_model_still_gives_its_answers():
     assert_stored_answers(2, 1e-6)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_model_keeps_every_figure_when_it_is_opened_and_saved_again(version, tmp_path):
+    dvf.ListingModel.load(stored(version)[0]).save(tmp_path / "again.seuil")
+    written = seuil.load(stored(version)[0]).notes_["dvf"]["settings"]
+    rows = dvf.ListingModel.load(tmp_path / "again.seuil").frame().to_dicts()
+    assert {row.pop("detail"): row for row in rows} == {
+        detail: {name: text and float(text) for name, text in figures.items()}
+        for detail, figures in written.items()
+    }
 
 
 @pytest.mark.stored

@@ -1,6 +1,6 @@
 """The model that scores listings, which say far less of a home than a deed does."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Self, cast
 
 import numpy as np
@@ -8,9 +8,10 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.result import Result, record
-from seuil.core.thresholds import flag
 from seuil.core.types import PathName
 from seuil.decision.base import Goal
+from seuil.decision.choice import Choice
+from seuil.decision.choice_json import MALFORMED, decode
 from seuil.decision.goals import FBeta
 from seuil.dvf.data.label import Label
 from seuil.dvf.data.locations import PRECISION, as_listings, as_random_listings, locate
@@ -24,6 +25,9 @@ from seuil.learning.expected_fbeta import expected_fbeta_choice
 
 _FEWEST_OF_A_CLASS = 5
 _THRESHOLD_MONTHS = 12
+_METRICS = ("average_precision", "precision", "recall")
+
+Metrics = dict[str, float | None]
 
 DETAILS = {
     "commune": ("bare", "described"),
@@ -46,30 +50,19 @@ def _details(version: int) -> list[str]:
     return [detail for details in DETAILS.values() for detail in details][: 8 if version > 1 else 4]
 
 
-@dataclass(frozen=True)
-class Setting:
-    """The threshold for listings of one level of detail, and what to expect of it."""
-
-    #: `None` where too few sales had that detail.
-    average_precision: float | None = None
-    #: These three are `None` where the goal cannot be met.
-    threshold: float | None = None
-    precision: float | None = None
-    recall: float | None = None
-
-
-def _setting(sales: pl.DataFrame, goal: Goal, seed: int) -> Setting:
+def _choose(sales: pl.DataFrame, goal: Goal, seed: int) -> tuple[Choice | None, Metrics]:
+    """The threshold for one level of detail, unless too few sales have it, and its metrics."""
     below = int(sales["below_market"].sum())
     if min(below, len(sales) - below) < _FEWEST_OF_A_CLASS:
-        return Setting()
+        return None, dict.fromkeys(_METRICS)
     evaluation = clustered(sales, sales["score"].to_numpy())
-    # The counted F-beta is flat near its peak, so that its best threshold is mostly luck.
+    # The observed F-beta is flat near its peak, so its best threshold is mostly noise.
     if hasattr(goal, "beta"):
         choice = expected_fbeta_choice(evaluation, cast(FBeta, goal), seed)
     else:
         choice = evaluation.choose(goal, rng=seed)
-    figures = (getattr(choice.expected, name, None) for name in ("precision", "recall"))
-    return Setting(evaluation.average_precision, choice.threshold, *figures)
+    expected = {name: getattr(choice.expected, name, None) for name in ("precision", "recall")}
+    return choice, {"average_precision": evaluation.average_precision} | expected
 
 
 def _periods(history: range, lag: int | None) -> Periods:
@@ -111,9 +104,12 @@ class ListingModel(Result):
         The name of each commune that it knows, by code, and its sales in each département.
     periods : dict
         The first and last months of its training, and of the choice of its thresholds.
-    settings : dict
-        For each level of detail, its threshold and what to expect of it. One threshold would be
-        too bold for bare listings or too timid for full ones.
+    choices : dict of str to Choice
+        The decision threshold of each level of detail that has one. A single threshold would be
+        too low for listings with few details, or too high for the others.
+    metrics : dict
+        For each level of detail, the average precision, and the expected precision and recall at
+        its threshold. `frame` gives them as a table.
     version : int
         That of its features. Version 1 was trained without addresses.
 
@@ -131,13 +127,14 @@ class ListingModel(Result):
     communes: dict[str, str]
     sales: dict[str, int]
     periods: dict[str, tuple[str, str]]
-    settings: dict[str, Setting]
+    choices: dict[str, Choice]
+    metrics: dict[str, Metrics]
     version: int = FEATURES_VERSION
 
     @property
     def met(self) -> bool:
         """Whether it can flag listings of some level of detail."""
-        return any(setting.threshold is not None for setting in self.settings.values())
+        return bool(self.choices)
 
     @classmethod
     def _fit(cls, sales: Sales, recipe: Recipe) -> Self:
@@ -162,14 +159,18 @@ class ListingModel(Result):
             .unique(["index", "detail"], keep="first", maintain_order=True)
         )
         seed = int(random.integers(2**31))
-        settings = {
-            detail: _setting(scored.filter(detail=detail), recipe.goal, seed)
-            for detail in _details(FEATURES_VERSION)
-        }
+        choices, metrics = {}, {}
+        for detail in _details(FEATURES_VERSION):
+            choice, metrics[detail] = _choose(scored.filter(detail=detail), recipe.goal, seed)
+            if choice is not None and choice.met:
+                choices[detail] = choice
         counts = dict(sold["department"].value_counts().sort("department").iter_rows())
-        return cls(
-            classifier, sales.label, recipe.lag, sales.communes, counts, periods.names(), settings
-        )
+        known = sales.communes, counts, periods.names()
+        return cls(classifier, sales.label, recipe.lag, *known, choices, metrics)
+
+    def _thresholds(self) -> dict[str, float | None]:
+        chosen = {detail: choice.threshold for detail, choice in self.choices.items()}
+        return dict.fromkeys(self.metrics) | chosen
 
     def _scores(self, homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
         """The score, flag and threshold of `homes`, which are dated and located."""
@@ -182,12 +183,10 @@ class ListingModel(Result):
             )
         X = _inputs(homes, sales, self.label, self.lag, self.version)
         scores = self.classifier.estimator_.scores(X)
-        thresholds = {detail: setting.threshold for detail, setting in self.settings.items()}
-        threshold = DETAIL.replace_strict(thresholds, return_dtype=pl.Float64)
+        threshold = DETAIL.replace_strict(self._thresholds(), return_dtype=pl.Float64)
         flags = (
-            pl.when(DETAIL.eq(detail)).then(flag(scores, at))
-            for detail, at in thresholds.items()
-            if at is not None
+            pl.when(DETAIL.eq(detail)).then(pl.Series(choice.flag(scores)))
+            for detail, choice in self.choices.items()
         )
         flagged = pl.coalesce(*flags, pl.lit(None, pl.Boolean))
         return homes.select(score=scores, flagged=flagged, threshold=threshold)
@@ -206,12 +205,13 @@ class ListingModel(Result):
         >>> files = dvf.simulate("market", sales=1500, years=range(2022, 2025))
         >>> dvf.study(files).model.save("homes.seuil")
         """
-        about = {name: value for name, value in vars(self).items() if name != "classifier"}
-        about |= {"label": asdict(self.label), "features": about.pop("version")}
+        about = {name: getattr(self, name) for name in ("lag", "communes", "sales", "periods")}
+        about |= {"label": asdict(self.label), "features": self.version}
+        about["choices"] = {detail: choice.to_dict() for detail, choice in self.choices.items()}
         # As text, an infinite threshold or an undefined precision is plain JSON too.
         about["settings"] = {
-            detail: {name: None if v is None else repr(float(v)) for name, v in vars(each).items()}
-            for detail, each in self.settings.items()
+            detail: {name: None if v is None else repr(float(v)) for name, v in row.items()}
+            for detail, row in self.frame().rows_by_key("detail", named=True, unique=True).items()
         }
         self.classifier.save(path, notes={"predict_with": "seuil dvf predict", "dvf": about})
 
@@ -253,22 +253,35 @@ class ListingModel(Result):
                 {code: str(name) for code, name in about["communes"].items()},
                 {code: int(count) for code, count in about["sales"].items()},
                 {name: (first, last) for name, (first, last) in about["periods"].items()},
-                {detail: _stored(about["settings"][detail]) for detail in _details(version)},
+                *_read_levels(about, _details(version), classifier.choice_.goal),
                 version,
             )
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except MALFORMED as error:
             raise InputError(f"The model {path} is damaged ({error}). Train it again.") from error
 
     def _fields(self) -> dict[str, Any]:
-        thresholds = {detail: setting.threshold for detail, setting in self.settings.items()}
-        return {"goal": str(self.classifier.choice_.goal), "lag": self.lag, **thresholds}
+        return {"goal": str(self.classifier.choice_.goal), "lag": self.lag, **self._thresholds()}
 
     def frame(self) -> pl.DataFrame:
-        return pl.DataFrame([{"detail": name} | vars(s) for name, s in self.settings.items()])
+        rows = [
+            {"detail": detail, "threshold": threshold} | self.metrics[detail]
+            for detail, threshold in self._thresholds().items()
+        ]
+        return pl.DataFrame(rows).select("detail", _METRICS[0], "threshold", *_METRICS[1:])
 
 
-def _stored(stored: dict[str, str | None]) -> Setting:
-    figures: dict[str, Any] = {name: text and float(text) for name, text in stored.items()}
-    return Setting(**figures)
+def _read_levels(
+    about: dict[str, Any], details: list[str], goal: Goal
+) -> tuple[dict[str, Choice], dict[str, Metrics]]:
+    """The stored choices and metrics. Files of seuil 0.2 hold only the threshold of each choice."""
+    choices, metrics = {}, {}
+    for detail in details:
+        stored = about["settings"][detail]
+        metrics[detail] = {name: stored[name] and float(stored[name]) for name in _METRICS}
+        if document := about.get("choices", {}).get(detail):
+            choices[detail] = Choice(**decode(document))
+        elif stored["threshold"] is not None:
+            choices[detail] = Choice.given(float(stored["threshold"]), goal)
+    return choices, metrics

@@ -32,7 +32,7 @@ def print_model(model: ListingModel, printer: Printer) -> None:
             for detail, *values in model.frame().select("detail", *names).iter_rows()
         ],
     )
-    if any(setting.threshold is None for setting in model.settings.values()):
+    if len(model.choices) < len(model.metrics):
         printer.say(words("listings.dashes"))
 
 

@@ -1,7 +1,5 @@
 """A study on the terminal and as JSON, and the sentences and tables that its page shares."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -11,6 +9,7 @@ from seuil.dvf.data.label import FEWEST_SALES
 from seuil.dvf.model.listing_model import ListingModel
 from seuil.dvf.model.studies import Study, Verdict
 from seuil.dvf.report.wording import HeaderAndRows, coverage, label_rule, sales_document, spans
+from seuil.presentation.text.balancing import method_name
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.json import assessment_document, choice_document
 from seuil.presentation.text.sentences import goal_in_words, sentence
@@ -28,33 +27,11 @@ _WORST_COMMUNES = 15
 ERRORS = {"fn": ("missed", "below_market"), "fp": ("false_alarms", "others")}
 
 
-class HomeWords(Words):
-    """The general phrases, speaking of homes where they speak of rows."""
-
-    def __call__(self, key: str, /, **values: Any) -> str:
-        if key == "page.show-rows":  # those of a table
-            return Words(self.lang)(key, **values)
-        return super().__call__(key, **values)
-
-    def parse(self, format_string: Any) -> Iterator[Any]:
-        for text, field, choices, conversion in super().parse(format_string):
-            yield self._of_homes(text), field, choices and self._of_homes(choices), conversion
-
-    def _of_homes(self, text: str) -> str:
-        # The French words are both feminine, so the rest of the sentence still agrees.
-        row, home = ("row", "home") if self.lang == "en" else ("(?<!hors )ligne", "vente")
-        return re.sub(
-            rf"(?i)\b{row}(?=s?\b)",
-            lambda found: home.title() if found[0].istitle() else home,
-            text,
-        )
-
-
 def study_words(study: Study, lang: str) -> Words:
     """Words that speak of homes, and name the months on which the thresholds were sought."""
     plain = Words(lang)
     months = spans(study.periods.names(), plain)["threshold"]
-    return HomeWords(lang, noun="home", tuning_rows=plain("dvf.tuning-rows", months=months))
+    return Words(lang, noun="home", tuning_rows=plain("dvf.tuning-rows", months=months))
 
 
 def assess(study: Study, words: Words) -> Assessment:
@@ -102,7 +79,9 @@ def introduction(study: Study, words: Words) -> list[str]:
         (words("dvf.calendar") if lag is None else words("dvf.lag", lag=lag))
         + " "
         + words("dvf.method", goal=goal, **spans(study.periods.names(), words)),
-        words("dvf.balanced", method=study.balance) if study.balance != "none" else "",
+        words("dvf.balanced", method=method_name(study.balance, words))
+        if study.balance != "none"
+        else "",
     ]
     return list(filter(None, paragraphs))
 
@@ -269,7 +248,6 @@ def study_document(study: Study, words: Words, model: ListingModel | None) -> di
         }
 
     document = assessment_document(assessment := assess(study, words), words)
-    document["models"][_MODEL]["choice"]["goal"] = str(study.verdict.choice.goal)
     if warning := _surface_warning(study, words):
         values = {"roc_auc": study.surface_roc_auc}
         finding = {"code": "mostly-surface", "model": None, "message": warning, "values": values}
