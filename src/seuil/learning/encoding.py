@@ -16,11 +16,11 @@ import polars as pl
 
 from seuil.core.arrays import has_index
 from seuil.core.errors import InputError
+from seuil.core.forks import refuse_after_fork
 from seuil.core.threads import BLOCK, blocks
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
 from seuil.learning.column_summary import ColumnSummary
-from seuil.learning.forks import refuse_after_fork
 from seuil.learning.pickling import PickledWithoutCaches
 from seuil.tables.cells import SPACES
 from seuil.tables.columns import as_table, as_text, column_names, is_plain

@@ -27,10 +27,10 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
 from seuil.core.errors import InputError
+from seuil.core.forks import forked
 from seuil.core.threads import workers
 from seuil.core.types import Array, Ints
 from seuil.evaluation.scoring import Scorer
-from seuil.learning.forks import forked
 
 OWN_METADATA = ("sample_weight", "groups", "time")
 #: The scorers of scikit-learn that take 1 for the positive class.

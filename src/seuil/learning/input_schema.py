@@ -12,9 +12,9 @@ import polars as pl
 
 from seuil.core.arrays import has_index, library
 from seuil.core.errors import InputError
+from seuil.core.forks import refuse_after_fork
 from seuil.learning.encoding import locate
 from seuil.learning.examples import indexable, is_records, is_table
-from seuil.learning.forks import refuse_after_fork
 from seuil.tables.columns import as_table, column_names
 from seuil.tables.kinds import read_as
 

@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from seuil.core.arrays import library
 from seuil.core.errors import InputError
+from seuil.core.forks import refuse_after_fork
 from seuil.core.rows import check_amounts
 from seuil.core.types import Array, ArrayLike, Floats, Ints
 from seuil.decision.base import Goal
@@ -34,7 +35,6 @@ from seuil.learning.examples import (
     is_table,
     take_rows,
 )
-from seuil.learning.forks import refuse_after_fork
 from seuil.learning.input_schema import InputSchema
 from seuil.learning.learner import Fitted, Learner, Progress, Trial, silent
 from seuil.learning.splits import Split, fold_count, hold_out

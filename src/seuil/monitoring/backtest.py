@@ -12,6 +12,7 @@ import polars as pl
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
+from seuil.core.forks import refuse_after_fork
 from seuil.core.ranking import Ranking
 from seuil.core.result import Described, present, record, whole_table
 from seuil.core.rows import Rows, check_rows
@@ -346,6 +347,7 @@ def backtest(
     >>> [(period.label, period.threshold) for period in result.periods]
     [('2023', None), ('2024', 4)]
     """
+    refuse_after_fork()
     factors = {"sample_weight": sample_weight, "counts": counts, "groups": groups}
     rows = check_rows(y_true, y_score, pos_label=pos_label, sampling_rate=sampling_rate, **factors)
     if at_most is not None:

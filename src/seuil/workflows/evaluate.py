@@ -18,7 +18,7 @@ from seuil.decision.parsing import with_amounts
 from seuil.evaluation.evaluation import Evaluation
 from seuil.tables.identifiers import repeated_identifiers_in_file
 from seuil.tables.io.read import open_sources, read_table
-from seuil.tables.io.scan import scan_table
+from seuil.tables.io.scan import STREAMED, scan_table
 from seuil.tables.io.source import OpenedFile
 from seuil.tables.io.table import FileTable
 from seuil.tables.labels import as_label, parse_truths
@@ -173,8 +173,7 @@ def _stream(
     if roles.positive is not None:
         labels = frame.select(pl.nth(0).unique().head(1000)).collect(engine="streaming")
         positive = as_label(roles.positive, labels.to_series())
-    origin = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
-    models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, origin)
+    models = evaluate_columns(frame, names, list(map(find, roles.scores)), positive, STREAMED)
     options = _by_segments(options, {name: name for name in by})
     return Assessment(models, options, scan.dropped, scan.dropped_positives(roles.positive))
 

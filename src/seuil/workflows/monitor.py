@@ -5,11 +5,11 @@ from numbers import Real
 from typing import Any
 
 from seuil.core.errors import InputError
+from seuil.core.forks import refuse_after_fork
 from seuil.core.labels import Origin
 from seuil.core.types import ArrayLike, PathName
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
-from seuil.learning.forks import refuse_after_fork
 from seuil.monitoring.expectations import Expectations
 from seuil.monitoring.watch import Watch, watch_rows
 from seuil.monitoring.watched_rows import Request, read_columns, read_frame
