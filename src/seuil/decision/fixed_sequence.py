@@ -26,9 +26,18 @@ from seuil.core.weighting import UnseenWeights
 from seuil.decision.grid import ThresholdGrid
 from seuil.inference.proportions import Cells, WeightedCount, p_value
 
+Plan = tuple[tuple[float, float], ...]
+
 #: Each sequence's start, as the recall that a threshold at the floor would have there, and its
 #: share of alpha. The first serves very high floors, and the last ones rankings whose top is wrong.
-STARTS = ((0.002, 0.02), (0.03, 0.05), (0.15, 0.45), (0.35, 0.38), (0.6, 0.07), (0.85, 0.03))
+STARTS: Plan = ((0.002, 0.02), (0.03, 0.05), (0.15, 0.45), (0.35, 0.38), (0.6, 0.07), (0.85, 0.03))
+#: For a sample that was aimed at the floor. Its threshold is seldom in its upper half, so nearly
+#: all of alpha goes to one late sequence.
+LATE_STARTS: Plan = ((0.1, 0.02), (0.54, 0.98))
+#: In such a sample, the top stratum's positives make up this much of the floor's share of all rows.
+_AIMED = 0.75
+#: With fewer distinct scores in that stratum, one late sequence would skip the best threshold.
+_FEWEST_THRESHOLDS = 20
 
 
 def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
@@ -44,8 +53,20 @@ def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bool
 
     rows = _sequence(grid.cumulative_counts("rows"))
     unit = weighting.amounts_effect * max(np.median(effect), 1)
-    starts = _starts(rows.positives, rows.negatives, floor, weighting.class_ratio, unit, alpha)
-    return _fallback(p_values, rows.tp + rows.fp, starts, alpha)[..., ::-2]
+    plan = LATE_STARTS if _is_aimed_at(floor, grid) else STARTS
+    k = weighting.class_ratio
+    starts = _starts(rows.positives, rows.negatives, floor, k, unit, alpha, plan)
+    return _fallback(p_values, rows.tp + rows.fp, starts, alpha, plan=plan)[..., ::-2]
+
+
+def _is_aimed_at(floor: float, grid: ThresholdGrid) -> bool:
+    """Whether most labels are in a top stratum whose precision is near the floor, or above it."""
+    borders = grid.weighting().borders
+    if not len(borders) or (on_top := grid.thresholds > borders[-1]).sum() < _FEWEST_THRESHOLDS:
+        return False
+    rows = grid.cumulative_counts("rows")
+    positives = np.mean(rows.tp[..., on_top.argmax()])
+    return bool(positives >= _AIMED * floor * np.mean(rows.positives + rows.negatives))
 
 
 def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
@@ -90,7 +111,13 @@ def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
 
 
 def _starts(
-    hits: Values, misses: Values, floor: float, miss_weight: float, unit: float, alpha: float
+    hits: Values,
+    misses: Values,
+    floor: float,
+    miss_weight: float,
+    unit: float,
+    alpha: float,
+    plan: Plan = STARTS,
 ) -> Floats:
     """The ranks of the labelled rows at which the sequences start, given each class's rows.
 
@@ -100,17 +127,22 @@ def _starts(
     k = miss_weight
     row_floor = floor if k == 1 else floor * k / (floor * k + 1 - floor)
     most = np.mean(np.minimum(hits / row_floor, hits + misses))
-    return unit * starting_ranks(most / unit, row_floor, alpha) * (1 - 1e-9)
+    return unit * starting_ranks(most / unit, row_floor, alpha, plan) * (1 - 1e-9)
 
 
 def _fallback(
-    p_values: Floats, ranks: Array, starts: Floats, alpha: float, at_starts: Sequence[Values] = ()
+    p_values: Floats,
+    ranks: Array,
+    starts: Floats,
+    alpha: float,
+    at_starts: Sequence[Values] = (),
+    plan: Plan = STARTS,
 ) -> Bools:
     """Whether each point passes. `at_starts` are p-values that the sequences must pass first."""
     passed = np.zeros(ranks.shape, dtype=bool)
     level: Array = np.zeros((*ranks.shape[:-1], 1))
     ends, firsts = [*starts[1:], math.inf], at_starts or [0] * len(starts)
-    for start, end, first, (_, share) in zip(starts, ends, firsts, STARTS, strict=True):
+    for start, end, first, (_, share) in zip(starts, ends, firsts, plan, strict=True):
         level = level + share * alpha
         stretch = (ranks >= start) & (ranks < end)
         going = np.logical_and.accumulate((p_values <= level) | ~stretch, axis=-1)
@@ -142,15 +174,15 @@ def _unflagged(counts: CumulativeCounts) -> OperatingPoint:
     return top_down._replace(tp=top_down.tp[..., ::-1], fp=top_down.fp[..., ::-1]).points()
 
 
-def starting_ranks(most: float, floor: float, alpha: float) -> Floats:
+def starting_ranks(most: float, floor: float, alpha: float, plan: Plan = STARTS) -> Floats:
     """Where the sequences start, given the `most` rows that a threshold at the floor could flag.
 
     Each is moved to the nearest rank at which the test first allows one more false positive.
     """
     if floor == 1:
-        return np.full(len(STARTS), math.inf)
-    wanted = np.array([recall for recall, _ in STARTS]) * most
-    levels = alpha * np.cumsum([share for _, share in STARTS])
+        return np.full(len(plan), math.inf)
+    wanted = np.array([recall for recall, _ in plan]) * most
+    levels = alpha * np.cumsum([share for _, share in plan])
     allowed = np.rint(np.nan_to_num(special.bdtrik(levels, wanted, 1 - floor)))
     ranks = np.ceil(special.bdtrin(allowed, levels, 1 - floor))
     # A sequence that would start no later than the one before joins it.

@@ -21,8 +21,6 @@ _FEWEST_LABELS = 4
 _PRECISION_SHARE, _BUDGET_SHARE, _OTHER_SHARE = 0.96, 0.8, 0.6
 #: The top stratum ends this many times as far down the ranking as the likely threshold.
 _MARGIN = 1.5
-#: A sequence of tests is less powerful than one test by about so many standard errors.
-_SEQUENCE_PENALTY = 0.25
 
 
 class Allocation(NamedTuple):
@@ -129,7 +127,7 @@ def _bin_for_precision(
     gains = np.diff(points.tp, prepend=0) / np.where(attainable > 0, attainable, np.inf)
     # Under the arcsine transform, a proportion of n rows has a variance of 1 / n.
     effects = 2 * (np.arcsin(np.sqrt(points.precision)) - math.asin(math.sqrt(floor.bound)))
-    critical = special.ndtri(floor.confidence_level or 0.5) + _SEQUENCE_PENALTY
+    critical = special.ndtri(floor.confidence_level or 0.5)
 
     def expected_share(last: int) -> float:
         above = min(labels / pool.ranks[last], 1) * pool.ranks[: last + 1]

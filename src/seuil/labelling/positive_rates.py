@@ -18,7 +18,7 @@ from seuil.labelling.pool import Pool
 #: falls with the log of the rank; that share among high scores, and among low scores; and whether
 #: the very highest scores belong to negatives.
 _PRIOR: tuple[dict[float, float], ...] = (
-    dict.fromkeys((1, 1.5, 2.2, 3.2, 4.7, 7), 1 / 6),
+    dict.fromkeys((1, 1.5, 2.2, 3.2, 4.7, 7, 10), 1 / 7),
     {1: 0.7, 0.96: 0.15, 0.88: 0.15},
     {0: 0.7, 0.003: 0.2, 0.03: 0.1},
     {0: 0.9, 1: 0.1},
