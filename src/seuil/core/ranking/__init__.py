@@ -345,7 +345,8 @@ class Ranking:
         if below is not None and len(borders := self.weighting.borders):
             # A sparse stratum has many unlabelled rows in the gap: the threshold stays over them.
             # A border at the gap's lower end says nothing of how far the upper stratum reaches.
-            if len(over := borders[(below <= borders) & (borders < score)]):
+            over = borders[(below <= borders) & (borders < score)]
+            if len(over):
                 below = score - (score - over[-1].item()) / (4 if over[-1] > below else 1000)
         return threshold_between(below, score, dtype, whole)
 
