@@ -1,8 +1,7 @@
 """Check seuil's statistical claims on simulated populations.
 
 Words: `floors`, `recall`, `coverage`, `paired`, `optimism`, `forecasts`, `gaps`, `designs`, `days`,
-`slices`, `npv`,
-`hidden` (which needs the real data); and `quick`, for fewer samples.
+`slices`, `npv`, `hidden` (which needs the real data); and `quick`, for fewer samples.
 """
 
 import itertools

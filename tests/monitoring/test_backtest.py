@@ -43,7 +43,9 @@ def test_each_threshold_is_chosen_on_earlier_periods_alone(goal, lag):
         )
         chosen = None
         if past.any():
-            earlier = seuil.evaluate(y[past], score[past], sample_weight=weight[past])
+            earlier = seuil.evaluate(
+                y[past], score[past], sample_weight=weight[past], groups=day[past]
+            )
             chosen = earlier.choose(goal).threshold
         assert period.threshold == chosen
         if chosen is not None:

@@ -198,7 +198,10 @@ def _class_sizes(context: Context) -> Iterator[Finding]:
     values = {"rows": every[rare], "effective": round(sizes[rare])}
     if (groups := ranking.classes[rare].groups) is not None:
         values["groups"] = int(np.count_nonzero(np.bincount(groups)))
-    if ranking.weighting.stratified:
+    # Weights of unknown origin are called sampling rates only where nothing else explains the size.
+    if ranking.weighting.stratified and (
+        ranking.is_sample or sizes[0] < 0.9 * ranking.effective_sizes[0]
+    ):
         values |= context.sampled
     if values["effective"] < FEW_ROWS or values.get("groups", FEW_ROWS) < FEW_ROWS / 5:
         # Half the width of Wilson's 95% interval for a proportion of one half.
