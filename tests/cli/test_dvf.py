@@ -48,7 +48,7 @@ def test_a_study_saves_a_model_that_ranks_listings(run_cli, market, tmp_path):
 def test_an_unmet_goal_still_writes_every_output(run_cli, market, tmp_path):
     outputs = "--scores", "scores.csv", "--model", "homes.seuil", "--report", "page.html"
     done = run_cli("dvf", "study", market, "--goal", "precision=0.9999", *outputs)
-    assert (done.status, "No threshold can promise" in done.out) == (3, True)
+    assert (done.status, "The goal " in done.out) == (3, True)
     assert all((tmp_path / name).exists() for name in outputs[1::2])
 
 

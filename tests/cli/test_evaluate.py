@@ -149,13 +149,15 @@ def test_the_summary_names_the_better_model_and_keeps_names_as_text(run_cli, sco
     summary = run_cli("evaluate", scores, *COLUMNS, "--score", "[b]noisy", "--by", "shop").out
     assert "ROC AUC: s is better (s minus [b]noisy: 0." in summary
     assert "Brier score is undefined: some scores lie outside [0, 1]" in summary
-    assert all(word in summary for word in ("Chance", "false alarms", "F0.5", "F2", "north"))
+    assert all(
+        word in summary for word in ("Random model", "false positives", "F0.5", "F2", "north")
+    )
 
 
 def test_an_unmet_goal_exits_3_with_its_output(evaluate):
     choice = evaluate("--goal", "precision=0.999", status=3)["models"]["s"]["choice"]
     assert (choice["met"], choice["threshold"], choice["tp"]) == (False, None, None)
-    assert "best that can be promised" in choice["message"]
+    assert choice["shortfall"]["best_bound"] < 0.99
 
 
 def test_json_spells_infinity_and_undefined(evaluate):
@@ -310,7 +312,7 @@ def test_the_best_model_is_the_one_that_clearly_serves_the_goal(evaluate, scores
     pl.DataFrame({"y": Y, "s": sure, "wide": wide, "twin": wide + S / 1e3}).write_csv(scores)
     best = evaluate("--score", "wide", "--score", "twin")["best"]
     assert {best["model"], *best["rivals"]} == {"wide", "twin"}
-    assert "cannot tell it from" in best["message"]
+    assert all(rival in best["message"] for rival in best["rivals"])
     best = evaluate("--score", "wide", "--goal", "precision=0.95", status=3)["best"]
     assert (best["model"], best["metric"], best["rivals"]) == ("s", "precision=0.95", [])
 

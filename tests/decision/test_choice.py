@@ -65,14 +65,16 @@ def test_a_budget_counts_the_rows_that_weigh_nothing(in_engine):
     for ev in seuil.evaluate(Y, S, sample_weight=weights), in_engine(Y, S, weights):
         choice = ev.choose("top=200")
         assert choice.flag(S).sum() == 200
-        assert f"flags 200 of these 2,000, and finds {Y[choice.flag(S)].sum()} of" in choice.message
+        assert (
+            f"flags 200 of these 2,000 rows, and finds {Y[choice.flag(S)].sum()} of"
+            in choice.message
+        )
 
 
 def test_a_share_of_weight_goes_by_the_name_of_the_weight():
     choice = seuil.evaluate(Y, S, sample_weight=pd.Series(AMOUNTS, name="amount")).choose()
-    assert f"weighted by amount, {choice.expected.precision:.0%} of what" in choice.message
-    assert "out of 100" not in choice.message
-    assert "out of 100 flagged rows" in EV.with_prevalence(0.02).choose().message
+    assert f"precision, weighted by amount: {choice.expected.precision:.0%}" in choice.message
+    assert "weighted" not in EV.with_prevalence(0.02).choose().message
 
 
 def test_an_unmet_goal_is_false_and_refuses_to_be_applied(tmp_path):
@@ -80,7 +82,7 @@ def test_an_unmet_goal_is_false_and_refuses_to_be_applied(tmp_path):
     assert not choice
     assert EV.choose()
     for use in choice.flag, choice.sql, choice.save, choice.interval:
-        with pytest.raises(seuil.InputError, match=r"not met.*No threshold can promise"):
+        with pytest.raises(seuil.InputError, match="not met"):
             use("recall")
 
 
@@ -96,13 +98,13 @@ def test_the_best_offer_says_what_it_finds_and_beats_chance():
         assert bound is None or bound > Y.mean()
 
 
-def test_a_costly_promise_says_what_the_curve_shows():
+def test_a_costly_guarantee_says_what_the_curve_shows():
     ev = seuil.evaluate(*oracle.simulated(2000, 0.1))
     choice = ev.choose("precision=0.75")
     kept, shown = choice.point.recall, ev.recall_at_precision(0.75)
     assert shown > 1.25 * kept
-    assert f"recall of {kept:.0%}, where the curve shows {shown:.0%}" in choice.message
-    assert "price" not in EV.choose("precision=0.2").message
+    assert f"is {kept:.0%}, and would be {shown:.0%}" in choice.message
+    assert "cost" not in EV.choose("precision=0.2").message
 
 
 def test_costs_by_row_point_to_ranking_by_amount():
@@ -114,9 +116,10 @@ def test_costs_by_row_point_to_ranking_by_amount():
 
 def test_scores_that_are_too_good_undermine_the_choice():
     choice = seuil.evaluate(Y, Y + S / 100).choose("precision=0.95")
-    assert "Beware" in choice.message
-    assert "Beware" in pickle.loads(pickle.dumps(choice)).message
-    assert "Beware" not in EV.choose().message
+    for same in choice, pickle.loads(pickle.dumps(choice)):
+        assert [caveat["code"] for caveat in same.to_dict()["caveats"]] == ["too-good"]
+        assert "Warning" in same.message
+    assert not EV.choose().to_dict()["caveats"]
 
 
 @pytest.mark.parametrize("goal", ["f2", "precision=0.6", "cost=1:5", "youden", "mcc", "top=50"])

@@ -127,7 +127,7 @@ def test_a_precision_floor_holds_for_the_kept_model(simulate):
 
 def test_an_unmet_goal_warns_and_still_gives_scores(simulate):
     X, y, _ = simulate(300)
-    with pytest.warns(seuil.SeuilWarning, match="not met.*No threshold can promise"):
+    with pytest.warns(seuil.SeuilWarning, match="not met"):
         model = ThresholdClassifier(GaussianNB(), "precision=0.99").fit(X, y)
     assert model.threshold_ is None
     assert model.predict_proba(X).shape == (300, 2)

@@ -151,6 +151,8 @@ class Floor(Goal):
     #: Whether the metric must stay above the bound, rather than below.
     is_minimum: ClassVar[bool] = True
     confidence_level: float | None
+    #: Whether messages say sensitivity, specificity and positive predictive value.
+    clinical: bool = False
     _stops_at_positives = True
     _span = 1
 

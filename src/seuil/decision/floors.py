@@ -7,7 +7,7 @@ The argument behind each is in docs/methods.md.
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
@@ -27,9 +27,11 @@ class MinRecall(Floor):
     recall : float
         The recall, or sensitivity, to keep in the population.
     confidence_level : float or None, default=0.9
-        The probability of keeping it. `None` reads the curve, and promises nothing.
+        The probability of keeping it. `None` reads the curve, and guarantees nothing.
     floor : MinPrecision or MaxFPR, optional
-        A second promise.
+        A second guarantee.
+    clinical : bool, default=False
+        Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
 
     References
     ----------
@@ -48,6 +50,7 @@ class MinRecall(Floor):
     _: KW_ONLY
     confidence_level: float | None = 0.9
     floor: Floor | None = None
+    clinical: bool = field(default=False, compare=False, repr=False)
     metric = "recall"
 
     @property
@@ -70,9 +73,11 @@ class MaxFPR(Floor):
     fpr : float
         The false-positive rate, or 1 minus the specificity, to stay under in the population.
     confidence_level : float or None, default=0.9
-        The probability of staying under it. `None` reads the curve, and promises nothing.
+        The probability of staying under it. `None` reads the curve, and guarantees nothing.
     floor : MinPrecision or MinRecall, optional
-        A second promise.
+        A second guarantee.
+    clinical : bool, default=False
+        Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
 
     References
     ----------
@@ -90,6 +95,7 @@ class MaxFPR(Floor):
     _: KW_ONLY
     confidence_level: float | None = 0.9
     floor: Floor | None = None
+    clinical: bool = field(default=False, compare=False, repr=False)
     metric = "fpr"
     is_minimum = False
 
@@ -110,9 +116,11 @@ class MinPrecision(Floor):
     precision : float
         The precision, or positive predictive value, to keep in the population.
     confidence_level : float or None, default=0.9
-        The probability of keeping it. `None` reads the curve, and promises nothing.
+        The probability of keeping it. `None` reads the curve, and guarantees nothing.
     floor : MinRecall or MaxFPR, optional
-        A second promise.
+        A second guarantee.
+    clinical : bool, default=False
+        Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
 
     References
     ----------
@@ -130,6 +138,7 @@ class MinPrecision(Floor):
     _: KW_ONLY
     confidence_level: float | None = 0.9
     floor: Floor | None = None
+    clinical: bool = field(default=False, compare=False, repr=False)
     metric = "precision"
 
     def _rejects(self, grid: ThresholdGrid, alpha: float) -> Bools:
@@ -175,6 +184,7 @@ class MinNPV(Floor):
     _: KW_ONLY
     confidence_level: float | None = 0.9
     floor: Floor | None = None
+    clinical = True
     metric = "npv"
 
     @property

@@ -81,10 +81,12 @@ def parse_goal(text: str, confidence_level: float | None = 0.9) -> Goal:
 
 
 def _parse_one(text: str) -> Goal:
+    clinical = text.partition("=")[0] in ("sensitivity", "specificity", "ppv")
     text = re.sub(r"^[a-z]+(?==)", lambda name: metric_name(name[0]), text)
     for pattern, build in _GOALS.values():
         if match := re.fullmatch(pattern, text):
-            return build(*match.groups())
+            goal: Any = build(*match.groups())
+            return dataclasses.replace(goal, clinical=True) if clinical else goal  # type: ignore[no-any-return]
     from difflib import get_close_matches
 
     examples = {re.split(r"[=\d]", example)[0]: example for example in _GOALS}

@@ -81,9 +81,7 @@ def explain(search: Search) -> Shortfall:
     if not as_read.any():
         return shortfall
     lacking = _lacking_labels(floor, grid.around(int(as_read.argmax()))[0])
-    return (
-        dataclasses.replace(shortfall, reason="too-few-rows", **lacking) if lacking else shortfall
-    )
+    return dataclasses.replace(shortfall, reason="too-few-rows", **lacking)
 
 
 def _lacking_labels(floor: Floor, grid: ThresholdGrid) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def test_false_alarms_are_ranked_by_commune_too(study):
 def test_an_unmet_goal_names_its_months_and_keeps_to_one_threshold(market):
     study = dvf.study(market, goal="precision=0.9999")
     text = " ".join(text_of(study.report().html).split())
-    assert text.index("Warning: surface alone") < text.index("No threshold can promise")
+    assert text.index("Warning: surface alone") < text.index("The goal ")
     assert re.search(r"On the sales made from \w+ 2023 to June 2023, that flags", text)
     named = re.findall(r"threshold of the diagnosis, (?:a score of )?(0\.\d+)", text)
     assert set(named) == {str(study.verdict.choice.shortfall.best_point.threshold)}

@@ -141,7 +141,7 @@ def test_the_matrix_puts_each_count_in_its_own_colour():
         b["mark"]["color"]: c["data"]["values"][0]["text"]
         for b, c in zip(boxes, counts, strict=True)
     }
-    assert seen[theme.OUTCOMES["fp"]] == "20 false alarms"
+    assert seen[theme.OUTCOMES["fp"]] == "20 false positives"
     assert seen[theme.OUTCOMES["fn"]] == "300 missed"
 
 
@@ -164,7 +164,9 @@ def test_an_undefined_chart_says_why_and_an_unknown_one_is_refused(results):
 
 def test_a_choice_is_titled_with_what_to_expect_of_it(results):
     title = " ".join(results["choice"].plot().to_dict()["title"]["text"])
-    assert title.startswith("Expected on new rows")
+    assert title.startswith(
+        f"Expected precision: {100 * results['choice'].expected.precision:.0f}%"
+    )
     assert title in results["choice"].message
 
 

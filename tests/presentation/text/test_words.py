@@ -44,8 +44,8 @@ def test_so_many_out_of_100_has_decimals_only_near_the_ends():
 def test_french_has_its_own_numbers_and_plurals():
     words = Words("fr")
     assert words.decimal(-1234.5, 1) == "-1\u202f234,5"
-    assert words("summary.tp", n=0) == "0 trouvé"
-    assert Words()("summary.fp", n=0) == "0 false alarms"
+    assert words("summary.tp", n=0) == "0 vrai positif"
+    assert Words()("summary.fp", n=0) == "0 false positives"
 
 
 def test_values_are_never_read_as_phrases():
@@ -63,7 +63,7 @@ def test_a_number_reads_1_only_when_it_is():
 def test_a_weight_takes_its_own_phrase_where_there_is_one():
     words = Words().weighted_by("amount")
     assert (words("summary.measure"), words("summary.goal")) == ("Weighted by amount", "Goal")
-    assert words.weighted_by("")("summary.measure") == "Measure"
+    assert words.weighted_by("")("summary.measure") == "Metric"
 
 
 @given(

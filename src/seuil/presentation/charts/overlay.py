@@ -139,9 +139,7 @@ def choice_chart(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     spec = _ranking_chart(ranking, partial(interval, ranking), words, kind, choice.threshold)
     if expected is None or "usermeta" in spec:
         return spec
-    outcome = sentences.outcome_in_words(expected.point, words, words.weight)
-    title = words("decision.expect", outcome=outcome).removesuffix(".")
-    return theme.retitled(spec, title, sentences.range_in_words(expected, words))
+    return theme.retitled(spec, sentences.forecast_in_words(choice, words).removesuffix("."))
 
 
 def comparison_chart(comparison: Comparison, words: Words, kind: str = "pr") -> Spec:

@@ -10,7 +10,7 @@ from seuil.core.types import Floats
 from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, records, thin
-from seuil.presentation.text.sentences import outcome_in_words, range_in_words
+from seuil.presentation.text.sentences import expected_in_words, outcome_in_words
 from seuil.presentation.text.words import Words
 
 _METRICS = ("f1", "precision", "recall")
@@ -35,7 +35,9 @@ def operating_point_chart(
 
 def expected_chart(expected: Expected, words: Words) -> Spec:
     spec = matrix_chart(expected.point, "charts.matrix-expected", words)
-    return theme.retitled(spec, more=range_in_words(expected, words))
+    assert expected._interval is not None
+    figures = expected_in_words(expected._interval, ("precision", "recall"), words)
+    return theme.retitled(spec, more=figures)
 
 
 def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:

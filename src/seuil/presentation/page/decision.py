@@ -40,6 +40,8 @@ class Decision:
     lead: str
     notes: list[str]
     alerts: str = ""
+    #: The metrics expected on new rows, with their confidence intervals.
+    forecast: str = ""
     #: Whether a given threshold keeps each floor.
     verdicts: list[str] = field(default_factory=list)
     hundreds: list[Hundred] = field(default_factory=list)
@@ -64,13 +66,13 @@ class Decision:
             lead = words("page.given")
         else:
             lead = words("page.chosen", goal=sentences.goal_in_words(choice.goal, words))
-            promise = sentences.promise_in_words(choice, words)
             budget = words("decision.over-budget") * (choice.goal._is_budget and not rows.flagged)
-            notes = [promise, sentences.price_in_words(choice, words), budget, *notes]
-        notes.insert(0, sentences.cap_in_words(choice, words))
-        if not hundreds:
-            quoted = choice.expected.point if choice.expected else point
-            lead += f" {sentences.outcome_in_words(quoted, words, words.weight)}."
+            notes = [sentences.tradeoff_in_words(choice, words), budget, *notes]
+        notes[:0] = [
+            sentences.cap_in_words(choice, words),
+            sentences.guarantee_in_words(choice, words),
+            sentences.wider_interval_in_words(choice, words),
+        ]
         return cls(
             model.name,
             choice.met,
@@ -81,7 +83,8 @@ class Decision:
             words("page.alerts", alerts=rows.flagged, rows=rows.total, share=rows.flagged_share)
             if population is None
             else words("page.population-alerts", population=population),
-            [sentences.sentence(check, words) for check in choice.floor_checks],
+            sentences.forecast_in_words(choice, words),
+            [sentences.verdict_in_words(check, words) for check in choice.floor_checks],
             hundreds,
         )
 

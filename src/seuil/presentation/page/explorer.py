@@ -81,13 +81,15 @@ class Explorer:
     def _in_words(self, point: OperatingPoint, rows: OperatingPoint) -> dict[str, str]:
         """Counts are of `rows`, and shares are those of `point`, which may be of a weight."""
         words = self._words
-        outcome = outcome_in_words(point, words, words.weight)
+        outcome = words("page.outcome", outcome=outcome_in_words(point, words, words.weight))
+        if point.flagged and point.positives and not words.weight:
+            outcome += " " + words("page.outcome-per-hundred", point=point, missed=1 - point.recall)
         flagged = words("page.flagged", count=rows.flagged, share=rows.flagged_share)
         if (population := self._model.in_population(point)) is not None:
             flagged = words("page.flagged-sample", count=rows.flagged, population=population)
         texts = {
             "threshold": words.exact(point.threshold),
-            "outcome": words("page.outcome", outcome=outcome),
+            "outcome": outcome,
             "flagged": flagged,
         }
         for cell in OUTCOMES:

@@ -254,9 +254,7 @@ def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
     if not math.isnan(error := model.calibration.expected_calibration_error()):
         figures.append([words("page.ece"), words.decimal(error, decimals(error))])
     at_threshold = {name: model.summary[name] for name in _REVIEWED} if model.summary else {}
-    header, rows = summary.interval_cells(at_threshold, words)
-    for name, row in zip(at_threshold, rows, strict=True):
-        row[0] = words(f"page.{name}-synonym") if name in ("recall", "precision") else row[0]
+    header, rows = summary.interval_cells(at_threshold, words.in_clinical_terms())
     gaps = named.gaps() if (named := _nameable(model)) and len(named.segments) > 1 else None
     return Section(
         words("page.reviewers"),

@@ -26,7 +26,7 @@ def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
     measure = measure_in_words(comparison.goal, words)
     if (gain := best.gain) is not None:
         name = method_name(best.name, words)
-        parts = [words("balancing.helps", name=name, code=best.name, measure=measure, gain=gain)]
+        parts = [words("balancing.helps", name=name, measure=measure, gain=gain)]
     elif all(method.value is None for method in methods):
         parts = [words("balancing.none-meets", count=len(methods) - 1)]
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable, Iterable
 from functools import singledispatch
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,13 @@ from seuil.decision.cap import LoweredRecall
 from seuil.decision.choice import Choice
 from seuil.decision.choice_json import NamedGoal
 from seuil.decision.floor_check import BROKEN, KEPT, NOT_SHOWN_BROKEN, FloorCheck
-from seuil.decision.forecast import Expected
 from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
 from seuil.decision.shortfall import Shortfall
 from seuil.presentation.text.words import Words
 from seuil.presentation.views import function_for
 
 if TYPE_CHECKING:
+    from seuil.inference.interval import Interval
     from seuil.inference.paired import Difference
 
 
@@ -35,9 +36,14 @@ def sentence(result: object, words: Words) -> str:
     return str(write(result, words) if write else result)
 
 
+def in_terms_of(goal: Goal, words: Words) -> Words:
+    """The same language, with the names that the user gave to the metrics of a goal."""
+    return words.in_clinical_terms(any(floor.clinical for floor in goal.floors))
+
+
 def goal_in_words(goal: Goal, words: Words) -> str:
     """A goal with its floors, as a noun phrase: "the best F0.5 with a precision of 80% or more"."""
-    aim = aim_in_words(goal, words)
+    aim = aim_in_words(goal, in_terms_of(goal, words))
     floors = [floor_in_words(floor, words) for floor in goal.floors]
     return words("decision.with-floors", aim=aim, floors=words.join(floors)) if floors else aim
 
@@ -81,21 +87,20 @@ def _top(goal: Top, words: Words) -> str:
 
 def floor_in_words(floor: Floor, words: Words) -> str:
     """A floor as a noun phrase: "a precision of at least 80%"."""
-    return words(f"decision.floor-{floor.metric}", bound=floor.bound)
+    words = words.in_clinical_terms(floor.clinical)
+    return words(f"decision.floor-{floor.metric}", bound=floor.bound, complement=1 - floor.bound)
 
 
 def outcome_in_words(point: OperatingPoint, words: Words, weight_name: str = "") -> str:
-    """How much of what is flagged is right, and how much of what is positive is missed."""
+    """The two main metrics at a threshold, as a clause."""
     if not point.flagged:
         return words("decision.outcome-nothing")
     if not point.positives:
         return words("decision.outcome-no-positives")
-    right, missed = point.precision, 1 - point.recall
+    outcome = words("decision.outcome", point=point)
     if weight_name:
-        return words("decision.outcome-weighted", name=weight_name, right=right, missed=missed)
-    return words(
-        "decision.outcome", right=words.per_hundred(right), missed=words.per_hundred(missed)
-    )
+        return words("decision.outcome-weighted", name=weight_name, outcome=outcome)
+    return outcome
 
 
 def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
@@ -113,26 +118,39 @@ def population_in_words(population: OperatingPoint | None, words: Words) -> str:
     return words("decision.population", **counts)
 
 
-def range_in_words(expected: Expected, words: Words) -> str:
-    """The ranges of a choice's forecast; empty if they are not known."""
-    assert expected._interval is not None
-    precision, recall = map(expected._interval, ("precision", "recall"))
-    if math.isnan(precision.low) or math.isnan(recall.low):
-        return ""
-    ends = precision.low, precision.high, 1 - recall.high, 1 - recall.low
-    show = words.percent if expected._weight_name else words.per_hundred
-    return words("decision.ranges", **dict(zip("abcd", map(show, ends), strict=True)))
+def expected_in_words(
+    interval: Callable[[str], Interval], metrics: Iterable[str], words: Words
+) -> str:
+    """For each metric that is defined: "Expected precision: 72% (95% CI 69% to 75%)."."""
+    parts = []
+    for metric in metrics:
+        if math.isnan((found := interval(metric)).estimate):
+            continue
+        name = words(f"decision.expected-{metric}")
+        percents = words.percents(found)
+        figure = words("decision.expected", name=name, **percents)
+        bounded = words("decision.with-interval", figure=figure, **percents)
+        parts.append(f"{figure}." if math.isnan(found.low) else bounded)
+    return " ".join(parts)
+
+
+def _reported_metric(floor: Floor) -> str:
+    return "specificity" if floor.clinical and floor.metric == "fpr" else floor.metric
 
 
 def forecast_in_words(choice: Choice, words: Words) -> str:
-    """What a met choice should give on new rows, with its ranges."""
-    expected = choice.expected
-    assert expected is not None
-    outcome = outcome_in_words(expected.point, words, choice.weight_name)
-    return f"{words('decision.expect', outcome=outcome)} {range_in_words(expected, words)}".strip()
+    """The metrics expected on new rows: the usual two, and those that the goal bounds."""
+    if choice.expected is None:
+        return ""
+    words, point = in_terms_of(choice.goal, words), choice.expected.point
+    if not (point.flagged and point.positives):
+        return words("decision.expected-outcome", outcome=outcome_in_words(point, words)) + "."
+    usual = ["recall", "specificity"] if words.clinical else ["precision", "recall"]
+    metrics = dict.fromkeys([*usual, *map(_reported_metric, choice.goal.floors)])
+    return expected_in_words(choice.interval, metrics, words.weighted_by(choice.weight_name))
 
 
-def price_in_words(choice: Choice, words: Words) -> str:
+def tradeoff_in_words(choice: Choice, words: Words) -> str:
     """What the threshold gives up, when these rows show that far more is to be had; or nothing."""
     npv = max((floor.bound for floor in choice.goal.floors if floor.metric == "npv"), default=None)
     if npv is not None and choice.point is not None and choice.point.baseline_accuracy >= npv:
@@ -143,7 +161,8 @@ def price_in_words(choice: Choice, words: Words) -> str:
     shown, kept = choice._details.unpromised_value, choice.value
     if shown is None or kept is None or shown < max(1.25 * kept, kept + 0.1):
         return ""
-    return words(f"decision.price-{choice.goal.measure}", shown=shown, kept=kept)
+    name = measure_in_words(choice.goal, words)
+    return words("decision.guarantee-cost", name=name, shown=shown, kept=kept)
 
 
 def caveats_in_words(choice: Choice, words: Words) -> list[str]:
@@ -156,21 +175,34 @@ def caveats_in_words(choice: Choice, words: Words) -> list[str]:
     return [words("decision.caveat", finding=sentence(finding, words)) for finding in found]
 
 
-def promise_in_words(choice: Choice, words: Words) -> str:
-    """What the floors of a met goal promise; empty if it has none."""
+def guarantee_in_words(choice: Choice, words: Words) -> str:
+    """What a chosen threshold guarantees; empty if its goal has no floor."""
     return " ".join(
         words(
-            "decision.unpromised"
+            "decision.no-guarantee"
             if floor.confidence_level is None
-            else "decision.promise-approximate"
+            else "decision.guarantee-approximate"
             if choice.approximate
-            else "decision.promise",
+            else "decision.guarantee",
             floor=floor_in_words(floor, words),
             confidence=floor.confidence_level,
         )
         for floor in choice.goal.floors
         if choice.chosen
     )
+
+
+def wider_interval_in_words(choice: Choice, words: Words) -> str:
+    """Why a confidence interval extends past a guaranteed floor; empty if none does."""
+    if not choice.proved or choice.expected is None:
+        return ""
+    for floor in choice.goal.floors:
+        found = choice.interval(floor.metric)
+        worst = found.low if floor.is_minimum else found.high
+        if floor.confidence_level and not math.isnan(worst) and not floor.holds(worst):
+            bound = floor.bound if _reported_metric(floor) == floor.metric else 1 - floor.bound
+            return words("decision.wider-interval", confidence=floor.confidence_level, bound=bound)
+    return ""
 
 
 def choice_sentence(choice: Choice, words: Words) -> str:
@@ -185,12 +217,13 @@ def choice_sentence(choice: Choice, words: Words) -> str:
             _rule_in_words(choice, words),
             cap_in_words(choice, words),
             words("decision.negated") * choice.score_negated,
-            forecast_in_words(choice, words) if choice.expected else "",
+            forecast_in_words(choice, words),
             rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
             population_in_words(choice._details.population, words),
-            *(floor_check_sentence(check, words) for check in choice.floor_checks),
-            promise_in_words(choice, words),
-            price_in_words(choice, words),
+            *(verdict_in_words(check, words) for check in choice.floor_checks),
+            guarantee_in_words(choice, words),
+            wider_interval_in_words(choice, words),
+            tradeoff_in_words(choice, words),
         ]
     return " ".join(filter(None, parts + caveats_in_words(choice, words)))
 
@@ -222,15 +255,22 @@ def lowered_recall_sentence(lowered: LoweredRecall, words: Words) -> str:
     return words("decision.lowered-recall", **lowered._fields() | {"floor": floor})
 
 
-def floor_check_sentence(check: FloorCheck, words: Words) -> str:
+def verdict_in_words(check: FloorCheck, words: Words) -> str:
+    """Whether the rows prove a floor at a given threshold, reject it, or do neither."""
     floor = check.floor
     kept = "kept" if floor.confidence_level else "read"
     key = {KEPT: kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[check.verdict]
-    values = {"floor": floor_in_words(floor, words), "confidence": floor.confidence_level}
-    words = words.weighted_by(check.weight_name)
-    name = words.metric(floor.metric)
-    figure = words("decision.check-figure", name=name, **check.interval._fields())
-    return f"{words(f'decision.check-{key}', **values)} {figure if check.verdict else ''}".strip()
+    wanted = floor_in_words(floor, words)
+    return words(f"decision.check-{key}", floor=wanted, confidence=floor.confidence_level)
+
+
+def floor_check_sentence(check: FloorCheck, words: Words) -> str:
+    verdict = verdict_in_words(check, words)
+    if check.verdict is None:
+        return verdict
+    words = in_terms_of(check.floor, words.weighted_by(check.weight_name))
+    name, found = words.metric(check.floor.metric), check.interval
+    return f"{verdict} {words('decision.check-figure', name=name, **words.percents(found))}"
 
 
 def _shortfall(choice: Choice, words: Words) -> str:
@@ -241,16 +281,17 @@ def _shortfall(choice: Choice, words: Words) -> str:
         return words("decision.over-budget")  # even an infinite threshold flags infinite scores
     if floor is None:
         return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
-    stance = "read" if floor.confidence_level is None else "promised"
-    wanted = floor_in_words(floor, words)
-    parts = [words(f"decision.not-{stance}", floor=wanted, confidence=floor.confidence_level)]
+    key = "decision.not-proved" if shortfall.reason == "too-few-rows" else "decision.not-reached"
+    parts = [words(key, floor=floor_in_words(floor, words), confidence=floor.confidence_level)]
     if shortfall.best_bound is not None:
-        best = floor._with_bound(shortfall.best_bound)
-        parts.append(words(f"decision.best-{stance}", floor=floor_in_words(best, words), goal=best))
+        key = "decision.best-guaranteed" if floor.confidence_level else "decision.best-observed"
+        parts.append(
+            words(key, floor=floor_in_words(floor._with_bound(shortfall.best_bound), words))
+        )
     if (point := shortfall.best_point) is not None:
         counts = {"tp": point.tp, "positives": point.positives, "flagged": point.flagged}
         parts.append(words("decision.best-finds", **counts))
-    if shortfall.reason == "too-few-rows":
+    if shortfall.more_rows is not None:
         parts.append(_lacking_labels(shortfall, words))
     elif shortfall.best_bound is None:
         parts.append(words("decision.no-bound"))
@@ -270,7 +311,7 @@ def measure_in_words(goal: Goal, words: Words) -> str:
     if beta := re.fullmatch(r"f([\d.]+)", goal.measure):
         return f"F{words.number(float(beta[1]))}"
     built_in = goal.measure in ("precision", "recall", "cost", "youden", "mcc", "specificity")
-    return words(f"summary.{goal.measure}") if built_in else goal.measure
+    return in_terms_of(goal, words).metric(goal.measure) if built_in else goal.measure
 
 
 def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str:

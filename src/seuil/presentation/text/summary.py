@@ -8,7 +8,7 @@ from seuil.evaluation.segments import Gaps, Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
 from seuil.presentation.text.findings import time_grouping_in_words
-from seuil.presentation.text.words import Words, decimals
+from seuil.presentation.text.words import Words, decimals, interval_decimals
 from seuil.workflows.assessment import Assessment, ModelAssessment
 
 #: A header, and rows whose first cell names them.
@@ -177,7 +177,7 @@ def largest_gap_in_words(gaps: Gaps, words: Words) -> str:
         if math.isnan(gap.difference):
             continue
         ends = gap.difference, gap.difference_low, gap.difference_high
-        size, low, high = (words.decimal(end, decimals(gap.difference, 2)) for end in ends)
+        size, low, high = (words.decimal(end, interval_decimals(*ends, 2)) for end in ends)
         verdict = "significant" if gap.difference_low > 0 else "not-significant"
         parts.append(
             words(

@@ -4,7 +4,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
-from seuil.presentation.text.sentences import sentence
+from seuil.presentation.text.sentences import in_terms_of, sentence
 from seuil.presentation.text.threshold_comparison import print_threshold_comparison
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
@@ -15,7 +15,7 @@ _CLASSES = {"positives": ("tp", "fn"), "negatives": ("fp", "tn")}
 
 def print_assessment(assessment: Assessment, printer: Printer) -> None:
     """The rows, each model's figures and threshold, then the comparison and the findings."""
-    words = printer.words.weighted_by(assessment.weight_name)
+    words = in_terms_of(assessment.options.goal, printer.words.weighted_by(assessment.weight_name))
     printer.say(summary.rows_in_words(assessment, words))
     if several := len(assessment.models) > 1:
         printer.say(summary.best_in_words(assessment, words), "bold")
@@ -55,8 +55,8 @@ def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> N
 def _print_point(
     model: ModelAssessment, point: OperatingPoint, printer: Printer, words: Words
 ) -> None:
-    flattered = model.choice.chosen and model.choice.goal._reads_labels
-    printer.heading(words("summary.chosen-rows" if flattered else "summary.given-rows"))
+    optimistic = model.choice.chosen and model.choice.goal._reads_labels
+    printer.heading(words("summary.chosen-rows" if optimistic else "summary.given-rows"))
     columns = summary.titles(words, "flagged", "unflagged")
     counted = {"row-count": model.in_rows(point), "in-population": model.in_population(point)}
     for title, rows in counted.items():

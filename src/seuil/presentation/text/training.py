@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from seuil.presentation.text.balancing import balancing_table, balancing_verdict, method_name
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.json import assessment_document, choice_document
-from seuil.presentation.text.sentences import goal_in_words, promise_in_words
+from seuil.presentation.text.sentences import goal_in_words, guarantee_in_words
 from seuil.presentation.text.terminal import print_assessment
 from seuil.presentation.text.words import Words
 from seuil.tables.header import quoted
@@ -76,7 +76,7 @@ def method_in_words(training: Training, words: Words) -> str:
         parts.append(words("training.balanced", name=method_name(classifier.balance_, words)))
     if choice.met:
         rows, goal = classifier.held_out_.rows, goal_in_words(choice.goal, words)
-        parts += [words("training.chosen", rows=rows, goal=goal), promise_in_words(choice, words)]
+        parts += [words("training.chosen", rows=rows, goal=goal), guarantee_in_words(choice, words)]
     parts.append(words(f"training.tested-{training.split}", rows=len(training.test)))
     if training.unused:
         parts.append(words("training.unused", rows=training.unused))

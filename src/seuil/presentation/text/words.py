@@ -3,7 +3,8 @@
 A phrase's key is `topic.name`: it stands in `phrases/topic.toml`, as `name.en` and `name.fr`. Its
 fields take the formats of `Words`, as in `{share:percent}` or `{rows:count}`, and
 `{rows:row|rows}` picks the singular or the plural. Where figures are shares of a weight,
-`name-by-weight` takes the place of `name`, and its field `{weight}` is the weight's name.
+`name-by-weight` takes the place of `name`, and its field `{weight}` is the weight's name. For a
+goal that was stated as for a diagnostic test, `name-clinical` takes the place of `name`.
 
 Phrases that a DVF study shares say `{noun}`, `{nouns}` or `{Nouns}` in place of "row" and "rows".
 `{tuning_rows}` names the rows on which a threshold was sought.
@@ -54,7 +55,7 @@ class Words(Formatter):
         self, lang: str = "en", weight: str = "", *, noun: str = "row", tuning_rows: str = ""
     ) -> None:
         check_name(lang, LANGUAGES, "language")
-        self.lang, self.weight = lang, weight
+        self.lang, self.weight, self.clinical = lang, weight, False
         one = _NOUNS[noun][LANGUAGES.index(lang)]
         nouns = {"noun": one, "nouns": f"{one}s"}
         self._nouns = nouns | {field.title(): word.title() for field, word in nouns.items()}
@@ -66,11 +67,21 @@ class Words(Formatter):
         words.weight = weight
         return words
 
+    def in_clinical_terms(self, clinical: bool = True) -> Words:
+        """The same language, with "sensitivity" for recall, and so on."""
+        words = copy(self)
+        words.clinical = clinical
+        return words
+
     def __call__(self, key: str, /, **values: Any) -> str:
         """The phrase, with its fields filled in. The values are never read as phrases."""
         topic, _, name = key.partition(".")
         known = phrases(topic)
-        versions = (self.weight and known.get(f"{name}-by-weight")) or known[name]
+        versions = (
+            (self.weight and known.get(f"{name}-by-weight"))
+            or (self.clinical and known.get(f"{name}-clinical"))
+            or known[name]
+        )
         return self.vformat(versions[self.lang], (), {"weight": self.weight} | self._nouns | values)
 
     def format_field(self, value: Any, format_spec: str) -> str:
@@ -107,6 +118,13 @@ class Words(Formatter):
         digits = _share_decimals(share) if digits is None else digits
         return self.decimal(100 * share, digits) + sign
 
+    def percents(self, found: Interval) -> dict[str, str]:
+        """An estimate and its bounds in percent, all three with the same number of decimals."""
+        shares = {"estimate": found.estimate, "low": found.low, "high": found.high}
+        digits = max(map(_share_decimals, shares.values()))
+        digits = min(digits, _share_decimals(found.estimate) + 1)
+        return {name: self.percent(share, digits) for name, share in shares.items()}
+
     def bound(self, share: float) -> str:
         """A share that the user set, with all of its digits."""
         return self.percent(share, len(f"{100 * share:.8f}".rstrip("0").partition(".")[2]))
@@ -118,7 +136,8 @@ class Words(Formatter):
     def interval(self, found: Interval, fewest: int = 3) -> str:
         """An estimate and its bounds, "0.731 [0.620, 0.820]", to `fewest` decimals or more."""
         # With a rare class, a negative predictive value is read by its distance from 1.
-        digits = decimals(1 - found.estimate if found.metric == "npv" else found.estimate, fewest)
+        size = 1 - found.estimate if found.metric == "npv" else found.estimate
+        digits = interval_decimals(size, found.low, found.high, fewest)
         estimate, low, high = (
             self.decimal(value, digits) for value in (found.estimate, found.low, found.high)
         )
@@ -144,6 +163,16 @@ def decimals(value: float, fewest: int = 3) -> int:
     """
     small = 1e-12 < abs(value) < 1
     return max(fewest, 1 - math.floor(math.log10(abs(value)))) if small else fewest
+
+
+def interval_decimals(estimate: float, low: float, high: float, fewest: int = 3) -> int:
+    """The decimals for an estimate and its bounds: none far below the interval's width.
+
+    >>> interval_decimals(3.1e-9, -0.25, 0.25), interval_decimals(0.00094, 0.0007, 0.0012)
+    (3, 5)
+    """
+    width = high - low if math.isfinite(high - low) else 0
+    return decimals(max(abs(estimate), width / 10), fewest)
 
 
 def abbreviations(names: Iterable[str], width: int) -> list[str]:
