@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 #: Exit statuses.
 BAD_INPUT, GOAL_UNMET = 2, 3
@@ -22,11 +22,19 @@ def column(flag: str, help: str) -> object:
     return Option(flag, metavar="COL", help=help, show_default=False)
 
 
-def _page(path: Path | None) -> Path | None:
+def check_page(path: Path | None) -> Path | None:
     if path is not None:
         from seuil.tables.io.paths import check_page_name
 
         check_page_name(path)
+    return path
+
+
+def _page_with_charts(context: Context, path: Path | None) -> Path | None:
+    if check_page(path) is not None:
+        from seuil.presentation.svg import background_drawing
+
+        context.with_resource(background_drawing())
     return path
 
 
@@ -85,7 +93,8 @@ AtMost = Annotated[
 ]
 Per = Annotated[str | None, column("--per", "Apply the cap to each day, team or other value.")]
 Report = Annotated[
-    Path | None, Option(metavar="PAGE.html", callback=_page, help="Write the full report there.")
+    Path | None,
+    Option(metavar="PAGE.html", callback=_page_with_charts, help="Write the full report there."),
 ]
 Show = Annotated[
     list[str] | None,

@@ -108,7 +108,10 @@ def value(
     column: Column = None,
     history: History = None,
     output: Annotated[Path | None, _OUTPUT] = None,
-    report: options.Report = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="PAGE.html", callback=options.check_page, help="Write the sheets there."),
+    ] = None,
     department: Department = None,
     lang: options.Lang = options.Language.en,
     drop_missing: options.DropMissing = False,

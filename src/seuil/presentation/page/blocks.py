@@ -2,21 +2,22 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import vl_convert
 from markupsafe import Markup
 
 from seuil.presentation.charts.theme import FONT, WIDTH, Spec
+from seuil.presentation.svg import start_svg
 from seuil.presentation.text.words import abbreviations
 
 _LONG_DECIMAL = re.compile(r"(\.\d)\d+(?![\de])")
-_CLIP = re.compile(r'(?:(?<=id=")|(?<=url\(#))clip\d+')
+_CLIP = re.compile(r'(?:(?<=id=")|(?<=url\(#))(?:clip|gradient_)\d+')
 #: The figure's caption speaks for the picture, so its marks need no description each.
 _UNUSED = ("aria-label", "aria-roledescription", "aria-hidden", "role", "pointer-events")
 _DEFAULTS = {"font-family": FONT, "font-weight": "normal", "opacity": "1"}
@@ -75,7 +76,10 @@ class Section:
     #: Whether only its heading shows, until the reader clicks it.
     folded: bool = False
 
-    @property
+    def __post_init__(self) -> None:
+        _ = self.runs  # background processes can draw its charts while the next section is made
+
+    @cached_property
     def runs(self) -> list[tuple[str, list[Any]]]:
         """The blocks that hold something, with charts drawn, in runs of one kind."""
         kinds = groupby(
@@ -100,46 +104,61 @@ class Figure:
 
     title: str
     about: str
-    #: `None` when the chart is undefined, and its title says why.
-    picture: Element | None
-    wide: bool = False
+    #: Waits for the SVG. It is `None` when the chart is undefined, and its title says why.
+    drawing: Callable[[], str] | None
+    _overlays: list[str] = field(default_factory=list)
+    _fills: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, chart: Any) -> "Figure":
-        """Draw an Altair chart or a specification."""
+        """Start to draw an Altair chart or a specification."""
         spec: Spec = dict(chart) if isinstance(chart, dict) else chart.to_dict()
         heading = spec.pop("title", "")
         heading = heading if isinstance(heading, dict) else {"text": heading}
         title, about = (_joined(heading.get(part, "")) for part in ("text", "subtitle"))
         if spec.get("usermeta", {}).get("undefined"):
             return cls(title, about, None)
-        svg = vl_convert.vegalite_to_svg(spec | {"background": None}, allowed_base_urls=[])
-        picture = _lightened(svg)
+        return cls(title, about, start_svg(spec | {"background": None}))
+
+    def overlay(self, mark: str) -> None:
+        """Add an SVG mark of the page's own, in pixels from the top left corner of the plot."""
+        self._overlays.append(mark)
+
+    def refill(self, fills: dict[str, str]) -> None:
+        """Give other fills to the bars, and leave the legend as it is."""
+        self._fills.update(fills)
+
+    @cached_property
+    def picture(self) -> Element | None:
+        """The SVG's elements. Reading it waits for the drawing."""
+        if self.drawing is None:
+            return None
+        picture = _lightened(self.drawing())
         width = float(picture.attrib["width"])
         picture.attrib |= {
             "role": "img",
             "font-family": FONT,
-            "aria-label": title,
+            "aria-label": self.title,
             "style": f"--width:{min(width / _COLUMN, 1):.1%};max-width:{1.1 * width:.0f}px",
         }
-        return cls(title, about, picture, wide=width > 1.6 * WIDTH)
-
-    def overlay(self, mark: str) -> None:
-        """Add an SVG mark of the page's own, in pixels from the top left corner of the plot."""
-        if self.picture is not None:
-            self.picture.findall("g")[-1].append(ElementTree.fromstring(mark))
-
-    def refill(self, fills: dict[str, str]) -> None:
-        """Give other fills to the bars, and leave the legend as it is."""
-        for group in () if self.picture is None else self.picture.iter("g"):
-            if "mark-rect" in group.get("class", ""):
-                for bar in group:
-                    bar.set("fill", fills.get(bar.attrib["fill"], bar.attrib["fill"]))
+        return picture
 
     @property
+    def wide(self) -> bool:
+        return self.picture is not None and float(self.picture.attrib["width"]) > 1.6 * WIDTH
+
+    @cached_property
     def svg(self) -> Markup:
-        """The picture, to stand in HTML."""
-        return Markup("" if self.picture is None else ElementTree.tostring(self.picture, "unicode"))
+        """The picture with its fills and overlays, to stand in HTML."""
+        if (picture := self.picture) is None:
+            return Markup()
+        for group in picture.iter("g"):
+            if "mark-rect" in group.get("class", ""):
+                for bar in group:
+                    bar.set("fill", self._fills.get(bar.attrib["fill"], bar.attrib["fill"]))
+        for mark in self._overlays:
+            picture.findall("g")[-1].append(ElementTree.fromstring(mark))
+        return Markup(ElementTree.tostring(picture, "unicode"))
 
 
 def _joined(lines: str | list[str]) -> str:
@@ -148,7 +167,7 @@ def _joined(lines: str | list[str]) -> str:
 
 def _lightened(svg: str) -> Element:
     """The picture without needless digits and attributes, and with identifiers of its own."""
-    # Vega numbers its clips from the start of the process, so a page would depend on earlier ones.
+    # Vega numbers clips and gradients from the start of the process, so a page would vary.
     clips: dict[str, int] = {}
     svg = _CLIP.sub(lambda clip: f"clip{clips.setdefault(clip[0], len(clips))}", svg)
     root, prefix = ElementTree.fromstring(svg), f"f{zlib.crc32(svg.encode()):x}-"

@@ -186,7 +186,6 @@ class Report(_Document):
             best=best_in_words(assessment, words) if len(assessment.models) > 1 else "",
             challengers=threshold_comparison_section(assessment.at_thresholds, words),
             comparison=parts.comparison_section(assessment, detailed, words),
-            findings=parts.findings(assessment, detailed, words),
             models=[
                 {
                     "key": f"m{number}",
@@ -196,6 +195,8 @@ class Report(_Document):
                 }
                 for number, model in enumerate(detailed)
             ],
+            # Last, so that the charts can be drawn during its search for slices.
+            findings=parts.findings(assessment, detailed, words),
         )
 
     def __repr__(self) -> str:
