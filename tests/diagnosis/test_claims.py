@@ -47,7 +47,9 @@ class Case:
         self.threshold = float(np.quantile(self.score, rng.choice([0.6, 0.9, 0.98])).round(3))
         self.flagged = self.score >= self.threshold
         weight = self.weight if self.weighted else None
-        options = AssessmentOptions(threshold=self.threshold, features=self.features)
+        options = AssessmentOptions(
+            given=[seuil.Choice.given(self.threshold)], features=self.features
+        )
         evaluation = seuil.evaluate(self.y, self.score, sample_weight=weight)
         (self.model,) = Assessment({"m": evaluation}, options).models
 

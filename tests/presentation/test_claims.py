@@ -95,7 +95,9 @@ def case(request):
 
 def test_the_headline_of_a_given_threshold_is_what_the_rows_count(case):
     y, flagged, seen = case.y, case.scores >= case.threshold, case.count(case.threshold)
-    assessment = Assessment({"s": case.ev}, AssessmentOptions(threshold=case.threshold))
+    assessment = Assessment(
+        {"s": case.ev}, AssessmentOptions(given=[seuil.Choice.given(case.threshold)])
+    )
     weighted = [seen.prevalence] * bool(case.words.weight)
     assert said(rows_in_words(assessment, case.words), len(y), y.sum(), y.mean(), *weighted)
     decision = Decision.of(assessment.models[0], case.words)
@@ -230,5 +232,7 @@ def test_the_reliability_title_is_true_of_the_rows_of_one_step(case):
 )
 def test_an_infinite_threshold_is_said_in_words(threshold, rule):
     ev = seuil.evaluate([0, 1], [0.2, 0.9])
-    (model,) = Assessment({"s": ev}, AssessmentOptions(threshold=threshold)).models
+    (model,) = Assessment(
+        {"s": ev}, AssessmentOptions(given=[seuil.Choice.given(threshold)])
+    ).models
     assert "".join(Decision.of(model, Words()).rule) == rule

@@ -20,8 +20,9 @@ MAX_STRATA = 64
 _MIN_STRATUM_ROWS = 3
 #: The scale of the false positives is measured on this many of the highest negatives at least.
 _MIN_TOP_NEGATIVES = 20
-#: Negatives that weigh this many times more than comparable rows were down-sampled.
-_SAMPLING_RATIO = 3
+#: Negatives that weigh this many times more than comparable rows were down-sampled. Amounts vary
+#: more by chance than the weights of strata do.
+_SAMPLING_RATIO, _STRATA_RATIO = 3, 1.25
 _PROBE = 4096
 
 
@@ -208,7 +209,12 @@ def _strata(entries: Entries, levels: Floats | None) -> Weighting:
         mirrored = 2 * bottoms - np.append(scores, np.inf).take(sixth, mode="clip")
         # Decimal scores have steps that differ by rounding errors.
         borders = np.fmax(mirrored + 1e-6 * (bottoms - mirrored), tops_below)
-    return Weighting(borders=borders, scales=scales, stratified=True, corrects_sampling=True)
+    # A sample for a rare class thins out the negatives. Other weights say which rows matter.
+    classes = entries.take(entries.positive), entries.take(~entries.positive)
+    thinned = all(len(class_.rows) for class_ in classes) and (
+        _mean_weight(classes[1]) >= _STRATA_RATIO * _mean_weight(classes[0])
+    )
+    return Weighting(borders=borders, scales=scales, stratified=True, corrects_sampling=thinned)
 
 
 def _amounts(entries: Entries) -> Weighting:

@@ -82,7 +82,7 @@ def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simul
     chart = alt.Chart(pl.DataFrame({"x": [1, 2]}), title="My chart").mark_tick().encode(x="x")
     blocks = ["<i>Text</i>", Bullets(["An item"]), Table(["Name"], [["A cell"]]), chart]
     page = Report(
-        Assessment({"summary": summary}, AssessmentOptions(threshold=0.4)),
+        Assessment({"summary": summary}, AssessmentOptions(given=[seuil.Choice.given(0.4)])),
         title="My title",
         opening=["My opening.", "My method."],
         headlines=("alerts in 100 are frauds", "frauds in 100 slip by"),
@@ -246,7 +246,7 @@ def test_a_given_threshold_is_tested_against_the_goals_floor(simulated):
 def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simulated):
     choice = seuil.evaluate(simulated.y[:3000], simulated.score[:3000]).choose("cost=1:5")
     y, score = simulated.y[3000:], simulated.score[3000:]
-    options = AssessmentOptions(choice.goal, choice.threshold, settled=choice)
+    options = AssessmentOptions(choice.goal, [choice])
     text = text_of(Report(Assessment({"model": seuil.evaluate(y, score)}, options)).html)
     cost = np.mean(np.where(score >= choice.threshold, ~y, 5 * y))
     assert f"Mean cost of a row: {cost:.3g} on these rows" in text
