@@ -53,3 +53,30 @@ def test_times_that_are_too_many_to_group_by_are_refused(monkeypatch):
     table = pl.LazyFrame({"s": SCORE, "t": np.arange(3000)})
     with pytest.raises(seuil.InputError, match="Convert it to dates"):
         seuil.monitor(seuil.evaluate(Y, SCORE).choose(), "s", "t", data=table)
+
+
+def test_each_engine_counts_segments_rates_features_and_a_cap(lazy):
+    choice = seuil.evaluate(Y, SCORE).choose("precision=0.5", at_most=3, per=MOMENT)
+    rates = np.where(choice.flag(SCORE, per=MOMENT), 1, 0.5)
+    drawn, late = RNG.random(3000) < rates, np.datetime64("2025-04") <= MOMENT
+    columns = {
+        "s": SCORE,
+        "t": MOMENT,
+        "y": [int(y) if known else None for y, known in zip(Y, drawn, strict=True)],
+        "rate": rates,
+        "shop": RNG.choice(["a", "b"], 3000).tolist(),
+        "channel": np.where(late, "app", RNG.choice(["web", "fax"], 3000)).tolist(),
+        "amount": np.where(np.arange(3000) % 50, RNG.normal(size=3000) + late, np.nan),
+    }
+    names = {"sampling_rate": "rate", "by": "shop", "features": ["channel", "amount"]}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("seuil.tables.engines.adapters.WHOLE_ROWS", 1000)
+        held, found = (
+            seuil.monitor(choice, "s", "t", "y", **names, data=table)
+            for table in (columns, lazy(columns))
+        )
+    assert found.frame().equals(held.frame())
+    assert found.segments == held.segments
+    (channel, amount), (held_channel, held_amount) = found.drift().shifts, held.drift().shifts
+    assert channel == held_channel
+    assert amount.psi == pytest.approx(held_amount.psi, rel=0.1)
