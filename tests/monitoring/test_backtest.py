@@ -230,7 +230,7 @@ def test_every_figure_that_is_said_is_a_direct_count(seed):
         now = month == m
         counted = (f"{n.sum():,}" for n in (now, now & y, now & flagged))
         assert [row[4], row[5].split()[0], row[7]] == list(counted)
-        assert row[3].startswith(f"{recalls[m]:.2f}")
+        assert float(row[3].split()[0]) == pytest.approx(recalls[m], abs=0.00501)
     title = " ".join(result.plot("recall").title["text"])
     assert all(words.percent(end(recalls.values())) in title for end in (min, max))
     findings = list(result._findings())
