@@ -1,8 +1,9 @@
 """The monitor: `python -m benchmarks monitoring [JOB...]`.
 
 The jobs are traffic, sound, falls, shares, others, segments, episodes, bank, peers and speed. All
-but `bank` use simulated rows. For `peers` and `speed`, SEUIL_MONITOR_PEERS names the Python of an
-environment that has nannyml, statsmodels and evidently, since they cannot share seuil's.
+but `bank` use simulated rows. For `peers` and `speed`, SEUIL_NANNYML_PYTHON names the Python of an
+environment with nannyml and statsmodels, and SEUIL_EVIDENTLY_PYTHON that of one with evidently.
+Neither can share an environment with seuil, or with the other.
 """
 
 import json
@@ -294,17 +295,15 @@ def bank():
 def run_peer(python, *words):
     """The answer of `benchmarks/monitoring_peers.py`, in a process of its own."""
     quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}
-    script = Path(__file__).with_name("monitoring_peers.py").read_text()
-    output = subprocess.check_output([python, "-I", "-c", script, *map(str, words)], env=quiet)
+    script = Path(__file__).with_name("monitoring_peers.py")
+    output = subprocess.check_output([python, "-P", script, *map(str, words)], env=quiet)
     return json.loads(output.splitlines()[-1])
 
 
 def peer_pythons():
     """The Python that runs each tool."""
-    python = os.environ.get("SEUIL_MONITOR_PEERS")
-    return {"seuil": sys.executable} | dict.fromkeys(
-        ("NannyML", "Evidently") * bool(python), python
-    )
+    pythons = {t: os.environ.get(f"SEUIL_{t.upper()}_PYTHON") for t in ("NannyML", "Evidently")}
+    return {"seuil": sys.executable} | {tool: python for tool, python in pythons.items() if python}
 
 
 def write_run(folder, choice, past, new):

@@ -225,7 +225,7 @@ def test_every_figure_that_is_said_is_a_direct_count(seed):
 
     recalls = {m: count("recall", month == m) for m in range(1, 13)}
     assert f"{sum(recall < 0.68 for recall in recalls.values())} fell short" in result.message
-    assert ("out of 100" in result.message) == (weight is None)
+    assert ("amount" in result.message) == (weight is not None)
     for row, m in zip(backtest_cells(result, words)[1], recalls, strict=True):
         now = month == m
         counted = (f"{n.sum():,}" for n in (now, now & y, now & flagged))
