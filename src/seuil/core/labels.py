@@ -68,12 +68,12 @@ def _ones_among_zeros(labels: Array) -> Bools | None:
 
     def check(block: slice) -> bool:
         some = labels[block]
-        found = np.count_nonzero(np.equal(some, 1, out=ones[block]))
-        return bool(found + np.count_nonzero(some == 0) == len(some))
+        found = np.equal(some, 1, out=ones[block])
+        if some.dtype.kind != "f":  # read as unsigned, a negative label is the largest
+            return bool(some.view(some.dtype.str.replace("i", "u")).max() <= 1)
+        return bool(np.count_nonzero(found) + np.count_nonzero(some == 0) == len(some))
 
-    return (
-        ones if all(thread_map(check, blocks(len(labels), 4 * BLOCK), len(labels) // 8)) else None
-    )
+    return ones if all(thread_map(check, blocks(len(labels)), len(labels) // 8)) else None
 
 
 def _is_numeric(values: ArrayLike) -> bool:

@@ -39,7 +39,11 @@ def mean_loss(loss: Loss, ranking: Ranking) -> float:
 
 
 def _within_0_and_1(scores: Array) -> bool:
-    return bool(scores.min() >= 0 and scores.max() <= 1)
+    # Read as unsigned integers, negative numbers are the largest, so one pass checks both ends.
+    bits = f"u{scores.itemsize}"
+    if scores.view(bits).max() <= scores.dtype.type(1).view(bits):
+        return True
+    return bool(scores.min() >= 0 and scores.max() <= 1)  # which accepts -0.0
 
 
 def _total(loss: Loss, class_: ClassScores, positive: bool) -> float:

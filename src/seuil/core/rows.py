@@ -226,7 +226,7 @@ def check_rows(
         classes,
         name_of(sample_weight, origin.weight),
     )
-    if (weights := rows.weights) is not None and not weights.all():
+    if (weights := rows.weights) is not None and weights.min() == 0:
         if not weights.any():
             raise InputError(f"Every row has a zero in {origin.weight} or in {origin.counts}.")
         if rows.groups is not None:  # an absent row must not number a group, or draws would differ

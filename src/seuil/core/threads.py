@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -43,25 +45,6 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         _n_jobs.reset(token)
 
 
-@contextmanager
-def _executor(start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
-    """A pool for each call leaves no thread behind, which keeps `fork` safe."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    n_jobs = _n_jobs.get()
-
-    def begin() -> None:
-        _n_jobs.set(n_jobs)
-        if start is not None:
-            start()
-
-    executor = ThreadPoolExecutor(workers(), initializer=begin)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
-
-
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
@@ -72,8 +55,22 @@ def _blas() -> Any:
 @contextmanager
 def pool(start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
     """Threads whose matrix products start no threads of their own. Each calls `start` first."""
-    with _blas().limit(limits=1), _executor(start) as executor:
-        yield executor
+    from concurrent.futures import ThreadPoolExecutor
+
+    n_jobs = _n_jobs.get()
+
+    def begin() -> None:
+        _n_jobs.set(n_jobs)
+        if start is not None:
+            start()
+
+    # A pool for each call leaves no thread behind, which keeps `fork` safe.
+    with _blas().limit(limits=1):
+        executor = ThreadPoolExecutor(workers(), initializer=begin)
+        try:
+            yield executor
+        finally:
+            executor.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
 
 
 def blocks(length: int, size: int = BLOCK) -> list[slice]:
@@ -94,5 +91,34 @@ def thread_map(
     """
     if rows < WORTH_THREADS or len(items) < 2:
         return [function(item) for item in items]
-    with pool() if blas else _executor() as executor:
-        return list(executor.map(function, items))
+    # The calling thread works too. With a pool, it would wake to collect each result, and take
+    # the GIL from the threads that work.
+    queue, n_jobs = deque(enumerate(items)), _n_jobs.get()
+    outcomes: dict[int, Outcome] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        with limit_threads(n_jobs):
+            while not errors:
+                try:
+                    index, item = queue.popleft()
+                except IndexError:
+                    return
+                try:
+                    outcomes[index] = function(item)
+                except BaseException as error:
+                    errors[index] = error
+
+    helpers = [threading.Thread(target=work) for _ in range(min(workers(), len(items)) - 1)]
+    with _blas().limit(limits=1) if blas else nullcontext():
+        try:
+            for helper in helpers:
+                helper.start()
+            work()
+        finally:
+            queue.clear()
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return [outcomes[index] for index in range(len(items))]

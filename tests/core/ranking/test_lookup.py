@@ -3,7 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.ranking.lookup import locate
+from seuil.core.ranking.splitting import split_unordered
+from seuil.core.threads import limit_threads
 from seuil.core.thresholds import flag
 
 RNG = np.random.default_rng(0)
@@ -30,6 +33,41 @@ def test_the_table_places_scores_as_a_binary_search_does(name, step):
     levels = np.unique(scores[::-step])
     expected = levels.searchsorted(scores) + levels.searchsorted(scores, side="right")
     np.testing.assert_array_equal(locate(levels, scores), expected)
+
+
+def assert_counts_as_a_sort_does(scores, levels):
+    above, reaching, total = ClassScores(scores).tail_sums(levels)
+    ascending = np.sort(scores)
+    assert total == len(scores)
+    np.testing.assert_array_equal(above, total - ascending.searchsorted(levels, "right"))
+    np.testing.assert_array_equal(reaching, total - ascending.searchsorted(levels))
+
+
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("step", [1, 40, 300])
+@pytest.mark.parametrize("part", [slice(None), slice(13), slice(-13, None)])
+def test_counting_by_bucket_gives_the_counts_of_a_sort(name, step, part):
+    scores = SCORES[name]
+    assert_counts_as_a_sort_does(scores, np.unique(scores[::-step])[part])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("decimals", [3, 15])
+def test_counts_do_not_depend_on_the_number_of_threads(n_jobs, decimals):
+    scores = np.random.default_rng(1).normal(size=1_200_000).round(decimals)
+    with limit_threads(n_jobs):
+        assert_counts_as_a_sort_does(scores, np.unique(scores[::200]))
+
+
+@pytest.mark.parametrize("start", [0, 150_000, 280_000])
+def test_columns_are_split_in_one_order_wherever_the_positives_are(start):
+    positive = np.random.default_rng(2).random(300_000) < 0.01
+    positive[start : start + 20_000] = True
+    numbers = np.arange(len(positive))
+    halves, doubled = split_unordered(positive, numbers), split_unordered(positive, 2.0 * numbers)
+    for half, twice, rows in zip(halves, doubled, (positive, ~positive), strict=True):
+        np.testing.assert_array_equal(np.sort(half), numbers[rows])
+        np.testing.assert_array_equal(twice, 2 * half)
 
 
 NUMBERS = st.one_of(

@@ -109,7 +109,7 @@ class Ranking:
         weighted, weightless = rows.sample_weight is not None, None
         # Weights alone can be read later from the ranking's own copy, which an area never does.
         weighting = rows.known_weighting if rows.sampling_rate is None else rows.weighting
-        if (weights := rows.weights) is not None and not weights.all():
+        if (weights := rows.weights) is not None and weights.min(initial=1) == 0:
             unweighted = (weights == 0) & (True if rows.counts is None else rows.counts > 0)
             if unweighted.any():
                 part = rows.take(unweighted)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from functools import reduce
+from operator import add
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from seuil.core.ranking.lookup import Lookup
-from seuil.core.threads import BLOCK, WORTH_THREADS, blocks, thread_map
+from seuil.core.ranking.lookup import Buckets, Lookup
+from seuil.core.threads import BLOCK, WORTH_THREADS, blocks, thread_map, workers
 from seuil.core.types import Array, Floats, Ints
 from seuil.core.weighting import without_rounding_errors
 
@@ -150,37 +153,67 @@ class ClassScores:
         if amounts is None:
             if self._ascending is not None:
                 return _search(self._ascending, thresholds)
-            if len(thresholds) < _THRESHOLDS_A_PASS:
-                return _compare(self.scores, thresholds)
+            few = len(thresholds) < _THRESHOLDS_A_PASS
+            return (_compare if few else _count_by_bucket)(self.scores, thresholds)
         sums = cell_sums(thresholds, self.scores, amounts)
         np.cumsum(sums[::-1], out=sums[::-1])
         return TailSums(sums[2::2], sums[1::2], sums[0].item())
 
 
-def cell_sums(thresholds: Array, scores: Array, amounts: Floats | None) -> Array:
+def _block_size(scores: Array) -> int:
+    """Threads need long blocks, or they wait for each other. One is quicker with short blocks."""
+    return BLOCK * 3 // 2 if len(scores) >= WORTH_THREADS else BLOCK // 4
+
+
+def cell_sums(thresholds: Array, scores: Array, amounts: Floats) -> Array:
     """The amount in each cell that `Lookup` makes of `thresholds`."""
     lookup = Lookup(thresholds, scores)
-    # Threads need long blocks, or they wait for each other; one thread is quicker with short ones.
-    size = BLOCK * 3 // 2 if len(scores) >= WORTH_THREADS else BLOCK // 4
-    if len(scores) <= size:
-        return np.bincount(lookup.cells(scores), amounts, lookup.size).astype(
-            np.int64 if amounts is None else np.float64, copy=False
-        )
-    counter = np.int32 if len(scores) < 2**31 else np.int64
 
     def add_up(part: list[slice]) -> Array:
-        sums = np.zeros(lookup.size, dtype=counter if amounts is None else np.float64)
+        sums = np.zeros(lookup.size)
         for block in part:
-            amount = counter(1) if amounts is None else amounts[block]
-            np.add.at(sums, lookup.cells(scores[block]), amount)
+            np.add.at(sums, lookup.cells(scores[block]), amounts[block])
         return sums
 
-    pieces = blocks(len(scores), size)
+    pieces = blocks(len(scores), _block_size(scores))
     count = 1 if len(scores) < WORTH_THREADS else _PARTS if lookup.size <= BLOCK else 2
     first, *others = thread_map(add_up, [pieces[part::count] for part in range(count)], len(scores))
     while others:
         first += others.pop()
-    return first.astype(np.int64) if amounts is None else first
+    return first
+
+
+def _count_by_bucket(scores: Array, thresholds: Array) -> TailSums:
+    """Count the scores by bucket, and sort only those that share a bucket with a threshold."""
+    if not Buckets.are_worthwhile(thresholds, scores):
+        return _search(np.sort(scores), thresholds)
+    buckets = Buckets(thresholds, scores, most=1 << 19)
+    is_shared = np.zeros(buckets.size, dtype=bool)
+    is_shared[buckets.of_thresholds] = True
+    sample = scores[:: 1 + len(scores) // 1024]
+    mostly_shared = 2 * np.count_nonzero(is_shared.take(buckets.of(sample))) > len(sample)
+
+    def count(part: slice) -> TailSums:
+        some = scores[part]
+        if mostly_shared:
+            return _search(np.sort(some), thresholds)
+        counts, shared = np.zeros(buckets.size, dtype=np.int32), []
+        for block in blocks(len(some), _block_size(scores)):
+            found = buckets.of(some[block])
+            np.add.at(counts, found, np.int32(1))
+            shared.append(some[block].take(is_shared.take(found, mode="clip").nonzero()[0]))
+        (ascending := np.concatenate(shared)).sort()
+        above, reaching, _ = _search(ascending, thresholds)
+        counts[buckets.of_thresholds] = 0
+        higher = counts.cumsum(out=counts)[-1] - counts.take(buckets.of_thresholds)
+        return TailSums(above + higher, reaching + higher, len(some))
+
+    # Short parts bound the memory, but each part repeats the search for every threshold.
+    longest = min(max(16 * BLOCK, 64 * len(thresholds)), 1 << 30)
+    parts = 1 if len(scores) < WORTH_THREADS else min(workers(), _PARTS)
+    parts *= math.ceil(len(scores) / (parts * longest))
+    counted = thread_map(count, blocks(len(scores), math.ceil(len(scores) / parts)), len(scores))
+    return TailSums(*(reduce(add, sums) for sums in zip(*counted, strict=True)))
 
 
 def _compare(scores: Array, thresholds: Array) -> TailSums:
@@ -234,7 +267,7 @@ def _search(ascending: Array, thresholds: Array) -> TailSums:
 def _sort(arrays: list[Array]) -> None:
     """Long arrays are first cut at their median, so that each thread has a half to sort."""
     rows = sum(map(len, arrays))
-    if rows < WORTH_THREADS:
+    if rows < WORTH_THREADS or workers() == 1:
         for scores in arrays:
             scores.sort()
         return

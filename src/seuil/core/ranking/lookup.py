@@ -13,53 +13,47 @@ from seuil.core.types import Array, Ints
 #: Below this many scores, a table costs more to build than it saves.
 _WORTH_A_TABLE = 2048
 #: The table's size: so many buckets for each threshold, within what the scores repay.
-_BUCKETS_A_THRESHOLD, _SCORES_A_BUCKET, _CACHED_BUCKETS = 48, 2, 1 << 20
+_BUCKETS_A_THRESHOLD, _SCORES_A_BUCKET = 48, 2
 _ZONE_BITS = 11
 _SAMPLE = 8192
 
 
-class Lookup:
-    """Gives each score its cell among K ascending, distinct `thresholds` of the scores' type.
+class Buckets:
+    """Consecutive ranges of scores, so narrow that few of them hold one of the `thresholds`.
 
-    Cell 2k + 1 holds the scores equal to threshold k, and cell 2k those between it and the one
-    below. Cell 2K holds those above every threshold. The table is laid out for `scores`.
+    The thresholds' range is cut into zones, and each zone into buckets. A score needs a comparison
+    only if a threshold shares its bucket. That is rarest when each zone's number of buckets goes
+    as the geometric mean of its thresholds and its scores.
     """
 
-    def __init__(self, thresholds: Array, scores: Array) -> None:
-        self.size = 2 * len(thresholds) + 1
-        self._thresholds = thresholds
-        self._table: Array | None = None
-        if len(thresholds) > 2 and len(scores) >= max(_WORTH_A_TABLE, len(thresholds) // 16):
-            wanted = min(_BUCKETS_A_THRESHOLD * len(thresholds), len(scores) // _SCORES_A_BUCKET)
-            budget = max(min(wanted, _CACHED_BUCKETS), 2 * len(thresholds))
-            self._build(scores[:: max(len(scores) // _SAMPLE, 32)], budget)
-
-    def _build(self, sample: Array, budget: int) -> None:
-        """Cut the thresholds' range into zones, and each zone into buckets.
-
-        A score needs a comparison only if a threshold shares its bucket. That is rarest when each
-        zone's buckets go as the geometric mean of its thresholds and its scores.
-        """
-        self._signed = bool(self._thresholds[0] <= 0)
-        keys = self._keys(self._thresholds)
+    def __init__(self, thresholds: Array, scores: Array, most: int) -> None:
+        """Make about `most` buckets at most, unless the thresholds are more than half as many."""
+        wanted = min(_BUCKETS_A_THRESHOLD * len(thresholds), len(scores) // _SCORES_A_BUCKET)
+        budget = max(min(wanted, most), 2 * len(thresholds))
+        self._signed = bool(thresholds[0] <= 0)
+        keys = self._keys(thresholds)
         self._zone_shift = max((int(keys[-1]) - int(keys[0])).bit_length() - _ZONE_BITS, 1)
-        # One more zone at each end takes the scores beyond the thresholds, in a single bucket.
+        # One more zone at each end takes the scores beyond the thresholds.
         self._first_zone = (int(keys[0]) >> self._zone_shift) - 1
         zones = self._zones(keys)
         count = int(zones[-1]) + 2
+        sample = scores[:: max(len(scores) // _SAMPLE, 32)]
         seen = np.bincount(self._zones(self._keys(sample)).clip(0, count - 1), minlength=count)
-        need = np.sqrt(np.bincount(zones, minlength=count) * (seen + 1.0))
+        need = np.sqrt(np.diff(zones.searchsorted(np.arange(count + 1))) * (seen + 1.0))
         bits = np.frexp(need * (0.7 * budget / need.sum()))[1].clip(0, self._zone_shift)
         bits = bits.astype(np.int64)
-        ends = np.cumsum(1 << bits)
+        ends = 1 + np.cumsum(1 << bits)
         self._shift = self._zone_shift - bits
         self._base = ends - ((np.arange(count) + self._first_zone + 1) << bits)
-        self._shift[[0, -1]], self._base[[0, -1]] = 63, (0, ends[-1])
-        # Each bucket holds twice the number of thresholds below it, plus 1 if it has any.
-        buckets = self._buckets(keys)
-        below = np.arange(0, self.size, 2, dtype=np.int32 if self.size < 2**31 else np.int64)
-        self._table = np.repeat(below, np.diff(buckets, prepend=-1, append=ends[-1] - 1))
-        self._table[buckets] |= 1
+        # Those two zones keep only the sign of a key, so each has two buckets.
+        self._shift[[0, -1]], self._base[[0, -1]] = 63, (1, ends[-1])
+        #: The number of buckets, and the bucket of each threshold.
+        self.size, self.of_thresholds = int(ends[-1]) + 1, self.of(thresholds)
+
+    @staticmethod
+    def are_worthwhile(thresholds: Array, scores: Array) -> bool:
+        """Whether the scores are enough to repay the time that a table takes to build."""
+        return len(thresholds) > 2 and len(scores) >= max(_WORTH_A_TABLE, len(thresholds) // 16)
 
     def _keys(self, scores: Array) -> Array:
         """Integers that rise with the scores: a float's bits, with its sign unfolded if need be."""
@@ -74,12 +68,34 @@ class Lookup:
         zones -= self._first_zone
         return zones
 
-    def _buckets(self, keys: Array) -> Ints:
+    def of(self, scores: Array) -> Ints:
+        """The bucket of each score."""
+        keys = self._keys(scores)
         zones = self._zones(keys)
         buckets: Ints = self._shift.take(zones, mode="clip")
         np.right_shift(keys, buckets, out=buckets)
         buckets += self._base.take(zones, mode="clip")
         return buckets
+
+
+class Lookup:
+    """Gives each score its cell among K ascending, distinct `thresholds` of the scores' type.
+
+    Cell 2k + 1 holds the scores equal to threshold k, and cell 2k those between it and the one
+    below. Cell 2K holds those above every threshold. The table is laid out for `scores`.
+    """
+
+    def __init__(self, thresholds: Array, scores: Array) -> None:
+        self.size = 2 * len(thresholds) + 1
+        self._thresholds = thresholds
+        self._table: Array | None = None
+        if Buckets.are_worthwhile(thresholds, scores):
+            self._buckets = Buckets(thresholds, scores, most=1 << 20)
+            # Each bucket holds twice the number of thresholds below it, plus 1 if it has any.
+            shared, last = self._buckets.of_thresholds, self._buckets.size - 1
+            below = np.arange(0, self.size, 2, dtype=np.int32 if self.size < 2**31 else np.int64)
+            self._table = np.repeat(below, np.diff(shared, prepend=-1, append=last))
+            self._table[shared] |= 1
 
     def cells(self, scores: Array) -> Ints:
         """The cell of each score. Pass a block at a time."""
@@ -91,7 +107,7 @@ class Lookup:
             return passed.astype(np.intp)
         if self._table is None:
             return thresholds.searchsorted(scores) + thresholds.searchsorted(scores, "right")
-        found = self._table.take(self._buckets(self._keys(scores)), mode="clip")
+        found = self._table.take(self._buckets.of(scores), mode="clip")
         unsure = np.bitwise_and(found, 1, dtype=np.uint8, casting="unsafe").view(bool).nonzero()[0]
         cells = found.astype(np.intp)
         if 2 * len(unsure) > len(cells):

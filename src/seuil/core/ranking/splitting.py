@@ -42,30 +42,37 @@ def split(positive: Bools, column: Array) -> tuple[Array, Array]:
 
 
 def split_unordered(positive: Bools, column: Array) -> tuple[Array, Array]:
-    """As `split`, in any order. Rare positives are swapped to the end of one plain copy."""
+    """As `split`, in an order that depends only on `positive`.
+
+    Rare positives are swapped with the last negatives, in one plain copy of the column.
+    """
     column, count = np.asarray(column), int(np.count_nonzero(positive))
     if len(column) <= BLOCK // 8 or count > len(column) // 8:
         return split(positive, column)
     copy, end = np.empty(len(column), column.dtype), len(column) - count
-    pieces = blocks(len(column), 16 * BLOCK)
+    last_negatives = column[end:][~positive[end:]]
+    pieces = blocks(end, 2 * BLOCK)
+    before = np.cumsum([0, *(np.count_nonzero(positive[piece]) for piece in pieces)]).tolist()
+    copy[end + before[-1] :] = column[end:][positive[end:]]
 
-    def fill(piece: slice) -> Array:
-        copy[piece] = column[piece]
-        return np.asarray(positive[piece].nonzero()[0] + piece.start)
+    def fill(number: int) -> None:
+        piece, first, last = pieces[number], before[number], before[number + 1]
+        own, places = copy[piece], positive[piece].nonzero()[0]
+        own[:] = column[piece]
+        copy[end + first : end + last] = own.take(places)
+        own[places] = last_negatives[first:last]
 
-    places = np.concatenate(thread_map(fill, pieces, len(column)))
-    positives = copy.take(places)
-    copy[places[: places.searchsorted(end)]] = copy[end:][~positive[end:]]
-    copy[end:] = positives
+    # Each thread takes a long stretch, or two would wait for the same new page of memory.
+    stretches = [range(len(pieces))[part] for part in blocks(len(pieces), 16)]
+    thread_map(lambda numbers: list(map(fill, numbers)), stretches, len(column))
     return copy[end:], copy[:end]
 
 
 def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
     """The two classes of rows that have weights, counts or groups."""
-    positive = rows.positive
 
     def halves(column: Array | None) -> tuple[Any, Any]:
-        return (None, None) if column is None else split(positive, column)
+        return (None, None) if column is None else split_unordered(rows.positive, column)
 
     weights, counts = halves(rows.weights), halves(rows.counts)
     squared_weights = counts
