@@ -96,6 +96,7 @@ def evaluate(
     aim = parse_goal("f1" if goal is None else goal, parse_confidence(confidence))
     asked = AssessmentOptions(
         goal=NoGoal() if goal is None and thresholds else aim,
+        suggest_thresholds=goal is None and not thresholds,
         given=[Choice.given(own) for own in thresholds],
         at_most=at_most,
         rng=seed,

@@ -50,6 +50,8 @@ class AssessmentOptions:
     """What is asked of each model: to choose a threshold for a `goal`, or to test a `given` one."""
 
     goal: Goal = field(default_factory=FBeta)
+    #: Whether the user named no goal and no threshold, and so needs help to choose one.
+    suggest_thresholds: bool = False
     #: Decisions that were made on other rows: one for each model, or one for all of them. If such
     #: a choice has no threshold, none is chosen on these rows.
     given: Sequence[Choice] = ()

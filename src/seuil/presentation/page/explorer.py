@@ -123,6 +123,15 @@ class Explorer:
         mark = f'<path class="rule" d="M0,0V{HEIGHT}"/><circle r="4"/>'
         return self._cursor(name, x, np.ones(self.count), mark)
 
+    def _naming_the_threshold(self, spec: Spec) -> Spec:
+        """The chart with its threshold in its title, which stays as it is when the slider moves."""
+        if self._threshold is None or not math.isfinite(self._threshold) or "usermeta" in spec:
+            return spec
+        title = " ".join(spec["title"]["text"])
+        return retitled(
+            spec, self._words("page.title-at-threshold", title=title, threshold=self._threshold)
+        )
+
     def _curve(self, kind: str) -> Figure:
         spec = draw(self._model.evaluation, self._words, kind, self._threshold)
         for number, layer in enumerate(spec["layer"]):  # a name becomes a class, for the script
@@ -130,7 +139,7 @@ class Explorer:
                 layer["name"] = f"chance{number}"
             elif "color" in layer["encoding"]:
                 layer["name"] = f"observed{number}"
-        figure = Figure.of(spec)
+        figure = Figure.of(self._naming_the_threshold(spec))
         x, y = (getattr(self.points, metric) for metric in _CURVES[kind])
         if kind == "pr":
             figure.overlay('<g class="restated"><path/><circle r="0"/></g>')
@@ -152,7 +161,7 @@ class Explorer:
         found = model.distribution or model.evaluation.distribution(points.threshold[self.start])
         chosen = self._threshold is not None and math.isfinite(self._threshold)
         spec = distribution_chart(found, self._words, chosen=chosen)
-        figure = Figure.of(spec)
+        figure = Figure.of(self._naming_the_threshold(spec))
         for side, (under, over, _) in CLASSES.items():
             offsets = _across(spec, boundary(found, side, getattr(points, under)))
             self.series[side] = [f"{offset:.4f}" for offset in offsets]

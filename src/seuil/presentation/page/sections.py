@@ -21,9 +21,9 @@ from seuil.presentation.page.blocks import Bullets, Section, Table
 from seuil.presentation.page.decision import DOUBTS
 from seuil.presentation.text import summary
 from seuil.presentation.text.findings import findings_in_words, left_out_in_words
-from seuil.presentation.text.periods import Cells, backtest_cells, weight_in_words
+from seuil.presentation.text.periods import backtest_cells, weight_in_words
 from seuil.presentation.text.sentences import sentence
-from seuil.presentation.text.words import Words, decimals
+from seuil.presentation.text.words import TextTable, Words, decimals
 from seuil.tables.columns import as_table
 from seuil.tables.kinds import infer
 from seuil.tables.privacy import printable_cells, why_withheld
@@ -43,7 +43,7 @@ def findings(
     about = [None, *(model.name for model in detailed)]
     found = [
         each
-        for each in assessment.findings
+        for each in summary.shown_findings(assessment)
         if each.model in about and not (each.code in DOUBTS and each.model in about[:2])
     ]
     return findings_in_words(found, words, named=len(assessment.models) > 1)
@@ -75,11 +75,23 @@ def comparison_section(
         [
             words("page.best-models", shown=len(detailed), count=len(rows)) if fewer else "",
             Table([words("page.model"), *titles], rows, caption),
+            _explain_dashes(assessment, words),
             words("charts.shares"),
             *(models_chart(models, thresholds, words, kind) for kind in kinds),
             Bullets(summary.verdicts(assessment, detailed, words), words("page.paired-tests")),
         ],
     )
+
+
+def _explain_dashes(assessment: Assessment, words: Words) -> str:
+    """Why some models have no precision or no recall in the comparison."""
+    unmet = [str(model.name) for model in assessment.models if model.point is None]
+    notes = [words("page.dash-unmet", names=words.join(unmet))] if unmet else []
+    for model in assessment.models:
+        undefined = {} if model.point is None else model.point.undefined
+        if why := undefined.get("precision") or undefined.get("recall"):
+            notes.append(words("page.dash-undefined", name=model.name, why=words(f"summary.{why}")))
+    return " ".join(notes)
 
 
 def model_sections(model: ModelAssessment, mistakes: int, words: Words) -> list[Section | None]:
@@ -116,7 +128,7 @@ def _scores(model: ModelAssessment, words: Words) -> Section:
             words("page.scores-about"),
             Table(header, rows, words("page.any-threshold")),
             Table(
-                *summary.interval_cells(model.point_intervals, words),
+                *summary.point_cells(model, words),
                 _at_the_threshold(model, words),
             ),
             summary.undefined_in_words(model.evaluation.undefined, model.intervals, words),
@@ -319,7 +331,7 @@ def backtest_section(backtest: Backtest, words: Words) -> Section:
     return Section(words("periods.section"), blocks)
 
 
-def period_table(cells: Cells, weight_name: str, words: Words, *, folded: bool) -> Table:
+def period_table(cells: TextTable, weight_name: str, words: Words, *, folded: bool) -> Table:
     """The latest rows of a table of periods."""
     header, rows = cells
     caption = words(

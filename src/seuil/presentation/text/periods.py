@@ -9,13 +9,11 @@ from seuil.monitoring.backtest import Backtest, PeriodFinding
 from seuil.monitoring.periods import Period
 from seuil.presentation.text.dates import period_in_words, span_in_words
 from seuil.presentation.text.sentences import outcome_in_words, sentence
-from seuil.presentation.text.words import Words
+from seuil.presentation.text.words import TextTable, Words
 
 if TYPE_CHECKING:
     from seuil.presentation.text.console import Printer
 
-#: A header, and rows whose first cell names them.
-Cells = tuple[list[str], list[list[str]]]
 #: For each column of a table, a period's cell; `None` where it has none.
 Columns = Mapping[str, Callable[[Any], str | None]]
 _PRINTED, _NAMED = 36, 5
@@ -109,7 +107,7 @@ def _metric_columns(periods: Sequence[Period], words: Words) -> Columns:
     return {"floor": lambda period: verdict_in_words(period, words), **columns}
 
 
-def period_cells(periods: Sequence[Period], columns: Columns, words: Words) -> Cells:
+def period_cells(periods: Sequence[Period], columns: Columns, words: Words) -> TextTable:
     """A table of periods: the verdict, the metrics, then these columns, unless they are empty."""
     every = {"period": lambda p: p.label, **_metric_columns(periods, words)}
     every |= {"rows": lambda p: words.count(p.rows), **columns}
@@ -119,7 +117,7 @@ def period_cells(periods: Sequence[Period], columns: Columns, words: Words) -> C
     return [words(f"periods.column-{name}") for name in kept], rows
 
 
-def backtest_cells(backtest: Backtest, words: Words) -> Cells:
+def backtest_cells(backtest: Backtest, words: Words) -> TextTable:
     """Each period's figures."""
     columns: Columns = {
         "positives": lambda p: (
@@ -136,7 +134,7 @@ def weight_in_words(weight_name: str, words: Words) -> str:
     return weight_name and words("periods.weighted-table", name=weight_name)
 
 
-def print_periods(cells: Cells, weight_name: str, printer: Printer) -> None:
+def print_periods(cells: TextTable, weight_name: str, printer: Printer) -> None:
     """The latest rows of a table of periods."""
     header, rows = cells
     printer.table(header, rows[-_PRINTED:])

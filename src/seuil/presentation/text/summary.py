@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from seuil.decision.goals import NoGoal
+from seuil.diagnosis.findings import Finding
 from seuil.evaluation.segments import Gaps, Segment
 from seuil.inference.intervals import Interval
 from seuil.presentation.text import sentences
 from seuil.presentation.text.findings import time_grouping_in_words
-from seuil.presentation.text.words import Words, decimals, interval_decimals
+from seuil.presentation.text.words import TextTable, Words, decimals, interval_decimals
 from seuil.workflows.assessment import Assessment, ModelAssessment
-
-#: A header, and rows whose first cell names them.
-Cells = tuple[list[str], list[list[str]]]
 
 _RIVALS_NAMED = 3
 _WORSE_WHEN_HIGH = ("fpr", "flagged_share", "prevalence")
@@ -48,6 +46,12 @@ def undefined_in_words(undefined: dict[str, str], shown: Iterable[str], words: W
         for name in shown
         if name in undefined
     )
+
+
+def shown_findings(assessment: Assessment) -> list[Finding]:
+    """The findings, without the advice against 0.5 if the user has a goal or a threshold."""
+    suggest = assessment.options.suggest_thresholds
+    return [f for f in assessment.findings if suggest or f.code != "poor-default-threshold"]
 
 
 def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
@@ -114,7 +118,7 @@ def titles(words: Words, *names: str) -> list[str]:
     return [words(f"summary.{name}") for name in names]
 
 
-def area_cells(model: ModelAssessment, words: Words) -> Cells:
+def area_cells(model: ModelAssessment, words: Words) -> TextTable:
     """The figures that need no threshold, beside what chance gets."""
     share = model.evaluation.prevalence
     chance = {"average_precision": share, "roc_auc": 0.5, "brier": share * (1 - share)}
@@ -129,15 +133,25 @@ def area_cells(model: ModelAssessment, words: Words) -> Cells:
     ]
 
 
-def interval_cells(intervals: Mapping[str, Interval], words: Words) -> Cells:
+def interval_cells(intervals: Mapping[str, Interval], words: Words) -> TextTable:
     """Metrics with their intervals."""
     return titles(words, "measure", "estimate"), [
         [words.metric(name), words.interval(found)] for name, found in intervals.items()
     ]
 
 
-def f_choice_cells(model: ModelAssessment, words: Words) -> Cells:
-    """What to expect of the thresholds for F0.5, F1 and F2."""
+def point_cells(model: ModelAssessment, words: Words) -> TextTable:
+    """The main metrics at the threshold. A clinical goal has those of a diagnostic test first."""
+    intervals, point = model.point_intervals, model.diagnosed
+    if words.clinical and point is not None:
+        first = ("recall", "specificity", "precision", "npv")
+        intervals = {name: model.interval(name, point.threshold) for name in first} | intervals
+    return interval_cells(intervals, words)
+
+
+def f_choice_cells(model: ModelAssessment, words: Words) -> TextTable:
+    """What to expect of the thresholds for F0.5, F1 and F2; no row if the user has a goal."""
+    choices = model.f_choices if model.options.suggest_thresholds else {}
     return titles(words, "goal", "threshold", "precision", "recall", "flagged-here"), [
         [
             f"F{words.number(beta)}",
@@ -145,7 +159,7 @@ def f_choice_cells(model: ModelAssessment, words: Words) -> Cells:
             *(words.interval(choice.interval(metric), 2) for metric in ("precision", "recall")),
             words.count(model.in_rows(point).flagged),
         ]
-        for beta, choice in model.f_choices.items()
+        for beta, choice in choices.items()
         if (point := choice.point) is not None
     ]
 
@@ -193,7 +207,7 @@ def largest_gap_in_words(gaps: Gaps, words: Words) -> str:
     return " ".join(parts)
 
 
-def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Words) -> Cells:
+def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Words) -> TextTable:
     """The figures of the `most` segments of lowest recall, in their order. `name` heads them."""
 
     def flagged_share(segment: Segment) -> float:

@@ -27,9 +27,10 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
         _print_decision(model, printer, words)
         if model.point is not None:
             _print_point(model, model.point, printer, words)
-        if model.f_choices:
+        header, rows = summary.f_choice_cells(model, words)
+        if rows:
             printer.heading(words("summary.f-choices"))
-            printer.table(*summary.f_choice_cells(model, words))
+            printer.table(header, rows)
         _print_segments(model, printer, words)
         if model.backtest is not None:
             from seuil.presentation.text.periods import print_backtest
@@ -40,9 +41,9 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
     if several:
         printer.heading(words("summary.comparison"))
         printer.bullets(summary.verdicts(assessment, assessment.models, words))
-    if assessment.findings:
+    if findings := summary.shown_findings(assessment):
         printer.heading(words("summary.findings"))
-        printer.bullets(findings_in_words(assessment.findings, words, named=several))
+        printer.bullets(findings_in_words(findings, words, named=several))
 
 
 def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> None:
@@ -79,7 +80,7 @@ def _print_point(
             ],
         )
         printer.say("")
-    printer.table(*summary.interval_cells(model.point_intervals, words))
+    printer.table(*summary.point_cells(model, words))
     printer.note(words("summary.baseline", accuracy=point.baseline_accuracy))
     printer.note(summary.undefined_in_words(point.undefined, model.point_intervals, words))
 

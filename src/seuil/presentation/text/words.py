@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from seuil.inference.intervals import Interval
 
 LANGUAGES = ("en", "fr")
+#: A header, and rows whose first cell names them.
+TextTable = tuple[list[str], list[list[str]]]
 _UNDEFINED = "—"
 # What one row is, in each language. The French nouns must be feminine, for the phrases to agree.
 _NOUNS = {"row": ("row", "ligne"), "home": ("home", "vente")}

@@ -76,9 +76,17 @@ function chooseAmongModels(nav) {
   new ResizeObserver(stick).observe(nav);
 }
 
+function hintWhenScrollable(box) {
+  const update = () => {
+    box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
+  };
+  new ResizeObserver(() => requestAnimationFrame(update)).observe(box);
+}
+
 addEventListener("beforeprint", () => {
   // Folded tables can run to many pages, so they are printed only if the reader opened them.
   for (const part of document.querySelectorAll("details:not(.table > *)")) part.open = true;
 });
+document.querySelectorAll(".table .scroll").forEach(hintWhenScrollable);
 document.querySelectorAll(".explorer").forEach(explore);
 document.querySelectorAll(".models nav").forEach(chooseAmongModels);
