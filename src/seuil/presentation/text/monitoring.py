@@ -14,7 +14,7 @@ from seuil.monitoring.watch import Watch
 from seuil.presentation.text import periods
 from seuil.presentation.text.dates import period_in_words, span_in_words
 from seuil.presentation.text.sentences import goal_in_words, sentence
-from seuil.presentation.text.words import Words, abbreviations, phrases
+from seuil.presentation.text.words import TextTable, Words, abbreviations, phrases
 
 if TYPE_CHECKING:
     from seuil.presentation.text.console import Printer
@@ -223,7 +223,7 @@ def feature_drift_sentence(drift: FeatureDrift, words: Words) -> str:
     return f"{compared} {_cause(cause, words)}"
 
 
-def watch_cells(watch: Watch, words: Words) -> periods.Cells:
+def watch_cells(watch: Watch, words: Words) -> TextTable:
     """Each period's figures."""
 
     def implied(period: WatchedPeriod) -> str | None:
@@ -239,7 +239,7 @@ def watch_cells(watch: Watch, words: Words) -> periods.Cells:
     return periods.period_cells(watch.periods, columns, words)
 
 
-def segment_cells(watch: Watch, words: Words) -> periods.Cells:
+def segment_cells(watch: Watch, words: Words) -> TextTable:
     """Each segment's status, and its figures in its latest period that has most of its labels."""
     rows = []
     for segment in sorted(watch.segments, key=lambda s: ("alarm", "warning", "ok").index(s.status)):
@@ -260,7 +260,7 @@ def segment_cells(watch: Watch, words: Words) -> periods.Cells:
     return header + [words(f"periods.column-{name}") for name in shared], rows
 
 
-def drift_cells(drift: FeatureDrift, words: Words, most: int | None = None) -> periods.Cells:
+def drift_cells(drift: FeatureDrift, words: Words, most: int | None = None) -> TextTable:
     """The features that moved the most."""
 
     def row(shift: FeatureShift) -> list[str]:

@@ -295,6 +295,8 @@ def _shortfall(choice: Choice, words: Words) -> str:
         parts.append(_lacking_labels(shortfall, words))
     elif shortfall.best_bound is None:
         parts.append(words("decision.no-bound"))
+    elif shortfall.reason == "too-few-rows":
+        parts.append(words("decision.no-labels-help"))
     return " ".join(parts)
 
 
