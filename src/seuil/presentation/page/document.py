@@ -34,6 +34,7 @@ from seuil.presentation.page.blocks import Section
 from seuil.presentation.page.decision import Decision
 from seuil.presentation.page.explorer import Explorer
 from seuil.presentation.page.threshold_comparison import threshold_comparison_section
+from seuil.presentation.text.sentences import in_terms_of
 from seuil.presentation.text.summary import best_in_words, rows_in_words
 from seuil.presentation.text.words import LANGUAGES, Words, abbreviations
 from seuil.tables.columns import as_table, column_names
@@ -176,6 +177,7 @@ class Report(_Document):
     def _render(self, detailed: list[ModelAssessment]) -> str:
         assessment = self.assessment
         words = (self.words or Words(self.lang)).weighted_by(assessment.weight_name)
+        words = in_terms_of(assessment.options.goal, words)
         return _render(
             "report.html",
             page=self,
@@ -295,6 +297,7 @@ def report(
     has_groups = next(iter(models.values()))._ranking.grouped
     options = AssessmentOptions(
         goal=NoGoal() if goal is None and thresholds else as_goal(goal),
+        suggest_thresholds=goal is None and not thresholds,
         given=[Choice.given(own) for own in thresholds.values()],
         at_most=at_most,
         per=per,
