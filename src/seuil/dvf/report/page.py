@@ -14,6 +14,7 @@ from seuil.dvf.report.study import (
     introduction,
     shown_threshold,
     study_words,
+    surface_warning,
     worst_communes,
 )
 from seuil.dvf.report.wording import set_aside_cells
@@ -38,6 +39,7 @@ def study_report(study: Study, lang: str) -> Report:
         words=words,
         title=words("dvf.title-simulated" if study.sales.simulated else "dvf.title"),
         opening=introduction(study, words),
+        warning=surface_warning(study, words),
         headlines=(words("dvf.headline-right"), words("dvf.headline-missed")),
         lead=[_audiences(study, words), *_places(study, assessment, words)],
         presets={name: at for name, at in thresholds.items() if at is not None},

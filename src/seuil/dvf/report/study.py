@@ -67,14 +67,12 @@ def _described(study: Study, words: Words) -> pl.DataFrame:
 
 
 def introduction(study: Study, words: Words) -> list[str]:
-    """The main warning with the label, then the sales that it covers, and the method."""
+    """The label, the sales that it covers, and the method."""
     sales, lag = study.sales, study.lag
     simulated = words("dvf.simulated") if sales.simulated else ""
     goal = goal_in_words(study.verdict.choice.goal, words)
     paragraphs = [
-        " ".join(
-            filter(None, [simulated, _surface_warning(study, words), label_rule(sales, words)])
-        ),
+        " ".join(filter(None, [simulated, label_rule(sales, words)])),
         coverage(sales, words),
         (words("dvf.calendar") if lag is None else words("dvf.lag", lag=lag))
         + " "
@@ -86,7 +84,8 @@ def introduction(study: Study, words: Words) -> list[str]:
     return list(filter(None, paragraphs))
 
 
-def _surface_warning(study: Study, words: Words) -> str:
+def surface_warning(study: Study, words: Words) -> str:
+    """A sentence if surface alone explains most of the label."""
     if study.sales.label.price == "per-m2" or study.surface_roc_auc < _MOSTLY_SURFACE:
         return ""
     return words("dvf.mostly-surface", roc_auc=words.decimal(study.surface_roc_auc, 2))
@@ -214,7 +213,7 @@ def curve_cells(study: Study, words: Words) -> HeaderAndRows:
 
 def print_study(study: Study, printer: Printer) -> None:
     words = printer.words
-    for paragraph in introduction(study, words):
+    for paragraph in filter(None, [*introduction(study, words), surface_warning(study, words)]):
         printer.say(paragraph)
         printer.say("")
     printer.say(words("dvf.audiences"), "bold")
@@ -248,7 +247,7 @@ def study_document(study: Study, words: Words, model: ListingModel | None) -> di
         }
 
     document = assessment_document(assessment := assess(study, words), words)
-    if warning := _surface_warning(study, words):
+    if warning := surface_warning(study, words):
         values = {"roc_auc": study.surface_roc_auc}
         finding = {"code": "mostly-surface", "model": None, "message": warning, "values": values}
         document["findings"].append(finding)

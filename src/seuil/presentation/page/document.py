@@ -142,6 +142,8 @@ class Report(_Document):
     title: str | None = None
     #: Paragraphs: the first stands under the title, and the others under the decision.
     opening: Sequence[str] = ()
+    #: What the reader must know before the decision.
+    warning: str = ""
     #: In the subject's own words, what follows each of the decision's two figures out of 100.
     headlines: tuple[str, str] | None = None
     #: Sections of your own, before the decision and after the evidence.
