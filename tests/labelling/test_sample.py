@@ -13,7 +13,7 @@ from seuil.presentation import describe
 
 GOALS = [
     *(None, "precision=0.9", "precision=1", "recall=0.9", "fpr=0.01", "f1", "cost=1:5", "youden"),
-    *("top=5", "top=50%", "f0.5,precision=0.8", "precision=0.5,recall=0.5"),
+    *("npv=0.99", "mcc", "top=5", "top=50%", "f0.5,precision=0.8", "precision=0.5,recall=0.5"),
     seuil.MinPrecision(0.8, confidence_level=None),
 ]
 

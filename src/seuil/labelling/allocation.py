@@ -56,11 +56,15 @@ def floor_on(metric: str, goal: Goal | None) -> Floor | None:
     return next((f for f in (goal.floors if goal else ()) if f.metric == metric), None)
 
 
+def needs_uniform_sample(goal: Goal | None) -> bool:
+    """Whether a floor bounds the missed positives, for which the lowest rate sets the limit."""
+    return bool(floor_on("recall", goal) or floor_on("npv", goal))
+
+
 def _density(pool: Pool, size: int, goal: Goal | None, rates: Floats | None) -> Floats:
     """What the sampling rate of each bin is proportional to, a top stratum aside."""
     rows, rank = len(pool), pool.ranks - pool.counts / 2
-    if floor_on("recall", goal) or floor_on("npv", goal):
-        # A missed positive may be anywhere, so the lowest rate sets what can be proved.
+    if needs_uniform_sample(goal):
         return np.ones(len(rank))
     if goal is not None and rates is None and not isinstance(goal, Top):
         # A first round looks for the threshold: as many labels for each doubling of the rank.
@@ -82,7 +86,7 @@ def _top_stratum(
 
     Its rows have one sampling rate, so that a floor's test on them is the exact binomial test.
     """
-    if floor_on("recall", goal) or floor_on("npv", goal):
+    if needs_uniform_sample(goal):
         return None
     if isinstance(goal, Top):
         return _bin_at(pool, goal.k or (goal.share or 1) * len(pool)), _BUDGET_SHARE

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from seuil.decision.base import Floor
 from seuil.decision.floors import MinRecall
-from seuil.labelling.allocation import floor_on
+from seuil.labelling.allocation import floor_on, needs_uniform_sample
 from seuil.labelling.sample import Sample
 from seuil.labelling.sample_size import errors_allowed, rows_allowing, sample_size
 from seuil.presentation.text.sentences import floor_in_words
@@ -24,8 +24,8 @@ def sample_sentence(sample: Sample, words: Words) -> str:
     lines = [[words(key, size=size, population=sample.population)]]
     if sample.earlier_labels:
         left = int((~sample.labelled).sum())
-        lines[0].append(words("labelling.steered", earlier=sample.earlier_labels, left=left))
-    is_uniform = is_whole or floor_on("recall", goal) is not None
+        lines[0].append(words("labelling.earlier", earlier=sample.earlier_labels, left=left))
+    is_uniform = is_whole or needs_uniform_sample(goal)
     if not is_uniform:
         lines.append(_placement(sample, words))
     lines += [_needs(sample, f, words) for f in (goal.floors if goal else ()) if f.confidence_level]
@@ -37,7 +37,7 @@ def sample_sentence(sample: Sample, words: Words) -> str:
 
 def is_first_round(sample: Sample) -> bool:
     """Whether the sample was drawn to find where a later one should go."""
-    steerable = sample.goal is not None and floor_on("recall", sample.goal) is None
+    steerable = sample.goal is not None and not needs_uniform_sample(sample.goal)
     is_placed = sample.earlier_labels or sample.has_top_stratum or len(sample) == sample.population
     return steerable and not is_placed
 
