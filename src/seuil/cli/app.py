@@ -13,6 +13,7 @@ from seuil.cli.options import BAD_INPUT
 from seuil.cli.process import exit_on_termination, transliterate_output
 from seuil.cli.repeated_options import RefusesRepeatedOptions
 from seuil.core.errors import InputError, SeuilWarning, printable
+from seuil.core.messages import language_restored, message
 
 app = typer.Typer(
     cls=RefusesRepeatedOptions,
@@ -50,8 +51,8 @@ def _options(
     pass
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"Warning: {printable(str(message))}", file=sys.stderr)
+def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
+    print(message("warning", text=printable(str(warning))), file=sys.stderr)
 
 
 def main() -> None:
@@ -62,11 +63,16 @@ def main() -> None:
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     transliterate_output()
+    with language_restored():
+        _run()
+
+
+def _run() -> None:
     try:
         with exit_on_termination(), warnings.catch_warnings():
             warnings.simplefilter("once", SeuilWarning)
             warnings.showwarning = _show_warning
             app(prog_name="seuil")
     except (InputError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(message("error", text=printable(str(error))), file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
+from seuil.core.messages import set_language
+
 #: Exit statuses.
 BAD_INPUT, GOAL_UNMET = 2, 3
 
@@ -15,6 +17,11 @@ class Language(StrEnum):
 
     en = "en"
     fr = "fr"
+
+
+def _use_for_errors(lang: Language) -> Language:
+    set_language(lang)
+    return lang
 
 
 def column(flag: str, help: str) -> object:
@@ -100,7 +107,14 @@ Show = Annotated[
     list[str] | None,
     column("--show", "Print a column's values even if they could name a person. Repeatable."),
 ]
-Lang = Annotated[Language, Option(help="The language of the summary and of the page.")]
+Lang = Annotated[
+    Language,
+    Option(
+        callback=_use_for_errors,
+        is_eager=True,
+        help="The language of the summary, of the report and of errors about tables.",
+    ),
+]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Changes the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON in place of the summary.")]
 

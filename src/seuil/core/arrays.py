@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.types import Array, ArrayLike, Bools, Ints
 
 Locate = Callable[[int], str]
@@ -38,15 +39,20 @@ def computed(values: Any) -> Any:
 
 def refuse_rows(bad: Bools, what: str, name: str, locate: Locate, cure: str) -> NoReturn:
     """Raise the error that names how many rows are `bad`, and the first one."""
-    count, first = np.count_nonzero(bad), locate(int(bad.argmax()))
-    if count == 1:
-        raise InputError(f"{name} has 1 {what} value, at {first}. {cure}")
-    raise InputError(f"{name} has {count:,} {what} values, the first at {first}. {cure}")
+    count, first = int(np.count_nonzero(bad)), locate(int(bad.argmax()))
+    raise bad_values(name, count, what, first, cure)
+
+
+def bad_values(name: str, count: int, what: str, first: str, cure: str) -> InputError:
+    """The error for `count` values of a column. `what` is the key of an adjective: "missing"."""
+    key, what = ("one-bad-value", what) if count == 1 else ("bad-values", f"{what}-plural")
+    values = {"name": name, "count": count, "first": first, "cure": cure}
+    return InputError(message(key, what=message(what), **values))
 
 
 def refuse_missing(missing: Bools, name: str, locate: Locate) -> NoReturn:
     """Raise the error for missing values."""
-    refuse_rows(missing, "missing", name, locate, "Fill them in, or remove those rows.")
+    refuse_rows(missing, "missing", name, locate, message("fill-in"))
 
 
 def as_array(values: ArrayLike, name: str) -> Array:
@@ -127,7 +133,7 @@ def _from_objects(array: Array, name: str, locate: Locate) -> Array:
         return array.astype(np.int64)
     foreign = np.array([not (hasattr(item, "__float__") or is_missing(item)) for item in items])
     if foreign.any():
-        cure = f"It is {items[foreign.argmax()]!r}. Convert the column to numbers first."
+        cure = message("convert-to-numbers", value=items[foreign.argmax()])
         refuse_rows(foreign, "non-numeric", name, locate, cure)
     return np.array([np.nan if is_missing(item) else float(item) for item in items])
 

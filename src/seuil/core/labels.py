@@ -9,6 +9,7 @@ import numpy as np
 
 from seuil.core.arrays import Locate, as_array, factorize, library, row_number
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.types import Array, ArrayLike, Bools
 
@@ -99,17 +100,22 @@ def positive_values(
     pair = next((pair for pair in _PAIRS if set(plain) <= set(pair)), None)
     if pair is None and len(values) > 2:
         raise InputError(
-            f"{origin.label} holds {len(values):,} values ({_listed(values)}), and a binary "
-            "classifier has two. Correct the odd ones, or recode the labels as one class against "
-            "the rest."
+            message(
+                "too-many-classes", label=origin.label, count=len(values), values=_listed(values)
+            )
         )
     if pos_label is None:
         if pair is None:
-            options = " or ".join(origin.positive_option.format(value) for value in values)
-            lone = ", or name the absent class in the same way" if len(values) == 1 else ""
+            options = message("or").join(origin.positive_option.format(value) for value in values)
+            lone = message("or-absent-class") if len(values) == 1 else ""
             raise InputError(
-                f"{origin.label} holds {_listed(values)}, so the positive class is unclear. "
-                f"Pass {options}{lone}."
+                message(
+                    "unclear-positive",
+                    label=origin.label,
+                    values=_listed(values),
+                    options=options,
+                    lone=lone,
+                )
             )
         return [value == pair[1] for value in plain]
     if pair is None and pos_label in values:
@@ -120,8 +126,12 @@ def positive_values(
     absent = len(set(plain)) == 1 and (pair is None or _is_text(wanted) == _is_text(plain[0]))
     if (not any(verdicts) and not absent) or (pair is None and sum(verdicts) > 1):
         raise InputError(
-            f"{origin.positive_option.format(pos_label)} is not one of the values of "
-            f"{origin.label}: {_listed(values)}. Pass one of those."
+            message(
+                "unknown-positive",
+                option=origin.positive_option.format(pos_label),
+                label=origin.label,
+                values=_listed(values),
+            )
         )
     return verdicts
 
@@ -146,7 +156,7 @@ def _listed(values: Sequence[Any]) -> str:
     names = [f'"{value}"' if _is_text(value) else str(value) for value in values[:_NAMED_AT_MOST]]
     if len(values) > _NAMED_AT_MOST:
         return ", ".join(names) + ", ..."
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return message("and").join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: Origin) -> int:
@@ -176,10 +186,7 @@ def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: O
 
 
 def _unclear_column(origin: Origin) -> InputError:
-    return InputError(
-        f"{origin.score} has two columns, and {origin.label} does not tell which one is the "
-        "positive class's. Pass that column alone."
-    )
+    return InputError(message("unclear-probability-column", score=origin.score, label=origin.label))
 
 
 def _is_known_pair(verdicts: Mapping[Any, bool]) -> bool:

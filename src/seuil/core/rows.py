@@ -19,6 +19,7 @@ from seuil.core.arrays import (
 )
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, check_labels, positive_column
+from seuil.core.messages import message
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.core.weighting import (
     Entries,
@@ -247,10 +248,12 @@ def check_amounts(values: ArrayLike, name: str, origin: Origin = ARGUMENTS) -> F
     """Finite numbers that are zero or more, as float64: weights, counts or costs."""
     amounts = numbers(as_array(values, name), name, origin.locate).astype(np.float64, copy=False)
     if amounts.min(initial=0) < 0:
-        cure = f"It is {amounts[(amounts < 0).argmax()]:g}. Use zero or more."
+        cure = message(
+            "it-is", value=amounts[(amounts < 0).argmax()], cure=message("use-zero-or-more")
+        )
         refuse_rows(amounts < 0, "negative", name, origin.locate, cure)
     if amounts.max(initial=0) == np.inf:
-        refuse_rows(np.isinf(amounts), "infinite", name, origin.locate, "Use finite numbers.")
+        refuse_rows(np.isinf(amounts), "infinite", name, origin.locate, message("use-finite"))
     return amounts
 
 
@@ -259,7 +262,7 @@ def check_weights(values: ArrayLike, name: str, origin: Origin = ARGUMENTS) -> F
     weights = check_amounts(values, name, origin)
     largest = weights.max(initial=0)
     if largest == 0:
-        raise InputError(f"{name} is zero on every row, so no row counts. Check the weights.")
+        raise InputError(message("zero-weights", name=name))
     if not WEIGHT_RANGE[0] <= largest <= WEIGHT_RANGE[1]:
         raise InputError(
             f"The largest value of {name} is {largest:g}; it must lie between {WEIGHT_RANGE[0]:g} "
@@ -273,21 +276,15 @@ def check_sampling_rate(values: ArrayLike, origin: Origin = ARGUMENTS) -> Floats
     name = origin.sampling_rate
     rates = numbers(as_array(values, name), name, origin.locate).astype(np.float64)
     if (wrong := (rates < MIN_SAMPLING_RATE) | (rates > 1)).any():
-        cure = f"It is {rates[wrong.argmax()]:g}. {SAMPLING_RATE_CURE}"
+        cure = message("it-is", value=rates[wrong.argmax()], cure=message("sampling-rate-meaning"))
         refuse_rows(wrong, "impossible", name, origin.locate, cure)
     return rates
-
-
-SAMPLING_RATE_CURE = (
-    "A sampling rate is the chance that such a row was labelled, above 0 and at most 1: "
-    "write 0.05 if one row in 20 was."
-)
 
 
 def _check_counts(values: ArrayLike, origin: Origin) -> Floats:
     counts = check_weights(values, origin.counts, origin)
     if (partial := counts != np.floor(counts)).any():
-        cure = "Counts are whole numbers of identical rows; pass other values as weights."
+        cure = message("whole-counts")
         refuse_rows(partial, "fractional", origin.counts, origin.locate, cure)
     if counts.sum() >= 2**53:
         raise InputError(f"{origin.counts} adds up to 2**53 rows or more. Pass them as weights.")

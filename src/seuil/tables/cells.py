@@ -10,6 +10,7 @@ import polars as pl
 
 from seuil.core.arrays import row_number
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables import dates, labels, numbers
 from seuil.tables.columns import as_text, is_plain
 from seuil.tables.header import is_pattern, quoted
@@ -50,8 +51,8 @@ class RawColumn:
     #: The decimal mark of the other columns, and the one that the file's separator suggests.
     decimal_of_other_columns: DecimalMark | None = None
     decimal_of_separator: DecimalMark | None = None
-    #: Ends the error about a non-numeric cell in a numeric feature.
-    advice_for_codes = " or, if the column holds codes, give it a categorical type"
+    #: The key of the message that ends the error about a non-numeric cell in a numeric feature.
+    advice_for_codes = "codes-as-categorical"
 
     def __init__(self, raw: pl.Series, options: ReadOptions = DEFAULTS) -> None:
         self.name = raw.name
@@ -65,7 +66,7 @@ class RawColumn:
 
     def advice(self, options: str, kind: str) -> str:
         """The sentence that tells the user how to resolve ambiguous cells."""
-        return f"Convert the column to {kind} first (a command takes {options})"
+        return message("convert-first", kind=kind, options=options)
 
     def detect_notation(
         self, text: pl.Series, detector: NotationDetector, *, other_files: bool = False
@@ -77,20 +78,21 @@ class RawColumn:
         """An error about the first cell where `bad` is true."""
         return self.error_at(bad, f"{quoted([self.text[bad.arg_true()[0]]])} {complaint}")
 
-    def error_at(self, bad: pl.Series, message: str) -> InputError:
+    def error_at(self, bad: pl.Series, fault: str) -> InputError:
         """An error that starts with the place of the first cell where `bad` is true."""
-        return InputError(f'{self.locate(bad.arg_true()[0])}, column "{self.name}": {message}.')
+        return InputError(
+            message("in-cell", place=self.locate(bad.arg_true()[0]), name=self.name, fault=fault)
+        )
 
     @cached_property
     def text(self) -> pl.Series:
         """The cells as stripped text, with accents and apostrophes in one standard form."""
         if not is_plain(self.raw):
             fields = [f"{self.name}.{f.name}" for f in getattr(self.raw.dtype, "fields", ())]
-            cure = f"Name one of its fields: {quoted(fields)}" if fields else "Convert it"
-            raise InputError(
-                f'Column "{self.name}" holds lists or other objects, where one plain value a '
-                f"row is needed. {cure}, or choose another column."
+            cure = (
+                message("name-a-field", fields=quoted(fields)) if fields else message("convert-it")
             )
+            raise InputError(message("nested-column", name=self.name, cure=cure))
         text = as_text(self.raw)
         joined = text.str.join().item() if len(text) <= _JOINED_ROWS else None
         if joined is None or any(space in joined for space in SPACES):
@@ -157,8 +159,8 @@ class RawColumn:
             mark = None
         if mark := mark or self.options.decimal:
             return mark
-        advice = self.advice("--decimal comma or --decimal point", "numbers")
-        raise self.error(ambiguous, f"may have decimals or thousands. {advice}")
+        advice = self.advice(message("decimal-options"), "numbers")
+        raise self.error(ambiguous, message("ambiguous-number", advice=advice))
 
     def dates(self, *, utc: bool = False) -> pl.Series:
         """Dates, or times in microseconds. One with a zone gives its local time, unless `utc`."""
@@ -187,11 +189,11 @@ class RawColumn:
 
     def date_order_error(self, bad: pl.Series, short_years: bool) -> InputError:
         """The error for dates whose order of day, month and year is ambiguous."""
-        options = "--dates day-first or --dates month-first"
+        options = message("date-options")
         if short_years:
-            options = "--dates day-first, --dates month-first or --dates year-first"
+            options = message("date-options-with-year")
         advice = self.advice(options, "dates")
-        return self.error(bad, f"reads in several ways, and no other date settles it. {advice}")
+        return self.error(bad, message("ambiguous-date", advice=advice))
 
 
 def evaluate(text: pl.Series, expression: NotationDetector) -> pl.Series:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables.options import MAX_COLUMNS
 
 HEAD_ROWS = 100
@@ -97,10 +98,7 @@ def column_names(header: Sequence[str], file: str) -> dict[str, str]:
 
 def check_width(columns: int, file: str) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(
-            f"{file} has more columns than the limit of {MAX_COLUMNS:,}. "
-            "Keep those that you need, with one row a case."
-        )
+        raise InputError(message("too-many-columns", file=file, limit=MAX_COLUMNS))
 
 
 def is_pattern(name: str) -> bool:
@@ -118,18 +116,17 @@ def find_column(name: str, columns: Sequence[str], file: str) -> str:
         return matches[0]
     twins = [column for column in columns if key(column) in (f"{wanted} (1)", f"{wanted} (2)")]
     if len(rivals := matches or twins) > 1:
-        raise InputError(
-            f'Several columns of {file} match "{name}": {quoted(rivals)}. '
-            "Give one of these names exactly, or rename the others."
-        )
+        raise InputError(message("ambiguous-column", file=file, name=name, columns=quoted(rivals)))
     by_key = {key(column): column for column in columns}
     nearest = difflib.get_close_matches(wanted, by_key, n=1)
-    hint = f' Did you mean "{by_key[nearest[0]]}"?' if nearest else ""
-    raise InputError(f'{file} has no column "{name}".{hint} Its columns are {quoted(columns)}.')
+    hint = message("did-you-mean", name=by_key[nearest[0]]) if nearest else ""
+    raise InputError(
+        message("unknown-column", file=file, name=name, hint=hint, columns=quoted(columns))
+    )
 
 
 def quoted(values: Sequence[str], most: int = 12) -> str:
     """Users' text in a message: quoted, on one line, and cut short."""
     printable = ("".join(c if c.isprintable() else " " for c in v[:61]) for v in values[:most])
     shown = ", ".join(f'"{v}"' if len(v) <= 60 else f'"{v[:60]}…"' for v in printable)
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+    return shown + (message("and-more", count=len(values) - most) if len(values) > most else "")

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError, SeuilWarning
+from seuil.core.messages import message
 from seuil.core.types import ArrayLike
 from seuil.tables import dates, labels, numbers
 from seuil.tables.cells import RawColumn, evaluate
@@ -70,7 +71,7 @@ class Typed:
     def warn_if_lost(self) -> None:
         """Warn if a bad cell made a column of numbers or dates unusable, and name that cell."""
         if self.fault and self.unusable:
-            warnings.warn(f"A column is not searched: {self.fault}", SeuilWarning, stacklevel=2)
+            warnings.warn(message("not-searched", fault=self.fault), SeuilWarning, stacklevel=2)
 
     @cached_property
     def unusable(self) -> Reason | None:
@@ -139,11 +140,11 @@ def read_as(
     if kind == "category":
         return join([piece.text for piece in pieces])
     if kind == "number":
-        return _read_pieces(pieces, lambda piece: piece.numbers(typical), "a number", strict)
+        return _read_pieces(pieces, lambda piece: piece.numbers(typical), "number", strict)
     if kind == "boolean":
-        return _read_pieces(pieces, RawColumn.booleans, "yes or no", strict)
+        return _read_pieces(pieces, RawColumn.booleans, "boolean", strict)
     return dates.without_midnight(
-        _read_pieces(pieces, lambda p: _read_dates(p, utc), "a date", strict)
+        _read_pieces(pieces, lambda p: _read_dates(p, utc), "date", strict)
     )
 
 
@@ -162,7 +163,7 @@ def read_times(time: ArrayLike, name: str = "time") -> pl.Series:
 
 def times_of(pieces: Sequence[RawColumn]) -> pl.Series:
     """Like `read_times`, for a column that is read from files."""
-    return dates.without_midnight(_read_pieces(pieces, _read_time_column, "a date", strict=True))
+    return dates.without_midnight(_read_pieces(pieces, _read_time_column, "date", strict=True))
 
 
 def _read_time_column(cells: RawColumn) -> pl.Series:
@@ -177,7 +178,7 @@ def _read_time_column(cells: RawColumn) -> pl.Series:
     is_numeric = _mostly_numbers(sample) and not sample.str.contains(r"^0\d[.,]\d\d$").any()
     is_numeric |= cells.raw.dtype == pl.Duration
     return (
-        _read_pieces([cells], RawColumn.numbers, "a number", strict=True)
+        _read_pieces([cells], RawColumn.numbers, "number", strict=True)
         if is_numeric
         else cells.dates()
     )
@@ -231,8 +232,11 @@ def _read_pieces(
         if strict and values.null_count() > piece.raw.null_count():
             bad = values.is_null() & piece.present.is_not_null()
             if count := int(bad.sum()):
-                others = f", like {count - 1:,} more below it" if count > 1 else ""
-                raise piece.error(bad, f"is not {kind}{others}. Correct or empty the cell{cure}")
+                expected = message(f"a-{kind}")
+                others = message("like-others", count=count - 1) if count > 1 else ""
+                raise piece.error(
+                    bad, message("unreadable-cell", expected=expected, others=others, cure=cure)
+                )
     return join(views).alias(pieces[0].raw.name)
 
 
@@ -277,7 +281,7 @@ def _infer_from_text(pieces: Sequence[RawColumn]) -> tuple[Kind, pl.Series] | No
             return "number", values
         if not _are_codes(text, values):
             return "number", _read_pieces(
-                pieces, RawColumn.numbers, "a number", True, pieces[0].advice_for_codes
+                pieces, RawColumn.numbers, "number", True, message(pieces[0].advice_for_codes)
             )
     elif _mostly_dates(sample):
         values = read_as(pieces, "date", strict=False)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from seuil.core.messages import message
 from seuil.tables.cells import RawColumn
 
 #: The fields of a Spark ML vector, as Spark writes it to Parquet and JSON. Type 0 is sparse.
@@ -29,8 +30,7 @@ def read_vectors(column: RawColumn) -> pl.Series:
     if unusable.any():
         raise column.error_at(
             unusable,
-            "the cell is not a list of two numbers, one for each class. To use one item of each "
-            f'list, name it by its position from 0, as in "{column.name}[1]"',
+            message("not-two-numbers", name=column.name),
         )
     return vectors.list.first() if width == 1 else vectors.list.to_array(width)
 
@@ -40,7 +40,7 @@ def _as_lists(column: RawColumn) -> pl.Series:
     if not cells.count():  # a file with no value in this column gives it no type
         return pl.repeat(None, len(cells), dtype=pl.List(pl.Float64), eager=True).alias(cells.name)
     if not holds_vectors(column):
-        raise column.error_at(cells.is_not_null(), "the cell is not a list, as in the other files")
+        raise column.error_at(cells.is_not_null(), message("not-a-list"))
     if cells.dtype == pl.String:
         cells = column.present.str.extract_all(r"[^\s,\[\]]+")
     elif isinstance(cells.dtype, pl.Struct):
@@ -51,8 +51,7 @@ def _as_lists(column: RawColumn) -> pl.Series:
     if item_type.is_nested():
         raise column.error_at(
             cells.is_not_null(),
-            "the cell is a list of objects. Name one number by its path, as in "
-            f'"{column.name}[1].score"',
+            message("list-of-objects", name=column.name),
         )
     return cells if item_type.is_float() else cells.cast(pl.List(pl.Float64), strict=False)
 

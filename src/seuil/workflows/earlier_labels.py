@@ -9,6 +9,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.messages import message
 from seuil.labelling.sample import known_labels
 from seuil.tables.io.read import open_sources, read_table
 from seuil.tables.io.table import FileTable
@@ -45,7 +46,7 @@ def read_earlier_labels(files: Sequence[str], pool: PoolFiles) -> pl.DataFrame:
         )
     table = table.filter(~blank)
     classes = table.labels(name)
-    origin = Origin(label=f'Column "{name}"', positive_option="--positive {}")
+    origin = Origin(label=message("column", name=name), positive_option="--positive {}")
     labelled = pl.DataFrame(
         {
             "id": table.text(identifier) if columns.id else table.numbers(POOL_ROW).cast(pl.Int64),

@@ -13,6 +13,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.messages import message
 from seuil.core.rows import check_amounts, check_rows
 from seuil.decision.parsing import with_amounts
 from seuil.evaluation.evaluation import Evaluation
@@ -104,7 +105,9 @@ def assess_files(
     table = table.complete(roles.required, drop=drop_missing)
     if roles.cost is not None:
         origin = file_origin(table, roles)
-        amounts = check_amounts(table.numbers(roles.cost), f'Column "{roles.cost}"', origin)
+        amounts = check_amounts(
+            table.numbers(roles.cost), message("column", name=roles.cost), origin
+        )
         options = dataclasses.replace(options, goal=with_amounts(options.goal, amounts))
     options = _by_segments(options, {table.find(name): table.categories(name) for name in roles.by})
     if roles.time is not None:
@@ -126,11 +129,11 @@ def assess_files(
 def _check_roles(roles: Roles, source: OpenedFile) -> None:
     for option, names in (("--score", roles.scores), ("--by", roles.by)):
         if len(set(map(source.find, names))) < len(names):
-            raise InputError(f"The same column is given twice as {option}. Name each one once.")
+            raise InputError(message("column-twice", option=option))
     used = set(map(source.find, (*roles.required, *roles.by, *roles.show)))
     for name in map(source.find, roles.drop):
         if name in used:
-            raise InputError(f'Column "{name}" is named by --drop and by another option. Keep one.')
+            raise InputError(message("dropped-and-used", name=name))
 
 
 def _by_segments(options: AssessmentOptions, columns: Mapping[str, Any]) -> AssessmentOptions:
@@ -181,11 +184,11 @@ def _stream(
 def file_origin(table: FileTable, roles: Roles) -> Origin:
     """Names inputs by their columns, and rows by their lines."""
     return Origin(
-        label=f'Column "{roles.label}"',
-        weight=f'Column "{roles.weight}"',
-        counts=f'Column "{roles.counts}"',
-        groups=f'Column "{roles.group}"',
-        sampling_rate=f'Column "{roles.sampling_rate}"',
+        label=message("column", name=roles.label),
+        weight=message("column", name=roles.weight),
+        counts=message("column", name=roles.counts),
+        groups=message("column", name=roles.group),
+        sampling_rate=message("column", name=roles.sampling_rate),
         positive_option="--positive {}",
         locate=table.locate,
     )
@@ -213,9 +216,12 @@ def _evaluate(table: FileTable, roles: Roles) -> dict[str, Evaluation]:
         counts=None if roles.counts is None else table.numbers(roles.counts),
         groups=None if roles.group is None else table.text(roles.group),
         sampling_rate=None if roles.sampling_rate is None else table.numbers(roles.sampling_rate),
-        origin=dataclasses.replace(file_origin(table, roles), score=f'Column "{names[0]}"'),
+        origin=dataclasses.replace(
+            file_origin(table, roles), score=message("column", name=names[0])
+        ),
     )
     everyone = [rows] + [
-        rows.rescored(_scores(table, name), f'Column "{name}"', table.locate) for name in names[1:]
+        rows.rescored(_scores(table, name), message("column", name=name), table.locate)
+        for name in names[1:]
     ]
     return {name: Evaluation._of(own) for name, own in zip(names, everyone, strict=True)}

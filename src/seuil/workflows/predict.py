@@ -16,6 +16,7 @@ import polars as pl
 from seuil.core.arrays import factorize
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.messages import message
 from seuil.core.result import Described
 from seuil.core.rows import check_scores
 from seuil.core.thresholds import flag
@@ -145,7 +146,7 @@ class _GivenScores:
         return self.wanted
 
     def scores(self, table: FileTable, names: list[str]) -> Array:
-        origin = Origin(score=f'Column "{names[0]}"', locate=table.locate)
+        origin = Origin(score=message("column", name=names[0]), locate=table.locate)
         scores = check_scores(table.scores(names[0]), self._classes, origin)
         self._check.add(scores)
         return scores

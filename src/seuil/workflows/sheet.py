@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from seuil.core.arrays import refuse_rows
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables.header import key
 from seuil.tables.io.source import OpenedFile
 from seuil.tables.io.table import FileTable
@@ -48,5 +49,5 @@ def check_one_sheet(sources: Sequence[OpenedFile]) -> None:
 def check_filled(table: FileTable, label: str) -> None:
     """Refuse a row left blank. The rows that are hard to label are seldom like the others."""
     if (blank := table.missing(label)).any():
-        cure = "Label every row of the sheet: leaving some out would bias the estimates."
-        refuse_rows(blank.to_numpy(), "missing", f'Column "{label}"', table.locate, cure)
+        cure = message("label-every-row")
+        refuse_rows(blank.to_numpy(), "missing", message("column", name=label), table.locate, cure)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.rows import check_amounts
 from seuil.core.types import Floats
 from seuil.decision.parsing import as_goal, with_amounts
@@ -89,10 +90,7 @@ def read_dataset(
     repeated = [] if roles.group or roles.time else repeated_identifiers(t.values for t in columns)
     features = [typed for typed in columns if typed.values.name not in left_out]
     if not features:
-        raise InputError(
-            "The files have no column to learn from, beside the label, identifiers, free text "
-            "and constants. Add some."
-        )
+        raise InputError(message("no-features"))
     times = None if roles.time is None else table.times(roles.time)
     examples = _examples(table, roles, features, times)
     order = None
@@ -111,7 +109,7 @@ def read_dataset(
     _refuse_leaks([leak for leak in leaks if leak.column not in map(table.find, keep)])
     amounts = None
     if roles.cost is not None:
-        title = f'Column "{roles.cost}"'
+        title = message("column", name=roles.cost)
         amounts = check_amounts(table.numbers(roles.cost), title, file_origin(table, roles))
     return Dataset(
         examples,
@@ -133,7 +131,7 @@ def _read_features(table: FileTable, roles: Roles) -> tuple[list[Typed], dict[st
     """The columns that have no other role, and why some of them cannot be features."""
     dropped = set(map(table.find, roles.drop))
     if table.find(roles.label) in dropped:
-        raise InputError(f'Column "{roles.label}" is the label, so it cannot be dropped.')
+        raise InputError(message("label-dropped", name=roles.label))
     excluded = dropped | set(map(table.find, replace(roles, cost=None).required))
     columns = {name: infer(table.cells(name)) for name in table.columns if name not in excluded}
     left_out: dict[str, str] = {n: t.unusable for n, t in columns.items() if t.unusable}

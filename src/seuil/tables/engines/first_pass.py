@@ -9,9 +9,11 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from seuil.core.arrays import bad_values
 from seuil.core.errors import InputError
 from seuil.core.labels import positive_column, positive_values
-from seuil.core.rows import MIN_SAMPLING_RATE, SAMPLING_RATE_CURE, check_rows
+from seuil.core.messages import message
+from seuil.core.rows import MIN_SAMPLING_RATE, check_rows
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.grids import SLOT, FilledGrid, Magnitudes
 from seuil.tables.engines.scored import Scored, check_flat
@@ -84,7 +86,7 @@ def _rules(scored: Scored, typed: Query) -> list[_Rule]:
     def missing(part: str, name: str) -> _Rule:
         absent = nw.col(part).is_null()
         absent = absent | nw.col(part).is_nan() if schema[part].is_float() else absent
-        return _Rule(absent, name, "missing", "Fill them in, or remove those rows.")
+        return _Rule(absent, name, "missing", message("fill-in"))
 
     rules = [missing("label", origin.label)]
     if scored.vector is not None:
@@ -95,20 +97,22 @@ def _rules(scored: Scored, typed: Query) -> list[_Rule]:
             "Pass two class probabilities that add up to 1, or one score. For two logits, pass "
             "their difference: the positive class's minus the other."
         )
-        rules.append(_Rule(odd, origin.score, "missing or odd vector", cure))
+        rules.append(_Rule(odd, origin.score, "odd-vector", cure))
     rules.append(missing("score", origin.score))
     for part in scored.factors:
         amount, name = nw.col(part), getattr(origin, part)
         rules += [
             missing(part, name),
-            _Rule(amount < 0, name, "negative", "Use zero or more."),
-            _Rule(amount == np.inf, name, "infinite", "Use finite numbers."),
+            _Rule(amount < 0, name, "negative", message("use-zero-or-more")),
+            _Rule(amount == np.inf, name, "infinite", message("use-finite")),
         ]
     if "sampling_rate" in scored.factors:
         outside = ~nw.col("sampling_rate").is_between(MIN_SAMPLING_RATE, 1)
-        rules.append(_Rule(outside, origin.sampling_rate, "impossible", SAMPLING_RATE_CURE))
+        rules.append(
+            _Rule(outside, origin.sampling_rate, "impossible", message("sampling-rate-meaning"))
+        )
     if "counts" in scored.factors:
-        cure = "Counts are whole numbers of identical rows; pass other values as weights."
+        cure = message("whole-counts")
         rules.append(_Rule(nw.col("counts") % 1 > 0, origin.counts, "fractional", cure))
     return rules
 
@@ -121,12 +125,11 @@ def _refuse(scored: Scored, typed: Query, rules: list[_Rule]) -> NoReturn:
     count, rule = next(((int(n), r) for n, r in zip(counts, rules, strict=True) if n), (0, None))
     if rule is None:
         raise changed()
-    where = ""
     if (numbered := engine.numbered(typed)) is not None:
         row = engine.collect(numbered.filter(rule.broken).select("row").head(1)).item()
-        where = f", {'' if count == 1 else 'the first '}at {scored.origin.locate(row)}"
+        raise bad_values(rule.name, count, rule.fault, scored.origin.locate(row), rule.cure)
     values = "value" if count == 1 else "values"
-    raise InputError(f"{rule.name} has {count:,} {rule.fault} {values}{where}. {rule.cure}")
+    raise InputError(f"{rule.name} has {count:,} {message(rule.fault)} {values}. {rule.cure}")
 
 
 def _check_totals(scored: Scored, groups: pl.DataFrame) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.threads import thread_map
 from seuil.tables.header import (
     HEAD_ROWS,
@@ -63,7 +64,7 @@ class Delimited(OpenedFile):
             rows.append(row[: MAX_COLUMNS + 1])
             starts.append(lines.tell())
         if not any(map(_is_filled, rows)):
-            raise InputError(f"{self.name} is empty. It needs a header and at least one row.")
+            raise InputError(message("empty-file", file=self.name))
         header, first = find_header(rows, wanted)
         if len(header) > 1:  # under a single column, an empty line is a missing value
             first = next((at for at in range(first, len(rows)) if _is_filled(rows[at])), len(rows))
@@ -96,8 +97,7 @@ class Delimited(OpenedFile):
             if not any(key(name) in re.split(r" ?[,;|] ?| ", key(c)) for c in self.columns):
                 raise
             raise InputError(
-                f"{error} If the cells are not separated by {self.dialect.separator!r}, name the "
-                'separator on a first line, as in "sep=;".'
+                message("other-separator", error=error, separator=self.dialect.separator)
             ) from None
 
     def _check_last_rows(self) -> None:
@@ -111,11 +111,7 @@ class Delimited(OpenedFile):
             return
         rows = (row for row in map(self._cells_of, lines[:-1]) if len(row) == len(last[-1]))
         if _is_truncated(last[-1][-1], [row[-1] for row in rows]):
-            raise InputError(
-                f"{self.name} seems cut short: its last line has no end, and its last cell is only "
-                f"{quoted(last[-1][-1:])}. Get the file again or, if it is whole, end that line "
-                "with a line break."
-            )
+            raise InputError(message("truncated-file", file=self.name, cell=quoted(last[-1][-1:])))
 
     def _cells_of(self, line: str) -> list[str]:
         return next(_split([line], self.dialect.separator))
@@ -133,9 +129,13 @@ class Delimited(OpenedFile):
                 del self.header[name]
             elif (at := self.fields.index(name)) >= named:
                 raise InputError(
-                    f"{self.locate(row)} has {at + 1} cells where the header has {named}. Name "
-                    f"every column, and put quotes around a cell that holds "
-                    f"{self.dialect.separator!r}."
+                    message(
+                        "too-many-cells",
+                        place=self.locate(row),
+                        cells=at + 1,
+                        named=named,
+                        separator=self.dialect.separator,
+                    )
                 )
 
     def about_rows(self) -> int:
@@ -254,10 +254,7 @@ def _head(local: LocalFile) -> str:
         if len(head) < size or len(head.splitlines()) > 20:
             break
     if not end:
-        raise InputError(
-            f"The first line of {local.name} is longer than the limit of "
-            f"{MAX_LINE_BYTES // 10**6} MB. Check that it is a table, with one row a line."
-        )
+        raise InputError(message("line-too-long", file=local.name, limit=MAX_LINE_BYTES // 10**6))
     return "".join(decode([head[:end]], "utf-8", local.name))
 
 

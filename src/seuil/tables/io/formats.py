@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables.header import check_width
 from seuil.tables.io.delimited import Delimited
 from seuil.tables.io.local_file import LocalFile, as_utf8, detect_encoding, unpack
@@ -31,7 +32,7 @@ def open_file(path: Path, wanted: Collection[str], options: ReadOptions) -> list
 def _open(local: LocalFile, wanted: Collection[str], options: ReadOptions) -> OpenedFile:
     magic = local.head(SIGNATURE_BYTES)
     if not magic:
-        raise InputError(f"{local.name} is empty. It needs a header and at least one row.")
+        raise InputError(message("empty-file", file=local.name))
     if magic.startswith(b"PAR1"):
         # Spark and its kin move a column out of the files and into folders such as "year=2024".
         partitioned = bool(re.fullmatch(r"\w+=.+", local.path.parent.name))
@@ -113,7 +114,4 @@ def _normalized_json_lines(local: LocalFile) -> Iterator[bytes]:
 
 
 def _not_a_record(local: LocalFile, line: int, cause: str) -> InputError:
-    return InputError(
-        f"{local.name}, line {line}: this is not a JSON record ({cause}). "
-        'Write one whole object a line, such as {"label": 1, "score": 0.5}.'
-    )
+    return InputError(message("bad-json", file=local.name, line=line, cause=cause))

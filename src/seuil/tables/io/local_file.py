@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables.io.other_formats import refuse_versioned_members
 from seuil.tables.io.paths import STANDARD_INPUT, select_tables
 from seuil.tables.options import FREE_UNPACKED_BYTES, MAX_COMPRESSION_RATIO
@@ -73,9 +74,7 @@ def unpack(path: Path) -> list[LocalFile]:
     except Exception as error:  # each codec has errors of its own, with no common base
         if isinstance(error, OSError) and error.errno:
             raise
-        raise InputError(
-            f"{local.name} cannot be unpacked ({error}). It may be cut short: get it again."
-        ) from error
+        raise InputError(message("damaged-archive", file=local.name, error=error)) from error
 
 
 def _decompress(local: LocalFile) -> LocalFile:
@@ -97,7 +96,7 @@ def _unzip(local: LocalFile) -> list[LocalFile]:
         tables_named = select_tables(sizes, local.name, warn=True)
         members = [member for member in archive.infolist() if Path(member.filename) in tables_named]
         if not members:
-            raise InputError(f"The archive {local.name} holds no table. Unpack it to check.")
+            raise InputError(message("empty-archive", file=local.name))
         check_unpacked_size(sum(member.file_size for member in members), local)
         tables = []
         for member in sorted(members, key=lambda member: member.filename):
@@ -121,9 +120,12 @@ def _bounded(file: IO[bytes], packed: LocalFile) -> Iterator[bytes]:
 def check_unpacked_size(size: int, packed: LocalFile) -> None:
     if size > FREE_UNPACKED_BYTES and size > MAX_COMPRESSION_RATIO * packed.path.stat().st_size:
         raise InputError(
-            f"{packed.name} unpacks to more than {FREE_UNPACKED_BYTES // 10**6} MB and "
-            f"{MAX_COMPRESSION_RATIO} times its size, which is the limit. "
-            "If you trust it, unpack it first."
+            message(
+                "archive-too-large",
+                file=packed.name,
+                limit=FREE_UNPACKED_BYTES // 10**6,
+                ratio=MAX_COMPRESSION_RATIO,
+            )
         )
 
 
@@ -146,7 +148,7 @@ def as_utf8(local: LocalFile, encoding: str) -> LocalFile:
     try:
         "".encode(encoding)
     except LookupError:
-        raise InputError(f'"{encoding}" is not an encoding. Try --encoding cp1252.') from None
+        raise InputError(message("unknown-encoding", encoding=encoding)) from None
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         return local
     texts = decode(local.blocks(), encoding, local.name)
@@ -164,7 +166,5 @@ def decode(blocks: Iterable[bytes], encoding: str, name: str) -> Iterator[str]:
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].count(b"\n")
         raise InputError(
-            f"{name}, line {line}: this is not {encoding} text, so the file is not a table in one "
-            "known encoding. Name its encoding with --encoding, or save it as UTF-8 CSV, Parquet, "
-            "Arrow, JSON Lines or an Excel workbook."
+            message("wrong-encoding", file=name, line=line, encoding=encoding)
         ) from error

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 
 #: Tables whose Parquet files keep deleted and overwritten rows, which only their log tells apart.
 #: For each: its name, a file of its log under the table's folder, and code that reads it.
@@ -60,7 +61,4 @@ def refuse_statistical_file(first_bytes: bytes, file: str) -> None:
     """Refuse a SAS, SPSS or Stata data file."""
     for name, signature, reader in _STATISTICAL_FILES:
         if re.match(signature, first_bytes):
-            raise InputError(
-                f"{file} is a {name} data file, which seuil does not read. Export it from {name} "
-                f"as CSV, or convert it in Python: {reader}(file).to_parquet('rows.parquet')"
-            )
+            raise InputError(message("statistical-file", file=file, name=name, reader=reader))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from seuil.core.atomic import check_place
 from seuil.core.errors import InputError, SeuilWarning
+from seuil.core.messages import message
 from seuil.core.types import PathName
 from seuil.tables.header import quoted
 from seuil.tables.io.other_formats import refuse_versioned_files
@@ -46,8 +47,7 @@ def select_tables(sizes: Mapping[Path, int], place: str, *, warn: bool) -> set[P
     tables = tables or set(json_files)
     if warn and tables and (skipped := sorted(str(file) for file in files if file not in tables)):
         warnings.warn(
-            f"Not read from {quoted([place])}, as their names are not those of tables: "
-            f"{quoted(skipped)}. To read such a file, name it.",
+            message("files-skipped", place=quoted([place]), files=quoted(skipped)),
             SeuilWarning,
             stacklevel=2,
         )
@@ -66,12 +66,12 @@ def expand(names: Iterable[PathName], *, warn: bool = False) -> list[Path]:
     """Every file that `names` stand for. One named twice would count twice, so it is refused."""
     files = [file for name in names for file in _files(Path(name), warn)]
     if not files:
-        raise InputError("No file was given. Name at least one.")
+        raise InputError(message("no-file"))
     refuse_versioned_files(file for file in files if file != STANDARD_INPUT)
     seen = set()
     for file in files:
         if file.resolve() in seen:
-            raise InputError(f"{file} is given twice, so its rows would count twice. Name it once.")
+            raise InputError(message("file-twice", file=file))
         seen.add(file.resolve())
     return files
 
@@ -85,7 +85,7 @@ def _files(path: Path, warn: bool) -> list[Path]:
         refuse_versioned_files(entries)
         sizes = {entry.relative_to(path): entry.lstat().st_size for entry in entries}
         if not (tables := select_tables(sizes, str(path), warn=warn)):
-            raise InputError(f"The folder {path} holds no CSV, Parquet, Arrow, JSON or Excel file.")
+            raise InputError(message("empty-folder", path=path))
         return sorted(path / file for file in tables)
     if os.path.lexists(path):
         return [path]
@@ -93,8 +93,8 @@ def _files(path: Path, warn: bool) -> list[Path]:
     if found := [Path(match) for match in matches if Path(match).is_file()]:
         return found
     if glob.has_magic(str(path)):
-        raise InputError(f"No file matches {path}. Check the pattern and the current folder.")
-    raise InputError(f"{path} does not exist. Check its name and the current folder.")
+        raise InputError(message("no-match", path=path))
+    raise InputError(message("no-such-file", path=path))
 
 
 def check_outputs(outputs: Iterable[PathName | None], inputs: Iterable[PathName] = ()) -> None:
@@ -105,19 +105,16 @@ def check_outputs(outputs: Iterable[PathName | None], inputs: Iterable[PathName]
     for path in (Path(output) for output in outputs if output is not None):
         check_place(path)
         if any(_same_file(path, file) for file in read):
-            raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
+            raise InputError(message("output-is-input", path=path))
         if path.resolve() in written:
-            raise InputError(f"{path} is named for two outputs. Give each its own name.")
+            raise InputError(message("output-twice", path=path))
         written.add(path.resolve())
 
 
 def check_page_name(path: PathName) -> None:
     """Refuse to write a web page under the suffix of another format."""
     if mimetypes.guess_type(Path(path).name)[0] not in (None, "text/html"):
-        raise InputError(
-            f"The report is a web page, so {path} would not open. End its name with .html. "
-            "For a PDF, print the page from a browser."
-        )
+        raise InputError(message("not-a-page", path=path))
 
 
 def _same_file(one: Path, other: Path) -> bool:

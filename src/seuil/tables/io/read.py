@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.types import PathName
 from seuil.tables.cells import SPACES
 from seuil.tables.header import quoted
@@ -115,9 +116,12 @@ def _plan(
         extra = [name for name in source.columns if name not in plan] if everything else []
         if extra or len(plan) < len(names):
             raise InputError(
-                f"{source.name} and {first.name} do not have the same columns: see "
-                f"{quoted(extra or [name for name in names if name not in plan.values()])}. "
-                "Give them the same header, or read them one at a time."
+                message(
+                    "different-columns",
+                    file=source.name,
+                    other=first.name,
+                    columns=quoted(extra or [name for name in names if name not in plan.values()]),
+                )
             )
         plans.append(plan)
     reading = Reading(opened, options)
@@ -173,4 +177,4 @@ def _is_empty(name: str, dtype: pl.DataType) -> pl.Expr:
 
 
 def no_rows(source: OpenedFile) -> InputError:
-    return InputError(f"{source.name} has a header but no rows. Check the export.")
+    return InputError(message("no-rows", file=source.name))

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from seuil.core.labels import Origin
+from seuil.core.messages import message
 from seuil.tables.io.read import Sources, no_rows, open_sources, read_batches
 from seuil.tables.io.source import OpenedFile, reading
 from seuil.tables.io.table import FileTable, count_positives, missing_values, no_value
@@ -17,7 +18,9 @@ from seuil.tables.labels import as_label
 from seuil.tables.options import DEFAULTS, ReadOptions
 
 #: How messages speak of streamed rows, whose files and lines are no longer known.
-STREAMED = Origin(positive_option="--positive {}", locate=lambda row: f"data row {row + 1:,}")
+STREAMED = Origin(
+    positive_option="--positive {}", locate=lambda row: message("data-row", number=row + 1)
+)
 
 
 @dataclass(frozen=True)

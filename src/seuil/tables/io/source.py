@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.tables.header import column_names, quoted
 from seuil.tables.io.column_paths import ColumnPath, find_path
 from seuil.tables.io.local_file import LocalFile
@@ -81,7 +82,7 @@ class OpenedFile:
         return self._cells.collect_schema()
 
     def locate(self, position: int) -> str:
-        return f"{self.name}, {self.unit} {self.first_row + position}"
+        return message(f"at-{self.unit}", file=self.name, number=self.first_row + position)
 
     def about_rows(self) -> int:
         """How many rows there are, at little cost: a text file is judged by its first lines."""
@@ -120,10 +121,7 @@ def _depth(dtype: pl.DataType) -> int:
 
 
 def too_deep(place: str) -> InputError:
-    return InputError(
-        f"{place} nests lists or objects deeper than the limit of {MAX_NESTING} levels. "
-        "Flatten or remove them."
-    )
+    return InputError(message("too-deep", place=place, limit=MAX_NESTING))
 
 
 def in_batches(cells: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -141,12 +139,12 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cure = "Check the file and its permissions"
+        cure = message("check-permissions")
         if re.search("No space|too large|quota", str(error)):  # Polars gives no `errno`
-            cure = "It needs a working copy: set TMPDIR to a folder that has room"
-        raise InputError(f"Cannot read {name}: {error.strerror or error}. {cure}.") from error
+            cure = message("needs-room")
+        raise InputError(
+            message("unreadable-file", file=name, cause=error.strerror or error, cure=cure)
+        ) from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"Cannot read {name}: {cause}. It may be damaged or cut short: save it again."
-        ) from error
+        raise InputError(message("damaged-file", file=name, cause=cause)) from error

@@ -8,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from seuil.core.arrays import bad_values
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
+from seuil.core.messages import message
 from seuil.tables import kinds, labels, probabilities
 from seuil.tables.cells import SPACES, NotationDetector, RawColumn
 from seuil.tables.columns import as_text, is_plain, join
@@ -58,7 +60,7 @@ class Chunk:
 class FileColumn(RawColumn):
     """A column of a chunk. The rest of its file, or the other files, may settle its notation."""
 
-    advice_for_codes = " or, if the column holds codes, leave it out with --drop"
+    advice_for_codes = "codes-dropped"
 
     def __init__(self, chunk: Chunk, name: str) -> None:
         path = chunk.path_of(name)
@@ -72,7 +74,7 @@ class FileColumn(RawColumn):
         return self._chunk.locate(row)
 
     def advice(self, options: str, kind: str) -> str:
-        return f"Pass {options}"
+        return message("pass", options=options)
 
     def detect_notation(
         self, text: pl.Series, detector: NotationDetector, *, other_files: bool = False
@@ -153,7 +155,7 @@ class FileTable:
     def cells(self, name: str) -> list[RawColumn]:
         """A column in each file, as `kinds.infer` and `kinds.read_as` take it."""
         if self.is_negated(name):
-            raise InputError(f'"{name}": only a column of scores can take a minus sign. Remove it.')
+            raise InputError(message("minus-sign", name=name))
         return self._cells(name)
 
     def _cells(self, name: str) -> list[RawColumn]:
@@ -210,7 +212,7 @@ class FileTable:
         if not self.is_negated(name):
             return scores
         if scores.dtype.is_nested():
-            raise InputError(f'"{name}": class probabilities take no minus sign. Remove it.')
+            raise InputError(message("minus-sign-on-probabilities", name=name))
         if scores.dtype.is_integer():  # unsigned and narrow types would wrap around
             scores = scores.cast(pl.Float64 if scores.dtype == pl.UInt64 else pl.Int64)
         return scores.zip_with((scores == 0).fill_null(True), -scores).alias(name)  # no "-0"
@@ -261,18 +263,15 @@ class FileTable:
 def count_positives(some: pl.Series, classes: pl.Series, positive: str | None) -> int:
     """How many of `some` labels are positive, given the `classes` that their column holds."""
     values = classes.drop_nulls().unique().to_list()
-    origin = Origin(label=f'Column "{classes.name}"', positive_option="--positive {}")
+    origin = Origin(label=message("column", name=classes.name), positive_option="--positive {}")
     verdicts = positive_values(values, labels.as_label(positive, classes), origin)
     return int(some.is_in(list(compress(values, verdicts))).sum())
 
 
 def missing_values(name: str, count: int, first: str) -> InputError:
-    values = "1 missing value, at" if count == 1 else f"{count:,} missing values, the first at"
-    return InputError(
-        f'Column "{name}" has {values} {first}. '
-        "Fill in the file, or pass --drop-missing to leave such rows out."
-    )
+    column = message("column", name=name)
+    return bad_values(column, count, "missing", first, message("fill-in-or-drop"))
 
 
 def no_value(name: str) -> InputError:
-    return InputError(f'No row is left with a value in column "{name}". Choose another column.')
+    return InputError(message("no-value-left", name=name))

@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.types import Array, Floats
 from seuil.tables.columns import as_text
 from seuil.tables.io.source import OpenedFile
@@ -104,4 +105,4 @@ def _are_sums(values: Floats, running: Floats) -> Array:
 
 
 def _error(place: str) -> InputError:
-    return InputError(f"{place} is a row of totals, not a case. Delete it, and any like it.")
+    return InputError(message("row-of-totals", place=place))

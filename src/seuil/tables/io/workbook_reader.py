@@ -13,6 +13,7 @@ import fastexcel
 import polars as pl
 
 from seuil.core.errors import InputError, SeuilWarning
+from seuil.core.messages import message
 from seuil.tables import dates, numbers
 from seuil.tables.header import HEAD_ROWS, column_names, find_header, key, quoted
 from seuil.tables.io.local_file import LocalFile, check_unpacked_size
@@ -56,10 +57,7 @@ class Sheet(OpenedFile):
                 isinstance(error, _DAMAGED_FILE_ERRORS) or type(error).__name__ == "PanicException"
             ):
                 raise
-            raise InputError(
-                f"{local.name} cannot be opened as a workbook: it is damaged or has a password. "
-                "Save it again from the spreadsheet, without one."
-            ) from error
+            raise InputError(message("damaged-workbook", file=local.name)) from error
         self.first_row = first + 1
         self.edge_rows = [*head[first : first + 1], *_head(text.tail(EDGE_ROWS))]
         name = f'{local.name} (sheet "{title}")' if len(book.sheet_names) > 1 else local.name
@@ -92,7 +90,9 @@ def _choose_sheet(
         numbered = {str(number): title for number, title in enumerate(titles, start=1)}
         title = (numbered | {key(title): title for title in titles}).get(key(sheet))
         if title is None:
-            raise InputError(f'{file} has no sheet "{sheet}". Its sheets are {quoted(titles)}.')
+            raise InputError(
+                message("unknown-sheet", file=file, sheet=sheet, sheets=quoted(titles))
+            )
         titles = [title]
     keys = {key(name) for name in wanted}
     best: dict[str, pl.DataFrame] = {}
@@ -110,15 +110,17 @@ def _choose_sheet(
         if rank == most:
             best[title] = text
     if not best:
-        raise InputError(f"{file} is empty. It needs a header and at least one row.")
+        raise InputError(message("empty-file", file=file))
     if len(best) > 1:
-        raise InputError(
-            f"{file} has tables on sheets {quoted(list(best))}. Pick one with --sheet."
-        )
+        raise InputError(message("several-sheets", file=file, sheets=quoted(list(best))))
     if skipped := [title for title in filled if title not in best]:
         warnings.warn(
-            f"Only sheet {quoted(list(best))} of {quoted([file])} was read, and not "
-            f"{quoted(skipped)}. Pass --sheet to choose one.",
+            message(
+                "sheets-skipped",
+                sheet=quoted(list(best)),
+                file=quoted([file]),
+                skipped=quoted(skipped),
+            ),
             SeuilWarning,
             stacklevel=2,
         )
@@ -180,16 +182,17 @@ def _check_extent(local: LocalFile) -> None:
         return  # an .xls sheet has 256 columns and 65,536 lines at most
     with zipfile.ZipFile(local.path) as archive:
         if "xl/workbook.bin" in archive.namelist():
-            raise InputError(
-                f"{local.name} is a binary workbook (.xlsb), which cannot be read. "
-                "Save it as .xlsx or CSV."
-            )
+            raise InputError(message("binary-workbook", file=local.name))
         size = sum(member.file_size for member in archive.infolist())
         check_unpacked_size(size, local)
         if size > MAX_WORKBOOK_BYTES:
             raise InputError(
-                f"{local.name} unpacks to {size / 1e9:.1f} GB, and the limit for a workbook is "
-                f"{MAX_WORKBOOK_BYTES // 10**9} GB. Save the sheet as CSV."
+                message(
+                    "workbook-too-large",
+                    file=local.name,
+                    size=size / 1e9,
+                    limit=MAX_WORKBOOK_BYTES // 10**9,
+                )
             )
         for member in archive.namelist():
             if re.fullmatch(r"content\.xml|xl/worksheets/.*\.xml", member):
@@ -203,8 +206,7 @@ def _check_cells(extents: Iterable[Extent], size: int, file: str) -> None:
     for columns, lines in extents:
         if columns * lines > most:
             raise InputError(
-                f"A sheet of {file} spans up to {columns:,} columns and {lines:,} lines, past the "
-                f"limit of {most:,} cells for its size. Delete stray cells, or save it as CSV."
+                message("sheet-too-large", file=file, columns=columns, lines=lines, limit=most)
             )
 
 
