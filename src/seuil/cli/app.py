@@ -1,4 +1,4 @@
-"""The list of commands, and how each way of ending becomes an exit status."""
+"""The list of commands, and the conversion of errors to exit statuses."""
 
 import atexit
 import gc
@@ -17,7 +17,7 @@ from seuil.core.messages import language_restored, message
 
 app = typer.Typer(
     cls=RefusesRepeatedOptions,
-    help="Evaluate a rare-class classifier, choose its threshold, and know how far to trust it.",
+    help="Evaluate a binary classifier on imbalanced data, and choose its decision threshold.",
     epilog="Start with: seuil demo",
     add_completion=False,
     no_args_is_help=True,
@@ -26,11 +26,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(short_help="Try seuil on a simulated property market.")(demo.demo)
-app.command(short_help="Draw the rows to label, on a budget.")(sample.sample)
-app.command(short_help="Judge scores, and choose the threshold for a goal.")(evaluate.evaluate)
+app.command(short_help="Choose which rows to label, on a budget.")(sample.sample)
+app.command(short_help="Evaluate scores, and choose the threshold for a goal.")(evaluate.evaluate)
 app.command(short_help="Train a model on a table, with its threshold.")(train.train)
 app.command(short_help="Flag new rows, with a saved model or choice.")(predict.predict)
-app.command(short_help="Check that a threshold still holds.")(monitor.monitor)
+app.command(short_help="Monitor a threshold in production, and detect drift.")(monitor.monitor)
 app.add_typer(dvf.app, name="dvf", short_help="Find the French homes that sell below the market.")
 
 

@@ -35,14 +35,14 @@ def evaluate(
     cost_column: options.CostColumn = None,
     weight: options.Weight = None,
     counts: Annotated[
-        str | None, options.column("--counts", "How many identical rows each one stands for.")
+        str | None, options.column("--counts", "How many identical rows each row represents.")
     ] = None,
     sampling_rate: options.SamplingRate = None,
     group: options.Group = None,
     time: options.Time = None,
     by: Annotated[
         list[str] | None,
-        options.column("--by", "Give the figures for each segment. Repeat it to cross columns."),
+        options.column("--by", "Give the metrics for each segment. Repeat it to cross columns."),
     ] = None,
     save: Annotated[
         Path | None,
@@ -52,11 +52,11 @@ def evaluate(
     mistakes: Annotated[
         int,
         typer.Option(
-            metavar="N", help="List the N most confident mistakes of each kind on the page."
+            metavar="N", help="List the N most confident mistakes of each kind in the report."
         ),
     ] = 0,
     drop: Annotated[
-        list[str] | None, options.column("--drop", "Keep a column off the page. Repeatable.")
+        list[str] | None, options.column("--drop", "Leave a column out of the report. Repeatable.")
     ] = None,
     show: options.Show = None,
     lang: options.Lang = options.Language.en,
@@ -68,7 +68,7 @@ def evaluate(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Say how good scores are, and choose the threshold for a goal.
+    """Evaluate a model's scores, and choose the decision threshold for a goal.
 
     \b
     Example:

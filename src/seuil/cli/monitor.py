@@ -31,22 +31,28 @@ def monitor(
     score: Annotated[str, options.column("--score", "The column of scores.")],
     time: Annotated[str, options.column("--time", "Each row's date.")],
     label: Annotated[
-        str | None, options.column("--label", "The true classes, empty where they are not known.")
+        str | None, options.column("--label", "The true labels, empty where they are not known.")
     ] = None,
     labels: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="Read --label from there, joined by --id. Repeatable."),
+        typer.Option(
+            metavar="FILE", help="Read --label from this file, joined by --id. Repeatable."
+        ),
     ] = None,
     id_: Annotated[
         str | None, options.column("--id", "Identifies a row, so that it is counted once.")
     ] = None,
     goal: Annotated[
         str | None,
-        typer.Option("--goal", metavar="GOAL", help="What a threshold T must keep: precision=0.7."),
+        typer.Option(
+            "--goal", metavar="GOAL", help="The goal of a threshold T, such as precision=0.7."
+        ),
     ] = None,
-    by: Annotated[str | None, options.column("--by", "Also watch each of its segments.")] = None,
+    by: Annotated[
+        str | None, options.column("--by", "Also monitor each segment of this column.")
+    ] = None,
     drop: Annotated[
-        list[str] | None, options.column("--drop", "Do not look for drift in it. Repeatable.")
+        list[str] | None, options.column("--drop", "Ignore drift in this column. Repeatable.")
     ] = None,
     sampling_rate: options.SamplingRate = None,
     per: Annotated[
@@ -71,7 +77,7 @@ def monitor(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Check that a threshold still holds. The exit status is 4 while an alarm goes on.
+    """Check that a threshold still meets its goal. The exit status is 4 during an alarm.
 
     The other columns of the files are searched for the cause of an alarm.
 

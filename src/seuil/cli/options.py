@@ -53,41 +53,48 @@ Files = Annotated[
         "- is standard input.",
     ),
 ]
-Label = Annotated[str, column("--label", "The column of true classes.")]
+Label = Annotated[str, column("--label", "The column of true labels.")]
 Positive = Annotated[
     str | None,
-    Option(metavar="VALUE", help="The positive class, unless it is 1, true, yes, oui or vrai."),
+    Option(metavar="VALUE", help="The positive class. Not needed for 1, true, yes, oui or vrai."),
 ]
-Weight = Annotated[str | None, column("--weight", "How much each row matters.")]
+Weight = Annotated[str | None, column("--weight", "The column of sample weights, such as amounts.")]
 SamplingRate = Annotated[
     str | None,
-    column("--sampling-rate", "Where only a sample was labelled, the chance that each row was."),
+    column("--sampling-rate", "Each row's probability of being in the labelled sample."),
 ]
 Group = Annotated[
-    str | None, column("--group", "Marks rows that are not independent, such as one customer's.")
+    str | None, column("--group", "Groups of rows that are not independent, such as a customer ID.")
 ]
-Time = Annotated[str | None, column("--time", "Each row's date: only the past informs the future.")]
+Time = Annotated[
+    str | None,
+    column("--time", "Each row's date, to train or tune on the past and test on later rows."),
+]
 GoalText = Annotated[
     str | None,
     Option(
         "--goal",
         metavar="GOAL",
-        help="f1 (default), f0.5, f2, precision=0.7, recall=0.9, fpr=0.01, npv=0.99, cost=1:5 "
-        "(false alarm : miss), top=100, top=5%, youden or mcc. With a floor: f0.5,precision=0.8.",
+        help="What to choose the threshold for. A metric: f1 (default), f0.5, f2, youden or mcc. "
+        "A guarantee: precision=0.7, recall=0.9, sensitivity=0.9, specificity=0.9, fpr=0.01 or "
+        "npv=0.99. Costs: cost=1:5 (false positive : false negative). A budget: top=100 or top=5%. "
+        "A metric with a guarantee: f0.5,precision=0.8.",
     ),
 ]
 Confidence = Annotated[
     str,
     Option(
         metavar="LEVEL",
-        help="The chance that a floor holds in the population; none reads the curve as it is.",
+        help="The confidence level of a guarantee such as precision=0.7. With none, the goal "
+        "only has to hold on these rows.",
     ),
 ]
 CostColumn = Annotated[
     str | None,
     column(
         "--cost-column",
-        "Each row's amount. With --goal cost=A:B, a false alarm costs A and a miss B times that.",
+        "Each row's amount. With --goal cost=A:B, a false positive costs A, and a false negative "
+        "costs B times the amount.",
     ),
 ]
 Threshold = Annotated[
@@ -96,12 +103,14 @@ Threshold = Annotated[
 ]
 AtMost = Annotated[
     int | None,
-    Option(metavar="K", min=0, help="A review capacity: flag only the K highest scores, or fewer."),
+    Option(metavar="K", min=0, help="Flag at most K rows, those with the highest scores."),
 ]
-Per = Annotated[str | None, column("--per", "Apply the cap to each day, team or other value.")]
+Per = Annotated[str | None, column("--per", "Apply --at-most to each day, team or other value.")]
 Report = Annotated[
     Path | None,
-    Option(metavar="PAGE.html", callback=_page_with_charts, help="Write the full report there."),
+    Option(
+        metavar="PAGE.html", callback=_page_with_charts, help="Write the HTML report to this file."
+    ),
 ]
 Show = Annotated[
     list[str] | None,
@@ -115,7 +124,7 @@ Lang = Annotated[
         help="The language of the summary, of the report and of errors about tables.",
     ),
 ]
-Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="Changes the random draws.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**31 - 1, help="The random seed.")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON in place of the summary.")]
 
 DropMissing = Annotated[

@@ -32,9 +32,7 @@ def predict(
     per: options.Per = None,
     allow_shift: Annotated[
         bool,
-        typer.Option(
-            "--allow-shift", help="Go on when a column is far from what set the threshold."
-        ),
+        typer.Option("--allow-shift", help="Continue although a column has drifted a lot."),
     ] = False,
     lang: options.Lang = options.Language.en,
     sheet: options.Sheet = None,
@@ -42,7 +40,7 @@ def predict(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Add a flag to each row of a table: with a saved model and its score, or with a saved choice.
+    """Flag the rows of a table, with a saved model or with a saved threshold (a choice file).
 
     \b
     Example:

@@ -33,7 +33,7 @@ def sample(
         list[str] | None,
         typer.Option(
             metavar="FILE",
-            help="The filled sheet of an earlier round, to steer this one. Repeatable.",
+            help="The filled sheet of an earlier round, to guide this one. Repeatable.",
         ),
     ] = None,
     label: Annotated[

@@ -12,7 +12,9 @@ from seuil.cli import options
 def train(
     files: options.Files,
     label: options.Label,
-    model: Annotated[Path, typer.Option(metavar="MODEL.seuil", help="Write the model there.")],
+    model: Annotated[
+        Path, typer.Option(metavar="MODEL.seuil", help="Write the model to this file.")
+    ],
     positive: options.Positive = None,
     goal: options.GoalText = None,
     confidence: options.Confidence = "0.9",
@@ -27,14 +29,15 @@ def train(
         ),
     ] = "none",
     ratio: Annotated[
-        float, typer.Option(metavar="R", help="Rare rows for each common one, after balancing.")
+        float, typer.Option(metavar="R", help="The minority-to-majority ratio after balancing.")
     ] = 1.0,
     drop: Annotated[
-        list[str] | None, options.column("--drop", "A column not to learn from. Repeat it.")
+        list[str] | None,
+        options.column("--drop", "Do not use this column as a feature. Repeatable."),
     ] = None,
     keep: Annotated[
         list[str] | None,
-        options.column("--keep", "Learn from a column although it seems to leak the target."),
+        options.column("--keep", "Use a column although it seems to leak the target."),
     ] = None,
     show: options.Show = None,
     weight: options.Weight = None,
@@ -42,9 +45,11 @@ def train(
     time: options.Time = None,
     random_split: Annotated[
         bool,
-        typer.Option("--random-split", help="Draw the test rows even if rows seem in time order."),
+        typer.Option("--random-split", help="Split at random even if rows seem in time order."),
     ] = False,
-    cv: Annotated[int, typer.Option(metavar="N", min=2, max=100, help="The number of folds.")] = 5,
+    cv: Annotated[
+        int, typer.Option(metavar="N", min=2, max=100, help="The number of cross-validation folds.")
+    ] = 5,
     report: options.Report = None,
     lang: options.Lang = options.Language.en,
     json: options.Json = False,
@@ -55,7 +60,7 @@ def train(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Train a model on a table, choose its threshold, and judge both on other rows.
+    """Train a model on a table, choose its threshold, and evaluate both on a test set.
 
     \b
     Example:

@@ -20,8 +20,9 @@ from seuil.decision.shortfall import distance_from_floors
 def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
     """Make a `scoring=` for `GridSearchCV` and `cross_validate`: a goal's value at its threshold.
 
-    Higher is better, so a cost is negated. A model that misses a floor scores under every model
-    that keeps it, and the lower the further its confidence bound stays from the floor.
+    Higher is better, so a cost is negated. With a floor, a fold that proves it scores the goal's
+    value, and a fold that does not is penalised by its distance from the floor. The mean therefore
+    ranks hyperparameters, but it is not a recall or a precision that can be reported.
 
     Parameters
     ----------

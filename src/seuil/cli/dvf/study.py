@@ -58,7 +58,7 @@ def study(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Learn which homes sell below the market, choose a threshold, and judge it on later months.
+    """Learn which homes sell below the market, choose a threshold, and test it on later months.
 
     \b
     Example:

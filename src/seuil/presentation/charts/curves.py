@@ -25,7 +25,7 @@ _LONGEST_NAME, _MEAN_POINTS = 40, 401
 
 
 class Kind:
-    """One kind of curve: its points, guides, axes and title. These suit the curves of a ranking."""
+    """One kind of curve: its points, guides, axes and title."""
 
     name: ClassVar[str]
     result: ClassVar[Any]
@@ -49,17 +49,17 @@ class Kind:
         return np.append([0], x), np.append([y[0] if self.in_steps else 0], y)
 
     def area(self, curve: Any, x: Floats, y: Floats) -> float:
-        """The figure that sums the curve up in the legend; NaN if there is none."""
+        """The area or score that the legend shows; NaN if there is none."""
         return float(np.diff(x) @ y[1:] if self.in_steps else np.trapezoid(y, x))
 
     def marked(self, curve: Any, threshold: float | None) -> int | None:
-        """Which of the `points` a threshold gives."""
+        """The index of the point that a threshold gives."""
         if threshold is None:
             return None
         return int(np.count_nonzero(flag(curve.thresholds, threshold))) or None
 
     def ring(self, x: Floats, y: Floats, at: int, threshold: float) -> tuple[float, float]:
-        """Where that point is marked."""
+        """The coordinates of the ring that marks the threshold."""
         return x[at], y[at]
 
     def guides(self, curves: Sequence[Any], words: Words) -> list[Spec]:
@@ -72,7 +72,7 @@ class Kind:
         }
 
     def title(self, curve: Any, threshold: float | None, words: Words) -> str:
-        """The curve read at its ring, or else at a point that leaves some rows out."""
+        """The curve's values at the threshold or, without one, at a typical point."""
         last, reached = len(curve.thresholds), self.marked(curve, threshold)
         if threshold is not None and reached in (None, last):
             return words("charts.flags-all" if reached else "charts.flags-none")

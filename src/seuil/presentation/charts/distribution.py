@@ -30,7 +30,7 @@ def own_threshold_chart(distribution: Distribution, words: Words) -> Spec:
 
 
 def distribution_chart(distribution: Distribution, words: Words, *, chosen: bool) -> Spec:
-    """Positives above and negatives below. The threshold is marked and spoken of if `chosen`."""
+    """Positives above and negatives below. If `chosen`, the threshold is drawn and described."""
     words, edges = words.weighted_by(distribution.weight_name), distribution.edges
     gap = _GAP * (edges[1] / 2 - edges[0] / 2) * 2
     lows, highs = edges[:-1] + gap, edges[1:] - gap

@@ -1,4 +1,4 @@
-"""Misses and false alarms along a feature, and in a weak slice against the other rows."""
+"""Error rates by level of a feature, and in a weak slice against the other rows."""
 
 from collections.abc import Iterable
 
@@ -18,14 +18,14 @@ _LABEL_LENGTH, _SPACING, _ROW_HEIGHT = 20, 28, 32
 _FEATURES_SHOWN = 4
 
 
-def _topic(rates: Iterable[Rate], words: Words) -> str:
-    """Whose phrases describe these rates. On a sample, a rate is not the ratio of its counts."""
+def _phrase_file(rates: Iterable[Rate], words: Words) -> str:
+    """The phrase file for these rates. On a sample, a rate is not the ratio of its counts."""
     is_sample = not words.weight and any(rate.is_weighted for rate in rates)
     return "sampled" if is_sample else "findings"
 
 
 def _estimate(name: str, rate: Rate, color: str, words: Words) -> Estimate:
-    figure = words(f"{_topic([rate], words)}.chart-figure", rate=rate)
+    figure = words(f"{_phrase_file([rate], words)}.chart-figure", rate=rate)
     return Estimate(name, rate.estimate, rate.low, rate.high, figure, color)
 
 
@@ -107,7 +107,7 @@ def profile_chart(profile: Profile, words: Words) -> Spec:
             )
     title = words("findings.chart-profile-title", feature=profile.feature, spans=", ".join(spans))
     about = [words("charts.bars", confidence=0.95), words("findings.chart-overall")]
-    counted = words(f"{_topic(profile._overall, words)}.chart-counts")
+    counted = words(f"{_phrase_file(profile._overall, words)}.chart-counts")
     about += [counted, *[words("findings.chart-thin")] * thin]
     heading = theme.heading(title if spans else profile.feature, " ".join(about))
     return {"title": heading, "hconcat": panels, "spacing": _SPACING}

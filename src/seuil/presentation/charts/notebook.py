@@ -53,7 +53,7 @@ class _Layers(_Static, alt.LayerChart):
             for name in _OUTER:
                 part[name] = alt.Undefined
         if isinstance(other, _Layers):
-            _tell_apart(parts)
+            _share_colour_scale(parts)
             if isinstance(heading := outer["title"], dict) and heading.get("subtitle"):
                 # The title spoke of the first curve alone.
                 outer["title"] = heading | {"text": heading["subtitle"], "subtitle": []}
@@ -75,7 +75,7 @@ def as_altair(spec: Spec) -> Any:
     return alt.Chart(**spec)
 
 
-def _tell_apart(charts: list[Any]) -> None:
+def _share_colour_scale(charts: list[Any]) -> None:
     """Give the curves of several charts distinct colours, and one legend."""
     encodings = [encoding for chart in charts for encoding in _series_encodings(chart)]
     names = [name for encoding in encodings for name in encoding["color"]["scale"]["domain"]]

@@ -42,7 +42,7 @@ def metric_chart(
     guide: tuple[float, str] | None = None,
     marked: Sequence[str] = (),
 ) -> Spec:
-    """A metric with its intervals and its floor or, failing that, a `guide` and what that is."""
+    """A metric with its intervals, and a line at its floor or else at a labelled `guide`."""
     name = capitalised(metric_in_words(metric, weight_name, words))
     found = [period.intervals.get(metric) for period in periods]
     value, low, high = (

@@ -85,7 +85,7 @@ def thresholds_chart(
     threshold: float | None = None,
     shorten: Callable[[float], float] = float,
 ) -> Spec:
-    """Precision, recall and F1 against the threshold, with a rule at the chosen one.
+    """Precision, recall and F1 against the threshold, with a line at the chosen threshold.
 
     `shorten` gives the threshold to quote for one of the points'.
     """
@@ -99,7 +99,7 @@ def thresholds_chart(
     if not len(order) or scores[order[0]] == scores[order[-1]]:
         return theme.blank(words("charts.one-threshold"))
     recall = np.ravel(points.recall)
-    telling, logarithmic = _telling(scores[order], recall[order])
+    telling, logarithmic = _informative_range(scores[order], recall[order])
     order = order[telling]
 
     x, lines = scores[order], []
@@ -136,8 +136,8 @@ def thresholds_chart(
     )
 
 
-def _telling(ascending: Floats, recall: Floats) -> tuple[slice, bool]:
-    """The stretch of thresholds where recall moves, and whether it needs a logarithmic axis.
+def _informative_range(ascending: Floats, recall: Floats) -> tuple[slice, bool]:
+    """The range of thresholds where recall changes, and whether it needs a logarithmic axis.
 
     A few extreme scores would otherwise squeeze all the others into a corner.
     """

@@ -100,7 +100,7 @@ def retitled(spec: Spec, title: str | None = None, more: str = "") -> Spec:
 
 
 def undefined(what: str, reason: str, words: Words) -> Spec:
-    """What stands in for a chart that cannot be drawn. `reason` is the code of why."""
+    """A placeholder for a chart that is undefined. `reason` is the code of the cause."""
     return blank(words("summary.undefined", metric=what, why=words(f"summary.{reason}")))
 
 
@@ -139,7 +139,7 @@ def share_axis(field: str, title: str | None, words: Words, top: float = 1, **st
 
 
 def round_share(share: float) -> float:
-    """Where an axis that must reach this share ends.
+    """A round upper limit for an axis that must include this share.
 
     >>> round_share(0.031), round_share(0.62)
     (0.04, 1)
@@ -257,7 +257,7 @@ def printable(label: str) -> str:
 
 
 def _wrap(label: str, columns: float) -> list[str]:
-    """Lines that join back into the text, but for the middle of a word that would fill several."""
+    """Wrap a text into lines. Only a very long word is shortened."""
     text = _LONG_WORD.sub(r"\1…\2", printable(label))
     unbroken = {"break_on_hyphens": False, "break_long_words": False}
     return textwrap.wrap(text, int(columns), max_lines=8, placeholder="…", **unbroken)  # type: ignore[arg-type]

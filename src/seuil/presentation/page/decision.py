@@ -19,8 +19,8 @@ DOUBTS = (
 
 
 @dataclass(frozen=True)
-class Hundred:
-    """So many out of 100, in figures and in dots. `dots` names the outcome of each one."""
+class DotGrid:
+    """A share, as a number out of 100 and as 100 dots. `dots` gives each dot's outcome."""
 
     figure: str
     text: str
@@ -44,7 +44,7 @@ class Decision:
     forecast: str = ""
     #: Whether a given threshold keeps each floor.
     verdicts: list[str] = field(default_factory=list)
-    hundreds: list[Hundred] = field(default_factory=list)
+    hundreds: list[DotGrid] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: ModelAssessment, words: Words) -> "Decision":
@@ -61,7 +61,7 @@ class Decision:
         ).partition("|")
         population = model.in_population(point)
         counted = rows if words.weight else population or rows
-        hundreds = _hundreds(model, counted, words) if point.flagged and point.positives else []
+        hundreds = _dot_grids(model, counted, words) if point.flagged and point.positives else []
         if not choice.chosen:
             lead = words("page.given")
         else:
@@ -89,18 +89,18 @@ class Decision:
         )
 
 
-def _hundreds(model: ModelAssessment, rows: OperatingPoint, words: Words) -> list[Hundred]:
+def _dot_grids(model: ModelAssessment, rows: OperatingPoint, words: Words) -> list[DotGrid]:
     precision, recall = model.expected("precision"), model.expected("recall")
     if math.isnan(precision.estimate):
         return []
     show = words.percent if words.weight else words.per_hundred
 
-    def hundred(name: str, share: float, low: float, high: float, *outcomes: str) -> Hundred:
+    def hundred(name: str, share: float, low: float, high: float, *outcomes: str) -> DotGrid:
         counted = round(100 * share)
         span = words("page.range", low=show(low), high=show(high))
         note = words(f"page.{name}-note", rows=rows)
         dots = [outcomes[0]] * counted + [outcomes[1]] * (100 - counted)
-        return Hundred(show(share), words(f"page.{name}"), f"{span} {note}", dots)
+        return DotGrid(show(share), words(f"page.{name}"), f"{span} {note}", dots)
 
     return [
         hundred("right", precision.estimate, precision.low, precision.high, "tp", "fp"),

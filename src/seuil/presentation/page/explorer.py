@@ -1,6 +1,7 @@
-"""The two controls, and all that they move.
+"""The threshold and prevalence sliders, and the text and charts that follow them.
 
-Every word, count and position is worked out here, for each stop. The script only looks them up.
+A stop is one position of the threshold slider. Every text and coordinate is computed here for each
+stop, so the page's script only looks them up.
 """
 
 import math
@@ -118,8 +119,8 @@ class Explorer:
         ]
         return f'<g class="cursor" data-transform="{name}" transform="{self[name]}">{mark}</g>'
 
-    def _rule(self, name: str, spec: Spec) -> str:
-        x = _across(spec, self.points.threshold.astype(np.float64))
+    def _threshold_line(self, name: str, spec: Spec) -> str:
+        x = _x_fraction(spec, self.points.threshold.astype(np.float64))
         mark = f'<path class="rule" d="M0,0V{HEIGHT}"/><circle r="4"/>'
         return self._cursor(name, x, np.ones(self.count), mark)
 
@@ -152,7 +153,7 @@ class Explorer:
             spec = retitled(spec, more=self._words("page.hindsight"))
         figure = Figure.of(spec)
         if figure.picture is not None:
-            figure.overlay(self._rule("thresholds", spec))
+            figure.overlay(self._threshold_line("thresholds", spec))
         return figure
 
     def _distribution(self) -> Figure:
@@ -163,7 +164,7 @@ class Explorer:
         spec = distribution_chart(found, self._words, chosen=chosen)
         figure = Figure.of(self._naming_the_threshold(spec))
         for side, (under, over, _) in CLASSES.items():
-            offsets = _across(spec, boundary(found, side, getattr(points, under)))
+            offsets = _x_fraction(spec, boundary(found, side, getattr(points, under)))
             self.series[side] = [f"{offset:.4f}" for offset in offsets]
             name, colours = f"{self._key}-{side}", (OUTCOMES[under], OUTCOMES[over])
             stop = f'<stop data-offset="{side}" offset="{self[side]}" stop-color="{{}}"/>'
@@ -172,7 +173,7 @@ class Explorer:
                 f"{''.join(map(stop.format, colours))}</linearGradient>"
             )
             figure.refill(dict.fromkeys(colours, f"url(#{name})"))
-        figure.overlay(self._rule("distribution", spec))
+        figure.overlay(self._threshold_line("distribution", spec))
         return figure
 
     @cached_property
@@ -210,7 +211,7 @@ def stops(
     It is given as the metrics see it, then in rows.
     """
     scores, tp, fp = evaluation._ranking.every_threshold()
-    picked = scores[_spread(scores, tp, fp)][::-1].tolist()
+    picked = scores[_slider_positions(scores, tp, fp)][::-1].tolist()
     whole = scores.dtype.kind != "f" or bool((scores == np.floor(scores)).all())
     short = (
         threshold_between(below, score, scores.dtype, whole)
@@ -226,7 +227,7 @@ def stops(
     return points, ranking.rows_at(points.threshold)
 
 
-def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
+def _slider_positions(scores: Array, tp: Array, fp: Array) -> Ints:
     """Even steps in recall, in rows flagged, in their logarithm and in score, highest first."""
     count = len(scores)
     if count <= 4 * _PER_SCALE:
@@ -244,7 +245,7 @@ def _spread(scores: Array, tp: Array, fp: Array) -> Ints:
     return np.unique(np.concatenate(found).clip(0, count - 1))
 
 
-def _across(spec: Spec, values: Floats) -> Floats:
+def _x_fraction(spec: Spec, values: Floats) -> Floats:
     """Where values lie on a chart's horizontal axis, from 0 to 1."""
     scale = spec["encoding"]["x"]["scale"]
     left, right = scale["domain"]

@@ -1,4 +1,4 @@
-"""The sections that back the decision, and those on what the metrics hide."""
+"""The sections of the report: metrics, model comparison, errors, segments and periods."""
 
 import dataclasses
 import datetime as dt
@@ -39,7 +39,7 @@ _REVIEWED = (
 def findings(
     assessment: Assessment, detailed: Sequence[ModelAssessment], words: Words
 ) -> list[str]:
-    """What is worth knowing of the rows and of the models in detail, but what opens the page."""
+    """The findings on the data and the detailed models, except those atop the page."""
     about = [None, *(model.name for model in detailed)]
     found = [
         each
@@ -102,7 +102,7 @@ def model_sections(model: ModelAssessment, mistakes: int, words: Words) -> list[
         _segments(model, words),
         None if model.backtest is None else backtest_section(model.backtest, words),
         _mistakes(model, mistakes, words),
-        _for_reviewers(model, words),
+        _validation_metrics(model, words),
     ]
 
 
@@ -138,7 +138,7 @@ def _scores(model: ModelAssessment, words: Words) -> Section:
 
 
 def _errors(model: ModelAssessment, words: Words) -> Section | None:
-    """The weak slices, and both error rates along the most telling features."""
+    """The weak slices, and both error rates for the most informative features."""
     if model.diagnosed is None or (analysis := model.errors) is None:
         return None
     if not model.diagnosed.flagged or not model.diagnosed.unflagged:
@@ -158,8 +158,8 @@ def _errors(model: ModelAssessment, words: Words) -> Section | None:
     )
 
 
-def _nameable(model: ModelAssessment) -> Segments | None:
-    """The segments that are large enough to be named."""
+def _large_segments(model: ModelAssessment) -> Segments | None:
+    """The segments with enough rows to be shown without exposing a person."""
     if model.segments is None:
         return None
     large = tuple(each for each in model.segments.segments if each._units >= MIN_ROWS)
@@ -168,7 +168,7 @@ def _nameable(model: ModelAssessment) -> Segments | None:
 
 def _segments(model: ModelAssessment, words: Words) -> Section | None:
     """Each segment's figures at the threshold; of many, the worst ones'."""
-    if model.segments is None or (named := _nameable(model)) is None:
+    if model.segments is None or (named := _large_segments(model)) is None:
         return None
     name, count = model.options.segments_name or words("page.segment"), len(named.segments)
     hidden = len(model.segments.segments) - count
@@ -258,8 +258,8 @@ def _cell(value: object, words: Words) -> str:
     return "" if value is None else str(value)
 
 
-def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
-    """The figures on a validator's or a referee's list, folded under one heading."""
+def _validation_metrics(model: ModelAssessment, words: Words) -> Section:
+    """The metrics that model validation and journals ask for, in a folded section."""
     overall = model.ranking_intervals
     overall |= {} if "brier" in model.evaluation.undefined else model.calibration_intervals
     titles, figures = summary.interval_cells(overall, words)
@@ -267,7 +267,7 @@ def _for_reviewers(model: ModelAssessment, words: Words) -> Section:
         figures.append([words("page.ece"), words.decimal(error, decimals(error))])
     at_threshold = {name: model.summary[name] for name in _REVIEWED} if model.summary else {}
     header, rows = summary.interval_cells(at_threshold, words.in_clinical_terms())
-    gaps = named.gaps() if (named := _nameable(model)) and len(named.segments) > 1 else None
+    gaps = named.gaps() if (named := _large_segments(model)) and len(named.segments) > 1 else None
     return Section(
         words("page.reviewers"),
         [

@@ -14,7 +14,7 @@ from seuil.presentation.charts.estimates import Estimate, estimates_chart
 from seuil.presentation.charts.theme import Spec
 from seuil.presentation.page import Report, Section, Table
 from seuil.presentation.text.balancing import balancing_table, balancing_verdict
-from seuil.presentation.text.training import column_findings, method_in_words
+from seuil.presentation.text.training import column_findings, method_in_words, positive_class
 from seuil.presentation.text.words import Words
 from seuil.workflows.train import Training
 
@@ -44,7 +44,7 @@ def training_report(training: Training, words: Words) -> Report:
         training.assessment,
         lang=words.lang,
         title=words(
-            "training.title", label=training.dataset.label, value=training.dataset.positive
+            "training.title", label=training.dataset.label, value=positive_class(training, words)
         ),
         opening=[method_in_words(training, words), *warnings],
         sections=sections,

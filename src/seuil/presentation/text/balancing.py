@@ -7,8 +7,8 @@ from seuil.presentation.text.findings import time_grouping_in_words
 from seuil.presentation.text.sentences import measure_in_words
 from seuil.presentation.text.words import Words, phrases
 
-#: At 0.5, a method must add this much F1 for the verdict to explain the illusion.
-_ILLUSION = 0.02
+#: At 0.5, a method must add this much F1 for the verdict to say that tuning is enough.
+_MIN_F1_GAIN_AT_HALF = 0.02
 
 
 def method_name(name: str, words: Words) -> str:
@@ -20,7 +20,7 @@ def method_name(name: str, words: Words) -> str:
 
 
 def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
-    """Whether balancing helps, and why it may seem to."""
+    """Whether balancing helps, and whether it only seems to at a threshold of 0.5."""
     methods = list(comparison.methods.values())
     plain, best = comparison["none"], comparison[comparison.best]
     measure = measure_in_words(comparison.goal, words)
@@ -31,10 +31,10 @@ def balancing_verdict(comparison: BalancingComparison, words: Words) -> str:
         parts = [words("balancing.none-meets", count=len(methods) - 1)]
     else:
         parts = [words("balancing.no-help", count=len(methods) - 1, measure=measure)]
-        flattered = max(methods, key=lambda method: method.at_half.f1)
-        before, after = plain.at_half.f1, flattered.at_half.f1
-        if after > before + _ILLUSION:
-            name = method_name(flattered.name, words)
+        best_at_half = max(methods, key=lambda method: method.at_half.f1)
+        before, after = plain.at_half.f1, best_at_half.at_half.f1
+        if after > before + _MIN_F1_GAIN_AT_HALF:
+            name = method_name(best_at_half.name, words)
             parts.append(words("balancing.illusion", name=name, before=before, after=after))
     if worse := [method_name(m.name, words) for m in methods if m.standing == "worse"]:
         parts.append(words("balancing.harms", names=words.join(worse)))

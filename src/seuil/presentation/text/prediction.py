@@ -1,4 +1,4 @@
-"""What `seuil predict` says: how the rows are unlike those that set the rule, and what it wrote."""
+"""What `seuil predict` says: any drift in the new rows, and what it wrote."""
 
 from __future__ import annotations
 

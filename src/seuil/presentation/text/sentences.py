@@ -151,7 +151,7 @@ def forecast_in_words(choice: Choice, words: Words) -> str:
 
 
 def tradeoff_in_words(choice: Choice, words: Words) -> str:
-    """What the threshold gives up, when these rows show that far more is to be had; or nothing."""
+    """A note when another goal or ranking would do much better on these rows; or nothing."""
     npv = max((floor.bound for floor in choice.goal.floors if floor.metric == "npv"), default=None)
     if npv is not None and choice.point is not None and choice.point.baseline_accuracy >= npv:
         return words("decision.npv-trivial", npv=words.percent(choice.point.baseline_accuracy, 2))
@@ -166,7 +166,7 @@ def tradeoff_in_words(choice: Choice, words: Words) -> str:
 
 
 def caveats_in_words(choice: Choice, words: Words) -> list[str]:
-    """The findings that undermine a choice."""
+    """The findings that make a choice unreliable."""
     if not (caveats := choice._details.caveats):
         return []
     from seuil.diagnosis.findings import CODES, Finding
@@ -317,7 +317,7 @@ def measure_in_words(goal: Goal, words: Words) -> str:
 
 
 def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str:
-    """Which of two models is better on one figure, or that these rows cannot tell."""
+    """Which of two models is better on one figure, or that the difference is not significant."""
     if difference.metric in AREAS:
         metric = words(f"summary.{difference.metric}")
     else:

@@ -55,7 +55,7 @@ def shown_findings(assessment: Assessment) -> list[Finding]:
 
 
 def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
-    """What else to know of a model's threshold, or of its lack of one."""
+    """Notes on a model's threshold: the goal's value, and the thresholds that are as good."""
     choice = model.choice
     if model.point is None:
         if model.diagnosed is None:
@@ -119,7 +119,7 @@ def titles(words: Words, *names: str) -> list[str]:
 
 
 def area_cells(model: ModelAssessment, words: Words) -> TextTable:
-    """The figures that need no threshold, beside what chance gets."""
+    """The metrics that need no threshold, beside those of a random model."""
     share = model.evaluation.prevalence
     chance = {"average_precision": share, "roc_auc": 0.5, "brier": share * (1 - share)}
     return titles(words, "measure", "estimate", "chance"), [
@@ -171,7 +171,7 @@ def segment_name(name: object, words: Words) -> str:
 
 
 def worst_segments(segments: Sequence[Segment], metric: str, count: int) -> list[Segment]:
-    """So many of the segments, worst first; among equals, the surest. Undefined ones come last."""
+    """The `count` worst segments. Ties go by confidence bound. Undefined ones come last."""
 
     def rank(segment: Segment) -> tuple[float, float]:
         found = segment.intervals[metric]

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from seuil.presentation.text.balancing import balancing_table, balancing_verdict, method_name
 from seuil.presentation.text.console import Printer
+from seuil.presentation.text.findings import value_in_words
 from seuil.presentation.text.json import assessment_document, choice_document
 from seuil.presentation.text.sentences import goal_in_words, guarantee_in_words
 from seuil.presentation.text.terminal import print_assessment
@@ -39,7 +40,7 @@ def progress_bar(words: Words) -> Iterator[Callable[[str, float], None]]:
 
 
 def column_findings(training: Training, words: Words) -> list[dict[str, Any]]:
-    """What the columns tell of the split, those that may flatter the figures, those left out."""
+    """Findings on the columns: data leakage, time order, repeated identifiers, unused ones."""
     dataset, found = training.dataset, []
 
     def add(code: str, values: dict[str, Any], key: str, **fields: Any) -> None:
@@ -64,12 +65,18 @@ def column_findings(training: Training, words: Words) -> list[dict[str, Any]]:
     return found
 
 
+def positive_class(training: Training, words: Words) -> str:
+    """The label of the positive class. A Boolean is in the reader's language."""
+    value = training.dataset.positive
+    return value_in_words({"true": True, "false": False}.get(value, value), words)
+
+
 def method_in_words(training: Training, words: Words) -> str:
-    """What is looked for, which rows did what, and what the threshold was chosen for."""
+    """The positive class, the training and test sets, and the goal of the threshold."""
     classifier, dataset = training.classifier, training.dataset
     choice = classifier.choice_
     parts = [
-        words("training.positive", label=dataset.label, value=dataset.positive),
+        words("training.positive", label=dataset.label, value=positive_class(training, words)),
         words("training.trained", rows=len(training.train), columns=len(training.columns)),
     ]
     if classifier.balance_ != "none":
