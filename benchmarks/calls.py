@@ -45,16 +45,6 @@ def at_a_threshold(y, s):
     )
 
 
-def losses(y, s):
-    flags = y.astype(bool)
-    yield (
-        "Brier score",
-        lambda: seuil.evaluate(y, s).brier,
-        {"rapidstats": lambda: fast.brier_loss(flags, s), SK: lambda: sk.brier_score_loss(y, s)},
-    )
-    yield "log loss", lambda: seuil.evaluate(y, s).log_loss, {SK: lambda: sk.log_loss(y, s)}
-
-
 def curves(y, s):
     def roc():
         return sk.roc_curve(y, s, drop_intermediate=False)
@@ -151,7 +141,7 @@ def structured(y, s):
 def scores(sizes):
     for rows in (1000, 100_000, MILLIONS)[sizes]:
         y, s = scored(rows, 0.05, seed=2)
-        for family in (at_a_threshold, losses, curves, structured):
+        for family in (at_a_threshold, curves, structured):
             for name, ours, peers in family(y, s):
                 race(f"{name}, {rows:,} rows", ours, peers, tolerance=1e-6, seconds=0.3)
 

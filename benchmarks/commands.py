@@ -56,9 +56,13 @@ def run(*command):
     return subprocess.run(command, capture_output=True, check=True, text=True).stdout
 
 
-def race_evaluate(path, rows):
+def write_scores(path, rows):
     y, s = scored(rows, 0.05)
     pl.DataFrame({"y": y, "s": s}).write_csv(path)
+
+
+def race_evaluate(path, rows):
+    write_scores(path, rows)
     command = (SEUIL, "evaluate", path, "--label", "y", "--score", "s")
     peers = {"script": lambda: json.loads(run(sys.executable, "-c", SCRIPT, path))["roc_auc"]}
     race(
@@ -67,10 +71,10 @@ def race_evaluate(path, rows):
         peers,
         seconds=3,
         memory=False,
+        one_thread=True,
     )
-    race(
-        f"seuil evaluate, {rows:,} rows", lambda: run(*command), peers, tolerance=None, memory=False
-    )
+    title, summary = f"seuil evaluate, {rows:,} rows", partial(run, *command)
+    race(title, summary, peers, tolerance=None, memory=False, one_thread=True)
 
 
 def race_learning(folder, rows):

@@ -1,10 +1,16 @@
 """Areas, curves, choices and intervals, from raw arrays to the number, beside the peers.
 
-Words: `areas`, `curves`, `intervals`, `shapes`; `float64`, `float32`; and `small`, to
-leave out 10M rows.
+Words pick the jobs: `areas`, `losses`, `first`, `curves`, `bootstrap`, `intervals`, `shapes`.
+Others narrow them: `float64`, `float32`; `small` (no 10M rows), `large` (10M rows only); and, for
+`areas`, `rare`, `common`, `tied`, `weighted`.
 """
 
 import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -15,7 +21,7 @@ import scors
 from sklearn import metrics as sk
 
 import seuil
-from benchmarks.harness import race
+from benchmarks.harness import duration, race, table
 from benchmarks.populations import scored
 
 MILLIONS = 10_000_000
@@ -51,19 +57,91 @@ def race_areas(title, y, s, w=None):
             lambda area=area: getattr(seuil.evaluate(y, s, sample_weight=w), area),
             area_peers(area, y, s, w),
             tolerance=1e-6,
+            seconds=2 if len(y) == MILLIONS else 0.5,
+            one_thread=True,
         )
 
 
-def areas(sizes, dtype):
+def tied(rows, dtype):
+    y, s = scored(rows, 0.02, dtype)
+    return y, np.floor(s.argsort().argsort() * (100 / rows)).astype(dtype) / 100
+
+
+def weighted(rows, dtype):
+    return *scored(rows, 0.02, dtype), np.random.default_rng(1).lognormal(size=rows)
+
+
+INPUTS = {
+    "rare": ("2%", lambda rows, dtype: scored(rows, 0.02, dtype)),
+    "common": ("40%", lambda rows, dtype: scored(rows, 0.4, dtype)),
+    "tied": ("100 distinct", tied),
+    "weighted": ("weighted", weighted),
+}
+
+
+def areas(sizes, dtype, inputs):
     for rows in sizes:
-        y, s = scored(rows, 0.02, dtype)
-        title = f"{rows:,} rows, {dtype.__name__}"
-        race_areas(f"{title}, 2%", y, s)
-        if rows == MILLIONS:
-            race_areas(f"{title}, 40%", *scored(rows, 0.4, dtype))
-            steps = np.floor(s.argsort().argsort() * (100 / rows)).astype(dtype) / 100
-            race_areas(f"{title}, 100 distinct", y, steps)
-            race_areas(f"{title}, weighted", y, s, np.random.default_rng(1).lognormal(size=rows))
+        for word in inputs:
+            if word == "rare" or rows == MILLIONS:
+                title, make = INPUTS[word]
+                race_areas(f"{rows:,} rows, {dtype.__name__}, {title}", *make(rows, dtype))
+
+
+def race_losses(y, s):
+    flags = y.astype(bool)
+    brier = {
+        "rapidstats": lambda: rapidstats.metrics.brier_loss(flags, s),
+        "scikit-learn": lambda: sk.brier_score_loss(y, s),
+    }
+    log_loss = {"scikit-learn": lambda: sk.log_loss(y, s)}
+    for loss, peers in {"brier": brier, "log_loss": log_loss}.items():
+        race(
+            f"{loss}, {len(y):,} rows",
+            lambda loss=loss: getattr(seuil.evaluate(y, s), loss),
+            peers,
+            tolerance=1e-6,
+            one_thread=True,
+        )
+
+
+def losses(sizes):
+    for rows in sizes:
+        race_losses(*scored(rows, 0.05, seed=2))
+
+
+FIRST_CALL = """
+import sys, time, numpy as np
+y, s = np.load(sys.argv[1]), np.load(sys.argv[2])
+flags = y.astype(bool)
+start = time.perf_counter()
+{}
+imported = time.perf_counter()
+{}
+print(imported - start, time.perf_counter() - imported)
+"""
+
+
+def first(sizes):
+    """The first ROC AUC of a new process, which finds no memory to reuse."""
+    programs = {
+        "seuil": ("from seuil import evaluate", "evaluate(y, s).roc_auc"),
+        "scors": ("import scors", "scors.roc_auc(flags, s)"),
+        "rapidstats": ("import rapidstats", "rapidstats.metrics.roc_auc(flags, s)"),
+    }
+    runs = {name: [] for name in programs}
+    with tempfile.TemporaryDirectory() as folder:
+        paths = Path(folder, "y.npy"), Path(folder, "s.npy")
+        for path, column in zip(paths, scored(max(sizes), 0.02), strict=True):
+            np.save(path, column)
+        for name in [*programs] * 5:
+            command = sys.executable, "-c", FIRST_CALL.format(*programs[name]), *paths
+            runs[name].append([*map(float, subprocess.check_output(command).split())])
+    medians = {name: [*map(median, zip(*own, strict=True))] for name, own in runs.items()}
+    lines = [
+        (name, duration(imports), duration(call), f"{call / medians['seuil'][1]:.1f}x")
+        for name, (imports, call) in medians.items()
+    ]
+    table((f"New process, {max(sizes):,} rows", "Import", "First call", "Ratio"), lines)
 
 
 def best_f1(y, s):
@@ -87,7 +165,7 @@ def curves(sizes, dtype):
         )
 
 
-def intervals(sizes):
+def bootstrap(_):
     for share in (0.02, 0.3):
         y, s = scored(100_000, share)
         flags = y.astype(bool)
@@ -102,6 +180,9 @@ def intervals(sizes):
             },
             tolerance=2e-3,
         )
+
+
+def intervals(sizes):
     y, s = scored(max(sizes), 0.02)
 
     def everything(goal):
@@ -157,13 +238,13 @@ def shapes(sizes):
 
 
 def main(words):
-    sizes = (1000, 100_000) if "small" in words else (1000, 100_000, MILLIONS)
-    dtypes = [dtype for dtype in (np.float64, np.float32) if dtype.__name__ in words]
-    wanted = {"areas", "curves", "intervals", "shapes"}
-    wanted = wanted & set(words) or wanted
-    for suite in (areas, curves):
-        for dtype in dtypes or (np.float64, np.float32) if suite.__name__ in wanted else ():
-            suite(sizes, dtype)
-    for suite in (intervals, shapes):
-        if suite.__name__ in wanted:
-            suite(sizes)
+    def picked(choices, name=lambda choice: choice.__name__):
+        return [choice for choice in choices if name(choice) in words] or list(choices)
+
+    sizes = (1000, 100_000, MILLIONS)[2 * ("large" in words) : 3 - ("small" in words)]
+    for job in picked((areas, losses, first, curves, bootstrap, intervals, shapes)):
+        if job not in (areas, curves):
+            job(sizes)
+            continue
+        for dtype in picked((np.float64, np.float32)):
+            areas(sizes, dtype, picked(INPUTS, str)) if job is areas else curves(sizes, dtype)
