@@ -648,6 +648,8 @@ class Evaluation(Result):
             )
         rows.check_aligned(per=per)
         groups = group_codes(per)
+        # The rows of one day compete for its places, so they are not independent.
+        rows = rows.grouped_by_time(TimeGroups(groups.codes, "day" if groups.by_day else "period"))
         return Evaluation._of(capped_rows(rows, groups.codes, check_cap(at_most))), groups.by_day
 
     def _search(self, goal: Goal, threshold: float | None = None) -> Search:
