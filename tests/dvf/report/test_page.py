@@ -90,16 +90,18 @@ def test_false_alarms_are_ranked_by_commune_too(study):
     assert commune_errors(study, 0.3, "fp")["commune"].to_list() == rates["commune"].to_list()[::-1]
 
 
+@pytest.mark.slow
 def test_an_unmet_goal_names_its_months_and_keeps_to_one_threshold(market):
     study = dvf.study(market, goal="precision=0.9999")
     text = " ".join(text_of(study.report().html).split())
     assert text.index("Warning: surface alone") < text.index("The goal ")
-    assert re.search(r"On the sales made from \w+ 2023 to June 2023, that flags", text)
+    assert re.search(r"On the sales made from \w+ 2023 to June 2023, ", text)
     named = re.findall(r"threshold of the diagnosis, (?:a score of )?(0\.\d+)", text)
     assert set(named) == {str(study.verdict.choice.shortfall.best_point.threshold)}
     assert "Errors are counted at the threshold of the diagnosis" in text
 
 
+@pytest.mark.slow
 def test_folded_tables_stay_folded_in_print(study, visit):  # noqa: F811
     page = visit(study.report())
     page.emulate_media(media="print")

@@ -152,7 +152,7 @@ class Explorer:
         if not self._model.choice.chosen and "usermeta" not in spec:
             spec = retitled(spec, more=self._words("page.hindsight"))
         figure = Figure.of(spec)
-        if figure.picture is not None:
+        if figure.drawing is not None:
             figure.overlay(self._threshold_line("thresholds", spec))
         return figure
 
