@@ -132,9 +132,9 @@ def test_another_prevalence_moves_precision_and_leaves_the_roc_curve(visit, full
     assert roc.inner_html() == before
     caption = page.locator("figure:has(.restated)").inner_text()
     assert caption.startswith(
-        f"With positives at 2.0% of rows, precision is {precision:.0%}, against 2.0% by chance"
+        f"With positives at 2.0% of rows, precision is {precision:.0%}, against 2.0% for a random model"
     )
-    assert "12% by chance" not in caption
+    assert "12% for a random model" not in caption
     assert page.evaluate(f"({CHANCE_LINE})()") == pytest.approx(0.02, abs=0.002)
 
 
@@ -191,10 +191,10 @@ def test_the_first_screen_holds_the_decision_and_the_contents_lead_somewhere(vis
     page = visit(full)
     assert page.evaluate("document.querySelector('.decision').getBoundingClientRect().bottom") < 580
     links = {a.inner_text(): a.get_attribute("href") for a in page.locator(".contents a").all()}
-    assert {"Confusion matrix", "Score distribution", "Figures for reviewers"} <= set(links)
+    assert {"Confusion matrix", "Score distribution", "Metrics for model validation"} <= set(links)
     assert all(page.inner_text(target).startswith(name) for name, target in links.items())
     assert not page.get_by_role("rowheader", name="Gini").is_visible()
-    page.get_by_role("heading", name="Figures for reviewers").click()
+    page.get_by_role("heading", name="Metrics for model validation").click()
     assert page.get_by_role("rowheader", name="Gini").is_visible()
 
 
@@ -295,3 +295,15 @@ def test_awkward_scores_give_a_working_page_that_says_why(visit, case):
     assert len({tuple(stop[1:]) for stop in stops}) >= len(set(score))
     for threshold, *cells in ([number(text) for text in stop] for stop in stops):
         assert cells == counted(np.array(y, dtype=bool), score, threshold)
+
+
+def test_a_narrow_table_starts_with_its_main_columns_and_says_that_it_scrolls(visit, full):
+    page = visit(full, width=375)
+    table = page.locator(".table.wide:has(.main):visible", has_text="Positives").first
+    table.locator(".scroll-hint").wait_for(state="visible")
+    lefts = {
+        cell.inner_text(): cell.bounding_box()["x"] for cell in table.locator("thead th").all()
+    }
+    assert sorted(lefts, key=lefts.get)[1:3] == ["Precision", "Recall"]
+    page.set_viewport_size({"width": 1400, "height": 1000})
+    table.locator(".scroll-hint").wait_for(state="hidden")

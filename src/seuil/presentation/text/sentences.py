@@ -140,11 +140,11 @@ def _reported_metric(floor: Floor) -> str:
 
 def forecast_in_words(choice: Choice, words: Words) -> str:
     """The metrics expected on new rows: the usual two, and those that the goal bounds."""
-    if choice.expected is None:
+    if choice.expected is None or (point := choice.point) is None:
         return ""
-    words, point = in_terms_of(choice.goal, words), choice.expected.point
+    words = in_terms_of(choice.goal, words)
     if not (point.flagged and point.positives):
-        return words("decision.expected-outcome", outcome=outcome_in_words(point, words)) + "."
+        return words("decision.observed-outcome", outcome=outcome_in_words(point, words)) + "."
     usual = ["recall", "specificity"] if words.clinical else ["precision", "recall"]
     metrics = dict.fromkeys([*usual, *map(_reported_metric, choice.goal.floors)])
     return expected_in_words(choice.interval, metrics, words.weighted_by(choice.weight_name))
@@ -282,7 +282,8 @@ def _shortfall(choice: Choice, words: Words) -> str:
     if floor is None:
         return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
     key = "decision.not-proved" if shortfall.reason == "too-few-rows" else "decision.not-reached"
-    parts = [words(key, floor=floor_in_words(floor, words), confidence=floor.confidence_level)]
+    wanted = floor_in_words(floor, words)
+    parts = [words(key, floor=wanted, confidence=floor.confidence_level)]
     if shortfall.best_bound is not None:
         key = "decision.best-guaranteed" if floor.confidence_level else "decision.best-observed"
         parts.append(
@@ -292,19 +293,27 @@ def _shortfall(choice: Choice, words: Words) -> str:
         counts = {"tp": point.tp, "positives": point.positives, "flagged": point.flagged}
         parts.append(words("decision.best-finds", **counts))
     if shortfall.more_rows is not None:
-        parts.append(_lacking_labels(shortfall, words))
+        parts.append(_lacking_labels(shortfall, wanted, words))
     elif shortfall.best_bound is None:
         parts.append(words("decision.no-bound"))
     elif shortfall.reason == "too-few-rows":
-        parts.append(words("decision.no-labels-help"))
+        parts.append(words("decision.no-labels-help", floor=wanted))
     return " ".join(parts)
 
 
-def _lacking_labels(shortfall: Shortfall, words: Words) -> str:
+def _lacking_labels(shortfall: Shortfall, floor: str, words: Words) -> str:
     counts = {"positives": shortfall.more_positives, "negatives": shortfall.more_negatives}
-    parts = [words(f"decision.more-{name}", rows=n) for name, n in counts.items() if n is not None]
+    parts = [
+        words(f"decision.more-{name}", floor=floor, rows=n)
+        for name, n in counts.items()
+        if n is not None
+    ]
     if shortfall.more_rows is not None:
-        parts.append(words(f"decision.label-{shortfall.rows_to_label}", rows=shortfall.more_rows))
+        parts.append(
+            words(
+                f"decision.label-{shortfall.rows_to_label}", floor=floor, rows=shortfall.more_rows
+            )
+        )
     return " ".join(parts)
 
 

@@ -65,7 +65,7 @@ def decision_notes(model: ModelAssessment, words: Words) -> list[str]:
         return [words(key, threshold=model.diagnosed.threshold)]
     goal = choice.goal
     notes: list[str] = []
-    if goal.measure not in ("precision", "recall") and not isinstance(goal, NoGoal):
+    if goal.measure not in ("precision", "recall", "specificity") and not isinstance(goal, NoGoal):
         figures = {"measure": sentences.measure_in_words(goal, words), "seen": choice.value}
         key = "summary.value" if choice.chosen else "summary.value-seen"
         notes.append(words(key, new=choice.interval("value"), **figures))
