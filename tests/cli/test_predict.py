@@ -106,7 +106,7 @@ def test_categories_match_in_any_batch_and_any_typography(predict, rows):
     run = predict(pl.DataFrame({"kind": ["-", "L'I\u0302le", "NA"]}), model="kinds.seuil")
     assert written()["score"].cast(float).to_list() == list(model.score_samples(X[1:4]))
     assert written()["score"].n_unique() == 3
-    assert "did not see" not in run.err
+    assert "a category" not in run.err
 
 
 def test_repeated_and_blank_headers_come_back_as_they_were(run_cli, rows):

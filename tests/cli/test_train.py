@@ -81,10 +81,10 @@ def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_pat
     run = train("--balance", "auto", "--keep", "refund", "--report", "page.html", "--lang", "fr")
     page = (tmp_path / "page.html").read_text()
     assert run.status == 0
-    for text in ("trahit l’étiquette", "un identifiant", "Laissez les données", "vaut «\u00a0oui"):
+    for text in ("fuite de données", "un identifiant", "Ne rééquilibrez pas", "vaut «\u00a0oui"):
         assert text in run.out.replace("\n", " ")
         assert text in page
-    for text in ("Lignes d’entraînement", "Importance par permutation", "NearMiss"):
+    for text in ("Jeu d’entraînement", "Importance par permutation", "NearMiss"):
         assert text in page
     assert "</script><b>" not in page
     assert not re.search(r"«\s(over|weights|none)\s»|>model<", page)

@@ -110,7 +110,7 @@ def test_the_headline_of_a_given_threshold_is_what_the_rows_count(case):
     for hundred, share, others in zip(
         decision.hundreds, shares, beside, strict=not np.isnan(shares[0])
     ):
-        span, _, note = hundred.note.removeprefix("95% range: ").partition(". ")
+        span, _, note = hundred.note.removeprefix("95% CI ").partition(". ")
         low, high = (float(end.rstrip("%")) for end in NUMBER.findall(span))
         assert said(hundred.figure, scale * share)
         assert said(note, *others)

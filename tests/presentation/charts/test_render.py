@@ -34,7 +34,7 @@ def test_the_roc_curve_on_axes_is_scikit_learns_with_its_area_in_the_legend(ax, 
     assert curve.get_xydata() == pytest.approx(np.column_stack([fpr, tpr]))
     assert ring.get_xydata()[0] == pytest.approx([(score[c] >= 0.4).mean() for c in (~y, y)])
     area, found = metrics.roc_auc_score(y, score), ev.interval("roc_auc")
-    assert legend(ax) == [f"AUC = {area:.3f} [{found.low:.3f}, {found.high:.3f}]", "Chance"]
+    assert legend(ax) == [f"AUC = {area:.3f} [{found.low:.3f}, {found.high:.3f}]", "Random model"]
     assert "false-positive rate" in ax.get_xlabel()
 
 
@@ -55,7 +55,7 @@ def test_the_pr_curve_on_axes_is_in_steps_and_a_second_one_has_its_own_colour(ax
     first, second = (line for line in ax.lines if line.get_label().startswith("AP"))
     assert (first.get_drawstyle(), first.get_color() != second.get_color()) == ("steps-pre", True)
     assert first.get_label() == f"AP = {metrics.average_precision_score(*folds[0][0]):.3f}"
-    assert legend(ax).count("Chance") == 1
+    assert legend(ax).count("Random model") == 1
 
 
 @pytest.mark.parametrize("kind", ["gain", "thresholds", "reliability", "decision"])

@@ -132,7 +132,7 @@ def test_another_prevalence_moves_precision_and_leaves_the_roc_curve(visit, full
     assert roc.inner_html() == before
     caption = page.locator("figure:has(.restated)").inner_text()
     assert caption.startswith(
-        f"With positives at 2.0% of rows, precision is {precision:.0%}, against 2.0% for a random model"
+        f"With positives at 2.0% of rows, precision is {precision:.0%}, against 2.0% for a random"
     )
     assert "12% for a random model" not in caption
     assert page.evaluate(f"({CHANCE_LINE})()") == pytest.approx(0.02, abs=0.002)

@@ -31,13 +31,13 @@ def test_the_page_opens_with_what_to_expect_of_new_rows():
         round(100 * v) for v in (choice.expected.precision, 1 - choice.expected.recall)
     )
     assert right != round(100 * choice.point.precision)
-    opening = text_of(seuil.report(y, score).html)[:700]
+    opening = text_of(seuil.report(y, score).html)[:900]
     assert f"Flag scores of {choice.threshold} or more" in opening
-    assert f"{right} out of 100 flagged rows are right" in opening
+    assert f"{right} out of 100 flagged rows are positive" in opening
     assert f"{missed} out of 100 positives are missed" in opening
     assert f"{(score >= choice.threshold).sum()} alerts in these 150 rows" in opening
     found = choice.interval("precision")
-    assert f"95% range: {100 * found.low:.0f} to {100 * found.high:.0f}." in opening
+    assert f"95% CI {100 * found.low:.0f} to {100 * found.high:.0f}." in opening
 
 
 def test_no_row_and_no_tiny_slice_is_on_the_page_unless_mistakes_are_asked_for(simulated):
@@ -93,7 +93,7 @@ def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simul
     assert "Mine <i>Text</i> An item Name A cell My chart" in text
     assert text.index("My opening.") < text.index("Flag scores of 0.4 or more")
     assert text.index("frauds in 100 slip by") < text.index("My method.")
-    assert f" {(~simulated.y & (simulated.score >= 0.4)).sum()} false alarms" in text
+    assert f" {(~simulated.y & (simulated.score >= 0.4)).sum()} false positives" in text
     assert '<meta name="robots" content="noindex">' in page
 
 
@@ -240,7 +240,7 @@ def test_a_segment_of_fewer_than_five_groups_is_not_named(simulated):
 
 def test_a_given_threshold_is_tested_against_the_goals_floor(simulated):
     page = seuil.report(simulated.y, simulated.score, goal="recall=0.9", threshold=0.5).html
-    assert "breaks the promise of a recall of at least 90%" in text_of(page)[:400]
+    assert "a recall of at least 90% does not hold" in text_of(page)[:400]
 
 
 def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simulated):
