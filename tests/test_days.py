@@ -12,6 +12,7 @@ from benchmarks import dependence
 from benchmarks.populations import population
 from seuil.core.rows import check_rows
 from seuil.tables.time_groups import time_groups
+from tests.phrases import says
 
 Y, SCORE, OTHER, DAY = dependence.draw_days(
     population("bell", 0.1), np.random.default_rng(0), days=80, correlation=0.25, positives=400
@@ -99,7 +100,7 @@ def test_a_comparison_of_balancing_says_that_days_were_groups():
         SCORE[:, np.newaxis], Y, LogisticRegression(), methods="weights", time=TIME
     )
     assert found.time_grouping.used
-    assert "days as a group" in found.verdict
+    assert says(found.verdict, "dependence.day-groups")
 
 
 def test_the_command_groups_days_and_names_a_repeated_identifier(run_cli, tmp_path, monkeypatch):

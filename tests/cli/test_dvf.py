@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from seuil import dvf
+from tests.phrases import says
 
 LABEL = "--margin", "0.10", "--area", "commune", "--price", "per-m2"
 
@@ -21,7 +22,7 @@ def test_prepare_writes_the_sales_and_accounts_for_the_rest(run_cli, market):
     assert (summary["sales"], summary["below_market"]) == (len(sales), sales["below_market"].sum())
     assert summary["sales"] + sum(summary["set_aside"].values()) == 2500
     done = run_cli("dvf", "prepare", market, "--output", "sales.csv")
-    assert "with business premises" in done.out
+    assert says(done.out, "dvf.count-business-premises")
     assert "simulated" in done.out
 
 

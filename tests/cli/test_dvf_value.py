@@ -5,6 +5,7 @@ import pytest
 
 from seuil import dvf
 from seuil.dvf.data.cache import sales_folder
+from tests.phrases import says
 
 HOME = "--address", "2 rue de Belbourg, 00010 Sim-Belbourg", "--kind", "T3", "--surface", "65"
 
@@ -28,8 +29,8 @@ def test_one_home_gets_its_value_range_verdict_and_comparable_sales(run_cli, fet
     done = run_cli("dvf", "value", *HOME, "--price", str(expected["value_low"] - 1000))
     assert (done.status, done.err) == (0, "")
     assert all(f"€{expected[name]:,}" in done.out for name in ("value", "value_low", "value_high"))
-    assert ("Verdict: a bargain" in done.out, done.out.count("km\n")) == (True, 8)
-    assert "Verdict: expensive" in run_cli("dvf", "value", *HOME, "--price", "0,9 M€").out
+    assert (says(done.out, "listings.is-bargain"), done.out.count("km\n")) == (True, 8)
+    assert says(run_cli("dvf", "value", *HOME, "--price", "0,9 M€").out, "listings.is-expensive")
 
 
 def test_one_home_takes_a_history_of_several_files_and_writes_its_outputs(run_cli, files, tmp_path):

@@ -11,6 +11,7 @@ from sklearn import metrics as sk
 
 import seuil
 from tests import oracle
+from tests.phrases import says
 
 Y, S = oracle.simulated(1500, 0.2)
 RNG = np.random.default_rng(0)
@@ -102,8 +103,8 @@ def test_a_cost_stands_beside_that_of_flagging_nothing(run_cli, scores, by_row):
     options = ["--goal", "cost=1:4", "--weight", "n", *["--cost-column", "amount"] * by_row]
     summary = run_cli("evaluate", scores, *COLUMNS, *options).out
     idle = np.average(4 * Y * (TABLE["amount"].to_numpy() if by_row else 1), weights=TABLE["n"])
-    assert f"Flagging nothing would cost {idle:.3g} a row, in a mean weighted by n." in summary
-    assert "Figures are weighted by n" in summary
+    assert says(summary, "summary.idle-cost-by-weight", cost=idle, weight="n")
+    assert says(summary, "summary.weighted", weight="n")
 
 
 def test_a_narrow_terminal_cuts_no_figure(run_cli, scores, monkeypatch):
@@ -207,7 +208,7 @@ def test_dropped_rows_are_counted(evaluate, run_cli, scores):
     document = evaluate("--drop-missing")
     assert (document["dropped"], document["dropped_positives"]) == (3, 1)
     summary = run_cli("evaluate", scores, *COLUMNS, "--drop-missing").out
-    assert "3 rows with a missing value were left out, 1 of them positive." in summary
+    assert says(summary, "summary.dropped-positives", rows=3, positives=1)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import seuil
+from tests.phrases import says
 
 RNG = np.random.default_rng(0)
 P = RNG.beta(0.5, 2, 600)
@@ -46,7 +47,7 @@ def results(run_cli, score):
     assert output.drop("flagged").equals(ROWS)
     model = json.loads(evaluated.out)["models"][score]
     assert model["choice"].pop("score_negated") == score.startswith("-")
-    assert ("sign changed" in model["choice"].pop("message")) == score.startswith("-")
+    assert (says(model["choice"].pop("message"), "decision.negated")) == score.startswith("-")
     return model, output["flagged"].to_list(), watched.out
 
 

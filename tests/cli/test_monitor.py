@@ -9,6 +9,7 @@ import seuil
 from seuil.tables.engines import adapters
 from seuil.tables.io import source
 from seuil.workflows import monitor_files
+from tests.phrases import says
 
 COLUMNS = ("--score", "p", "--time", "date")
 
@@ -50,8 +51,8 @@ def test_the_json_is_that_of_python_and_an_alarm_gives_status_4(
 def test_no_alarm_gives_status_0_and_says_what_was_not_checked(run_cli, rows):
     run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, "--period", "quarter")
     assert (run.status, "No alarm in 2 periods" in run.out) == (0, True)
-    assert "No row has a label" in run.out
-    assert "assume that a score still means" in run.out
+    assert says(run.out, "monitoring.no-labels")
+    assert says(run.out, "monitoring.assumption")
 
 
 def test_the_summary_and_the_page_speak_french(run_cli, rows):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import seuil
+from tests.phrases import says
 
 
 @pytest.fixture
@@ -94,9 +95,9 @@ def test_rows_in_date_order_are_tested_on_the_latest_unless_told_otherwise(train
     customers.sort("month", descending=True).write_csv("customers.csv")
     summary = " ".join(train().out.split())
     assert 'in the order of "month"' in summary
-    assert "later rows" in summary
+    assert says(summary, "training.tested-time")
     assert "2024-12" in summary
-    assert "drawn at random, which" in " ".join(train("--random-split").out.split())
+    assert says(" ".join(train("--random-split").out.split()), "training.tested-random")
 
 
 def test_blank_groups_and_dropped_rows_are_accounted_for(train, customers):

@@ -8,6 +8,7 @@ from benchmarks.populations import flat, population
 from seuil import MaxFPR, MinPrecision, MinRecall
 from seuil.decision.fixed_sequence import STARTS, starting_ranks
 from tests import oracle
+from tests.phrases import says
 
 
 def separated(positives, negatives=500):
@@ -26,9 +27,9 @@ def test_a_recall_of_nine_tenths_needs_22_positives():
         None,
     )
     assert (choice.shortfall.more_positives, choice.shortfall.more_rows) == (7, 236)
-    assert "236 more rows" in choice.message
+    assert says(choice.message, "decision.label-any", rows=236)
     assert choice.shortfall.best_bound == np.floor(100 * 0.1 ** (1 / 15)) / 100
-    assert "about 7 more positives" in choice.message
+    assert says(choice.message, "decision.more-positives", rows=7)
     assert "recall=0.85" in choice.message
 
 

@@ -12,6 +12,7 @@ import seuil
 from seuil import FBeta, MaxFPR, MinCost, MinPrecision, MinRecall, Top, Youden
 from seuil.decision.parsing import parse_goal, parse_threshold
 from tests import oracle
+from tests.phrases import says
 
 AS_READ = {"confidence_level": None}
 FINITE = oracle.st.integers(0, 8).map(float)
@@ -252,7 +253,7 @@ def test_a_goal_may_read_the_threshold():
 
 
 def test_ties_beyond_the_budget_are_explained():
-    assert "exceed the budget" in seuil.evaluate([0, 1, 1], [1, 1, 1]).choose(Top(2)).message
+    assert says(seuil.evaluate([0, 1, 1], [1, 1, 1]).choose(Top(2)).message, "decision.over-budget")
 
 
 def test_a_lone_positive_is_not_expected_to_be_found_every_time():

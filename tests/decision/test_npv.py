@@ -13,6 +13,7 @@ from seuil.decision.parsing import parse_goal
 from seuil.presentation.text.sentences import describe
 from seuil.presentation.text.words import Words
 from tests import oracle
+from tests.phrases import says
 
 Y, SCORE = oracle.simulated(5000, 0.2)
 
@@ -84,7 +85,7 @@ def test_a_floor_that_flagging_nothing_would_keep_is_pointed_out():
     assert f"flagging nothing already gives a negative predictive value of {(~Y).mean():.2%}" in (
         ev.choose("npv=0.7").message
     )
-    assert "flagging nothing" not in ev.choose("npv=0.97").message
+    assert not says(ev.choose("npv=0.97").message, "decision.npv-trivial")
 
 
 def test_a_value_close_to_one_is_shown_with_enough_digits():
@@ -95,7 +96,7 @@ def test_a_value_close_to_one_is_shown_with_enough_digits():
 def test_labels_are_drawn_and_counted_for_it():
     assert seuil.sample_size("npv=0.9", expected=0.95) == seuil.sample_size("recall=0.9", 0.95)
     drawn = seuil.sample(SCORE, 2000, goal="npv=0.95", rng=0)
-    assert "below the threshold" in drawn.message
+    assert says(drawn.message, "labelling.needs-npv")
     ev = seuil.evaluate(Y[drawn.rows], SCORE[drawn.rows], sampling_rate=drawn.sampling_rate)
     assert (~Y[~ev.choose("npv=0.95").flag(SCORE)]).mean() >= 0.95
 

@@ -13,6 +13,7 @@ from benchmarks.diagnosis import outcomes, sound_findings
 from seuil.diagnosis.findings import CODES
 from seuil.presentation.text.sentences import describe
 from seuil.workflows.assessment import Assessment, AssessmentOptions
+from tests.phrases import says
 
 RNG = np.random.default_rng(0)
 NOISE, LUCK, TIME = RNG.normal(size=20_000), RNG.random(20_000), np.arange(20_000) // 2000
@@ -203,7 +204,7 @@ def test_a_forest_scored_on_its_training_rows_is_caught(rows, leaf):
         for part in (slice(rows), slice(-1500, None))
     )
     assert seen.findings[0].code == "too-good"
-    assert "trained on these rows" in seen.choose().message
+    assert says(seen.choose().message, "findings.too-good")
     assert "too-good" not in [finding.code for finding in new.findings]
 
 

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import seuil
 from seuil.learning.balancing.methods import METHODS
+from tests.phrases import says
 
 
 def test_balancing_only_seems_to_help_a_sound_model(simulate):
@@ -18,10 +19,10 @@ def test_balancing_only_seems_to_help_a_sound_model(simulate):
     assert found.best == "none"
     assert found["weights"].at_half.f1 > found["none"].at_half.f1 + 0.1
     assert found["weights"].gain.low < 0 < found["weights"].gain.high
-    assert "Leave the data as it is" in found.verdict
-    assert "tuning the threshold" in repr(found)
+    assert says(found.verdict, "balancing.no-help")
+    assert says(repr(found), "balancing.illusion")
     assert found.frame()["method"].to_list() == ["none", "weights", "SMOTE"]
-    assert "No method clearly beats" in str(found.plot().to_dict(validate=False))
+    assert says(str(found.plot().to_dict(validate=False)), "balancing.chart-no-help")
 
 
 def test_auto_balances_for_a_model_that_ignores_a_rare_class(simulate):
@@ -49,7 +50,7 @@ def test_a_method_that_cannot_run_is_named(simulate):
     X, y, _ = simulate(200)
     found = seuil.compare_balancing(X, y, KNeighborsClassifier(), cv=2)
     assert list(found.skipped) == ["weights"]
-    assert "unfit for this estimator or too slow on so many rows: class weights" in found.verdict
+    assert says(found.verdict, "balancing.skipped", names="class weights")
     with pytest.raises(seuil.InputError, match="takes no sample_weight"):
         seuil.compare_balancing(X, y, KNeighborsClassifier(), methods=["weights"])
 
@@ -57,8 +58,8 @@ def test_a_method_that_cannot_run_is_named(simulate):
 def test_a_goal_that_no_method_meets_is_said_to_be_out_of_reach(simulate):
     X, y, _ = simulate(300)
     found = seuil.compare_balancing(X, y, GaussianNB(), "precision=0.99", methods=SMOTE(), cv=2)
-    assert "out of reach" in found.verdict
-    assert "tuning the threshold" not in found.verdict
+    assert says(found.verdict, "balancing.none-meets")
+    assert not says(found.verdict, "balancing.illusion")
 
 
 def test_a_frozen_estimator_has_nothing_to_compare(simulate):
@@ -72,7 +73,7 @@ def test_methods_of_quadratic_time_must_be_named_on_a_large_table(simulate, monk
     X, y, _ = simulate(400)
     found = seuil.compare_balancing(X, y, GaussianNB(), cv=2)
     assert list(found.skipped) == ["smote-enn", "smote-tomek"]
-    assert "too slow" in found.verdict
+    assert says(found.verdict, "balancing.skipped")
     assert "smote-enn" in seuil.compare_balancing(X, y, GaussianNB(), methods="smote-enn").methods
 
 
@@ -98,6 +99,6 @@ def test_the_verdict_names_the_weights(simulate):
         seuil.compare_balancing(X, y, GaussianNB(), methods="under", cv=2, sample_weight=weights)
         for weights in (pl.Series("amount", np.exp(X[:, 3])), 1 + 9 * y)
     )
-    assert "counts for its amount" in amounts.verdict
-    assert "trained with your class weights" in by_class.to_dict()["verdict"]
+    assert says(amounts.verdict, "balancing.weighted", weight="amount")
+    assert says(by_class.to_dict()["verdict"], "balancing.class-weighted")
     assert by_class["none"].at_half.total == 300

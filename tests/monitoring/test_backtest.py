@@ -13,6 +13,7 @@ from seuil.decision.parsing import as_goal
 from seuil.presentation import describe
 from seuil.presentation.text.periods import backtest_cells
 from seuil.presentation.text.words import Words
+from tests.phrases import says
 
 
 def simulated(rows=6000, days=365, seed=0):
@@ -74,14 +75,14 @@ def test_a_period_under_the_floor_is_broken_only_when_the_test_shows_it():
     ]
     assert result.verdict == "broken"
     assert result.point.tp == 30
-    assert "broken in 1 of 3 periods; in all, 2 fell short" in result.message
+    assert says(result.message, "periods.floors-broken", broken=1, judged=3, under=2)
 
 
 def test_a_floor_with_periods_under_it_is_never_said_to_hold():
     y = [n < found for found in [72, 68, 75] * 4 for n in range(100)]
     result = seuil.backtest(y, np.ones(1200), np.arange(1200) // 100, "precision=0.7", threshold=1)
     assert result.verdict == "not shown broken"
-    assert "not shown broken: 4 of 12 periods fell short" in result.message
+    assert says(result.message, "periods.floors-under", under=4, judged=12)
     assert "4 of 12 periods fell short" in " ".join(result.plot("precision").title["subtitle"])
 
 

@@ -14,6 +14,7 @@ from benchmarks import monitoring as simulation
 from seuil.presentation import describe
 from seuil.presentation.text.words import Words
 from seuil.tables.engines import adapters
+from tests.phrases import says
 
 ROWS = 4000
 MONTH = np.datetime64("2025-01") + np.arange(8).repeat(ROWS).astype("m8[M]")
@@ -103,7 +104,7 @@ def test_a_table_of_the_alerts_alone_claims_no_recall():
     watch = seuil.monitor(CHOICE, SCORE[FLAGGED], DATE[FLAGGED], Y[FLAGGED])
     assert watch.frame()["recall"].is_null().all()
     assert watch.frame()["precision"].is_not_null().all()
-    assert "pass the other rows too" in watch.message
+    assert says(watch.message, "monitoring.all-flagged")
 
 
 def test_labels_of_the_positives_alone_are_refused():
@@ -116,7 +117,7 @@ def test_the_precision_of_capped_alerts_is_said_to_be_theirs():
     watch = seuil.monitor(CHOICE, SCORE, DATE, np.where(reviewed, Y, np.nan))
     assert watch.frame()["labelled_flagged"].to_list() == [100] * 8
     assert "In 8 periods, only some flagged rows" in watch.message
-    assert "only some" not in seuil.monitor(CHOICE, SCORE, DATE, Y).message
+    assert not says(seuil.monitor(CHOICE, SCORE, DATE, Y).message, "monitoring.some-alerts")
 
 
 def audited(share):
@@ -168,7 +169,7 @@ def test_reviewed_alerts_tell_the_precision_and_nothing_of_the_recall(goal):
         assert watch.frame().select("recall", "fpr", "prevalence", "fn").count().row(0) == (0,) * 4
         assert watch.periods[0].intervals["precision"].estimate == Y[:ROWS][flagged[:ROWS]].mean()
         assert [a.values["metric"] for a in watch.alarms] == ["precision"]
-        assert "Recall cannot be estimated" in watch.message
+        assert says(watch.message, "monitoring.alerts-only")
         assert all((a.values["threshold"] or 1) > choice.threshold for a in watch.alarms)
 
 

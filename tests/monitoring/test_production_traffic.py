@@ -10,6 +10,7 @@ import pytest
 import seuil
 from benchmarks import monitoring as simulation
 from seuil.presentation import describe
+from tests.phrases import says
 
 
 def draw(rows, seed=1, quality=1.0):
@@ -161,7 +162,7 @@ def test_one_clearly_bad_period_is_a_warning_that_does_not_blame_chance():
     assert (watch.status, watch.knows_variation) == ("warning", False)
     assert watch.warnings[0].values["p_value"] == pytest.approx(0.0004, abs=1e-4)
     assert "chance" not in watch.message
-    assert "too few days or periods" in watch.message
+    assert says(watch.message, "monitoring.few-periods")
 
 
 def test_missing_periods_are_named():

@@ -119,7 +119,9 @@ def test_the_headline_of_a_given_threshold_is_what_the_rows_count(case):
 
 
 def test_a_chosen_threshold_is_one_number_with_one_forecast(case):
-    (model,) = Assessment({"s": case.ev}, AssessmentOptions(case.goal)).models
+    (model,) = Assessment(
+        {"s": case.ev}, AssessmentOptions(case.goal, suggest_thresholds=True)
+    ).models
     decision, choice = Decision.of(model, case.words), model.choice
     assert not re.search(r"\binf\b|\bnan\b", repr(decision))
     forecasts = {}

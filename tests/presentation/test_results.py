@@ -12,6 +12,7 @@ from skops import io as skops
 import seuil
 from seuil.presentation.text.sentences import difference_in_words
 from seuil.presentation.text.words import Words
+from tests.phrases import says
 
 RNG = np.random.default_rng(3)
 Y = RNG.random(3000) < 0.1
@@ -67,7 +68,13 @@ def test_a_better_threshold_is_the_chosen_one_and_has_its_forecast():
     choice = ev.choose("f1")
     f1 = choice.interval("f1")
     assert f"threshold of {choice.threshold} " in finding.message
-    assert f"{f1.estimate:.3f} on new rows, from {f1.low:.3f} to {f1.high:.3f}" in finding.message
+    assert says(
+        finding.message,
+        "findings.better-threshold",
+        best_f1=f1.estimate,
+        best_f1_low=f1.low,
+        best_f1_high=f1.high,
+    )
 
 
 def test_a_choice_keeps_its_classes_through_skops():
@@ -80,8 +87,8 @@ def test_a_choice_keeps_its_classes_through_skops():
 
 def test_infinite_thresholds_are_put_in_words():
     ev = seuil.evaluate([1, 0, 1, 0, 1] * 9, [-math.inf, -math.inf, 1, 0, math.inf] * 9)
-    assert "flag every row." in ev.choose("recall=0.8").message
-    assert "share the top score already exceed the budget" in ev.choose("top=3").message
+    assert says(ev.choose("recall=0.8").message, "decision.rule-everything")
+    assert says(ev.choose("top=3").message, "decision.over-budget")
 
 
 def test_a_range_that_leaves_out_zero_explains_why_it_settles_nothing():

@@ -14,6 +14,7 @@ import seuil
 from seuil.presentation.page import Bullets, Page, Report, Section, Table
 from seuil.presentation.page.explorer import stops
 from seuil.workflows.assessment import Assessment, AssessmentOptions
+from tests.phrases import says
 
 
 def text_of(page):
@@ -141,7 +142,7 @@ def test_scores_in_doubt_are_said_once_and_before_the_decision(simulated):
 
 def test_a_threshold_that_flags_every_row_gets_no_errors_by_column():
     text = text_of(seuil.report([0, 1] * 20, [0.3] * 40, {"shop": ["a"] * 25 + ["b"] * 15}).html)
-    assert "flags every row or none" in text
+    assert says(text, "page.no-choice")
     assert "By shop" not in text
 
 
