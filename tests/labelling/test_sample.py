@@ -109,9 +109,9 @@ def test_earlier_labels_put_the_top_stratum_near_the_threshold(share):
     y, scores = pool(share=share)
     precision = y[np.argsort(-scores)].cumsum() / np.arange(1, len(y) + 1)
     best = np.flatnonzero(precision >= 0.8).max()
-    top = second_round(y, scores, "precision=0.8").strata[0]
-    assert top.sampled > 220
-    assert 0.6 < top.population / best < 1.6
+    tops = [second_round(y, scores, "precision=0.8", rng=seed).strata[0] for seed in range(9)]
+    assert min(top.sampled for top in tops) > 220
+    assert 0.8 < np.median([top.population for top in tops]) / best < 1.3
 
 
 def test_earlier_labels_are_read_in_any_spelling():

@@ -34,23 +34,21 @@ def plausible_positive_rates(pool: Pool, scores: Array, positive: Bools) -> Floa
     """Equally likely curves of the posterior: one row each, with a column for each bin."""
     log_ranks = np.log(pool.ranks - pool.counts / 2)
     midpoints = np.arange(0, math.log(len(pool)) + 1, _LOG_RANK_STEP)
-    parameters = _combinations(*(list(prior) for prior in _PRIOR), midpoints)
-    chances = _combinations(*(list(prior.values()) for prior in _PRIOR), np.ones(len(midpoints)))
+    priors = [*_PRIOR, dict.fromkeys(midpoints.tolist(), 1.0)]
+    values = [np.array(list(prior), dtype=np.float64) for prior in priors]
+    log_prior = sum(np.ix_(*(np.log(list(prior.values())) for prior in priors)))
 
+    # One axis for each parameter, and a last one for the bins that have labels.
     bins, index = np.unique(pool.bin_of(scores), return_inverse=True)
     positives, negatives = np.bincount(index, positive), np.bincount(index, ~positive)
-    rates = _positive_rate(log_ranks[bins], *parameters).clip(1 - _MOST_CERTAIN, _MOST_CERTAIN)
-    likelihood = (np.log(rates) * positives + np.log1p(-rates) * negatives).sum(axis=1)
-    log_prior = np.log(chances).sum(axis=0).ravel()
+    *parameters, log_rank = np.ix_(*values, log_ranks[bins])
+    rates = _positive_rate(log_rank, *parameters).clip(1 - _MOST_CERTAIN, _MOST_CERTAIN)
+    likelihood = np.log(rates) @ positives + np.log(1 - rates) @ negatives
     posterior = special.softmax(log_prior + likelihood * min(1, _MOST_LABELS / len(scores)))
 
     picked = posterior.cumsum().searchsorted((np.arange(_CURVES) + 0.5) / _CURVES)
-    return _positive_rate(log_ranks, *parameters[:, picked])
-
-
-def _combinations(*values: list[float] | Floats) -> Floats:
-    """For each parameter, a column of its value in every combination."""
-    return np.reshape(np.meshgrid(*values, indexing="ij"), (len(values), -1, 1))
+    places = np.unravel_index(picked[:, np.newaxis], posterior.shape)
+    return _positive_rate(log_ranks, *(own[at] for own, at in zip(values, places, strict=True)))
 
 
 def _positive_rate(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seuil.core.arrays import check_aligned, factorize
+from seuil.core.arrays import as_array, check_aligned, factorize, one_dimension
 from seuil.core.errors import InputError
 from seuil.core.labels import ARGUMENTS, Origin, positive_values
 from seuil.core.result import Arrays, Described, Result, record
@@ -197,12 +197,15 @@ def known_labels(
     y_true: ArrayLike, pos_label: Any, origin: Origin = ARGUMENTS
 ) -> tuple[Ints, Bools, dict[Any, bool]]:
     """The rows that have a label, whether each is positive, and the same for each label value."""
-    codes, values = factorize([] if y_true is None else y_true, origin.label, keep_missing=True)
+    labels = one_dimension(as_array([] if y_true is None else y_true, origin.label), origin.label)
+    # Nearly every label is missing, and NaN is quick to set aside.
+    rows = np.flatnonzero(~np.isnan(labels)) if labels.dtype.kind == "f" else np.arange(len(labels))
+    codes, values = factorize(labels[rows], origin.label, keep_missing=True)
     if not (values := [value for value in values if value is not None]):
         return np.empty(0, dtype=np.intp), np.empty(0, dtype=bool), {False: False, True: True}
     verdicts = positive_values(values, pos_label, origin)
-    known = np.flatnonzero(codes < len(values))
-    return known, np.array(verdicts)[codes[known]], dict(zip(values, verdicts, strict=True))
+    known = codes < len(values)
+    return rows[known], np.array(verdicts)[codes[known]], dict(zip(values, verdicts, strict=True))
 
 
 def draw(
