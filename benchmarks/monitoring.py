@@ -38,30 +38,28 @@ def met_choice(rng, rows, goal=f"precision={FLOOR}", weigh=None):
             return choice
 
 
-def floor_run(rng, alerts, precisions, rises=1.0, days=None):
+def floor_run(rng, alerts, precisions, rises=1.0, unit=None, choice=None):
     """The watch of periods with these precisions. The choice has five periods' worth of rows.
 
-    Periods are numbered or, with `days`, last so many days each.
+    Periods are numbered or, with a `unit` of "M" or "D", are months or days of dated rows.
     """
-    choice = met_choice(rng, 50 * alerts)
+    choice = choice or met_choice(rng, 50 * alerts)
     share = 1 - choice.threshold
     time = np.arange(len(precisions)).repeat(round(alerts / share))
     flagged = rng.random(len(time)) < share * np.broadcast_to(rises, len(precisions))[time]
     within = rng.random(len(time))
     scores = np.where(flagged, choice.threshold + share * within, choice.threshold * within)
     y = rng.random(len(time)) < np.where(flagged, np.asarray(precisions)[time], 0.02)
-    if days:
-        time = START + (time * days + rng.integers(0, days, len(time))).astype("m8[D]")
+    if unit:
+        days = rng.integers(0, 28 if unit == "M" else 1, len(time)).astype("m8[D]")
+        time = START.astype(f"M8[{unit}]") + time.astype(f"m8[{unit}]") + days
     labels = y if np.ndim(rises) == 0 else None
-    return seuil.monitor(choice, scores, time, labels, period=days and "day")
+    return seuil.monitor(choice, scores, time, labels, period={"M": "month", "D": "day"}.get(unit))
 
 
-def delay(watch, code, start, days=None):
+def delay(watch, code, start):
     """How many periods a change took to show, its first included; infinite if it was missed."""
-
-    def number(label):
-        return (np.datetime64(label[:10]) - START).astype(int) // days if days else int(label)
-
+    number = [period.label for period in watch.periods].index
     shown = [number(alarm.period) for alarm in watch.alarms if alarm.code == code]
     return min((period - start + 1 for period in shown if period >= start), default=np.inf)
 
@@ -73,10 +71,11 @@ def false_alarms(alerts, precision, runs, periods=PERIODS):
     )
 
 
-def fall_delays(before, after, start, runs, days=None, length=8):
+def fall_delays(before, after, start, runs, unit=None, length=8):
     rng, precisions = np.random.default_rng(start), [before] * start + [after] * length
-    runs = (floor_run(rng, 100, precisions, days=days) for _ in range(runs))
-    return np.array([delay(watch, "floor-broken", start, days) for watch in runs])
+    choice = met_choice(rng, 5000)  # the test of a floor does not depend on it
+    runs = (floor_run(rng, 100, precisions, unit=unit, choice=choice) for _ in range(runs))
+    return np.array([delay(watch, "floor-broken", start) for watch in runs])
 
 
 def share_runs(start, runs, length=4):
@@ -206,12 +205,10 @@ def sound():
 
 def falls():
     rows = []
-    for name, days in {"Numbers": None, "30 days": 30, "One day": 1}.items():
+    for name, unit in {"Numbered": None, "Months": "M", "Days": "D"}.items():
         for start in (0, 4, 12, 30):
-            steep = fall_delays(FLOOR, 0.5, start, 3 * RUNS, days, length=2)
-            mild = fall_delays(
-                FLOOR, 0.6, start, RUNS // 2, days, length=min(16, 33 - start) if days == 30 else 16
-            )
+            steep = fall_delays(FLOOR, 0.5, start, 2 * RUNS, unit, length=2)
+            mild = fall_delays(FLOOR, 0.6, start, RUNS // 2, unit, length=12)
             rows.append([name, start, np.mean(steep <= 2), f"{np.median(mild):g}"])
     table(["Periods", "Sound periods before", "To 0.5: within 2", "To 0.6: median periods"], rows)
 
@@ -317,25 +314,27 @@ def write_run(folder, choice, past, new):
         )
 
 
-def peers(runs=20):
+def peers(runs=10):
     """Each tool checks each day's precision, recall and scores, with its default limits."""
     noisy = TRAFFIC["Both, and scores move each day"]
     cases = {name: (*kind, 1.5) for name, kind in TRAFFIC.items()}
     cases |= {"Noisy, precision falls to 0.6": (*noisy, 1.05), "Noisy, to 0.5": (*noisy, 0.65)}
-    lines = []
-    for name, kind in cases.items():
-        rng, line = np.random.default_rng(0), [name]
-        with tempfile.TemporaryDirectory() as root:
-            folders = [Path(root) / str(run) for run in range(runs)]
-            for folder in folders:
-                write_run(folder, *traffic_rows(rng, 1000, *kind))
-            first = 0 if name in TRAFFIC else FALL_DAY
-            for tool, python in peer_pythons().items():
-                days = np.array(run_peer(python, "first_alarm", tool, first, *folders), float)
-                delays = np.nan_to_num(days - first + 1, nan=np.inf)
-                found = f"{np.isfinite(delays).mean():.0%}"
-                line.append(found if name in TRAFFIC else f"{found}, day {np.median(delays):g}")
-        lines.append(line)
+    firsts = [0 if name in TRAFFIC else FALL_DAY for name in cases]
+    lines = [[name] for name in cases]
+    with tempfile.TemporaryDirectory() as root:
+        words = []
+        for number, (kind, first) in enumerate(zip(cases.values(), firsts, strict=True)):
+            rng = np.random.default_rng(0)
+            for run in range(runs):
+                write_run(folder := Path(root) / f"{number}-{run}", *traffic_rows(rng, 1000, *kind))
+                words += [folder, first]
+        for tool, python in peer_pythons().items():
+            days = np.array(run_peer(python, "first_alarms", tool, *words), float).reshape(-1, runs)
+            for line, first, own in zip(lines, firsts, days, strict=True):
+                delays = np.nan_to_num(own - first + 1, nan=np.inf)
+                found = f"{np.isfinite(delays).sum()} of {runs}"
+                line.append(f"{found}, day {np.median(delays):g}" if first else found)
+            print(tool, [line[-1] for line in lines], file=sys.stderr)
     table(["Runs with an alarm, and median delay", *peer_pythons()], lines)
 
 

@@ -76,10 +76,10 @@ def evidently_reports(reference, new, period, drifting):
         yield Report(metrics, include_tests=True).run(current, reference).dict()
 
 
-def first_alarm(tool, first, *folders):
-    """For each run, the first day from `first` on that raises an alarm; None if there is none."""
+def first_alarms(tool, *words):
+    """For each folder and day: the first day from that one on that raises an alarm, or None."""
 
-    def alarm_days(past, new):
+    def alarm_days(past, new, first):
         if tool == "seuil":
             watch, _ = seuil_watch(past, new, "day", None)
             labels = [period.label for period in watch.periods]
@@ -88,13 +88,14 @@ def first_alarm(tool, first, *folders):
             results = nannyml_results(nannyml_calculators(past, "D", ["score"]), new)
             alerts = (r.xs("alert", axis=1, level=-1).any(axis=1).to_numpy() for r in results)
             return (day for day, raised in enumerate(sum(alerts)) if raised)
-        later = new[new["date"] >= sorted(new["date"].unique())[int(first)]]
+        later = new[new["date"] >= sorted(new["date"].unique())[first]]
         reports = evidently_reports(evidently_dataset(past, ["score"]), later, "D", ["score"])
         failed = (any(test["status"].value == "FAIL" for test in r["tests"]) for r in reports)
-        return (day for day, raised in enumerate(failed, int(first)) if raised)
+        return (day for day, raised in enumerate(failed, first) if raised)
 
-    runs = (alarm_days(*read(tool, folder)) for folder in folders)
-    return [next((day for day in days if day >= int(first)), None) for days in runs]
+    runs = zip(words[::2], map(int, words[1::2]), strict=True)
+    found = ((alarm_days(*read(tool, folder), first), first) for folder, first in runs)
+    return [next((day for day in days if day >= first), None) for days, first in found]
 
 
 def timed(tool, job, folder):
@@ -140,4 +141,4 @@ def timed(tool, job, folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(json.dumps({"first_alarm": first_alarm, "timed": timed}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps({"first_alarms": first_alarms, "timed": timed}[sys.argv[1]](*sys.argv[2:])))
