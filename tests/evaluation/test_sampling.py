@@ -13,7 +13,7 @@ from scipy import special, stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import seuil
-from benchmarks import designs
+from benchmarks import designs, paired
 from seuil.core.weighting import fixed_strata
 
 CUT = 2.9
@@ -261,3 +261,35 @@ def test_calibration_intervals_are_of_use_with_down_sampled_negatives():
     estimate, low, high = np.transpose(found)
     assert np.mean((low <= 0) & (high >= 0)) >= 0.88
     assert np.median(high - low) <= 1.5 * np.ptp(np.quantile(estimate, [0.025, 0.975]))
+
+
+@pytest.mark.slow
+def test_paired_tests_and_net_benefit_cover_with_heavy_amounts_and_few_positives():
+    assert min(paired.coverage(0.5, 30, "amounts", 300).values()) >= 0.93
+    assert paired.net_benefit_coverage(30, "amounts", 300).min() >= 0.93
+
+
+@pytest.mark.parametrize("goal", ["youden", "f1", "cost=1:10", "costs by row"])
+def test_an_audit_without_a_positive_does_not_show_that_its_own_model_is_better(goal):
+    """The audit's positives are all the old model's alerts, which flatters that model."""
+    y, old, rates = audit()
+    new = np.random.default_rng(0).normal(3.5 * y)
+    goal = seuil.MinCost(fp=1, fn=np.full(len(y), 10.0)) if goal == "costs by row" else goal
+    both = seuil.compare(y, {"old": old, "new": new}, sampling_rate=rates)
+    found = both.difference("new", "old", goal, n_resamples=100)
+    assert found.low < 0 < found.high  # the two models are equally good
+
+
+@pytest.mark.parametrize("argument", ["sampling_rate", "sample_weight"])
+@pytest.mark.parametrize("metric", ["roc_auc", "brier"])
+def test_an_engine_allows_for_an_unseen_positive_as_memory_does(argument, metric, monkeypatch):
+    y, s, rates = audit()
+    rng = np.random.default_rng(0)
+    scores = {"old": special.expit(s - 3), "new": special.expit(rng.normal(3.5 * y) - 3)}
+    column = rates if argument == "sampling_rate" else rng.lognormal(0, 1.5, len(y))
+    held = seuil.compare(y, scores, **{argument: column}).differences(metric)[0]
+    monkeypatch.setattr("seuil.evaluation.frames.WHOLE_ROWS", 1)
+    monkeypatch.setattr("seuil.evaluation.frames.GROUPED_ROWS", 1)
+    table = pl.LazyFrame({"y": y, "w": column, **scores})
+    found = seuil.evaluate_frame(table, "y", list(scores), **{argument: "w"}).differences(metric)[0]
+    assert (found.low, found.high) == pytest.approx((held.low, held.high))

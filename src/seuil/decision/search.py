@@ -216,6 +216,21 @@ class Search:
             _, fp, fn, _ = self.costs.weighting.unseen(self._lowest_flagged)
         return float(max(fp, fn) / total)
 
+    def shift_by_positive(self, weight: float, *, flagged: bool) -> float:
+        """How far one more positive of this weight would move the goal's value at the threshold."""
+        if self.index == UNMET:
+            return 0.0
+        cost = 0.0
+        if self.costs is not None:
+            cost = self.costs.weighting.extremes.fn * weight / self.ranking.weighting.extremes.fn
+        more = {"weights": weight, "costs": cost}
+
+        def cells(summand: Summand) -> Floats:
+            added = more.get(summand, 0) * np.array([flagged, 0, 1, 0])
+            return np.asarray(_picked(self.grid, summand, np.array(self.index)) + added)
+
+        return self._value_of(self._single_threshold(cells)) - self.comparable_value()
+
     def _selection_bias(self, rng: Seed) -> Floats:
         """By how much recall and the false-positive rate flatter a floor that was barely met.
 

@@ -393,8 +393,9 @@ class Comparison(Result):
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Variance(math.nan, 1), "undefined"
         values, corrections, statistics = [], [], []
-        for model, (rows, costs) in zip(models, self._in_blocks(goal, seed), strict=True):
-            search = model._search(goal)
+        searches = [model._search(goal) for model in models]
+        blocks = self._in_blocks(goal, seed)
+        for model, search, (rows, costs) in zip(models, searches, blocks, strict=True):
             seen = search.comparable_value()
             expected = math.nan if search.index == UNMET else goal._values(search.expected(seed))[0]
             values.append(seen if math.isnan(expected) else float(expected))
@@ -408,7 +409,8 @@ class Comparison(Result):
         def variance(a: int, b: int) -> Variance:
             # Resamples keep these corrections as they are, so their gaps count as error.
             value, df, _ = self._variance(drawn[a] - drawn[b])
-            return Variance(value + ((corrections[a] - corrections[b]) ** 2).sum(), df)
+            value += ((corrections[a] - corrections[b]) ** 2).sum()
+            return Variance(value + _unseen_disagreement(searches[a], searches[b]) ** 2, df)
 
         return values, variance, "bootstrap"
 
@@ -471,6 +473,22 @@ class Comparison(Result):
 
     def __repr__(self) -> str:
         return self._tabulate(f"Comparison of {len(self._models)} models", self.frame())
+
+
+def _unseen_disagreement(first: Search, second: Search) -> float:
+    """In a stratified sample, the most that an unseen positive would add to a difference.
+
+    No resample holds such a row. It matters most when only one of the two models flags it.
+    """
+    if not first.ranking.weighting.stratified:
+        return 0.0
+
+    def shift(flags: Search, misses: Search) -> float:
+        weight = float(min(flags.unseen.tp, misses.unseen.fn))
+        found = flags.shift_by_positive(weight, flagged=True)
+        return abs(found - misses.shift_by_positive(weight, flagged=False))
+
+    return max(shift(first, second), shift(second, first))
 
 
 def _price_of_groups(model: Evaluation, goal: Goal, value: float) -> float:

@@ -21,7 +21,7 @@ from seuil.core.types import Floats, Values
 from seuil.core.weighting import Weighting
 from seuil.evaluation.sources import Source
 from seuil.inference.joint_counts import CellSums, JointCounts
-from seuil.inference.paired import area_influence
+from seuil.inference.paired import area_influence, unseen_positive_weight
 from seuil.inference.variance import Variance, pooled
 from seuil.tables.engines.bins import Bins, area_bounds
 from seuil.tables.engines.scored import POSITIVE
@@ -196,31 +196,46 @@ class EngineVariances:
             if metric == "brier":
                 total = float(bins.amounts[0].sum())
                 mean = float(model.losses["brier"].sum()) / total
-                error = nw.col(name).cast(nw.Float64) - POSITIVE.cast(nw.Int64)
-                rows = rows.with_columns(((error * error - mean) / total).alias(name))
-                continue
-            ranking = model.layout.bins.ranking()
-            influence = area_influence(ranking, metric, max_fpr)
-            cells = locate(ranking.thresholds, model.layout.bins.low)
-            tables = {"hit": influence.positives[cells], "alarm": influence.negatives[cells]}
-            rows = model.layout.look_up(scored.engine, rows, name, tables)
+                score = nw.col(name).cast(nw.Float64)
+                rows = rows.with_columns(
+                    hit=((1 - score) ** 2 - mean) / total, alarm=(score**2 - mean) / total
+                )
+            else:
+                ranking = model.layout.bins.ranking()
+                influence = area_influence(ranking, metric, max_fpr)
+                cells = locate(ranking.thresholds, model.layout.bins.low)
+                tables = {"hit": influence.positives[cells], "alarm": influence.negatives[cells]}
+                rows = model.layout.look_up(scored.engine, rows, name, tables)
             own = nw.when(POSITIVE).then("hit").otherwise("alarm")
-            rows = rows.with_columns(own.alias(name)).drop(*tables)
-        squared_weights = scored.measures()["squared_weights"]
+            rows = rows.with_columns(own.alias(name), nw.col("hit").alias(f"unseen{name}"))
+            rows = rows.drop("hit", "alarm")
+        measures, whole = scored.measures(), bins.ranking()
+        stand_ins = measures["squared_weights"]
+        if not whole.weighting.stratified:
+            stand_ins = measures["rows"] * POSITIVE.cast(nw.Int64)
+        self._unseen_weight = unseen_positive_weight(whole, metric)
+        factors = {"": measures["squared_weights"]} | (
+            {"unseen": stand_ins} if self._unseen_weight else {}
+        )
         terms = {
-            first + second: squared_weights * (nw.col(first) - nw.col(second)) ** 2
+            kind + first + second: factor * (nw.col(kind + first) - nw.col(kind + second)) ** 2
             for first, second in combinations(names, 2)
-        }
+            for kind, factor in factors.items()
+        } | ({"stand_ins": stand_ins} if self._unseen_weight else {})
         groups = scored.gather(rows, ["positive"], **terms).sort("positive", descending=True)
         check_same_rows(groups, bins.amounts)
         self._variances = groups
-        self._sizes = bins.ranking().effective_sizes[: len(groups)]
+        self._sizes = whole.effective_sizes[: len(groups)]
         self._gaps = [_hidden_by_bins(model.layout.bins, metric, max_fpr) for model in models]
 
     def of(self, first: int, second: int) -> Variance:
         """The variance of one model's metric minus another's."""
         pair = "model{}model{}".format(*sorted((first, second)))
-        variance, df, _ = pooled(self._variances[pair].to_numpy(), self._sizes)
+        variances = self._variances[pair].to_numpy(writable=True)
+        if self._unseen_weight:
+            unseen, shares = self._variances.select(f"unseen{pair}", "stand_ins").sum().row(0)
+            variances[0] += self._unseen_weight**2 * unseen / shares
+        variance, df, _ = pooled(variances, self._sizes)
         # The bins alone can part two equal areas by this much, which must not pass for a finding.
         unknown = self._gaps[first] + self._gaps[second]
         return Variance(variance + float(unknown / 1.96) ** 2, df)

@@ -14,6 +14,10 @@ from seuil.inference.design_effect import design_effect
 from seuil.inference.intervals import cells_at
 from seuil.inference.proportions import proportion_interval
 
+#: With amounts, an unseen true positive weighs this many times the largest one, as set by
+#: simulation. Recall needs less, since an amount adds to both of its terms.
+_UNSEEN_AMOUNT = 2
+
 
 def decision_curve(
     ranking: Ranking, thresholds: ArrayLike = None, confidence_level: float = 0.95
@@ -29,6 +33,8 @@ def decision_curve(
     odds = given / (1 - given)
     effect = _design_effects(ranking, given, odds, (1 - confidence_level) / 2)
     tp, fp, fn, tn = (cell.clustered(effect) for cell in cells_at(ranking, given))
+    if ranking.weighting.has_amounts:
+        tp = tp._replace(unit=tp.unit * _UNSEEN_AMOUNT)
     unflagged = fn.plus(tn)
     total = tp.weights + fp.weights + unflagged.weights
     tp_share, fp_share = tp.weights / total, fp.weights / total

@@ -138,19 +138,17 @@ def area_influence(ranking: Ranking, metric: str, max_fpr: float) -> Influence:
 
 def _row_influence(
     rows: Rows, ranking: Ranking, metric: str, max_fpr: float
-) -> Callable[[slice, Bools], Array]:
-    """What each row of a block, given its class, does to an area or to the Brier score."""
+) -> Callable[[Array, Bools], Array]:
+    """What each row, given its score and class, does to an area or to the Brier score."""
     if metric == "brier":
         mean, total = (
             losses.mean_loss(losses.brier, ranking),
             sum(c.total() for c in ranking.classes),
         )
-        return lambda block, positive: (squared_errors(rows.scores[block], positive) - mean) / total
+        return lambda scores, positive: (squared_errors(scores, positive) - mean) / total
     lookup = Lookup(ranking.thresholds, rows.scores)
     cells = np.concatenate(area_influence(ranking, metric, max_fpr)[::-1])
-    return lambda block, positive: cells.take(
-        lookup.cells(rows.scores[block]) + positive * lookup.size
-    )
+    return lambda scores, positive: cells.take(lookup.cells(scores) + positive * lookup.size)
 
 
 def squared_errors(scores: Array, positive: Bools) -> Floats:
@@ -172,20 +170,31 @@ def resample_brier(rows: Rows, n_resamples: int, rng: Seed) -> Floats:
     )
 
 
-def _unseen_positive(
-    rows: Rows, influences: Sequence[Callable[[slice, Bools], Array]], weight: float, whole: float
-) -> Floats:
-    """The products of the models' influences, for one positive that a stratified sample missed.
+def unseen_positive_weight(ranking: Ranking, metric: str) -> float:
+    """What multiplies the influence of one heavy positive that the sample missed; 0 for none.
 
-    A sparse stratum often draws no positive, and then shows nothing of how differently the models
-    rank its positives. So each row stands in for that positive, the heaviest rows above all.
+    A sparse stratum often draws no positive, and a sample of amounts often lacks its largest. It
+    then shows nothing of how differently the models rank such a positive. So the rows stand in for
+    it: in a stratified sample all of them, by their squared weights, and otherwise the positives.
     """
+    weighting = ranking.weighting
+    if not (weighting.stratified or weighting.has_amounts):
+        return 0.0
+    weight = weighting.extremes.fn
+    whole = sum(class_.total() for class_ in ranking.classes[: 2 if metric == "brier" else 1])
+    return float(weight * whole / (whole + weight))
+
+
+def _stand_ins(rows: Rows) -> tuple[Array | slice, Floats]:
+    """The rows that stand in for an unseen positive, and the share of each."""
     assert rows.sample_weight is not None
-    everyone = np.ones(len(rows), dtype=bool)
-    table = np.array([of_rows(slice(None), everyone) for of_rows in influences])
-    shares = rows.sample_weight**2 * (1 if rows.counts is None else rows.counts)
-    products = (table * shares / shares.sum()) @ table.T
-    return np.asarray(products * (weight * whole / (whole + weight)) ** 2)
+    index: Array | slice = slice(None)
+    shares = rows.sample_weight**2
+    if not rows.weighting.stratified:
+        index = np.flatnonzero(rows.positive & (shares > 0))
+        shares = np.ones(len(index))
+    shares = shares if rows.counts is None else shares * rows.counts[index]
+    return index, shares / shares.sum()
 
 
 class PairedVariances:
@@ -198,11 +207,13 @@ class PairedVariances:
         rows, ranking = models[0]
         self._sizes = ranking.effective_sizes
         influences = [_row_influence(*model, metric, max_fpr) for model in models]
+        scores = [own.scores for own, _ in models]
         units = 0 if rows.groups is None else resampling.unit_count(ranking)
 
         def add_up(block: slice) -> tuple[Array, Array]:
             part = rows.take(block)
-            table = np.array([of_rows(block, part.positive) for of_rows in influences])
+            pairs = zip(influences, scores, strict=True)
+            table = np.array([of_rows(own[block], part.positive) for of_rows, own in pairs])
             if part.sample_weight is not None:
                 table *= part.sample_weight
             counted = table if part.counts is None else table * part.counts
@@ -216,11 +227,11 @@ class PairedVariances:
         products, by_group = zip(*thread_map(add_up, blocks(len(rows)), len(rows)), strict=True)
         self._products, self._by_group = np.asarray(sum(products)), np.asarray(sum(by_group))
         self._units = ranking.independent_units
-        if ranking.weighting.stratified:
-            whole = sum(c.total() for c in ranking.classes[: 2 if metric == "brier" else 1])
-            self._products[0] += _unseen_positive(
-                rows, influences, ranking.weighting.extremes.fn, whole
-            )
+        if weight := unseen_positive_weight(ranking, metric):
+            index, shares = _stand_ins(rows)
+            pairs, positive = zip(influences, scores, strict=True), np.ones(len(shares), dtype=bool)
+            table = weight * np.array([of_rows(own[index], positive) for of_rows, own in pairs])
+            self._products[0] += (table * shares) @ table.T
 
     def of(self, first: int, second: int) -> Variance:
         """The variance of one model's metric minus another's."""
