@@ -27,6 +27,27 @@ def test_a_row_is_within_the_cap_when_few_enough_rows_score_as_high(rows, at_mos
     assert np.array_equal(within_cap(scores, codes, at_most, among=flagged), expected & flagged)
 
 
+@pytest.mark.parametrize("decimals", [0, 2, 15])
+@pytest.mark.parametrize("n_groups", [1, 7, 3000])
+@pytest.mark.parametrize("at_most", [0, 3, 200])
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_cap_on_many_rows_agrees_with_a_count_in_each_group(
+    decimals, n_groups, at_most, sampled
+):
+    rng = np.random.default_rng(0)
+    scores, codes = rng.normal(size=15_000).round(decimals), rng.integers(0, n_groups, 15_000)
+    sizes = rng.choice([1, 2.5], len(scores)) if sampled else np.ones(len(scores))
+    rows = pl.DataFrame({"score": scores + 0.0, "code": codes, "size": sizes}).with_row_index()
+    as_high = (
+        rows.sort("score", descending=True)
+        .with_columns(running=pl.col("size").cum_sum().over("code"))
+        .with_columns(pl.col("running").max().over("code", "score"))
+        .sort("index")["running"]
+    )
+    kept = within_cap(scores, codes, at_most, sizes=sizes if sampled else None)
+    assert np.array_equal(kept, as_high <= at_most)
+
+
 @pytest.mark.parametrize(
     "per",
     [

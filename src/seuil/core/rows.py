@@ -107,8 +107,10 @@ class Rows:
             return Weighting()
         if (rates := self.sampling_rate) is None:
             return read_weights(entries(self.sample_weight))
+        if not self.weight_name:
+            return read_sample(entries(1 / rates), None)
         amounts = without_rounding_errors(self.sample_weight * rates)
-        return read_sample(entries(1 / rates), entries(amounts) if self.weight_name else None)
+        return read_sample(entries(1 / rates), entries(amounts))
 
     @property
     def known_groups(self) -> Ints | None:

@@ -54,12 +54,14 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, positive: Bools, scores: Array, weights: Floats, counts: Floats | None) -> Entries:
         """From each row's own weight, and its number of identical rows."""
-        rows = np.ones(len(scores)) if counts is None else counts
-        entries = cls(positive, scores, weights, weights * rows, weights**2 * rows, rows)
-        return entries if entries.weights.all() else entries.take(entries.weights > 0)
+        rows = np.broadcast_to(1.0, len(scores)) if counts is None else counts
+        totals = weights if counts is None else weights * counts
+        entries = cls(positive, scores, weights, totals, totals * weights, rows)
+        return entries if totals.min(initial=1) > 0 else entries.take(totals > 0)
 
-    def take(self, index: Array) -> Entries:
-        """The entries at `index`."""
+    def take(self, mask: Bools) -> Entries:
+        """The entries where `mask` is true."""
+        index = mask.nonzero()[0]
         return Entries._make(column[index] for column in self)
 
 
@@ -164,22 +166,38 @@ def _levels(weights: Floats) -> Floats | None:
     return levels if len(levels) <= MAX_STRATA else None
 
 
+def _places(levels: Floats, weights: Floats) -> Ints:
+    """The index of each weight among its `levels`."""
+    if len(levels) > MAX_STRATA:
+        return np.unique(weights, return_inverse=True)[1]
+    places = np.zeros(len(weights), dtype=np.uint8)
+    for level in levels[1:]:  # quicker than a binary search, whose branches are random
+        places += weights >= level
+    return places.astype(np.intp)
+
+
 def _is_monotone(entries: Entries) -> bool:
     """Whether weights never rise with the score, as in importance sampling."""
 
     def holds(index: slice) -> bool:
         scores, weights = entries.scores[index], entries.largest[index]
-        return bool((np.diff(weights[np.lexsort((-weights, scores))]) <= 0).all())
+        order = scores.argsort()
+        scores, weights = scores[order], weights[order]
+        ties = np.flatnonzero(np.append(True, scores[1:] != scores[:-1]))
+        lightest, heaviest = (each.reduceat(weights, ties) for each in (np.minimum, np.maximum))
+        return bool((heaviest[1:] <= lightest[:-1]).all())
 
     return holds(slice(None, None, 1 + len(entries.scores) // _PROBE)) and holds(slice(None))
 
 
 def _class_weights(entries: Entries) -> Weighting | None:
     """The reading of one weight for each class, if the weights are such."""
-    classes = entries.largest[entries.positive], entries.largest[~entries.positive]
-    if not all(len(weights) and weights.min() == weights.max() for weights in classes):
+    is_positive, weights = entries.positive, entries.largest
+    if is_positive.all() or not is_positive.any():
         return None
-    positive, negative = (float(weights[0]) for weights in classes)
+    positive, negative = float(weights[is_positive.argmax()]), float(weights[is_positive.argmin()])
+    if not ((is_positive & (weights == positive)) | (~is_positive & (weights == negative))).all():
+        return None
     return Weighting(
         UnseenWeights(positive, negative, positive, negative),
         class_ratio=negative / positive,
@@ -190,9 +208,8 @@ def _class_weights(entries: Entries) -> Weighting | None:
 def _strata(entries: Entries, levels: Floats | None) -> Weighting:
     """The reading of a stratified sample. Strata whose scores overlap form one range of scores."""
     levels = np.unique(entries.largest) if levels is None else levels
-    order = entries.scores.argsort()
-    scores = entries.scores[order].astype(np.float64)
-    stratum = levels.searchsorted(entries.largest[order])
+    scores = entries.scores.astype(np.float64)
+    stratum = _places(levels, entries.largest)
     lowest, highest = np.full(len(levels), np.inf), np.full(len(levels), -np.inf)
     np.minimum.at(lowest, stratum, scores)
     np.maximum.at(highest, stratum, scores)
@@ -204,15 +221,17 @@ def _strata(entries: Entries, levels: Floats | None) -> Weighting:
     # A sparse sample shows little of where its stratum ends. So a range is taken to start just
     # under its own lowest score: as far under it as its sixth row is over it.
     bottoms, tops_below = lowest[starts[1:]], reach[starts[1:] - 1]
+    scores.sort()
     sixth = np.maximum(scores.searchsorted(bottoms) + 5, scores.searchsorted(bottoms, "right"))
     with np.errstate(invalid="ignore"):
         mirrored = 2 * bottoms - np.append(scores, np.inf).take(sixth, mode="clip")
         # Decimal scores have steps that differ by rounding errors.
         borders = np.fmax(mirrored + 1e-6 * (bottoms - mirrored), tops_below)
     # A sample for a rare class thins out the negatives. Other weights say which rows matter.
-    classes = entries.take(entries.positive), entries.take(~entries.positive)
-    thinned = all(len(class_.rows) for class_ in classes) and (
-        _mean_weight(classes[1]) >= _STRATA_RATIO * _mean_weight(classes[0])
+    positives = entries.take(entries.positive)
+    thinned = 0 < len(positives.rows) < len(entries.rows) and bool(
+        entries.weights.sum() - positives.weights.sum()
+        >= _STRATA_RATIO * _mean_weight(positives) * (entries.rows.sum() - positives.rows.sum())
     )
     return Weighting(borders=borders, scales=scales, stratified=True, corrects_sampling=thinned)
 
@@ -223,23 +242,25 @@ def _amounts(entries: Entries) -> Weighting:
     An unseen positive weighs as much as the largest one, since a sample often lacks its heaviest
     rows. Few negatives score high, so an unseen false positive is measured on the rows that do.
     """
-    positives, negatives = entries.take(entries.positive), entries.take(~entries.positive)
-    if not len(positives.scores) or not len(negatives.scores):
+    positives, negatives = entries.take(entries.positive), np.flatnonzero(~entries.positive)
+    if not len(positives.scores) or not len(negatives):
         largest = UnseenWeights().times(float(entries.largest.max()))
         return Weighting(largest, amounts_effect=_kish_effect(entries), has_amounts=True)
     quartile = np.quantile(positives.scores, 0.25, weights=positives.rows, method="inverted_cdf")
-    rank = max(len(negatives.scores) - _MIN_TOP_NEGATIVES, 0)
-    top = negatives.take(
-        negatives.scores >= min(quartile, np.partition(negatives.scores, rank)[rank])
-    )
+    top = entries.take(~entries.positive & (entries.scores >= quartile))
+    if len(top.scores) < _MIN_TOP_NEGATIVES:
+        rank = max(len(negatives) - _MIN_TOP_NEGATIVES, 0)
+        lowest = np.partition(entries.scores[negatives], rank)[rank]
+        top = entries.take(~entries.positive & (entries.scores >= lowest))
     high = positives.take(positives.scores >= quartile)
 
     class_ratio = _mean_weight(top) / _mean_weight(high)
     squared = high.squared_weights.sum() + top.squared_weights.sum() / class_ratio**2
     typical = float(squared / (high.weights.sum() + top.weights.sum() / class_ratio))
     # In an audit, the low scores weigh far more than the high ones, and so would a missed positive.
-    low_ratio = _median_weight(negatives) / _median_weight(top)
-    largest_positive, largest_negative = (float(c.largest.max()) for c in (positives, negatives))
+    low_ratio = _median_weight(entries, negatives) / _median_weight(top, np.arange(len(top.rows)))
+    largest_positive = float(positives.largest.max())
+    largest_negative = float(entries.largest[negatives].max())
     unseen = UnseenWeights(
         tp=largest_positive,
         fp=min(float(max(high.largest.max() * class_ratio, top.largest.max())), largest_negative),
@@ -260,9 +281,9 @@ def _mean_weight(entries: Entries) -> float:
     return float(entries.weights.sum() / entries.rows.sum())
 
 
-def _median_weight(entries: Entries) -> float:
-    step = 1 + len(entries.rows) // (16 * _PROBE)
-    weights, rows = entries.weights[::step], entries.rows[::step]
+def _median_weight(entries: Entries, among: Ints) -> float:
+    sample = among[:: 1 + len(among) // (16 * _PROBE)]
+    weights, rows = entries.weights[sample], entries.rows[sample]
     return float(np.quantile(weights / rows, 0.5, weights=rows, method="inverted_cdf"))
 
 
@@ -289,7 +310,7 @@ def fixed_strata(sampling_rate: Floats, counts: Floats | None) -> Strata | None:
     """
     if (rates := _levels(sampling_rate)) is None:
         return None
-    codes = rates.searchsorted(sampling_rate)
+    codes = _places(rates, sampling_rate)
     drawn = np.bincount(codes, counts, len(rates)).astype(np.int64)
     sampled = (rates < 1) & (drawn > 0)
     sizes = (drawn[sampled, np.newaxis] + np.arange(100)) / rates[sampled, np.newaxis]

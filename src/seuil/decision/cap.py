@@ -11,6 +11,8 @@ from seuil.core.rows import Rows
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.decision.base import Floor
 
+_MIN_ROWS_TO_SAMPLE, _SAMPLE_STEP = 1024, 11
+
 
 class CapNames(NamedTuple):
     """How messages name the two options of a cap."""
@@ -54,26 +56,46 @@ def within_cap(
 
     Tied rows are kept together or not at all, so a group never exceeds the cap. The result does
     not depend on a threshold: `within_cap(...) & flagged` equals `within_cap(..., among=flagged)`,
-    which is faster because it sorts the flagged rows alone. Without `codes`, there is one group.
+    which sorts the flagged rows alone. Without `codes`, there is one group.
     `sizes` says how many rows each one stands for.
 
     >>> within_cap(np.array([3, 2, 2, 1]), None, 2)
     array([ True, False, False, False])
     """
-    rows = np.arange(len(scores)) if among is None else np.flatnonzero(among)
-    groups = np.zeros(len(rows), dtype=np.intp) if codes is None else codes[rows]
-    order = np.lexsort((scores[rows], groups))
+    if codes is None:
+        codes = np.zeros(len(scores), dtype=np.int8)
+    if among is None:
+        among = _candidates(scores, codes, at_most, sizes)
+    rows = np.flatnonzero(among)
+    rows = rows[scores[rows].argsort()]
+    groups = codes[rows].astype(np.min_scalar_type(codes.max(initial=0)))  # quicker to sort
+    order = groups.argsort(kind="stable")
     rows, groups = rows[order], groups[order]
     ranked = scores[rows]
     # For each row, the rows of its group that score as high: from its first tie to the group's end.
     first = np.ones(len(rows), dtype=bool)
     first[1:] = (ranked[1:] != ranked[:-1]) | (groups[1:] != groups[:-1])
     starts = np.maximum.accumulate(np.where(first, np.arange(len(rows)), 0))
-    ends = groups.searchsorted(groups, "right")
+    ends = np.bincount(groups).cumsum()[groups]
     before = np.arange(len(rows) + 1) if sizes is None else np.append(0, sizes[rows].cumsum())
     kept = np.zeros(len(scores), dtype=bool)
     kept[rows] = before[ends] - before[starts] <= at_most + 1e-6
     return kept
+
+
+def _candidates(scores: Array, codes: Ints, at_most: int, sizes: Floats | None) -> Bools:
+    """The rows that may be within the cap, which spares sorting the others.
+
+    A row that is over the cap in a sample is over it in the whole, and so is every lower score.
+    """
+    if len(scores) < _MIN_ROWS_TO_SAMPLE:
+        return np.ones(len(scores), dtype=bool)
+    sample = slice(None, None, _SAMPLE_STEP)
+    some, groups = scores[sample], codes[sample]
+    over = ~within_cap(some, groups, at_most, sizes=None if sizes is None else sizes[sample])
+    highest_over = np.full(int(codes.max()) + 1, scores.min())
+    np.maximum.at(highest_over, groups[over], some[over])
+    return np.asarray(scores >= highest_over.take(codes))
 
 
 def apply_cap(scores: Array, codes: Ints, at_most: int, sizes: Floats | None = None) -> Array:

@@ -44,6 +44,13 @@ def bin_of(cuts: Array, values: Array) -> Ints:
 
 def sums_by_bin(class_: ClassScores, cuts: Floats) -> Floats:
     """Between `cuts`: the sums of weights, of squared weights, of weighted scores, and of rows."""
+    if (weights := class_.weights) is None:  # each bin is then a stretch of the sorted scores
+        ascending = class_.ascending.astype(np.float64, copy=False)
+        starts = np.append(0, ascending.searchsorted(cuts))
+        counts = np.diff(starts, append=len(ascending))
+        sums = np.zeros(len(counts))
+        sums[counts > 0] = np.add.reduceat(ascending, starts[counts > 0])
+        return np.array([counts, counts, sums, counts])
     size, everything = len(cuts) + 1, class_.scores.astype(np.float64, copy=False)
     lookup = Lookup(cuts, everything)
     squared_weights, rows = class_.measure("squared_weights"), class_.measure("rows")
@@ -55,11 +62,8 @@ def sums_by_bin(class_: ClassScores, cuts: Floats) -> Floats:
         def summed(amounts: Floats | None) -> Array:
             return np.bincount(bins, None if amounts is None else amounts[block], size)
 
-        weights = summed(class_.weights)
-        if class_.weights is None:
-            return np.array([weights, weights, np.bincount(bins, scores, size), weights])
-        expected = np.bincount(bins, scores * class_.weights[block], size)
-        return np.array([weights, summed(squared_weights), expected, summed(rows)])
+        expected = np.bincount(bins, scores * weights[block], size)
+        return np.array([summed(weights), summed(squared_weights), expected, summed(rows)])
 
     return sum(thread_map(add_up, blocks(len(class_)), len(class_)), np.zeros((4, size)))
 

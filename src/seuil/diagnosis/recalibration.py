@@ -49,9 +49,9 @@ def _odds(scores: Array) -> Floats:
 
 def log_odds(scores: Array) -> Floats:
     """The logit of probabilities, kept finite."""
-    odds = _odds(scores)
-    np.log(odds, out=odds)
-    return odds
+    logits = np.empty(len(scores))
+    thread_map(lambda b: np.log(_odds(scores[b]), out=logits[b]), blocks(len(scores)), len(scores))
+    return logits
 
 
 def intercept_in_the_large(ranking: Ranking) -> float:
