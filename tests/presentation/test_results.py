@@ -50,7 +50,7 @@ def test_the_table_quotes_the_threshold_that_is_chosen_and_given_ones_as_they_ar
     assert "threshold of 0.234567 " in heading(ev.at([0.01, 0.234567, 0.9]).plot())
 
 
-def test_a_forecast_comes_with_its_range(tmp_path):
+def test_a_forecast_comes_with_its_confidence_interval(tmp_path):
     choice = seuil.evaluate(Y, SCORE).choose()
     choice.save(tmp_path / "choice.json")
     found = choice.interval("precision")
@@ -59,7 +59,7 @@ def test_a_forecast_comes_with_its_range(tmp_path):
         assert f"precision_low={found.low:.4g}, precision_high={found.high:.4g}" in repr(expected)
         assert expected.to_dict()["recall_low"] == choice.interval("recall").low
         for chart in (each.plot(), expected.plot()):
-            assert f"{100 * found.low:.0f} to {100 * found.high:.0f} right" in heading(chart)
+            assert f"95% CI {found.low:.0%} to {found.high:.0%}" in heading(chart)
 
 
 def test_a_better_threshold_is_the_chosen_one_and_has_its_forecast():
