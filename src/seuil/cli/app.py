@@ -12,8 +12,8 @@ from seuil.cli import demo, dvf, evaluate, monitor, predict, sample, train
 from seuil.cli.options import BAD_INPUT
 from seuil.cli.process import exit_on_termination, transliterate_output
 from seuil.cli.repeated_options import RefusesRepeatedOptions
+from seuil.core import messages
 from seuil.core.errors import InputError, SeuilWarning, printable
-from seuil.core.messages import language_restored, message
 
 app = typer.Typer(
     cls=RefusesRepeatedOptions,
@@ -51,8 +51,8 @@ def _options(
     pass
 
 
-def _show_warning(warning: Warning | str, *_: object, **__: object) -> None:
-    print(message("warning", text=printable(str(warning))), file=sys.stderr)
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(messages.message("warning", text=printable(str(message))), file=sys.stderr)
 
 
 def main() -> None:
@@ -63,7 +63,7 @@ def main() -> None:
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     transliterate_output()
-    with language_restored():
+    with messages.language_restored():
         _run()
 
 
@@ -74,5 +74,5 @@ def _run() -> None:
             warnings.showwarning = _show_warning
             app(prog_name="seuil")
     except (InputError, OSError) as error:
-        print(message("error", text=printable(str(error))), file=sys.stderr)
+        print(messages.message("error", text=printable(str(error))), file=sys.stderr)
         sys.exit(BAD_INPUT)
