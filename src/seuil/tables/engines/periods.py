@@ -9,6 +9,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin
+from seuil.core.messages import message
 from seuil.core.rows import MIN_SAMPLING_RATE
 from seuil.core.thresholds import cast_thresholds, check_thresholds
 from seuil.core.types import Array
@@ -114,7 +115,12 @@ class TimedTable:
             (f'Column "{self._names["time"]}"', "missing", groups["time"].is_null(), cure),
             (origin.score, "missing", slots == _NO_SCORE, cure),
             (origin.weight, "missing, negative or infinite", slots == _BAD_WEIGHT, cure),
-            (origin.sampling_rate, "missing or impossible", slots == _BAD_RATE),
+            (
+                origin.sampling_rate,
+                "missing or impossible",
+                slots == _BAD_RATE,
+                message("sampling-rate-meaning"),
+            ),
         ]
         for name, fault, among, advice in faults:
             if count := int(groups["rows"].filter(among).sum()):
