@@ -250,7 +250,7 @@ def test_weights_are_named_with_the_counts_of_rows_beside_them(evaluate, run_cli
     assert model["choice"]["in_rows"]["fp"] == (flagged & ~Y).sum()
     assert sum(each["in_rows"]["tp"] for each in model["segments"]) == (flagged & Y).sum()
     summary = run_cli("evaluate", scores, *COLUMNS, "--weight", "amount").out
-    assert f" {(flagged & Y).sum()} found " in summary
+    assert says(summary, "summary.tp", n=(flagged & Y).sum())
     assert "flagged rows" not in summary
 
 

@@ -30,7 +30,7 @@ def test_a_recall_of_nine_tenths_needs_22_positives():
     assert says(choice.message, "decision.label-any", rows=236)
     assert choice.shortfall.best_bound == np.floor(100 * 0.1 ** (1 / 15)) / 100
     assert says(choice.message, "decision.more-positives", rows=7)
-    assert "recall=0.85" in choice.message
+    assert choice.shortfall.best_bound == 0.85
 
 
 def test_recall_and_fpr_floors_are_order_statistics():

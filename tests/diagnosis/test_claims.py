@@ -131,10 +131,10 @@ class Case:
             case "inverted-scores":
                 return auc, 1 - auc
             case "no-signal":
-                return auc, values["low"], values["high"], 0.5
+                return auc, 0.95, values["low"], values["high"], 0.5
             case "few-positives":
                 effective = self.weight[y].sum() ** 2 / (self.weight[y] ** 2).sum()
-                worth = [effective] * ("worth" in found.message)
+                worth = [effective] * bool(effective < 0.9 * y.sum())
                 return y.sum(), *worth, 98 / math.sqrt(effective + 3.84)
         raise AssertionError(f"{found.code} has no count to check it against")
 

@@ -142,7 +142,7 @@ def test_the_matrix_puts_each_count_in_its_own_colour():
         for b, c in zip(boxes, counts, strict=True)
     }
     assert seen[theme.OUTCOMES["fp"]] == "20 false positives"
-    assert seen[theme.OUTCOMES["fn"]] == "300 missed"
+    assert seen[theme.OUTCOMES["fn"]] == "300 false negatives"
 
 
 def test_a_backtest_marks_the_periods_that_broke_the_floor(simulated):
@@ -221,4 +221,4 @@ def test_the_chart_of_gaps_claims_only_a_gap_that_the_rows_show(simulated):
         for s in (young, simulated.shop)
     )
     assert real == f"Recall differs between segments, by {gap:.3f}"
-    assert "no gap" in none
+    assert none.startswith("No gap")

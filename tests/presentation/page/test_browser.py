@@ -111,7 +111,8 @@ def test_the_moving_point_starts_inside_the_ring_that_the_chart_drew(visit, full
 
 
 def test_presets_jump_to_their_goals(visit, full, simulated):
-    page, evaluation = visit(full), seuil.evaluate(simulated.y, simulated.score)
+    page = visit(full)
+    evaluation = seuil.evaluate(simulated.y, simulated.score, groups=simulated.date)
     for label, goal in {"Recall first": "f2", "The decision": "precision=0.7"}.items():
         page.get_by_role("button", name=label).click()
         cells = [number(shown(page, cell)) for cell in CELLS]

@@ -250,7 +250,7 @@ def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simu
     options = AssessmentOptions(choice.goal, [choice])
     text = text_of(Report(Assessment({"model": seuil.evaluate(y, score)}, options)).html)
     cost = np.mean(np.where(score >= choice.threshold, ~y, 5 * y))
-    assert f"Mean cost of a row: {cost:.3g} on these rows" in text
+    assert f"Mean cost per row: {cost:.3g} on these rows" in text
     assert "(F1)" not in text
 
 
