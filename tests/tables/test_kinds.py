@@ -191,3 +191,11 @@ def test_a_two_digit_year_needs_the_option(save, cell):
         read_table(name).times("t")
     for order, day in (("year-first", "2024-08-18"), ("day-first", "2018-08-24")):
         assert str(read_table(name, options=ReadOptions(dates=order)).times("t")[0]) == day
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"), [("web", "web"), (" web", "web"), ("", None), ("e\u0301", "é")]
+)
+def test_one_untidy_cell_at_the_end_of_a_long_column_of_categories_is_cleaned(cell, expected):
+    values = infer(pl.Series(["web", "shop"] * 10_000 + [cell])).values
+    assert values.tail(3).to_list() == ["web", "shop", expected]

@@ -177,6 +177,9 @@ def _factorize_arrow(values: ArrayLike) -> tuple[Ints, list[Any]]:
         if others.sum() == series.eq_missing(pair[1:]).sum():  # as labels are; this spares hashing
             return others.to_numpy().view(np.int8), pair.to_list()
     distinct = series.unique(maintain_order=True)
+    if series.dtype == pl.String and not series.has_nulls():  # which is twice as quick
+        codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return codes.astype(np.intp), distinct.to_list()
     index = pl.Series(np.arange(len(distinct)))
     return series.replace_strict(distinct, index).to_numpy(), distinct.to_list()
 

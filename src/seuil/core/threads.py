@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -93,23 +93,25 @@ def thread_map(
         return [function(item) for item in items]
     # The calling thread works too. With a pool, it would wake to collect each result, and take
     # the GIL from the threads that work.
-    queue, n_jobs = deque(enumerate(items)), _n_jobs.get()
+    queue = deque(enumerate(items))
     outcomes: dict[int, Outcome] = {}
     errors: dict[int, BaseException] = {}
 
     def work() -> None:
-        with limit_threads(n_jobs):
-            while not errors:
-                try:
-                    index, item = queue.popleft()
-                except IndexError:
-                    return
-                try:
-                    outcomes[index] = function(item)
-                except BaseException as error:
-                    errors[index] = error
+        while not errors:
+            try:
+                index, item = queue.popleft()
+            except IndexError:
+                return
+            try:
+                outcomes[index] = function(item)
+            except BaseException as error:
+                errors[index] = error
 
-    helpers = [threading.Thread(target=work) for _ in range(min(workers(), len(items)) - 1)]
+    helpers = [
+        threading.Thread(target=copy_context().run, args=[work])
+        for _ in range(min(workers(), len(items)) - 1)
+    ]
     with _blas().limit(limits=1) if blas else nullcontext():
         try:
             for helper in helpers:

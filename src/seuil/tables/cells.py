@@ -94,15 +94,11 @@ class RawColumn:
             )
             raise InputError(message("nested-column", name=self.name, cure=cure))
         text = as_text(self.raw)
-        joined = text.str.join().item() if len(text) <= _JOINED_ROWS else None
-        if joined is None or any(space in joined for space in SPACES):
-            text = text.str.strip_chars(SPACES)
-        # macOS stores an accent apart from its letter, and word processors curl apostrophes and
-        # harden spaces.
-        plain = joined is not None and joined.isascii()
-        if not plain and text.str.contains("[\u0300-\u036f’\u00a0\u202f]").any():
-            text = text.str.normalize("NFC").str.replace_many(_TYPOGRAPHY)
-        return _set_null(text, text.is_in(_ALWAYS_MISSING))
+        # A column of categories is usually clean, which its few distinct values can show.
+        repeats = len(text) > 10_000 and text.head(1000).n_unique() < 500
+        if repeats and _cleaned(distinct := text.unique()).equals(distinct):
+            return text
+        return _cleaned(text)
 
     @cached_property
     def present(self) -> pl.Series:
@@ -198,6 +194,18 @@ class RawColumn:
 
 def evaluate(text: pl.Series, expression: NotationDetector) -> pl.Series:
     return text.to_frame("cell").lazy().select(expression(pl.col("cell"))).collect().to_series()
+
+
+def _cleaned(text: pl.Series) -> pl.Series:
+    joined = text.str.join().item() if len(text) <= _JOINED_ROWS else None
+    if joined is None or any(space in joined for space in SPACES):
+        text = text.str.strip_chars(SPACES)
+    # macOS stores an accent apart from its letter, and word processors curl apostrophes and
+    # harden spaces.
+    plain = joined is not None and joined.isascii()
+    if not plain and text.str.contains("[\u0300-\u036f’\u00a0\u202f]").any():
+        text = text.str.normalize("NFC").str.replace_many(_TYPOGRAPHY)
+    return _set_null(text, text.is_in(_ALWAYS_MISSING))
 
 
 def _set_null(text: pl.Series, missing: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from seuil.core.arrays import bad_values
 from seuil.core.errors import InputError
 from seuil.core.labels import Origin, positive_values
 from seuil.core.messages import message
+from seuil.core.threads import thread_map
 from seuil.tables import kinds, labels, probabilities
 from seuil.tables.cells import SPACES, NotationDetector, RawColumn
 from seuil.tables.columns import as_text, is_plain, join
@@ -252,7 +253,8 @@ class FileTable:
         """The other columns, as `kinds.infer` reads them. Those of lists or bytes are left out."""
         excluded = {self._chunks[0].path_of(name).column for name in exclude}
         kept = [c.name for c in self._chunks[0].frame if is_plain(c) and c.name not in excluded]
-        columns = [kinds.infer(self.cells(name), strict=strict) for name in kept]
+        cells = list(map(self.cells, kept))
+        columns = thread_map(lambda pieces: kinds.infer(pieces, strict=strict), cells, len(self))
         for typed in columns:
             typed.warn_if_lost()
         return pl.DataFrame(
