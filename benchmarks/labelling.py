@@ -25,6 +25,8 @@ ROWS = 200_000
 SHARES = (0.005, 0.01, 0.03, 0.1)
 FLOORS = (0.7, 0.8, 0.9)
 BUDGETS = (100, 300, 1000, 3000)
+#: This budget gets three times as many runs as the others.
+MAIN_BUDGET = 300
 #: A floor is tried on a pool if some threshold keeps it with this recall or more.
 LEAST_RECALL = 0.2
 #: BARGAIN's number of thresholds and its tolerance for failed tests. The first is its default.
@@ -144,7 +146,7 @@ def bargain_outcomes(cases, budget, runs):
     }
 
 
-def precision_floors(pools, budgets, runs, peer_runs):
+def precision_floors(pools, budgets, main_runs, peer_runs):
     cases = [
         (pool, floor)
         for pool in pools
@@ -153,8 +155,9 @@ def precision_floors(pools, budgets, runs, peer_runs):
     ]
     kinds = np.array([pool.kind for pool, _ in cases])
     names = list(dict.fromkeys(kinds.tolist()))
-    print(f"{len(cases)} pairs of a pool and a floor; {runs} runs each")
+    print(f"{len(cases)} pairs of a pool and a floor")
     for budget in budgets:
+        runs = main_runs if budget == MAIN_BUDGET else main_runs // 3
         found = {
             "seuil, two rounds": outcomes(two_rounds, cases, budget, runs),
             "A uniform sample": outcomes(uniform, cases, budget, runs),

@@ -31,19 +31,13 @@ def read_earlier_labels(files: Sequence[str], pool: PoolFiles) -> pl.DataFrame:
     # --sheet, --decimal and --encoding describe the pool, and the labels may be in another format.
     sources = open_sources(files, columns=[name, identifier])
     if columns.id is None and not all(has_column(source, POOL_ROW) for source in sources):
-        raise InputError(
-            f'The labels have no column "{POOL_ROW}", which a sheet from `seuil sample` has. '
-            "Name a column that identifies each row, in them and in the pool, with --id."
-        )
+        raise InputError(message("sheet-without-rows", name=POOL_ROW))
     checks_scores = columns.id is None and all(
         has_column(s, columns.score.removeprefix("-")) for s in sources
     )
     table = read_table(sources, columns=[name, identifier] + [columns.score] * checks_scores)
     if (blank := table.missing(name)).all():
-        raise InputError(
-            f'Column "{name}" of {sources[0].name} is empty. Fill it in and save the file, or '
-            "leave out --labels."
-        )
+        raise InputError(message("sheet-not-filled", name=name, file=sources[0].name))
     table = table.filter(~blank)
     classes = table.labels(name)
     origin = Origin(label=message("column", name=name), positive_option="--positive {}")
@@ -55,28 +49,19 @@ def read_earlier_labels(files: Sequence[str], pool: PoolFiles) -> pl.DataFrame:
         }
     )
     conflicts = labelled.select(pl.col("positive").n_unique().over("id") > 1).to_series()
-    _refuse(conflicts, table, "has another label elsewhere in --labels. Keep the right one.")
+    _refuse(conflicts, table, "sheet-two-labels", identifier)
     found = _find_in_pool(labelled["id"].drop_nulls(), pool)
     repeated = found.filter(pl.col("id").is_duplicated())["id"]
-    _refuse(
-        labelled["id"].is_in(repeated.implode()),
-        table,
-        f'has a value of "{identifier}" that several rows of the pool share. Pass another --id.',
-    )
+    _refuse(labelled["id"].is_in(repeated.implode()), table, "sheet-shared-id", identifier)
     labelled = labelled.join(found, on="id", how="left", maintain_order="left")
-    _refuse(
-        labelled["position"].is_null(),
-        table,
-        f'has a value of "{identifier}" that is on no scored row of the pool. Pass the pool that '
-        "it came from, and check that a spreadsheet has not rounded it or removed its zeros.",
-    )
+    _refuse(labelled["position"].is_null(), table, "sheet-unknown-id", identifier)
     if checks_scores:
         written, actual = scores_of(table, columns.score), labelled["score"].to_numpy()
         _refuse(
             pl.Series(~np.isclose(written, actual, rtol=_SCORE_TOLERANCE, atol=1e-6)),
             table,
-            f'has another score than its "{POOL_ROW}" has in the pool, so the pool has changed. '
-            "Pass the same files in the same order, or match the rows with --id.",
+            "sheet-other-score",
+            identifier,
         )
     return labelled.unique("position", keep="first", maintain_order=True).drop("id")
 
@@ -92,6 +77,6 @@ def _find_in_pool(wanted: pl.Series, pool: PoolFiles) -> pl.DataFrame:
     return pl.concat(parts, how="vertical_relaxed")
 
 
-def _refuse(bad: pl.Series, table: FileTable, fault: str) -> None:
+def _refuse(bad: pl.Series, table: FileTable, key: str, name: str) -> None:
     if bad.any():
-        raise InputError(f"The row at {table.locate(bad.arg_true()[0])} {fault}")
+        raise InputError(message(key, place=table.locate(bad.arg_true()[0]), name=name))

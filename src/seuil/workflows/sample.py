@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from seuil.core.errors import InputError
+from seuil.core.messages import message
 from seuil.core.types import Seed
 from seuil.decision.base import Goal
 from seuil.labelling.pool import Pool
@@ -74,10 +75,7 @@ def sample_files(
 
 def _refuse_overwrite(output: Path) -> None:
     if os.path.lexists(output):
-        raise InputError(
-            f"{output} already exists and may hold labels, so it is not overwritten. "
-            "Choose another name for --output."
-        )
+        raise InputError(message("sheet-exists", path=output))
 
 
 def _renamed(source: OpenedFile, columns: SheetColumns) -> dict[str, str]:
@@ -85,10 +83,7 @@ def _renamed(source: OpenedFile, columns: SheetColumns) -> dict[str, str]:
     own = [POOL_ROW, SAMPLING_RATE, columns.label]
     named = [*own, columns.score, *filter(None, [columns.id])]
     if len(set(map(key, named))) < len(named) or not columns.label.strip():
-        raise InputError(
-            f"The sheet's columns {quoted(named)} each need a name of their own. "
-            "Pass another --label, or rename the pool's column."
-        )
+        raise InputError(message("sheet-names", names=quoted(named)))
     renamed = {name: name for name in source.columns if key(name) in map(key, own)}
     for name in renamed:
         while has_column(source, renamed[name]):

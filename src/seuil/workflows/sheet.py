@@ -39,11 +39,7 @@ def is_sheet(source: OpenedFile) -> bool:
 def check_one_sheet(sources: Sequence[OpenedFile]) -> None:
     """Refuse what may be several rounds, each of which stands for the whole pool."""
     if len(sources) > 1:
-        raise InputError(
-            "Each sheet from `seuil sample` stands for its whole pool, so two rounds would count "
-            "it twice. Pass the last round's sheet alone. If the files are parts of one sheet, or "
-            f"come from different pools, add --sampling-rate {SAMPLING_RATE}."
-        )
+        raise InputError(message("several-rounds", name=SAMPLING_RATE))
 
 
 def check_filled(table: FileTable, label: str) -> None:
