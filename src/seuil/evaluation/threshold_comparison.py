@@ -11,6 +11,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import check_name
 from seuil.core.result import Described, record
+from seuil.core.rounding import round_significant
 from seuil.core.thresholds import flag
 from seuil.core.weighting import UnseenWeights
 from seuil.evaluation.sources import Source
@@ -34,6 +35,13 @@ class Swap(NamedTuple):
     #: The sum of their weights, and that of the positives among them.
     weight: float
     positive_weight: float
+
+    def without_single_amount(self) -> Swap:
+        """Round the sums if either class has one row, whose amount they would show."""
+        if 1 not in (self.positives, self.rows - self.positives):
+            return self
+        total, positive = map(round_significant, (self.weight, self.positive_weight))
+        return self._replace(weight=total, positive_weight=positive)
 
 
 @record
@@ -119,7 +127,8 @@ class ThresholdComparison(Described):
             Two rows for each challenger: the alerts that it adds (swap-in), then those that it
             drops (swap-out). The columns are `flagged_by`, `not_flagged_by`, `rows` and
             `positives`. With `sampling_rate`, `population` and `population_positives` estimate
-            them in the population. With `sample_weight`, `weight` and `positive_weight` are sums.
+            them in the population. With `sample_weight`, `weight` and `positive_weight` are sums,
+            rounded to three significant digits if a class has a single row.
 
         See Also
         --------
@@ -202,7 +211,7 @@ class ThresholdComparison(Described):
     @property
     def swaps(self) -> list[Swap]:
         """The rows of `swap_set`, as named tuples."""
-        return [
+        swaps = [
             Swap(
                 *names,
                 *(int(counts.labelled @ cells) for cells in (only, only & POSITIVE)),
@@ -215,6 +224,7 @@ class ThresholdComparison(Described):
                 ((self.champion, name), SECOND & ~FIRST),
             )
         ]
+        return [swap.without_single_amount() for swap in swaps] if self.weight_name else swaps
 
     def _records(self) -> list[dict[str, Any]]:
         records = []

@@ -10,6 +10,7 @@ from seuil.core.confusion import OperatingPoint
 from seuil.core.result import json_safe
 from seuil.decision.choice import Choice
 from seuil.decision.choice_json import encode
+from seuil.decision.forecast import without_single_amount
 from seuil.inference.intervals import Interval
 from seuil.presentation.text.sentences import sentence
 from seuil.presentation.text.summary import best_in_words
@@ -75,7 +76,11 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
     if model.segments is not None:
         document["segments"] = [
             {"segment": segment.name, "rows": segment.rows, "positives": segment.positives}
-            | _cells(segment.point)
+            | _cells(
+                without_single_amount(segment.point, segment._rows)
+                if words.weight
+                else segment.point
+            )
             | {"in_rows": _cells(segment._rows)}
             | _intervals(segment.intervals)
             for segment in model.segments.segments

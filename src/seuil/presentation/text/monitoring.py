@@ -311,4 +311,6 @@ def watch_document(watch: Watch, words: Words) -> dict[str, Any]:
             plain["message"] = sentence(alarm, words)
     if watch.has_drift:
         document["drift"]["message"] = sentence(watch.drift(), words)
+    if watch.weight_name:
+        periods.round_weighted_cells(document)
     return document

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from seuil.core.rounding import round_significant
 from seuil.monitoring.backtest import Backtest, PeriodFinding
 from seuil.monitoring.periods import Period
 from seuil.presentation.text.dates import period_in_words, span_in_words
@@ -152,4 +153,18 @@ def print_backtest(backtest: Backtest, printer: Printer) -> None:
 
 def backtest_document(backtest: Backtest, words: Words) -> dict[str, Any]:
     """A backtest's part of the JSON."""
-    return backtest.to_dict() | {"message": sentence(backtest, words)}
+    document = backtest.to_dict() | {"message": sentence(backtest, words)}
+    if backtest.weight_name:
+        round_weighted_cells(document)
+    return document
+
+
+def round_weighted_cells(document: Any) -> None:
+    """Round every confusion matrix in place: in a period, a cell is often one row's amount."""
+    if isinstance(document, dict):
+        for cell in ("tp", "fp", "fn", "tn"):
+            if isinstance(document.get(cell), float):
+                document[cell] = round_significant(document[cell])
+        document = list(document.values())
+    for part in document if isinstance(document, list | tuple) else ():
+        round_weighted_cells(part)

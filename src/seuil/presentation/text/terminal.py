@@ -1,6 +1,7 @@
 """An assessment as a summary on the terminal."""
 
 from seuil.core.confusion import OperatingPoint
+from seuil.decision.forecast import without_single_amount
 from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
@@ -72,10 +73,11 @@ def _print_point(
             )
             printer.say("")
     if words.weight:
+        sums = without_single_amount(point, model.in_rows(point))
         printer.table(
             [words("summary.sum"), *columns],
             [
-                [words(f"summary.{name}"), *(words.count(getattr(point, c)) for c in cells)]
+                [words(f"summary.{name}"), *(words.count(getattr(sums, c)) for c in cells)]
                 for name, cells in _CLASSES.items()
             ],
         )
