@@ -11,9 +11,16 @@ from seuil.core.errors import InputError
 from seuil.core.types import ArrayLike, Ints
 
 _ISO_TIME = re.compile(r"\s*(\d{4}-\d\d-\d\d)(?:[T ]\d\d.*)?\s*")
-_OTHER_TIME = re.compile(r"\d+[-/.]\w+[-/.]\d+|.*\d{2}.*\d[:h]\d\d.*")
-#: Unix time from 1998 to 2033, in seconds and in milliseconds.
-_UNIX_TIMES = {1: (9e8, 1.99e9), 1000: (9e11, 1.99e12)}
+_OTHER_DATE = re.compile(r"\d+[-/.]\w+[-/.]\d+")
+#: A time of day beside a date, with any separator or with none, as in "20250131T103000".
+_TIMESTAMP = re.compile(
+    r".*\d{2}.*(\d[:h]\d\d|\d[ _T-]\d\d?\.\d\d\.\d\d\b).*"
+    r"|(19|20)\d\d(0[1-9]|1[012])[0-3]\d[ _T-]?[012]\d[0-5]\d([0-5]\d)?Z?"
+)
+#: Unix time from 1998 to 2033, by the number of ticks in a second.
+UNIX_TIMES = {ticks: (9e8 * ticks, 1.99e9 * ticks) for ticks in (1, 10**3, 10**6, 10**9)}
+#: A spreadsheet's days, from 1980 to 2049.
+SPREADSHEET_DAYS = 29_221, 54_789
 
 
 class Groups(NamedTuple):
@@ -71,23 +78,30 @@ def _day(value: Any) -> str | None:
 
 
 def unix_ticks_per_second(lowest: float, highest: float) -> int | None:
-    """1 or 1000 if numbers in this range look like Unix times; otherwise None."""
-    ranges = _UNIX_TIMES.items()
+    """The ticks in a second if numbers in this range look like Unix times; otherwise None."""
+    ranges = UNIX_TIMES.items()
     return next((ticks for ticks, (low, high) in ranges if low <= lowest <= highest <= high), None)
 
 
+def are_timestamps(distinct: list[Any]) -> bool:
+    """Whether most values are written as a date with a time of day, in any format."""
+    sample = distinct[:: 1 + len(distinct) // 200]
+    return 2 * sum(bool(_TIMESTAMP.fullmatch(str(value).strip())) for value in sample) > len(sample)
+
+
 def _refuse_unread_times(distinct: list[Any], name: str) -> None:
+    seem_times = are_timestamps(distinct)
     if all(isinstance(value, int | float) for value in distinct):
-        seem_times = unix_ticks_per_second(min(distinct), max(distinct)) is not None
-        cure = "Convert them to dates if they are Unix times, or to text if they are identifiers."
+        low, high = min(distinct), max(distinct)
+        are_serials = SPREADSHEET_DAYS[0] <= low <= high <= SPREADSHEET_DAYS[1]
+        seem_times |= unix_ticks_per_second(low, high) is not None
+        seem_times |= are_serials and any(value % 1 for value in distinct)
+        cure = "Convert them to dates if they are times, or to text if they are identifiers."
     else:
-        texts = [str(value).strip() for value in distinct]
-        times = [text for text in texts if _OTHER_TIME.fullmatch(text)]
+        dates = [text for value in distinct if _OTHER_DATE.fullmatch(text := str(value).strip())]
         # Dates that are all written in one way, with no time of day, are already one group a day.
-        forms = {re.sub(r"\d", "0", text) for text in times}
-        seem_times = 2 * len(times) > len(texts) and (
-            len(forms) > 1 or any(re.search("0[:h]0", form) for form in forms)
-        )
+        forms = {re.sub(r"\d", "0", text) for text in dates}
+        seem_times |= 2 * len(dates) > len(distinct) and len(forms) > 1
         cure = "Convert the column to dates, or write it in ISO 8601, such as 2025-01-31."
     if seem_times:
         raise InputError(

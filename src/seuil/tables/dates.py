@@ -5,6 +5,7 @@ from typing import get_args
 
 import polars as pl
 
+from seuil.decision.groups import SPREADSHEET_DAYS, UNIX_TIMES
 from seuil.tables.options import DateOrder
 
 _MONTHS = {
@@ -56,9 +57,8 @@ _DIGIT_FORMATS: tuple[tuple[int, dict[str, DateOrder | None]], ...] = (
 )
 #: Serial dates: lowest and highest value, microseconds in one unit, and the value for 1970-01-01.
 _SERIALS = (
-    (29_221, 54_789, 86_400e6, 25_569),  # a spreadsheet's days, from 1980 to 2049
-    (9e8, 1.99e9, 1e6, 0),  # Unix's seconds, from 1998 to 2033
-    (9e11, 1.99e12, 1e3, 0),
+    (*SPREADSHEET_DAYS, 86_400e6, 25_569),
+    *((low, high, 1e6 / ticks, 0) for ticks, (low, high) in UNIX_TIMES.items()),
 )
 
 
@@ -94,12 +94,14 @@ def from_digits(
     """
     distinct = values.drop_nulls().unique()
     floats = distinct.cast(pl.Float64)
-    if not len(distinct) or not floats.is_between(-1e14, 1e14).all():
+    if not len(distinct):
         return {}
     for low, high, microseconds, origin in _SERIALS:
         if floats.is_between(low, high).all():
             seconds = ((values.cast(pl.Float64) - origin) * (microseconds / 1e6)).round(3)
             return {None: (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))}
+    if not floats.is_between(-1e14, 1e14).all():
+        return {}
     for decimals, forms in _DIGIT_FORMATS:
         if decimals and (floats == floats.floor()).all():
             break
@@ -186,6 +188,9 @@ def parse(text: pl.Series, order: DateOrder | None, *, utc: bool = False) -> pl.
     distinct = text.drop_nulls().unique()
     spelled = distinct.str.to_lowercase().str.replace_all(r"\s+", " ")
     spelled = spelled.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+    # ISO 8601's basic format is "20240131T103000", and Oracle writes "31-JAN-24 10.30.00 AM".
+    spelled = spelled.str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
+    spelled = spelled.str.replace(r"(\d \d\d?)\.(\d\d)\.(\d\d)\b", "$1:$2:$3")
     # SAS and Stata write "31JAN2024", "31JAN24:10:30:00", "JAN2024" and "2024m1".
     spelled = spelled.str.replace(r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:[: ]|$)", "$1 $2 $3 ")
     spelled = spelled.str.replace(r"^([a-z]{3})(\d{4})$|^(\d{4})m(\d\d?)$", "$1$3 $2$4")

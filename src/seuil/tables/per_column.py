@@ -6,6 +6,7 @@ import polars as pl
 
 from seuil.core.arrays import refuse_missing
 from seuil.core.errors import InputError
+from seuil.decision.groups import are_timestamps
 from seuil.tables import dates, kinds
 from seuil.tables.io.table import FileTable
 
@@ -42,7 +43,8 @@ class PerColumn:
         if 2 * numbers.count() <= text.count():
             # Dates with a bad cell are still dates: reading them then names that cell.
             typed = kinds.infer(text, strict=False)
-            return typed.kind == "date" or bool(typed.fault)
+            distinct = text.drop_nulls().unique(maintain_order=True).to_list()
+            return typed.kind == "date" or bool(typed.fault) or are_timestamps(distinct)
         if kinds.NAMED_LIKE_A_KEY.search(name):
             return False
         readings = dates.from_digits(numbers, cells.options.dates)
