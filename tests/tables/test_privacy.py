@@ -80,7 +80,9 @@ def test_a_header_tells_of_surnames_that_look_like_towns(header):
         *("Nom du client", "employee_name", "EmployeeName", "CUSTOMERNAME", "name", "Prénom"),
         *("nom de famille", "name_on_card", "account_manager", "Conseiller principal", "Vendeur"),
         *("reviewed_by", "traité par", "sales_rep", "card holder", "lieu de naissance", "DOB"),
-        *("Né(e) le", "date_naiss", "DATEOFBIRTH"),
+        *("Né(e) le", "date_naiss", "DATEOFBIRTH", "D.O.B.", "BRTHDT", "datenaiss", "birth_time"),
+        *("Clients", "Assurée", "Chargé de clientèle", "Agent immobilier", "assigned_to", "LNAME"),
+        *("region_manager", "Responsable de région", "nomclient", "CUSTNAME", "bank_account_name"),
     ],
 )
 def test_a_header_that_names_a_person_a_role_or_a_birth_withholds_the_values(header):
@@ -92,6 +94,8 @@ def test_a_header_that_names_a_person_a_role_or_a_birth_withholds_the_values(hea
     [
         *("customer_segment", "type de client", "product_name", "nom_commune", "Nom du produit"),
         *("customer_plan", "visitor_type", "client_tenure", "tournament", "economy", "hostname"),
+        *("contact_type", "has_manager", "client_os", "commercial_use", "lead_source", "charges"),
+        *("contact", "children", "nb_enfants"),
     ],
 )
 def test_a_header_that_names_a_thing_withholds_nothing(header):
@@ -109,6 +113,11 @@ def test_a_birth_is_withheld_as_a_number_too():
         ("x", 4970 * 10**12, 4971 * 10**12, True),
         ("x", 600_000_000, 800_000_000, True),
         ("N° de compte", 10_000, 99_999, True),
+        ("from_account", 10**6, 10**7, True),
+        ("Compte débiteur", 10**6, 10**7, True),
+        ("contact_phone", 20_000_000, 99_000_000, True),
+        ("account_balance", 10**6, 10**7, False),
+        ("social_security", 10_000, 40_000, False),
         ("phone", 1_200_000_000, 1_900_000_000, True),
         ("x", 1_600_000_000, 1_700_000_000, False),  # Unix times
         ("annual_revenue", 200_000_000, 900_000_000, False),

@@ -10,10 +10,14 @@ def _vocabulary(text: str) -> frozenset[str]:
 
 #: Whatever else the header says, the values identify a person.
 _PERSONAL = _vocabulary(
-    """surname forename firstname lastname fullname username nickname initials ssn passport
-    prenom prenoms patronyme pseudo initiales passeport nir"""
+    """surname forename firstname lastname fname lname fullname username nickname initials
+    ssn passport prenom prenoms patronyme pseudo initiales passeport nir"""
 )
-_BIRTH = _vocabulary("birth birthdate birthday birthplace dob born naissance naiss ddn nee")
+#: Matched on a header's words, joined by spaces, so that "birthdt" and "DATNAIS" are found too.
+_BIRTH = re.compile(
+    r"\b(birth|brth|bday)|nais(s|sance)?\b|\b(dob|d o b|yob|born|ddn|nee)\b|^ne( e)? (le|a)$"
+    r"|^(date (d |de l )?)?anniversaire$"
+)
 _NAME = _vocabulary("name names nom noms")
 #: English puts a role last ("account manager") and French first ("conseiller principal").
 _ENGLISH_ROLES = _vocabulary(
@@ -22,18 +26,28 @@ _ENGLISH_ROLES = _vocabulary(
     handler holder inspector insured login manager member mother nurse officer operator owner
     passenger patient payee payer person physician policyholder recipient rep representative
     reviewer salesperson seller sender spouse student subscriber supervisor surgeon teacher
-    technician tenant underwriter user worker by"""
+    technician tenant underwriter user worker by
+    approver auditor caller ceo child coach consultant courier cust director donor emp
+    guarantor investigator landlord lawyer leader player requester salesman submitter"""
 )
 _FRENCH_ROLES = _vocabulary(
     """abonne acheteur acquereur adherent analyste assure auteur beneficiaire candidat chauffeur
     cliente collaborateur conducteur conjoint conseiller conseillere destinataire eleve employe
     emprunteur enseignant etudiant expediteur gerant gestionnaire infirmier infirmiere locataire
     medecin negociateur operateur patiente porteur proprietaire responsable salarie souscripteur
-    technicien titulaire utilisateur vendeur vendeuse"""
+    technicien titulaire utilisateur vendeur vendeuse
+    avocat bailleur caissier caissiere collaboratrice
+    controleur demandeur directeur directrice enfant garant inspecteur interlocuteur
+    intervenant joueur livreur mere notaire pere personne praticien utilisatrice"""
 )
 _ROLES = _ENGLISH_ROLES | _FRENCH_ROLES
+#: Roles of several words, and those that both languages have, followed by a French adjective.
+_ROLE_PHRASES = re.compile(
+    r"^(commercial$|chargee? d)|\b(assigned|reports) to$|\bin charge$|\bteam lead$"
+    r"|^(agent|client|consultant|contact) (commercial|final|immobilier|principal)$"
+)
 _ACCOUNT = _vocabulary(
-    """account acct card cc ccn pan iban phone telephone tel mobile cell msisdn fax
+    """account acct card cc ccn pan iban phone telephone tel mobile cell msisdn fax gsm
     compte carte cb rib portable matricule"""
 )
 #: Words that add nothing to the one that they go with.
@@ -41,6 +55,12 @@ _FILLERS = _vocabulary(
     """id no nr n num number numero identifiant ref of the de du d la le l bank credit debit home
     work bancaire"""
 )
+#: Words that say whose account or phone it is, or which one.
+_QUALIFIERS = _vocabulary(
+    """billing dest destination from loyalty contact main orig origin primary secondary source to
+    crediteur debiteur domicile fidelite fixe principal"""
+)
+_SOCIAL_SECURITY = re.compile(r"\b(secu|securite sociale|social security)\b")
 #: A number under such a word is a measurement, however many digits it has.
 _QUANTITIES = _vocabulary(
     """age amount assets balance bytes cost count duration income limit nb population price rate
@@ -95,26 +115,41 @@ def _split_compound(word: str) -> list[str]:
         first = word.removesuffix(last)
         if first != word and (first in _ROLES | _ACCOUNT or (first and len(last) > 4)):
             return [first, last]
+    if word.startswith("nom") and word[3:] in _ROLES:
+        return ["nom", word[3:]]
     return [word]
+
+
+def _role(word: str) -> str:
+    """The role of which a word is the plural or the feminine; otherwise the word itself."""
+    singular = word.removesuffix("s")
+    if singular.removesuffix("e") in _FRENCH_ROLES:
+        return singular.removesuffix("e")
+    return singular if singular in _ROLES else word
 
 
 def names_a_birth(header: str) -> bool:
     """Whether the column holds dates or places of birth. A birth weight is neither."""
     words = words_of(header)
-    return words in (["ne", "le"], ["ne", "e", "le"]) or bool(
-        _BIRTH & set(words) and not _QUANTITIES & set(words)
-    )
+    measured = _QUANTITIES.intersection(words) - {"time", "timestamp", "ts"}
+    return bool(_BIRTH.search(" ".join(words))) and not measured
 
 
 def names_a_person(header: str) -> bool:
     """Whether a column of text holds people: "Nom du client" does, "customer_segment" does not."""
-    words = words_of(header)
-    if _PERSONAL & set(words) or _OTHER_NAMES.search(" ".join(words)):
+    words = list(map(_role, words_of(header)))
+    text = " ".join(words)
+    if _PERSONAL & set(words) or _OTHER_NAMES.search(text) or _ROLE_PHRASES.search(text):
         return True
     if _NAME & set(words):
-        return bool(_ROLES & set(words)) or not _THINGS & (set(words) - _ACCOUNT)
-    words = [word for word in words if word not in _FILLERS]
-    if not words or _ATTRIBUTES & set(words):
+        return bool((_ROLES | {"account", "compte"}) & set(words)) or not _THINGS & (
+            set(words) - _ACCOUNT
+        )
+    if not (words := [word for word in words if word not in _FILLERS]):
+        return False
+    if words[-1] == "manager" or words[0] == "responsable":  # of a region, a segment or a plan
+        return not {"has", "is"} & set(words)
+    if _ATTRIBUTES & set(words):
         return False
     return words[-1] in _ROLES or words[-1] == "par" or words[0] in _FRENCH_ROLES
 
@@ -122,10 +157,13 @@ def names_a_person(header: str) -> bool:
 def names_an_account(header: str) -> bool:
     """Whether a column of numbers identifies people, accounts, cards or phones."""
     words = words_of(header)
-    rest = set(words) - _FILLERS
-    return bool(rest and rest <= _ACCOUNT | _ROLES | _PERSONAL) or bool(
-        _OTHER_ACCOUNTS.fullmatch(" ".join(words))
-    )
+    rest, text = set(words) - _FILLERS, " ".join(words)
+    if rest & _ACCOUNT:
+        rest -= _QUALIFIERS
+    if rest and rest <= _ACCOUNT | _ROLES | _PERSONAL:
+        return True
+    numbered = {"n", "no", "num", "number", "numero"} & set(words)
+    return bool(_OTHER_ACCOUNTS.fullmatch(text) or (numbered and _SOCIAL_SECURITY.search(text)))
 
 
 def names_a_quantity(header: str) -> bool:
