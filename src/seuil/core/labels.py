@@ -163,14 +163,16 @@ def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: O
     """Which of two columns of class probabilities belongs to the positive class.
 
     Columns that are named after the classes go by name. Others are in the classes' sorted order,
-    as `predict_proba` gives them.
+    as `predict_proba` gives them. With no classes, they are taken to be 0 and 1.
     """
-    verdicts = {_plain(value): verdict for value, verdict in classes.items()}
+    verdicts = {_plain(value): verdict for value, verdict in classes.items()} or {0: False, 1: True}
     for known in (verdicts, _TRUTH_WORDS | verdicts if _is_known_pair(verdicts) else {}):
         # Symbols tell ">50K" from "<=50K". Without them, "not-fraud" matches "p_not_fraud".
         for token in (_WORD_OR_SYMBOL, _WORD):
             if sorted(named := [_class_named(name, known, token) for name in names]) == [0, 1]:
                 return named.index(1)
+    if names and not classes:
+        raise _unclear_column(origin)
     # R renames those two columns "X.50K" and "X..50K", which may be in either order.
     spellings = {_tokens(value, _WORD) for value in verdicts}
     if len(spellings) < len(verdicts) and any(
@@ -183,6 +185,11 @@ def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: O
         if set(verdicts) <= {negative, positive}:
             return int(verdicts[positive] if positive in verdicts else not verdicts[negative])
     raise _unclear_column(origin)
+
+
+def known_classes(classes: Mapping[Any, bool], pos_label: Any) -> Mapping[Any, bool]:
+    """The classes for `positive_column`; where no label has been read, what `pos_label` tells."""
+    return classes or ({} if pos_label is None else {pos_label: True})
 
 
 def _unclear_column(origin: Origin) -> InputError:

@@ -13,7 +13,7 @@ import polars as pl
 
 from seuil.core.arrays import as_array, check_aligned, factorize, one_dimension
 from seuil.core.errors import InputError
-from seuil.core.labels import Origin, check_labels, positive_values
+from seuil.core.labels import Origin, check_labels, known_classes, positive_values
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_amounts, check_sampling_rate, check_scores, name_of
 from seuil.core.thresholds import flag
@@ -115,7 +115,8 @@ def read_columns(
     """
     expectations, titles = request.expectations, {**_ARGUMENTS, **(titles or {})}
     origin = _titled(request.origin, titles)
-    scores = check_scores(columns["score"], expectations.classes, origin)
+    classes = known_classes(dict(expectations.classes), request.pos_label)
+    scores = check_scores(columns["score"], classes, origin)
     table = None if features is None else as_table(features, "features")
     given = {titles[part]: column for part, column in columns.items()}
     check_aligned(given | {"features": features if hasattr(features, "shape") else table})

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.core.labels import Origin
+from seuil.core.labels import Origin, known_classes
 from seuil.core.rows import check_scores
 from seuil.decision.cap import OPTIONS
 from seuil.monitoring.watch import Watch, watch_rows
@@ -75,7 +75,7 @@ def monitor_files(
     features = [name for name in sources[0].columns if name not in used and _have(sources, name)]
     texts = [name for part, name in own.items() if part not in _NUMBERS]
     numbers = [name for name in (*own.values(), *features) if name not in texts]
-    parse = _Parser(own, features, dict(expectations.classes))
+    parse = _Parser(own, features, known_classes(dict(expectations.classes), positive))
 
     def prepared(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, dict[str, int]]:
         frame, counts, title = frame.with_row_index("row"), {}, f'column "{names.get("id")}"'

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from seuil.core.labels import Origin
+from seuil.core.labels import Origin, known_classes
 from seuil.core.rows import check_scores
 from seuil.core.types import Array, Ints
 from seuil.tables.columns import join
@@ -51,7 +51,7 @@ class PoolFiles:
                 first = first or table.locate(missing.arg_true()[0])
                 table, positions = table.filter(~missing), positions[~missing.to_numpy()]
             if len(positions):
-                yield table, positions, scores_of(table, name)
+                yield table, positions, scores_of(table, name, self.columns.positive)
         self.dropped = np.concatenate(dropped)
         if len(self.dropped) == start:
             raise no_value(name)
@@ -85,7 +85,9 @@ class PoolFiles:
         path = replace(self.sources[0].path_of(self.columns.score), negated=False)
         if not cells.schema[path.column].is_nested():
             return cells
-        scores = scores_of(read_frame(cells, self.sources[0].name), path.name)
+        scores = scores_of(
+            read_frame(cells, self.sources[0].name), path.name, self.columns.positive
+        )
         return cells.with_columns(pl.Series(path.name, scores))
 
     def _slice_rows(self, ascending: Ints) -> Iterator[pl.DataFrame]:
@@ -112,10 +114,10 @@ class PoolFiles:
             start += len(table)
 
 
-def scores_of(table: FileTable, name: str) -> Array:
-    """One number a row. Of two class probabilities, the second."""
+def scores_of(table: FileTable, name: str, positive: str | None = None) -> Array:
+    """One number a row. Of two class probabilities, that of the positive class."""
     origin = Origin(score=f'Column "{name}"', locate=table.locate)
-    return check_scores(table.scores(name), {0: False, 1: True}, origin)
+    return check_scores(table.scores(name), known_classes({}, positive), origin)
 
 
 def _copy(rows: pl.DataFrame) -> pl.DataFrame:
