@@ -2,7 +2,8 @@
 
 The jobs are traffic, sound, falls, shares, others, segments, episodes, bank, peers and speed. All
 but `bank` use simulated rows. For `peers` and `speed`, SEUIL_NANNYML_PYTHON names the Python of an
-environment with nannyml and statsmodels, and SEUIL_EVIDENTLY_PYTHON that of one with evidently.
+environment with nannyml and statsmodels, and SEUIL_EVIDENTLY_PYTHON that of one with evidently
+0.7 and pandas 2.
 Neither can share an environment with seuil, or with the other.
 """
 
@@ -356,10 +357,11 @@ def speed():
     choice, lines = seuil.evaluate(past["y"], past["score"]).choose(f"precision={FLOOR}"), []
     with tempfile.TemporaryDirectory() as root:
         write_run(Path(root) / "run", choice, past, new)
-        for job in ("performance", "features"):
+        for job in ("performance", "unlabelled", "features"):
             found = {
                 tool: run_peer(python, "timed", tool, job, Path(root) / "run")
                 for tool, python in peer_pythons().items()
+                if (tool, job) != ("Evidently", "unlabelled")  # which it cannot do
             }
             ours = found["seuil"]
             for tool, own in found.items():

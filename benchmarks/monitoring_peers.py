@@ -10,6 +10,14 @@ import time
 import warnings
 from pathlib import Path
 
+NANNYML_METRICS = {
+    "y_pred_proba": "score",
+    "y_pred": "flagged",
+    "y_true": "y",
+    "metrics": ["precision", "recall"],
+    "problem_type": "classification_binary",
+}
+
 
 def read(tool, folder, columns=None):
     if tool == "seuil":
@@ -38,14 +46,7 @@ def nannyml_calculators(past, period, drifting):
     import nannyml
 
     common = {"timestamp_column_name": "date", "chunk_period": period}
-    performance = nannyml.PerformanceCalculator(
-        y_pred_proba="score",
-        y_pred="flagged",
-        y_true="y",
-        metrics=["precision", "recall"],
-        problem_type="classification_binary",
-        **common,
-    )
+    performance = nannyml.PerformanceCalculator(**NANNYML_METRICS, **common)
     drift = nannyml.UnivariateDriftCalculator(column_names=drifting, **common)
     return [calculator.fit(past.copy()) for calculator in (performance, drift)]
 
@@ -99,17 +100,34 @@ def first_alarms(tool, *words):
 
 
 def timed(tool, job, folder):
-    """Monthly precision and recall, and the drift of the scores or of every feature as well."""
+    """Monthly precision and recall, and the drift of the scores or of every feature as well.
+
+    The job "unlabelled" estimates precision and recall from the scores alone.
+    """
     past, new = read(tool, folder, ["y", "score", "date", "flagged"] if job != "features" else None)
     features = [name for name in new.columns if name[0] in "xc"]
     drifting = ["score", *features]
-    if tool == "NannyML":
+    if tool == "NannyML" and job == "unlabelled":
+        import nannyml
+
+        past = nannyml.CBPE(**NANNYML_METRICS, timestamp_column_name="date", chunk_period="M").fit(
+            past
+        )
+    elif tool == "NannyML":
         past = nannyml_calculators(past, "M", drifting)
     elif tool == "Evidently":
         past = evidently_dataset(past, drifting)
 
     def run():
         """Each month's precision, and the column that moved the most in the last month."""
+        if job == "unlabelled" and tool == "seuil":
+            import seuil
+
+            watch = seuil.monitor(past, "score", "date", data=new)
+            return watch.frame()["implied_precision"].to_list(), ""
+        if job == "unlabelled":
+            estimates = past.estimate(new).filter(period="analysis").to_df()
+            return estimates["precision"]["value"].tolist(), ""
         if tool == "seuil":
             watch, top = seuil_watch(past, new, "month", features)
             return watch.frame()["precision"].to_list(), top

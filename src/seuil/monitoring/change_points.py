@@ -89,10 +89,9 @@ def find_changes(
         return _Scan(metric, trials, periods, calendar.labels, dispersion).changes()
 
     if threshold is not None:
-        right = Trials.of(rows, flagged & rows.positive)
-        for metric, among in (("recall", rows.positive), ("precision", flagged)):
-            index = np.flatnonzero(among)
-            yield from changes(metric, right.take(index), periods[index])
+        for metric, miss in (("recall", "fn"), ("precision", "fp")):
+            trials, index = Trials.of_cells(rows, threshold, "tp", miss)
+            yield from changes(metric, trials, periods[index])
     yield from changes("prevalence", Trials.of(rows, rows.positive), periods)
 
 
@@ -159,6 +158,7 @@ class _Scan:
         index = np.flatnonzero(np.isin(self.periods, among))
         higher = np.isin(self.periods[index], among[run != bool(lower)])
         shown = (
-            self.trials.take(index).neg_log_p(higher, costs[best]) > costs[best] * self.dispersion
+            self.trials.take(index).rescaled_by_outcome().neg_log_p(higher, costs[best])
+            > costs[best] * self.dispersion
         )
         return (run, bool(lasting[best])) if shown else None
