@@ -245,7 +245,7 @@ def test_with_no_label_the_scores_imply_precision_and_recall():
     deciles = np.quantile(scored(20_000, 0)[1], np.linspace(0, 1, 11))
     new = np.histogram(score[-ROWS:], [0, *deciles[1:-1], 1])[0] / ROWS
     assert table["psi"][-1] == pytest.approx((new - 0.1) @ np.log(new / 0.1), rel=0.03)
-    assert "assume that a score still means" in watch.report().html
+    assert says(watch.report().html, "monitoring.assumption")
 
 
 def test_a_shift_under_the_threshold_is_seen_by_the_psi():

@@ -316,9 +316,9 @@ def curves_chart(
     about = [words(f"charts.{kind.name}-about"), words("charts.ring") if rings else ""]
     if kind.name == "decision" and len(results) == 1:
         about.append(words("charts.confidence-band-about", level=results[0].confidence_level))
-    about += (
-        [words("charts.brackets", confidence=intervals[0].confidence_level)] if intervals else []
-    )
+    if intervals:
+        about += [f"{labels[0]}."] * (len(labels) == 1)  # a single curve has no legend
+        about.append(words("charts.brackets", confidence=intervals[0].confidence_level))
     return theme.chart(
         title or kind.title(results[0], thresholds[0], words),
         " ".join(filter(None, about)),
