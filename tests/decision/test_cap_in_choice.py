@@ -1,5 +1,6 @@
 """A review capacity that belongs to the choice. The traffic is simulated."""
 
+import itertools
 import json
 import pickle
 
@@ -139,3 +140,60 @@ def test_floors_hold_under_the_cap_on_days_that_differ(floor):
     values = [getattr(capped.at(c.threshold), floor.metric) for c in choices if c]
     assert len(values) > 100
     assert np.sum(~floor.holds(np.array(values))) / 150 <= 0.1 + 2 * (0.09 / 150) ** 0.5
+
+
+def labelled(design, argument):
+    """The evaluation of a sample of `traffic`, and its days."""
+    y, scores, day = traffic()
+    rates = {
+        "uniform": np.full(len(y), 0.1),
+        "half of the alerts": np.where(scores >= 0.2, 0.5, 0.02),
+        "negatives": np.where(y, 1, 0.1),
+        "every alert": np.where(scores >= 0.2, 1, 0.02),
+    }[design]
+    kept = np.random.default_rng(1).random(len(y)) < rates
+    column = rates[kept] if argument == "sampling_rate" else 1 / rates[kept]
+    return seuil.evaluate(y[kept], scores[kept], **{argument: column}), day[kept]
+
+
+@pytest.mark.parametrize("threshold", [None, 0.2])
+@pytest.mark.parametrize(
+    ("design", "argument"),
+    [
+        ("uniform", "sampling_rate"),
+        *itertools.product(["half of the alerts", "negatives"], ["sampling_rate", "sample_weight"]),
+    ],
+)
+def test_a_cap_is_refused_where_unlabelled_rows_compete_for_its_places(design, argument, threshold):
+    ev, day = labelled(design, argument)
+    with pytest.raises(seuil.InputError, match="Label every row"):
+        ev.choose("f1", threshold=threshold, at_most=10, per=day)
+
+
+@pytest.mark.parametrize("argument", ["sampling_rate", "sample_weight"])
+def test_a_cap_on_an_audit_flags_the_rows_that_it_does_in_the_population(argument):
+    y, scores, every_day = traffic()
+    ev, day = labelled("every alert", argument)
+    for goal, threshold in (("f1", 0.2), ("cost=1:100", None)):
+        choice = ev.choose(goal, threshold=threshold, at_most=60, per=day)
+        flagged = choice.flag(scores, per=every_day)
+        assert choice.point.precision == pytest.approx(y[flagged].mean(), abs=0.02)
+    with pytest.raises(seuil.InputError, match="Label every row"):
+        ev.choose(threshold=0.02, at_most=60, per=day)
+    with pytest.raises(seuil.InputError, match="with_prevalence"):
+        ev.with_prevalence(0.01).choose(at_most=60, per=day)
+
+
+def test_a_cap_that_is_never_reached_changes_nothing_on_a_sample():
+    ev, day = labelled("uniform", "sampling_rate")
+    assert ev.choose("f1", at_most=200, per=day).point == ev.choose("f1").point
+
+
+def test_whole_scores_get_a_whole_threshold_under_a_cap():
+    choice = seuil.evaluate([0, 0, 1, 1], [3, 7, 8, 9]).choose(at_most=1, per=[1, 2, 1, 2])
+    assert choice.threshold == 8
+
+
+def test_one_number_is_flagged_as_one_row():
+    choice = seuil.Choice.given(0.5)
+    assert [choice.flag(score).tolist() for score in (0.7, np.float32(0.2))] == [[True], [False]]

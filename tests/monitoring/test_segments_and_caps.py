@@ -80,3 +80,15 @@ def test_a_cap_needs_each_row_s_group():
             seuil.monitor(choice, SCORE, time)
     with pytest.raises(seuil.InputError, match="has no cap"):
         seuil.monitor(0.5, SCORE, MONTH, per=COUNTRY)
+
+
+def test_a_choice_by_amount_needs_amounts_even_if_it_was_made_on_a_sample():
+    rng = np.random.default_rng(0)
+    y = rng.random(2000) < 0.1
+    scores, amounts, month = rng.normal(2 * y), rng.lognormal(size=2000), np.arange(2000) // 500
+    rates = np.where(scores > 1, 1, 0.1)
+    choice = seuil.evaluate(y, scores, sample_weight=amounts, sampling_rate=rates).choose()
+    with pytest.raises(seuil.InputError, match="sample_weight"):
+        seuil.monitor(choice, scores, month, y)
+    audit = seuil.evaluate(y, scores, sample_weight=1 / rates).choose()
+    assert len(seuil.monitor(audit, scores, month, y).periods) == 4

@@ -77,6 +77,8 @@ class Rows:
     strata: Strata | None = None
     #: Whether a score of minus infinity marks a row that a cap leaves out.
     capped: bool = False
+    #: Whether the negatives were reweighted to give another prevalence.
+    restated: bool = False
     #: Set if the rows share days or periods, and the user gave no groups.
     time_grouping: TimeGrouping | None = None
     #: Set once `weighting` has been read. A subset inherits it, and `replace` clears it.
@@ -137,7 +139,7 @@ class Rows:
             rows = replace(self, sample_weight=factors, weight_name="")
         else:
             rows = replace(self, sample_weight=factors * self.sample_weight)
-        rows.known_weighting = self.weighting.scaled(factor)
+        rows.known_weighting, rows.restated = self.weighting.scaled(factor), True
         return rows
 
     def take(self, index: Array | slice) -> Rows:

@@ -8,10 +8,13 @@ import numpy as np
 from seuil.core.errors import InputError
 from seuil.core.result import Described, record
 from seuil.core.rows import Rows
+from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.decision.base import Floor
 
 _MIN_ROWS_TO_SAMPLE, _SAMPLE_STEP = 1024, 11
+#: On a sample, the share of the flagged rows whose place under the cap may be in doubt.
+_MOST_DOUBT = 0.05
 
 
 class CapNames(NamedTuple):
@@ -104,11 +107,65 @@ def apply_cap(scores: Array, codes: Ints, at_most: int, sizes: Floats | None = N
     return np.where(within_cap(scores, codes, at_most, sizes=sizes), floats, -np.inf)
 
 
-def capped_rows(rows: Rows, codes: Ints, at_most: int) -> Rows:
-    """The same rows under a cap. A sampled row takes the places of the rows that it stands for."""
+def capped_rows(rows: Rows, codes: Ints, at_most: int, threshold: float | None = None) -> Rows:
+    """The same rows under a cap. A sampled row takes the places of the rows that it stands for.
+
+    No threshold can flag the scores at which a sample cannot tell what the cap does. It is an
+    error if the given `threshold` is among them, or if most of the positives are.
+    """
+    if rows.restated:
+        raise InputError(
+            "A cap depends on how many rows each day really has, which with_prevalence does "
+            "not know. Evaluate rows of the population, or pass their sampling_rate."
+        )
     sizes = rows.counts
     if rows.sampling_rate is not None:
         sizes = (1 if sizes is None else sizes) / rows.sampling_rate
-    capped = replace(rows, scores=apply_cap(rows.scores, codes, at_most, sizes), capped=True)
+    scores = apply_cap(rows.scores, codes, at_most, sizes)
+    if (stands_for := _stands_for(rows)) is not None:
+        possible, unknown = _unknown_places(rows, codes, at_most, stands_for)
+        lost = unknown[possible & rows.positive]
+        reached = threshold is not None and flag(rows.scores[unknown], threshold).any()
+        if reached or 2 * np.count_nonzero(lost) > len(lost):
+            raise InputError(
+                f"These rows are a sample, so they cannot tell which rows fit under a cap of "
+                f"{at_most:,}: unlabelled rows compete for the same places. Label every row that "
+                "reaches the threshold, or evaluate without the cap."
+            )
+        scores[unknown] = -np.inf
+    capped = replace(rows, scores=scores, capped=True)
     capped.known_weighting = rows.weighting
     return capped
+
+
+def _stands_for(rows: Rows) -> Floats | None:
+    """How many rows of the population each one may stand for; `None` if they are no sample."""
+    if rows.sampling_rate is not None:
+        return 1 / rows.sampling_rate
+    weights, weighting = rows.sample_weight, rows.weighting
+    if weights is None or not weighting.corrects_sampling or weighting.has_amounts:
+        return None
+    return np.maximum(weights / weights.min(where=weights > 0, initial=1), 1)
+
+
+def _unknown_places(
+    rows: Rows, codes: Ints, at_most: int, stands_for: Floats
+) -> tuple[Bools, Bools]:
+    """The rows that may be within the cap, and those whose scores are too low to judge.
+
+    A row is in doubt if one standard error in its estimated rank would take it across the cap. A
+    threshold is too low when too many of the rows that it may flag are in doubt.
+    """
+    counts = 1 if rows.counts is None else rows.counts
+    error = np.sqrt((stands_for - 1) / max(at_most, 1))
+    possible, sure = (
+        within_cap(rows.scores, codes, at_most, sizes=counts * np.maximum(stands_for * factor, 1))
+        for factor in (1 - error, 1 + error)
+    )
+    distinct, place = np.unique(rows.scores[possible], return_inverse=True)
+    sizes = (counts * stands_for)[possible]
+    everyone, doubtful = (
+        np.bincount(place, own)[::-1].cumsum()[::-1] for own in (sizes, sizes * ~sure[possible])
+    )
+    too_low = distinct[doubtful > _MOST_DOUBT * everyone]
+    return possible, rows.scores <= too_low[-1] if len(too_low) else np.zeros_like(possible)

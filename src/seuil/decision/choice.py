@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import field, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -261,8 +262,9 @@ class Choice(Described):
 
         Parameters
         ----------
-        scores : array-like
-            New scores of the same model, or its two columns of class probabilities.
+        scores : array-like or float
+            New scores of the same model, or its two columns of class probabilities. One number
+            is read as one row.
         at_most : int, optional
             Flag no more than this many rows: the highest. Tied rows stay or go together. It
             replaces the choice's own cap. If it takes recall away from a recall floor, a warning
@@ -289,6 +291,7 @@ class Choice(Described):
         [False, True, False, True]
         """
         threshold = self._require_threshold()
+        scores = [scores] if isinstance(scores, Real) else scores
         values = check_scores(scores, self._classes)
         flagged = flag(values, threshold)
         if (cap := self.cap_for(at_most, has_per=per is not None)) is None:

@@ -619,16 +619,19 @@ class Evaluation(Result):
             return tuple((finding.code, finding.values) for finding in findings)
 
         goal = NoGoal() if goal is None and threshold is not None else as_goal(goal)
-        capped, per_day = self._capped(at_most, per)
+        threshold = None if threshold is None else one_threshold(threshold)
+        capped, per_day = self._capped(at_most, per, threshold)
         by_amount = None
         if goal.by_row and threshold is None and capped is self:
             by_amount = cost_by_expected_loss(self._source.rows("A cost for each row"), goal)
-        search = capped._search(goal, None if threshold is None else one_threshold(threshold))
+        search = capped._search(goal, threshold)
         uncapped = None if capped is self else self._ranking
         choice = choose(search, rng, self._source.classes, caveats, by_amount, uncapped)
         return choice if at_most is None else replace(choice, at_most=int(at_most), per_day=per_day)
 
-    def _capped(self, at_most: int | None, per: ArrayLike) -> tuple[Evaluation, bool]:
+    def _capped(
+        self, at_most: int | None, per: ArrayLike, threshold: float | None = None
+    ) -> tuple[Evaluation, bool]:
         """The evaluation of the same rows under a cap, and whether that cap is for each day."""
         if at_most is None and per is None:
             return self, False
@@ -641,16 +644,12 @@ class Evaluation(Result):
                 'say. For a total over all the rows, use a goal such as "top=20".'
             )
         rows = self._source.rows("A cap")
-        if self._ranking.is_sample and rows.sampling_rate is None:
-            raise InputError(
-                "A cap depends on how many rows each day really has, which with_prevalence does "
-                "not know. Evaluate rows of the population, or pass their sampling_rate."
-            )
         rows.check_aligned(per=per)
         groups = group_codes(per)
         # The rows of one day compete for its places, so they are not independent.
         rows = rows.grouped_by_time(TimeGroups(groups.codes, "day" if groups.by_day else "period"))
-        return Evaluation._of(capped_rows(rows, groups.codes, check_cap(at_most))), groups.by_day
+        rows = capped_rows(rows, groups.codes, check_cap(at_most), threshold)
+        return Evaluation._of(rows), groups.by_day
 
     def _search(self, goal: Goal, threshold: float | None = None) -> Search:
         from seuil.decision.search import GivenThreshold, Search, cost_weighted

@@ -353,7 +353,7 @@ def backtest(
     if at_most is not None:
         rows.check_aligned(time=time, per=per)
         codes = day_codes(time, "per") if per is None else group_codes(per).codes
-        rows = capped_rows(rows, codes, check_cap(at_most))
+        rows = capped_rows(rows, codes, check_cap(at_most), threshold)
     elif per is not None:
         raise InputError("per says where a cap applies. Pass at_most with it.")
     return Backtest._of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)

@@ -42,12 +42,15 @@ class Expectations:
         if uncertainty and details.expected:
             sums = details.expected.point.cells, uncertainty.squared_weights
             forecast = Cells(*map(WeightedCount, *sums, uncertainty.unseen_weights))
-        from_sample = summary is not None and summary.shares is not None
+        # With a known population, the weights were amounts. Otherwise they may be an audit's.
+        from_audit = (
+            summary is not None and summary.shares is not None and details.population is None
+        )
         return cls(
             choice=choice,
             threshold=threshold,
             classes=choice._classes,
-            weight_name="" if from_sample else choice.weight_name,
+            weight_name="" if from_audit else choice.weight_name,
             forecast=forecast,
             reference=Reference.of(choice, threshold),
             edges=score_edges(choice, threshold),

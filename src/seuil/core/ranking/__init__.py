@@ -339,7 +339,7 @@ class Ranking:
         below = max((value for value in lower if value is not None), default=None)
         dtype = self.positives.scores.dtype
         whole = dtype.kind != "f" or (
-            all(float(end).is_integer() for end in (score, below or 0))
+            all(float(end).is_integer() for end in (score, below or 0) if end != -np.inf)
             and all((class_.scores == np.floor(class_.scores)).all() for class_ in self.classes)
         )
         if below is not None and len(borders := self.weighting.borders):
