@@ -209,3 +209,16 @@ def test_the_brier_test_is_students_on_squared_errors_and_needs_probabilities():
 @pytest.mark.parametrize("design", paired.DESIGNS)
 def test_intervals_cover_the_true_differences(design):
     assert min(paired.coverage(0.5, 100, design, 200).values()) >= 0.91
+
+
+def test_the_command_tests_every_metric_of_the_scores(run_cli, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.2
+    scores = {"a": (rng.random(400) + 0.2 * y) / 2, "b": (rng.random(400) + 0.5 * y) / 2}
+    pl.DataFrame({"y": y, **scores}).write_parquet(path := tmp_path / "scores.parquet")
+    command = "evaluate", path, "--label", "y", "--score", "a", "--score", "b"
+    found = {d["metric"]: d for d in json.loads(run_cli(*command, "--json").out)["differences"]}
+    for metric in ("gini", "partial_auc", "brier"):
+        expected = seuil.compare(y, scores).difference("b", "a", metric)
+        assert found[metric]["p_value"] == pytest.approx(expected.p_value)
+    assert "Brier score: b is better" in run_cli(*command).out

@@ -92,3 +92,17 @@ def test_a_choice_by_amount_needs_amounts_even_if_it_was_made_on_a_sample():
         seuil.monitor(choice, scores, month, y)
     audit = seuil.evaluate(y, scores, sample_weight=1 / rates).choose()
     assert len(seuil.monitor(audit, scores, month, y).periods) == 4
+
+
+def test_a_cap_needs_the_unlabelled_rows_when_alerts_are_sampled():
+    rng = np.random.default_rng(0)
+    y = rng.random(20_000) < 0.05
+    scores, day = rng.normal(2 * y), np.arange(20_000) // 500
+    choice = seuil.evaluate(y, scores).choose(threshold=2, at_most=5, per=day)
+    rates, drawn = np.full(len(y), 0.1), rng.random(len(y)) < 0.1
+    sample = scores[drawn], day[drawn], y[drawn]
+    with pytest.raises(seuil.InputError, match="unlabelled rows"):
+        seuil.monitor(choice, *sample, sampling_rate=rates[drawn], per=day[drawn])
+    labels = np.where(drawn, y, np.nan)
+    whole = seuil.monitor(choice, scores, day, labels, sampling_rate=rates, per=day)
+    assert whole.frame()["flagged"].sum() == choice.point.flagged

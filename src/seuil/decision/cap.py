@@ -130,7 +130,7 @@ def capped_rows(rows: Rows, codes: Ints, at_most: int, threshold: float | None =
             raise InputError(
                 f"These rows are a sample, so they cannot tell which rows fit under a cap of "
                 f"{at_most:,}: unlabelled rows compete for the same places. Label every row that "
-                "reaches the threshold, or evaluate without the cap."
+                "reaches the threshold. For a monitor, you can pass the unlabelled rows instead."
             )
         scores[unknown] = -np.inf
     capped = replace(rows, scores=scores, capped=True)

@@ -19,7 +19,7 @@ from seuil.core.rows import Rows, check_amounts, check_sampling_rate, check_scor
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, ArrayLike, Bools, Floats, Ints
 from seuil.core.weighting import Entries, Weighting, read_sample, read_weights
-from seuil.decision.cap import ARGUMENTS, CapNames, within_cap
+from seuil.decision.cap import ARGUMENTS, CapNames, capped_rows, within_cap
 from seuil.decision.groups import group_codes
 from seuil.monitoring.calendar import (
     DAY_OR_LONGER,
@@ -158,9 +158,9 @@ def read_columns(
             codes = group_codes(columns["per"], titles["per"]).codes
         else:
             codes = day_codes(columns["time"], request.cap_names.per)
-        # If the table is the sample alone, a row takes the places of those that it stands for.
-        sizes = 1 / rates if rates is not None and labelled.all() else None
-        kept, weighting = within_cap(scores, codes, cap, sizes=sizes), rows.weighting
+        kept, weighting = within_cap(scores, codes, cap), rows.weighting
+        if rates is not None and labelled.all():  # the table is the sample alone
+            kept = capped_rows(rows, codes, cap, request.expectations.threshold).scores > -np.inf
         rows = replace(rows, scores=np.where(kept, scores, -np.inf), capped=True)
         rows.known_weighting = weighting
     watched = WatchedRows(

@@ -374,10 +374,12 @@ class Assessment:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """The paired differences in both areas and in the goal's value."""
+        """The paired differences in the metrics of the scores and in the goal's value."""
         if self.comparison is None:
             return []
-        metrics: list[str | Goal] = [*AREAS_SHOWN]
+        metrics: list[str | Goal] = [*AREAS_SHOWN, "gini", "partial_auc"]
+        if not any(math.isnan(model.evaluation.brier) for model in self.models):
+            metrics.append("brier")
         if not (self.options.given or self.summarised or self.options.at_most is not None):
             metrics.append(self.options.goal)
         compare = self.comparison.differences

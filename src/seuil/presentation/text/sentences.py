@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from functools import singledispatch
 from typing import TYPE_CHECKING
 
-from seuil.core.areas import AREAS
 from seuil.core.confusion import OperatingPoint
 from seuil.decision.base import Floor, Goal
 from seuil.decision.cap import LoweredRecall
@@ -327,7 +326,7 @@ def measure_in_words(goal: Goal, words: Words) -> str:
 
 def difference_in_words(difference: Difference, goal: Goal, words: Words) -> str:
     """Which of two models is better on one figure, or that the difference is not significant."""
-    if difference.metric in AREAS:
+    if difference.metric != str(goal):
         metric = words(f"summary.{difference.metric}")
     else:
         metric = words("summary.own-thresholds", measure=measure_in_words(goal, words))

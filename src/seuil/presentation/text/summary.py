@@ -105,7 +105,7 @@ def verdicts(assessment: Assessment, models: Sequence[ModelAssessment], words: W
     return [
         sentences.difference_in_words(found, assessment.options.goal, words)
         for found in assessment.differences
-        if {found.first, found.second} <= names
+        if {found.first, found.second} <= names and found.metric != "gini"  # it repeats ROC AUC
     ] + [
         words("summary.curves-cross", first=first, second=second)
         for first, second in assessment.crossings
