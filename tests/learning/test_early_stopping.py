@@ -5,8 +5,13 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from sklearn.datasets import make_classification
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    VotingClassifier,
+)
 from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -28,6 +33,21 @@ def test_histogram_boosting_stops_before_it_overfits(balance, piped):
     trees = HistGradientBoostingClassifier(early_stopping=True, max_iter=200, max_depth=4)
     estimator = make_pipeline(StandardScaler(), trees) if piped else trees
     assert last_step(estimator, balance).n_iter_ < 80
+
+
+def boosting():
+    return HistGradientBoostingClassifier(early_stopping=True, max_iter=200, max_depth=3)
+
+
+def test_boosting_stops_early_in_a_search_over_a_pipeline():
+    search = GridSearchCV(make_pipeline(StandardScaler(), boosting()), {}, cv=2)
+    assert last_step(search).best_estimator_[-1].n_iter_ <= 80
+
+
+def test_boosting_stops_early_inside_a_meta_estimator():
+    voters = [("trees", boosting()), ("linear", LogisticRegression())]
+    assert last_step(VotingClassifier(voters, voting="soft")).estimators_[0].n_iter_ <= 80
+    assert voters[0][1].early_stopping
 
 
 def test_copies_do_not_turn_automatic_early_stopping_on():

@@ -55,22 +55,30 @@ def validation_share(
 
     This also settles early_stopping="auto" in `copy`, by the number of rows before over-sampling.
     """
-    if not _last_step_is_reachable(copy):
-        return None
-    last = steps_to_last(copy)[-1][1]
-    if _needs_eval_set(last, params):
+    if _last_step_is_reachable(copy) and _needs_eval_set(steps_to_last(copy)[-1][1], params):
         return _EVAL_SET_SHARE
-    own = parameters_of(last)
-    fraction = own.get("validation_fraction")
-    given = any(name.endswith("X_val") for name in params)
-    if not (over_sampled and fraction and own.get("n_iter_no_change")) or given:
+    if not over_sampled or any(name.endswith("X_val") for name in params):
         return None
-    stops_early = own.get("early_stopping", True) and own.get("solver") != "lbfgs"
-    if own.get("early_stopping") == "auto":
-        last.set_params(early_stopping=(stops_early := n_rows > _AUTO_ROWS))
-    if not stops_early:
+    for part in _self_stopping(copy):
+        if parameters_of(part).get("early_stopping") == "auto":
+            part.set_params(early_stopping=n_rows > _AUTO_ROWS)
+    if not (parts := _self_stopping(copy)):
         return None
+    fraction = parts[0].validation_fraction
     return float(fraction if fraction < 1 else min(fraction / n_rows, 0.5))
+
+
+def _self_stopping(estimator: Any) -> list[Any]:
+    """The unfitted estimators in the last step that would split off their own validation rows."""
+    return [
+        part
+        for part in nested_estimators(steps_to_last(estimator)[-1][1])
+        if (own := parameters_of(part)).get("validation_fraction")
+        and own.get("n_iter_no_change")
+        and own.get("early_stopping", True)
+        and own.get("solver") != "lbfgs"
+        and not hasattr(part, "n_features_in_")
+    ]
 
 
 def fit_with_validation(
@@ -78,7 +86,8 @@ def fit_with_validation(
 ) -> Any:
     """Fit `copy`, or a copy of it, stopping on the validation rows, and return it."""
     last = steps_to_last(copy)[-1][1]
-    if has_fit_parameter(last, "eval_set") or has_fit_parameter(last, "X_val"):
+    takes_rows = has_fit_parameter(last, "eval_set") or has_fit_parameter(last, "X_val")
+    if takes_rows and _last_step_is_reachable(copy):
         copy.fit(X, y, **_validation_arguments(copy, (X, y), validation, params) | dict(params))
         return copy
     return _fit_by_doubling(copy, lambda model: model.fit(X, y, **params), validation)
@@ -87,31 +96,37 @@ def fit_with_validation(
 def _fit_by_doubling(copy: Any, fit: Callable[[Any], Any], validation: ValidationRows) -> Any:
     """Double the number of iterations for as long as the validation loss falls.
 
-    This is for estimators that cannot be given validation rows. As in scikit-learn, boosting is
-    judged by its log loss, and the others by their accuracy.
+    This is for estimators that cannot be given validation rows, as inside a meta-estimator. As in
+    scikit-learn, boosting is judged by its log loss, and the others by their accuracy.
     """
-    last = steps_to_last(copy)[-1][1]
-    own, is_boosting = parameters_of(last), hasattr(last, "staged_predict_proba")
-    limit = "max_iter" if "max_iter" in own else "n_estimators"
-    # With unlimited patience, the training loss does not stop it either.
-    no_stopping = {"early_stopping": False, "n_iter_no_change": own[limit] + 1}
-    last.set_params(**no_stopping if "early_stopping" in own else {"n_iter_no_change": None})
-    X, y, weights = validation
-    best, lowest, iterations = None, np.inf, min(own["n_iter_no_change"], own[limit])
+    parts, (X, y, weights) = _self_stopping(copy), validation
+    is_boosting = hasattr(parts[0], "staged_predict_proba") and hasattr(copy, "predict_proba")
+    best, lowest, iterations = None, np.inf, parts[0].n_iter_no_change
     while True:
         model = deepcopy(copy)
-        steps_to_last(model)[-1][1].set_params(**{limit: iterations})
+        at_limits = [_set_iterations(part, iterations) for part in _self_stopping(model)]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fit(model)
         if is_boosting:
             loss = log_loss(y, model.predict_proba(X), sample_weight=weights)
         else:
             loss = 1 - accuracy_score(y, model.predict(X), sample_weight=weights)
-        if best is not None and not loss < lowest - (own.get("tol") or 0):
+        if best is not None and not loss < lowest - (parameters_of(parts[0]).get("tol") or 0):
             return best
-        if iterations == own[limit]:
+        if all(at_limits):
             return model
-        best, lowest, iterations = model, loss, min(2 * iterations, own[limit])
+        best, lowest, iterations = model, loss, 2 * iterations
+
+
+def _set_iterations(estimator: Any, iterations: int) -> bool:
+    """Turn early stopping off, and run so many iterations. True if its own limit is reached."""
+    own = parameters_of(estimator)
+    limit = "max_iter" if "max_iter" in own else "n_estimators"
+    # With unlimited patience, the training loss does not stop it either.
+    no_stopping = {"early_stopping": False, "n_iter_no_change": own[limit] + 1}
+    estimator.set_params(**no_stopping if "early_stopping" in own else {"n_iter_no_change": None})
+    estimator.set_params(**{limit: min(iterations, own[limit])})
+    return bool(iterations >= own[limit])
 
 
 def _booster_settings(booster: Any, params: Mapping[str, Any]) -> dict[str, Any]:
