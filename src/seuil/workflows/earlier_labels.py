@@ -56,7 +56,8 @@ def read_earlier_labels(files: Sequence[str], pool: PoolFiles) -> pl.DataFrame:
     labelled = labelled.join(found, on="id", how="left", maintain_order="left")
     _refuse(labelled["position"].is_null(), table, "sheet-unknown-id", identifier)
     if checks_scores:
-        written, actual = scores_of(table, columns.score), labelled["score"].to_numpy()
+        written = scores_of(table, columns.score, columns.positive)
+        actual = labelled["score"].to_numpy()
         _refuse(
             pl.Series(~np.isclose(written, actual, rtol=_SCORE_TOLERANCE, atol=1e-6)),
             table,

@@ -114,7 +114,7 @@ class PoolFiles:
             start += len(table)
 
 
-def scores_of(table: FileTable, name: str, positive: str | None = None) -> Array:
+def scores_of(table: FileTable, name: str, positive: str | None) -> Array:
     """One number a row. Of two class probabilities, that of the positive class."""
     origin = Origin(score=f'Column "{name}"', locate=table.locate)
     return check_scores(table.scores(name), known_classes({}, positive), origin)
