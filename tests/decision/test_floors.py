@@ -157,3 +157,9 @@ def test_large_amounts_among_low_scores_leave_a_precision_floor_within_reach():
     assert choice.met
     flagged = s >= choice.threshold
     assert np.average(y[flagged], weights=amounts[flagged]) >= 0.6
+
+
+@pytest.mark.slow
+def test_a_precision_floor_holds_when_the_highest_negatives_are_the_heaviest():
+    world = population("hidden positives", 0.02)
+    assert promises.broken_floors(world, 500, "heavy high", 300)["precision"] <= 0.1

@@ -246,17 +246,18 @@ def _amounts(entries: Entries) -> Weighting:
     if not len(positives.scores) or not len(negatives):
         largest = UnseenWeights().times(float(entries.largest.max()))
         return Weighting(largest, amounts_effect=_kish_effect(entries), has_amounts=True)
-    quartile = np.quantile(positives.scores, 0.25, weights=positives.rows, method="inverted_cdf")
-    top = entries.take(~entries.positive & (entries.scores >= quartile))
-    if len(top.scores) < _MIN_TOP_NEGATIVES:
-        rank = max(len(negatives) - _MIN_TOP_NEGATIVES, 0)
-        lowest = np.partition(entries.scores[negatives], rank)[rank]
-        top = entries.take(~entries.positive & (entries.scores >= lowest))
+    quartile, median = np.quantile(
+        positives.scores, [0.25, 0.5], weights=positives.rows, method="inverted_cdf"
+    )
+    top = _top_negatives(entries, quartile)
     high = positives.take(positives.scores >= quartile)
 
     class_ratio = _mean_weight(top) / _mean_weight(high)
     squared = high.squared_weights.sum() + top.squared_weights.sum() / class_ratio**2
     typical = float(squared / (high.weights.sum() + top.weights.sum() / class_ratio))
+    # Where amounts rise with the score, the very highest negatives are heavier still. They are few,
+    # so only half of their excess, on a log scale, is allowed for.
+    rise = max(_mean_weight(_top_negatives(top, median)) / _mean_weight(top), 1) ** 0.5
     # In an audit, the low scores weigh far more than the high ones, and so would a missed positive.
     low_ratio = _median_weight(entries, negatives) / _median_weight(top, np.arange(len(top.rows)))
     largest_positive = float(positives.largest.max())
@@ -271,10 +272,20 @@ def _amounts(entries: Entries) -> Weighting:
         unseen,
         class_ratio=class_ratio,
         amounts_effect=typical / _mean_weight(high),
-        typical_fp=min(typical * class_ratio / unseen.fp, 1),
+        typical_fp=min(typical * class_ratio * rise / unseen.fp, 1),
         has_amounts=True,
         corrects_sampling=max(class_ratio, low_ratio) >= _SAMPLING_RATIO,
     )
+
+
+def _top_negatives(entries: Entries, score: float) -> Entries:
+    """The negatives that reach a score or, if they are too few, the highest ones."""
+    top = entries.take(~entries.positive & (entries.scores >= score))
+    if len(top.scores) >= _MIN_TOP_NEGATIVES:
+        return top
+    scores = entries.scores[~entries.positive]
+    rank = max(len(scores) - _MIN_TOP_NEGATIVES, 0)
+    return entries.take(~entries.positive & (entries.scores >= np.partition(scores, rank)[rank]))
 
 
 def _mean_weight(entries: Entries) -> float:
