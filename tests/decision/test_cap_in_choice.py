@@ -197,3 +197,23 @@ def test_whole_scores_get_a_whole_threshold_under_a_cap():
 def test_one_number_is_flagged_as_one_row():
     choice = seuil.Choice.given(0.5)
     assert [choice.flag(score).tolist() for score in (0.7, np.float32(0.2))] == [[True], [False]]
+
+
+def test_the_goal_of_two_models_is_compared_under_the_cap(run_cli, tmp_path):
+    y, scores, day = traffic(days=20, rows=200)
+    table = pl.DataFrame({"y": y, "a": scores, "b": np.random.default_rng(1).normal(y), "day": day})
+    table.write_parquet(path := tmp_path / "rows.parquet")
+    options = "--label", "y", "--score", "a", "--score", "b", "--at-most", "3", "--per", "day"
+    found = json.loads(run_cli("evaluate", path, *options, "--json").out)["differences"][-1]
+    a, b = (seuil.evaluate(y, table[m]).choose(at_most=3, per=day).expected.f1 for m in "ab")
+    assert (found["metric"], found["better"]) == ("f1", "a")
+    assert found["estimate"] == pytest.approx(b - a)
+
+
+@pytest.mark.slow
+def test_the_slider_of_a_page_counts_the_population_without_the_cap():
+    y, scores, day = traffic(days=20, rows=200)
+    rates = np.where(scores >= 0.2, 1, 0.5)
+    page = seuil.report(y, scores, threshold=0.2, at_most=2, per=day, sampling_rate=rates)
+    alerts = np.count_nonzero(scores >= 0.2)
+    assert f"{alerts} labelled rows flagged; {alerts} in the population" in page.html

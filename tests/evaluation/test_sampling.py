@@ -293,3 +293,13 @@ def test_an_engine_allows_for_an_unseen_positive_as_memory_does(argument, metric
     table = pl.LazyFrame({"y": y, "w": column, **scores})
     found = seuil.evaluate_frame(table, "y", list(scores), **{argument: "w"}).differences(metric)[0]
     assert (found.low, found.high) == pytest.approx((held.low, held.high))
+
+
+def test_a_backtest_spreads_a_budget_over_the_population_when_the_sampling_rate_changes():
+    rng = np.random.default_rng(0)
+    y = rng.random(20_000) < 0.05
+    s, year = rng.normal(2 * y), np.repeat([2023, 2024], 10_000)
+    rates = np.where((s > 1) | (year == 2023), 1, 0.01)
+    kept = rng.random(len(y)) < rates
+    found = seuil.backtest(y[kept], s[kept], year[kept], "top=400", sampling_rate=rates[kept])
+    assert found.frame()["flagged"][-1] == pytest.approx(200, rel=0.2)

@@ -234,7 +234,7 @@ class EngineVariances:
         variances = self._variances[pair].to_numpy(writable=True)
         if self._unseen_weight:
             unseen, shares = self._variances.select(f"unseen{pair}", "stand_ins").sum().row(0)
-            variances[0] += self._unseen_weight**2 * unseen / shares
+            variances[0] += self._unseen_weight**2 * unseen / (shares or 1)
         variance, df, _ = pooled(variances, self._sizes)
         # The bins alone can part two equal areas by this much, which must not pass for a finding.
         unknown = self._gaps[first] + self._gaps[second]

@@ -113,13 +113,14 @@ class Backtest(Described):
         rows, steps = by_day.without_time_groups(), calendar.steps[order]
         first_rows = steps.searchsorted(np.arange(calendar.n_steps + 1)).tolist()
         counts = np.ones(len(rows), dtype=bool) if rows.counts is None else rows.counts
+        sizes = counts if rows.sampling_rate is None else counts / rows.sampling_rate
 
         def chosen(known: int) -> float | None:
             past = by_day.take(slice(known))
             counted = past.positive if past.weights is None else past.positive[past.weights > 0]
             if counted.all() or not counted.any():
                 return None
-            share = counts[:known].sum() / counts.sum() if goal._is_budget else 1
+            share = sizes[:known].sum() / sizes.sum() if goal._is_budget else 1
             return Search.of(past, goal._on_rows(order[:known], share)).threshold
 
         parts, effects = [], []

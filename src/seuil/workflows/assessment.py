@@ -158,11 +158,12 @@ class ModelAssessment:
         """The confusion matrix at the same threshold, in rows whatever their weights."""
         return self.capped._source.ranking_at(point.threshold).rows_at(point.threshold)
 
-    def in_population(self, point: OperatingPoint) -> OperatingPoint | None:
+    def in_population(self, point: OperatingPoint, *, capped: bool = True) -> OperatingPoint | None:
         """The same in the population, if the rows are a sample of it."""
         if not self.evaluation._ranking.is_sample:
             return None
-        return self.capped._source.ranking_at(point.threshold).population_at(point.threshold)
+        evaluation = self.capped if capped else self.evaluation
+        return evaluation._source.ranking_at(point.threshold).population_at(point.threshold)
 
     def expected(self, metric: str) -> Interval:
         """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
@@ -380,18 +381,23 @@ class Assessment:
         metrics: list[str | Goal] = [*AREAS_SHOWN, "gini", "partial_auc"]
         if not any(math.isnan(model.evaluation.brier) for model in self.models):
             metrics.append("brier")
-        if not (self.options.given or self.summarised or self.options.at_most is not None):
-            metrics.append(self.options.goal)
-        compare = self.comparison.differences
-        return [found for metric in metrics for found in compare(metric, rng=self.options.rng)]
+        tests = [(self.comparison, metric) for metric in metrics]
+        if not (self.options.given or self.summarised):
+            tests.append((self._capped, self.options.goal))
+        rng = self.options.rng
+        return [found for models, metric in tests for found in models.differences(metric, rng=rng)]
+
+    @cached_property
+    def _capped(self) -> Comparison:
+        return Comparison({model.name: model.capped for model in self.models})
 
     @cached_property
     def at_thresholds(self) -> ThresholdComparison | None:
         """The later models against the first, if their thresholds were given."""
         if self.comparison is None or not self.options.given:
             return None
-        capped = Comparison({model.name: model.capped for model in self.models})
-        return capped.at({m.name: m.point.threshold for m in self.models if m.point is not None})
+        points = {model.name: model.point for model in self.models}
+        return self._capped.at({name: p.threshold for name, p in points.items() if p is not None})
 
     @cached_property
     def standings(self) -> Standings:

@@ -86,7 +86,7 @@ class Explorer:
         if point.flagged and point.positives and not words.weight:
             outcome += " " + words("page.outcome-per-hundred", point=point, missed=1 - point.recall)
         flagged = words("page.flagged", count=rows.flagged, share=rows.flagged_share)
-        if (population := self._model.in_population(point)) is not None:
+        if (population := self._model.in_population(point, capped=False)) is not None:
             flagged = words("page.flagged-sample", count=rows.flagged, population=population)
         texts = {
             "threshold": words.exact(point.threshold),
