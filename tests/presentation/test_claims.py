@@ -105,7 +105,7 @@ def test_the_headline_of_a_given_threshold_is_what_the_rows_count(case):
     assert said(decision.alerts, flagged.sum(), len(y), flagged.mean())
     scale = 1 if weighted else 100
     beside = [((flagged & y).sum(), flagged.sum()), ((~flagged & y).sum(), y.sum())]
-    beside = beside if weighted else [(100 * y.mean(),), ()]
+    beside = beside if weighted else [(100 * y.mean(), 100), ()]
     shares = seen.precision, 1 - seen.recall
     for hundred, share, others in zip(
         decision.hundreds, shares, beside, strict=not np.isnan(shares[0])

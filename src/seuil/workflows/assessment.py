@@ -50,8 +50,6 @@ class AssessmentOptions:
     """What is asked of each model: to choose a threshold for a `goal`, or to test a `given` one."""
 
     goal: Goal = field(default_factory=FBeta)
-    #: Whether the user named no goal and no threshold, and so needs help to choose one.
-    suggest_thresholds: bool = False
     #: Decisions that were made on other rows: one for each model, or one for all of them. If such
     #: a choice has no threshold, none is chosen on these rows.
     given: Sequence[Choice] = ()
@@ -73,6 +71,8 @@ class AssessmentOptions:
     #: Each row's date or period, for a backtest; or a function that gives a model's backtest.
     time: ArrayLike = None
     backtest: Callable[[Evaluation], Backtest] | None = None
+    #: Whether the user named no goal and no threshold, and so needs help to choose one.
+    suggest_thresholds: bool = False
 
 
 @dataclass(frozen=True, eq=False)
