@@ -35,7 +35,7 @@ def test_a_segment_that_was_always_under_the_floor_is_mentioned_and_is_no_alarm(
     found = watch(Y & ~((COUNTRY == "ES") & (RNG.random(ROWS) < 0.4)))
     assert found.status == "ok"
     assert [segment.name for segment in found.segments if segment.always_under_floor] == ["ES"]
-    assert "“ES” misses a floor" in found.message
+    assert "“ES” misses the goal" in found.message
 
 
 @pytest.mark.slow
