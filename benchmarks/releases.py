@@ -55,7 +55,7 @@ def side_by_side(folder, old, new, arguments, script):
 
     jobs = {name: partial(run, command) for name, command in commands.items()}
     first = time_in_turns(jobs, seconds=0, calls=1)["new"].first
-    timings = time_in_turns(jobs | ({"script": partial(run, script)} if script else {}), seconds=12)
+    timings = time_in_turns(jobs | ({"script": partial(run, script)} if script else {}), seconds=8)
     medians = {name: timing.median for name, timing in timings.items()}
     others = [
         f"{duration(medians[name])} = {medians[name] / medians['new']:.2f}x"
