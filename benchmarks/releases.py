@@ -17,7 +17,7 @@ from benchmarks.harness import SEUIL, duration, run_process, table, time_in_turn
 from benchmarks.page import simulate
 
 TWELVE_FEATURES = [*(f"x{n}" for n in range(8)), *(f"c{n}" for n in range(1, 5))]
-ONE_HOME = ("--address", "10 rue Paul Bellamy, 44000 Nantes", "--kind", "T3", "--surface", "65")
+ONE_HOME = "commune,address,kind,surface,price\n44109,12 rue Crébillon,flat,65,250000\n"
 
 
 def report(folder):
@@ -31,8 +31,9 @@ def demo(_):
     yield "`demo`", ("demo",), None
 
 
-def value(_):
-    arguments = "dvf", "value", *ONE_HOME, "--price", "250000", "--history", *files()
+def value(folder):
+    (folder / "home.csv").write_text(ONE_HOME, encoding="utf-8")
+    arguments = "dvf", "value", "home.csv", "--output", "values.csv", "--history", *files()
     yield "`dvf value`, one home", arguments, None
 
 
