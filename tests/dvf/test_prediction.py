@@ -220,8 +220,9 @@ def test_another_model_file_is_refused(path, tmp_path, change, message):
 
 def stored(version):
     """The fixtures come from a simulated market. Never write them again."""
-    names = (".seuil", "-listings.csv", "-history.parquet")
-    return [str(Path(__file__).parent / "fixtures" / f"version-{version}{name}") for name in names]
+    history = f"{min(version, 2)}-history.parquet"  # version 3 has the sales of version 2
+    names = (f"{version}.seuil", f"{version}-listings.csv", history)
+    return [str(Path(__file__).parent / "fixtures" / f"version-{name}") for name in names]
 
 
 def assert_stored_answers(version, tolerance):
@@ -242,7 +243,16 @@ def test_a_version_2_model_still_gives_its_answers():
     assert_stored_answers(2, 1e-6)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.stored
+def test_a_version_3_model_still_gives_its_answers_and_its_choices():
+    assert_stored_answers(3, 1e-6)
+    written = seuil.load(stored(3)[0]).notes_["dvf"]["choices"]
+    choices = dvf.ListingModel.load(stored(3)[0]).choices
+    assert choices.keys() == written.keys()
+    assert all(choice.chosen and choice.expected.recall > 0.8 for choice in choices.values())
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_earlier_model_keeps_every_figure_when_it_is_opened_and_saved_again(version, tmp_path):
     dvf.ListingModel.load(stored(version)[0]).save(tmp_path / "again.seuil")
     written = seuil.load(stored(version)[0]).notes_["dvf"]["settings"]
@@ -268,7 +278,7 @@ def test_a_version_1_model_uses_a_number_but_not_a_street_alone(study):
 @pytest.mark.slow
 @pytest.mark.stored
 def test_stored_models_give_the_same_scores_under_another_blas_kernel():
-    models = [stored(1), stored(2)]
+    models = [stored(1), stored(2), stored(3)]
     each = f"[dvf.predict(*model).frame()['score'].to_list() for model in {models}]"
     script = f"from seuil import dvf; print({each})"
     # Every x86-64 processor runs this kernel, and none made since 2011 picks it.
