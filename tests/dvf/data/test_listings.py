@@ -187,6 +187,10 @@ def test_only_what_the_home_is_decides_its_kind(cells, kind):
         ({"Titre": "Terrain clos et piscine"}, None),
         ({"Description": "Au-dessus d'un local commercial, vue sur les péniches"}, None),
         ({"is_new": "false"}, None),
+        ({"Description": "Location libre, pas de bail commercial"}, None),
+        ({"Description": "Refait comme un appartement neuf, proche d’un programme neuf"}, None),
+        ({"Description": "Sans travaux, appartement neuf"}, "new build"),
+        ({"Description": "Proche du tram, programme neuf"}, "new build"),
     ],
 )
 def test_the_price_of_what_is_no_existing_home_is_not_compared(cells, word):

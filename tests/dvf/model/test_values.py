@@ -190,6 +190,23 @@ def test_a_home_listed_three_times_is_one_bargain(history):
     assert frame.tail(2)["note"].str.contains("same home as listing first").to_list() == [True] * 2
 
 
+def test_a_common_price_alone_does_not_make_a_copy(history):
+    price = round(0.45 * dvf.value([HOME], history).frame()["value"].item())
+    rows = {
+        "first": {"description": "Vue sur le parc"},
+        "same text": {"description": "Vue sur le parc"},
+        "same price": {"description": "Au calme"},
+        "larger": {"surface": 53},
+        "largest": {"surface": 55},
+    }
+    listings = [HOME | row | {"Réf. annonce": name, "prix": price} for name, row in rows.items()]
+    frame = dvf.value(listings, history).frame()
+    assert set(frame.filter("bargain")["Réf. annonce"]) == rows.keys() - {"same text"}
+    notes = dict(frame.select("Réf. annonce", "note").iter_rows())
+    assert "Listing first has the same surface" in notes["same price"]
+    assert "same home as listing first" in notes["same text"]
+
+
 def test_equal_homes_in_two_streets_are_not_duplicates(history):
     streets = history.frame().filter(commune="00001")["street_name"].unique().sort()[:2]
     listings = [HOME | {"rue": street, "prix": 200_000} for street in streets]

@@ -51,6 +51,12 @@ NEW_BUILD = (
     r"|\blivraison\b[^.]{0,30}\b20\d\d\b"
 )
 
+MERE_MENTION = (
+    r"(?i)\b(?:sans|pas d[e'’]|aucune?|ni|hors|comme|proches?|pr[èe]s|proximit[ée]|[àa] c[ôo]t[ée])"
+    r"(?:\W+(?:de|du|des|d|la|le|les|l|une?))*[ '’]*(?:\w+ (?:neu(?:f|ve)s?|commercial)\b|vefa\b)"
+)
+"""What a home lacks or is near to: "sans bail commercial", "proche d'un programme neuf"."""
+
 
 class Description(NamedTuple):
     #: "house", "flat", "layout" for a mere "T3", which may be either, or `None` for no home.

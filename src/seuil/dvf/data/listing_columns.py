@@ -41,7 +41,8 @@ _NAMES = {
     "prix fai, prix hai, prix vente fai, prix honoraires inclus, prix frais agence inclus, "
     "prix vente honoraires inclus, price fees included",
     "fees": "honoraires, honoraires acquereur, frais agence, fees, agency fees",
-    "reference": "reference, ref, mandat, n mandat, id, listing id",
+    "reference": "reference, ref, reference annonce, ref annonce, reference bien, ref bien, "
+    "mandat, n mandat, numero mandat, id, id annonce, listing id, list id",
 }
 FIELDS = tuple(_NAMES)
 _IGNORED_WORDS = {

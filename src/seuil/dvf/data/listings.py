@@ -14,7 +14,13 @@ from seuil.core.errors import InputError
 from seuil.core.result import Result, record
 from seuil.core.types import PathName
 from seuil.dvf.data.cells import PLAUSIBLE, plain_words
-from seuil.dvf.data.descriptions import COMMERCIAL_LEASE, NEW_BUILD, PREMISES_FIRST, describe
+from seuil.dvf.data.descriptions import (
+    COMMERCIAL_LEASE,
+    MERE_MENTION,
+    NEW_BUILD,
+    PREMISES_FIRST,
+    describe,
+)
 from seuil.dvf.data.listing_columns import FIELDS, ColumnMap, find_columns, missing_column
 from seuil.dvf.data.sales import Sales
 from seuil.presentation.text.words import Words
@@ -333,9 +339,10 @@ def _with_price(
     offer = typed.select("kind", "asking_price", "net_price")
     rent = anywhere(_RENT, offer) | anywhere(_TO_LET, table.frame)
     annuity = anywhere(r"(?i)\b(?:bouquet|rente)\b", offer) | anywhere(_LIFE_ANNUITY, table.frame)
-    premises = anywhere(COMMERCIAL_LEASE, table.frame) | fields["not_a_home"]
+    stated = table.frame.with_columns(pl.selectors.string().str.replace_all(MERE_MENTION, ""))
+    premises = anywhere(COMMERCIAL_LEASE, stated) | fields["not_a_home"]
     premises |= anywhere(PREMISES_FIRST, typed.select("description"))
-    new_build = anywhere(NEW_BUILD, table.frame) | (_count(typed["new_build"]) > 0).fill_null(False)
+    new_build = anywhere(NEW_BUILD, stated) | (_count(typed["new_build"]) > 0).fill_null(False)
 
     cell = typed["asking_price"].fill_null(typed["net_price"]).str.to_lowercase().fill_null("")
     in_header = bool(re.search(_WITH_FEES, " ".join(plain_words(found.get("asking_price", "")))))

@@ -9,7 +9,7 @@ from seuil.core.result import present, record
 from seuil.core.types import PathName
 from seuil.dvf.data.cache import default_files, fetched_files
 from seuil.dvf.data.communes import departments_of
-from seuil.dvf.data.duplicates import original_rows
+from seuil.dvf.data.duplicates import find_duplicates
 from seuil.dvf.data.layouts import department_codes
 from seuil.dvf.data.listing_columns import ColumnMap
 from seuil.dvf.data.listings import Answered, fees_note, note, notices, read_listings, usable
@@ -256,10 +256,12 @@ def _with_verdicts(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
     doubtful = pl.col("doubtful") | too_low.fill_null(False)
     uneven = (pl.col("located_by") == "commune") & (pl.col("district_ratio") > _UNEVEN_RATIO)
     limit = pl.when(uneven).then("cheap_low").otherwise("value_low")
-    originals = original_rows(homes.with_columns(pl.when(valued & ~doubtful).then(price)))
-    names = homes["reference"].gather(originals)
-    notes = {name: words("listings.copy", name=name) for name in names.drop_nulls().unique()}
-    is_copy = originals.is_not_null()
+    matches = find_duplicates(homes.with_columns(pl.when(valued & ~doubtful).then(price)))
+    names, is_copy = homes["reference"].gather(matches["original"]), matches["is_copy"]
+    note_copy = [
+        name and words("listings.copy" if confirmed else "listings.possible-copy", name=name)
+        for name, confirmed in zip(names, is_copy, strict=True)
+    ]
     return homes.with_columns(
         gap=pl.when(~doubtful).then((ratio - 1).round(3)),
         bargain=pl.when((doubtful | is_copy) & valued).then(False).otherwise(price < limit),
@@ -272,5 +274,5 @@ def _with_verdicts(homes: pl.DataFrame, words: Words) -> pl.DataFrame:
             note(ratio > _MAX_PRICE_RATIO, words("listings.too-high")),
         ),
         note_districts=note(uneven, words("listings.uneven")),
-        note_copy=names.replace(notes),
+        note_copy=pl.Series(note_copy, dtype=pl.String),
     )
