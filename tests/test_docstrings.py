@@ -1,7 +1,9 @@
 """`help()` is the reference: each public name has a numpydoc docstring with an example."""
 
+import contextlib
 import functools
 import inspect
+from operator import attrgetter
 
 import pytest
 from numpydoc.docscrape import NumpyDocString
@@ -26,6 +28,9 @@ def members():
                     yield f"{title}.{name}", getattr(member, "__func__", member), value, name
 
 
+MEMBERS = list(members())
+
+
 def faults(function, docstring):
     sections = NumpyDocString(docstring or "")
     named = {n.strip(" *") for found in sections["Parameters"] for n in found.name.split(",")}
@@ -48,9 +53,31 @@ def test_functions_and_classes_are_documented(title, value):
     assert faults(described, inspect.getdoc(value)) == []
 
 
+def exists(name, *scopes):
+    for scope in scopes:
+        with contextlib.suppress(AttributeError):
+            return attrgetter(name.removeprefix("seuil."))(scope) is not None
+    return False
+
+
+def see_also(value):
+    entries = NumpyDocString(inspect.getdoc(value) or "")["See Also"]
+    return [name for names, _ in entries for name, _ in names]
+
+
+@pytest.mark.parametrize(("title", "value"), list(public()), ids=[title for title, _ in public()])
+def test_see_also_names_other_public_objects(title, value):
+    assert see_also(value)
+    methods = [member for _, member, owner, _ in MEMBERS if owner is value]
+    names = [
+        name for each in (value, *filter(inspect.isfunction, methods)) for name in see_also(each)
+    ]
+    assert [name for name in names if not exists(name, value, seuil, seuil.dvf)] == []
+
+
 def test_methods_and_properties_are_documented():
     found = {}
-    for title, member, owner, name in members():
+    for title, member, owner, name in MEMBERS:
         inherited = (vars(c)[name].__doc__ for c in owner.__mro__ if name in vars(c))
         if ":meta private:" in (member.__doc__ or ""):  # for other modules, and not in the manual
             continue

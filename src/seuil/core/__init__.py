@@ -1,1 +1,1 @@
-"""Checked inputs, the ranking, and all that is a look-up or one pass over it."""
+"""Input validation, the ranking of the scores, and the metrics that are computed from it."""

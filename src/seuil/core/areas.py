@@ -13,21 +13,25 @@ from seuil.core.errors import InputError, check_share
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.types import Values
 
-#: A sum over some steps, and what the sum over all of them is divided by.
+#: Returns the sum over some steps, and the denominator of the sum over all steps.
 Area = Callable[[CumulativeCounts], tuple[Values, Values]]
 
 
 def roc_auc(cumulative: CumulativeCounts) -> tuple[Values, Values]:
-    """The chance that a positive outscores a negative, a tie counting half."""
+    """The probability that a positive scores higher than a negative. A tie counts as half."""
     tp_above, tp, fp_above, fp, positives, negatives = cumulative
-    beaten = 2.0 * negatives - (fp_above + fp)
-    return _total((tp - tp_above) * beaten), 2.0 * _flat(positives) * _flat(negatives)
+    negatives_below = 2.0 * negatives - (fp_above + fp)
+    return _total((tp - tp_above) * negatives_below), 2.0 * _drop_last_axis(
+        positives
+    ) * _drop_last_axis(negatives)
 
 
 def average_precision(cumulative: CumulativeCounts) -> tuple[Values, Values]:
     """The mean, over the positives, of the precision at their own score."""
-    precision = cumulative.tp / (cumulative.tp + cumulative.fp + _NEVER_ZERO)
-    return _total((cumulative.tp - cumulative.tp_above) * precision), _flat(cumulative.positives)
+    precision = cumulative.tp / (cumulative.tp + cumulative.fp + _TINY)
+    return _total((cumulative.tp - cumulative.tp_above) * precision), _drop_last_axis(
+        cumulative.positives
+    )
 
 
 def pr_auc(cumulative: CumulativeCounts) -> tuple[Values, Values]:
@@ -38,9 +42,9 @@ def pr_auc(cumulative: CumulativeCounts) -> tuple[Values, Values]:
     """
     gained, before = cumulative.tp - cumulative.tp_above, cumulative.tp_above + cumulative.fp_above
     added = gained + (cumulative.fp - cumulative.fp_above)
-    own = gained / (added + _NEVER_ZERO)
+    own = gained / (added + _TINY)
     growth = np.log1p(added / np.where(before > 0, before, 1))
-    return _total(own * (gained + (cumulative.tp_above - own * before) * growth)), _flat(
+    return _total(own * (gained + (cumulative.tp_above - own * before) * growth)), _drop_last_axis(
         cumulative.positives
     )
 
@@ -53,7 +57,9 @@ def partial_roc_auc(max_fpr: float) -> Area:
 
     def area(cumulative: CumulativeCounts) -> tuple[Values, Values]:
         gained = cumulative.tp - cumulative.tp_above
-        return _total(gained * fpr_margin(cumulative, max_fpr)[0]), _flat(cumulative.positives)
+        return _total(gained * fpr_margin(cumulative, max_fpr)[0]), _drop_last_axis(
+            cumulative.positives
+        )
 
     return area
 
@@ -66,7 +72,7 @@ def fpr_margin(cumulative: CumulativeCounts, max_fpr: float) -> tuple[Values, Va
     start, end = (
         ratio(fp, cumulative.negatives) / max_fpr for fp in (cumulative.fp_above, cumulative.fp)
     )
-    inside = np.clip(1 - start, 0, end - start + _NEVER_ZERO) / (end - start + _NEVER_ZERO)
+    inside = np.clip(1 - start, 0, end - start + _TINY) / (end - start + _TINY)
     return inside * (1 - (start + np.minimum(end, 1)) / 2), inside
 
 
@@ -76,7 +82,7 @@ def mcclish(mean_recall: float, max_fpr: float) -> float:
 
 
 def distribution_gaps(cumulative: CumulativeCounts) -> tuple[Values, Values]:
-    """How far recall leads the false-positive rate at each step, and trails it just above."""
+    """Recall minus the false positive rate at each step, and the opposite just above the step."""
     tp_above, tp, fp_above, fp, positives, negatives = cumulative
     ahead = ratio(tp, positives) - ratio(fp, negatives)
     return ahead, ratio(fp_above, negatives) - ratio(tp_above, positives)
@@ -93,19 +99,19 @@ def kolmogorov_smirnov(ranking: Ranking) -> float:
 AREAS: dict[str, Area] = {area.__name__: area for area in (roc_auc, average_precision, pr_auc)}
 
 #: A resample can leave a step empty. This makes its term 0 and changes no other.
-_NEVER_ZERO = 1e-300
+_TINY = 1e-300
 
 
 def _total(terms: Values) -> Values:
     return np.add.reduce(terms, axis=-1)
 
 
-def _flat(total: Values) -> Values:
+def _drop_last_axis(total: Values) -> Values:
     return total[..., 0] if isinstance(total, np.ndarray) else total
 
 
 def measure_area(area: Area, ranking: Ranking) -> float:
     """The area for a ranking; NaN when a class that it needs is absent."""
     parts = ranking.map_blocks(area)
-    # Rounded sums of weights can pass 1 by a hair.
+    # Rounded sums of weights can exceed 1 by a floating-point error.
     return float(min(ratio(sum([float(part) for part, _ in parts]), parts[0][1]), 1.0))

@@ -23,7 +23,7 @@ def library(values: ArrayLike) -> str:
 
 
 def has_index(values: ArrayLike) -> bool:
-    """Whether a column is pandas', or derives from it."""
+    """Whether a column is a pandas object, or an instance of a subclass."""
     return hasattr(type(values), "iloc")
 
 
@@ -115,7 +115,7 @@ def numbers(array: Array, name: str, locate: Locate) -> Array:
         array = _from_objects(array, name, locate)
     elif kind in "biu":
         return array if array.dtype == np.uint64 else array.astype(np.int64, copy=False)
-    elif "float" in array.dtype.name and array.itemsize < 4:  # bfloat16 and its kin, from JAX
+    elif "float" in array.dtype.name and array.itemsize < 4:  # bfloat16 and similar types, from JAX
         array = array.astype(np.float32)
     elif kind != "f":
         example = f" such as {array[0].item()!r}" if len(array) else ""
@@ -131,10 +131,10 @@ def _from_objects(array: Array, name: str, locate: Locate) -> Array:
     items = array.tolist()
     if all(type(item) is int and abs(item) < 2**63 for item in items):
         return array.astype(np.int64)
-    foreign = np.array([not (hasattr(item, "__float__") or is_missing(item)) for item in items])
-    if foreign.any():
-        cure = message("convert-to-numbers", value=items[foreign.argmax()])
-        refuse_rows(foreign, "non-numeric", name, locate, cure)
+    non_numeric = np.array([not (hasattr(item, "__float__") or is_missing(item)) for item in items])
+    if non_numeric.any():
+        cure = message("convert-to-numbers", value=items[non_numeric.argmax()])
+        refuse_rows(non_numeric, "non-numeric", name, locate, cure)
     return np.array([np.nan if is_missing(item) else float(item) for item in items])
 
 
@@ -174,7 +174,7 @@ def _factorize_arrow(values: ArrayLike) -> tuple[Ints, list[Any]]:
     others = series.ne_missing(series[:1])
     if others.any():
         pair = series[[0, others.arg_max() or 0]]
-        if others.sum() == series.eq_missing(pair[1:]).sum():  # as labels are; this spares hashing
+        if others.sum() == series.eq_missing(pair[1:]).sum():  # two values, which avoids hashing
             return others.to_numpy().view(np.int8), pair.to_list()
     distinct = series.unique(maintain_order=True)
     if series.dtype == pl.String and not series.has_nulls():  # which is twice as quick
@@ -188,7 +188,7 @@ def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
     if array.dtype.kind != "O":
         if len(array) and (others := array != array[0]).any():
             pair = array[[0, others.argmax()]]
-            if np.array_equal(others, array == pair[1]):  # as labels are; this spares a sort
+            if np.array_equal(others, array == pair[1]):  # two values, which avoids a sort
                 return others.view(np.int8), pair.tolist()
         if (
             array.dtype.kind in "iu"

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Atomic file writes: a file is either written completely or left unchanged."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from seuil.core.types import PathName
 
 @contextmanager
 def atomic_path(path: PathName) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` if the block ends well."""
+    """Yield a temporary path, which replaces `path` if the block raises no error."""
     path = Path(path)
     try:
         check_place(path)

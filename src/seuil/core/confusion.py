@@ -32,7 +32,7 @@ METRICS = (
 )
 
 LIKELIHOOD_RATIOS = ("lr_positive", "lr_negative")
-#: Other fields' names for the same metrics.
+#: The names that other disciplines use for the same metrics.
 SYNONYMS = {
     "sensitivity": "recall",
     "tpr": "recall",
@@ -89,7 +89,9 @@ def check_beta(beta: float) -> None:
 
 @record
 class OperatingPoint(Result):
-    """What flagging `score >= threshold` gives. With several thresholds, each field is an array.
+    """The confusion matrix at a decision threshold, with precision, recall and other metrics.
+
+    A row is flagged when `score >= threshold`. With several thresholds, each field is an array.
 
     Attributes
     ----------
@@ -97,6 +99,11 @@ class OperatingPoint(Result):
         As it was given.
     tp, fp, fn, tn : int, float or ndarray
         The confusion matrix: counts of rows or, with `sample_weight`, sums of weights.
+
+    See Also
+    --------
+    Evaluation.at : The confusion matrix and its metrics at one threshold.
+    Evaluation.table : The confusion matrix and its metrics at every threshold.
 
     Examples
     --------
@@ -113,7 +120,7 @@ class OperatingPoint(Result):
     tn: Values
     #: What the cells are sums of; empty if that is rows, or not known.
     _weight_name: str = field(default="", kw_only=True)
-    #: Where the thresholds are scores, gives the short threshold that flags the same rows as one.
+    #: If the thresholds are scores, converts one to a short decimal that flags the same rows.
     _shorten: Callable[[float], float] | None = field(default=None, kw_only=True)
 
     def __getitem__(self, index: Any) -> OperatingPoint:
@@ -131,27 +138,27 @@ class OperatingPoint(Result):
 
     @property
     def positives(self) -> Values:
-        """Rows of the positive class."""
+        """The number of rows of the positive class."""
         return self.tp + self.fn
 
     @property
     def negatives(self) -> Values:
-        """Rows of the other class."""
+        """The number of rows of the negative class."""
         return self.fp + self.tn
 
     @property
     def flagged(self) -> Values:
-        """Rows that reach the threshold."""
+        """The number of predicted positives: the rows that reach the threshold."""
         return self.tp + self.fp
 
     @property
     def unflagged(self) -> Values:
-        """Rows below the threshold."""
+        """The number of predicted negatives: the rows below the threshold."""
         return self.fn + self.tn
 
     @property
     def total(self) -> Values:
-        """All rows."""
+        """The number of rows."""
         return self.positives + self.negatives
 
     @property
@@ -171,17 +178,17 @@ class OperatingPoint(Result):
 
     @property
     def fpr(self) -> Values:
-        """The share of negatives that are flagged."""
+        """The false positive rate: the share of the negatives that are flagged."""
         return ratio(self.fp, self.negatives)
 
     @property
     def specificity(self) -> Values:
-        """The share of negatives that are left alone."""
+        """The true negative rate: the share of the negatives that are not flagged."""
         return ratio(self.tn, self.negatives)
 
     @property
     def npv(self) -> Values:
-        """The share of unflagged rows that are negative."""
+        """The negative predictive value: the share of the unflagged rows that are negative."""
         return ratio(self.tn, self.unflagged)
 
     @property
@@ -196,17 +203,17 @@ class OperatingPoint(Result):
 
     @property
     def lr_positive(self) -> Values:
-        """The positive likelihood ratio: what a flag multiplies the odds of a positive by."""
+        """The positive likelihood ratio: sensitivity divided by the false positive rate."""
         return ratio(self.recall, self.fpr)
 
     @property
     def lr_negative(self) -> Values:
-        """The negative likelihood ratio: what the absence of a flag multiplies them by."""
+        """The negative likelihood ratio: the false negative rate divided by specificity."""
         return ratio(ratio(self.fn, self.positives), self.specificity)
 
     @property
     def f1(self) -> Values:
-        """Harmonic mean of precision and recall."""
+        """The F1 score: the harmonic mean of precision and recall."""
         return self.fbeta(1)
 
     def fbeta(self, beta: float) -> Values:
@@ -233,7 +240,7 @@ class OperatingPoint(Result):
 
     @property
     def mcc(self) -> Values:
-        """Matthews' correlation between the flag and the class."""
+        """The Matthews correlation coefficient (MCC) between the flags and the labels."""
         tp, fp, fn, tn = (1.0 * cell for cell in self.cells)  # integer products would overflow
         margins = ((tp + fp) * (tn + fn)) ** 0.5 * ((tp + fn) * (tn + fp)) ** 0.5
         correlation = np.clip(ratio(tp * tn - fp * fn, margins), -1, 1)
@@ -251,7 +258,7 @@ class OperatingPoint(Result):
 
     @property
     def lift(self) -> Values:
-        """How many times more precise the flag is than a random pick."""
+        """The lift: precision divided by prevalence, which is the precision of random flags."""
         return ratio(self.precision, self.prevalence)
 
     @property
@@ -261,7 +268,7 @@ class OperatingPoint(Result):
 
     @property
     def accuracy(self) -> Values:
-        """The share of right answers. Read it beside `baseline_accuracy`."""
+        """The share of correct predictions. Compare it with `baseline_accuracy`."""
         return ratio(self.tp + self.tn, self.total)
 
     @property
@@ -294,7 +301,7 @@ class OperatingPoint(Result):
         Parameters
         ----------
         threshold : float, optional
-            One of the many to mark.
+            With many thresholds, the one to mark.
         ax : matplotlib.axes.Axes, optional
             For many thresholds, draw on these axes, and return them.
         lang : {"en", "fr"}, default="en"

@@ -1,4 +1,4 @@
-"""Curves: one entry for each threshold, with no invented end point."""
+"""The precision-recall, ROC, gain and decision curves, with one entry for each threshold."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @record
 class Curve(Arrays):
-    """What the curves share."""
+    """The base class of the curves."""
 
     #: What the figures are shares of; empty if that is rows.
     _weight_name: str = field(default="", kw_only=True)
@@ -54,14 +54,19 @@ class Curve(Arrays):
 
 @record
 class PRCurve(Curve):
-    """Precision and recall at every distinct score, highest first.
+    """The precision-recall curve: one point for each distinct score, highest first.
 
     Attributes
     ----------
     thresholds, precision, recall : ndarray
         Of equal lengths.
     prevalence : float
-        The precision of chance.
+        The precision of a random classifier.
+
+    See Also
+    --------
+    Evaluation.pr_curve : Compute the precision-recall curve.
+    Evaluation.roc_curve : Compute the ROC curve.
 
     Examples
     --------
@@ -91,12 +96,17 @@ class PRCurve(Curve):
 
 @record
 class ROCCurve(Curve):
-    """The false- and true-positive rates at every distinct score, highest first.
+    """The receiver operating characteristic (ROC) curve, from the highest score to the lowest.
 
     Attributes
     ----------
     thresholds, fpr, tpr : ndarray
         Of equal lengths. `tpr` is recall.
+
+    See Also
+    --------
+    Evaluation.roc_curve : Compute the ROC curve.
+    Evaluation.pr_curve : Compute the precision-recall curve.
 
     Examples
     --------
@@ -119,7 +129,9 @@ class ROCCurve(Curve):
 
 @record
 class GainCurve(Curve):
-    """The share of rows flagged, and of positives found, at every distinct score, highest first.
+    """The cumulative gain curve: recall against the share of the rows that are flagged.
+
+    It has one point for each distinct score, highest first.
 
     Attributes
     ----------
@@ -127,6 +139,11 @@ class GainCurve(Curve):
         Of equal lengths.
     prevalence : float
         The share that a perfect ranking flags to find every positive.
+
+    See Also
+    --------
+    Evaluation.gain_curve : Compute the cumulative gain curve.
+    Evaluation.deciles : The gains and lift table.
 
     Examples
     --------
@@ -150,20 +167,28 @@ class GainCurve(Curve):
 
 @record
 class DecisionCurve(Curve):
-    """Net benefit: true positives a row, less false ones weighted by the threshold's odds.
+    """Decision curve analysis: the net benefit of a model at each threshold probability.
+
+    Net benefit is the share of true positives among all rows, minus the share of false positives
+    multiplied by the odds of the threshold.
 
     Attributes
     ----------
     thresholds : ndarray
         Probabilities at which acting becomes worthwhile.
     net_benefit : ndarray
-        That of flagging the scores that reach each. Flagging nothing gets 0.
+        The net benefit of flagging the scores that reach each threshold. Flagging nothing gets 0.
     net_benefit_all : ndarray
-        That of flagging every row.
+        The net benefit of flagging every row.
     net_benefit_low, net_benefit_high : ndarray
         The confidence interval of `net_benefit`, for each threshold taken alone.
     confidence_level : float
-        That of the interval.
+        The confidence level of the interval.
+
+    See Also
+    --------
+    Evaluation.decision_curve : Compute the net benefit at each threshold.
+    MinCost : Minimise the cost of the errors.
 
     Examples
     --------
@@ -199,5 +224,5 @@ def recall_at_precision(ranking: Ranking, precision: float) -> float:
 
 
 def at_least(values: Values, bound: Values) -> Values:
-    """`values >= bound`, forgiving the rounding of weighted sums and of `1 - share`."""
+    """`values >= bound`, with a tolerance for floating-point errors in sums of weights."""
     return values >= bound - 1e-13 * np.abs(bound)

@@ -1,9 +1,9 @@
-"""The one error that bad input raises, and the checks of options that many calls share."""
+"""The error that invalid input raises, and the validation of common options."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
-#: Control characters, but for the new line, and the marks that reverse the direction of text.
+#: Control characters other than the newline, and the marks that reverse the direction of text.
 _CONTROLS = {
     code: repr(chr(code))[1:-1]
     for code in (*range(10), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F))
@@ -11,12 +11,16 @@ _CONTROLS = {
 
 
 def printable(text: str) -> str:
-    """The text with its control characters spelt out, so that none acts on a terminal."""
+    """Escape the control characters of a text, so that a terminal does not interpret them."""
     return text.translate(_CONTROLS)
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and the cure.
+    """The error for invalid input. Its message gives the cause and how to correct it.
+
+    See Also
+    --------
+    SeuilWarning : The warning for a result that is probably unintended.
 
     Examples
     --------
@@ -33,7 +37,11 @@ class InputError(ValueError):
 
 
 class SeuilWarning(UserWarning):
-    """The call went through, but its result is probably not what was wanted.
+    """The warning for a call that succeeded, but whose result is probably unintended.
+
+    See Also
+    --------
+    InputError : The error for invalid input.
 
     Examples
     --------
@@ -44,7 +52,7 @@ class SeuilWarning(UserWarning):
 
 
 def check_share(value: float, name: str) -> None:
-    """Refuse what is not a number from 0 to 1, and spell a percentage out."""
+    """Validate a number from 0 to 1. For a percentage, the error suggests the fraction."""
     if not hasattr(value, "__float__"):
         raise InputError(f"{name} must be a number from 0 to 1, such as 0.7, not {value!r}.")
     if not 0 <= value <= 1:
@@ -57,7 +65,7 @@ def check_share(value: float, name: str) -> None:
 
 
 def check_confidence(confidence_level: float, name: str = "confidence_level") -> None:
-    """Refuse a level that is no probability, or that promises nothing or everything."""
+    """Validate a confidence level, which must be at least 0.5 and less than 1."""
     check_share(confidence_level, name)
     if not 0.5 <= confidence_level <= 0.999999:
         raise InputError(

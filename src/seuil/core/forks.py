@@ -1,4 +1,4 @@
-"""What a forked process can still do. It inherits thread pools, and none of their threads."""
+"""Detection of a forked process, which inherits thread pools without their threads."""
 
 import os
 from contextlib import suppress

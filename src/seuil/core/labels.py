@@ -1,4 +1,4 @@
-"""Which rows are positive."""
+"""Validation of the labels, and detection of the positive class."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -53,12 +53,12 @@ def check_labels(
         if plain and (positive := _ones_among_zeros(labels)) is not None:
             return positive, {0: False, 1: True}
     codes, values = factorize(y_true, origin.label, origin.locate)
-    verdicts = positive_values(values, pos_label, origin)
-    if verdicts.count(True) == 1:
-        positive = codes == verdicts.index(True)
+    is_positive = positive_values(values, pos_label, origin)
+    if is_positive.count(True) == 1:
+        positive = codes == is_positive.index(True)
     else:
-        positive = np.array(verdicts, dtype=bool)[codes]
-    return positive, dict(zip(values, verdicts, strict=True))
+        positive = np.array(is_positive, dtype=bool)[codes]
+    return positive, dict(zip(values, is_positive, strict=True))
 
 
 def _ones_among_zeros(labels: Array) -> Bools | None:
@@ -96,12 +96,15 @@ def positive_values(
     >>> positive_values(["Non", " oui", "OUI"])
     [False, True, True]
     """
-    plain = [_plain(value) for value in values]
+    plain = [_normalise_label(value) for value in values]
     pair = next((pair for pair in _PAIRS if set(plain) <= set(pair)), None)
     if pair is None and len(values) > 2:
         raise InputError(
             message(
-                "too-many-classes", label=origin.label, count=len(values), values=_listed(values)
+                "too-many-classes",
+                label=origin.label,
+                count=len(values),
+                values=_format_values(values),
             )
         )
     if pos_label is None:
@@ -112,7 +115,7 @@ def positive_values(
                 message(
                     "unclear-positive",
                     label=origin.label,
-                    values=_listed(values),
+                    values=_format_values(values),
                     options=options,
                     lone=lone,
                 )
@@ -120,28 +123,30 @@ def positive_values(
         return [value == pair[1] for value in plain]
     if pair is None and pos_label in values:
         return [bool(value == pos_label) for value in values]
-    wanted = _plain(pos_label)
-    verdicts = [bool(_TRUTHS.get(value, value) == _TRUTHS.get(wanted, wanted)) for value in plain]
-    # With one class alone the positive one may be absent, but "yes" is not the absent twin of 1.
+    wanted = _normalise_label(pos_label)
+    is_positive = [
+        bool(_TRUTHS.get(value, value) == _TRUTHS.get(wanted, wanted)) for value in plain
+    ]
+    # With one class alone the positive one may be absent, but "yes" cannot pair with 0.
     absent = len(set(plain)) == 1 and (pair is None or _is_text(wanted) == _is_text(plain[0]))
-    if (not any(verdicts) and not absent) or (pair is None and sum(verdicts) > 1):
+    if (not any(is_positive) and not absent) or (pair is None and sum(is_positive) > 1):
         raise InputError(
             message(
                 "unknown-positive",
                 option=origin.positive_option.format(pos_label),
                 label=origin.label,
-                values=_listed(values),
+                values=_format_values(values),
             )
         )
-    return verdicts
+    return is_positive
 
 
 def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
-def _plain(value: Any) -> Any:
-    """A label without its spelling: " Oui" is "oui", and "1.0" is 1."""
+def _normalise_label(value: Any) -> Any:
+    """Normalise a label: " Oui" is "oui", and "1.0" is 1."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if not isinstance(value, str):
@@ -152,7 +157,7 @@ def _plain(value: Any) -> Any:
         return value.strip().casefold()
 
 
-def _listed(values: Sequence[Any]) -> str:
+def _format_values(values: Sequence[Any]) -> str:
     names = [f'"{value}"' if _is_text(value) else str(value) for value in values[:_NAMED_AT_MOST]]
     if len(values) > _NAMED_AT_MOST:
         return ", ".join(names) + ", ..."
@@ -165,30 +170,35 @@ def positive_column(classes: Mapping[Any, bool], names: Sequence[Any], origin: O
     Columns that are named after the classes go by name. Others are in the classes' sorted order,
     as `predict_proba` gives them. With no classes, they are taken to be 0 and 1.
     """
-    verdicts = {_plain(value): verdict for value, verdict in classes.items()} or {0: False, 1: True}
-    for known in (verdicts, _TRUTH_WORDS | verdicts if _is_known_pair(verdicts) else {}):
-        # Symbols tell ">50K" from "<=50K". Without them, "not-fraud" matches "p_not_fraud".
+    is_positive = {_normalise_label(value): own for value, own in classes.items()} or {
+        0: False,
+        1: True,
+    }
+    for known in (is_positive, _TRUTH_WORDS | is_positive if _is_known_pair(is_positive) else {}):
+        # Symbols distinguish ">50K" from "<=50K". Without them, "not-fraud" matches "p_not_fraud".
         for token in (_WORD_OR_SYMBOL, _WORD):
             if sorted(named := [_class_named(name, known, token) for name in names]) == [0, 1]:
                 return named.index(1)
     if names and not classes:
         raise _unclear_column(origin)
     # R renames those two columns "X.50K" and "X..50K", which may be in either order.
-    spellings = {_tokens(value, _WORD) for value in verdicts}
-    if len(spellings) < len(verdicts) and any(
+    spellings = {_tokens(value, _WORD) for value in is_positive}
+    if len(spellings) < len(is_positive) and any(
         spelling in _tokens(name, _WORD) for spelling in spellings for name in names
     ):
         raise _unclear_column(origin)
-    if len(classes) == len(verdicts) == 2 and len({_is_text(value) for value in classes}) == 1:
+    if len(classes) == len(is_positive) == 2 and len({_is_text(value) for value in classes}) == 1:
         return int(classes[max(classes)])
     for negative, positive in _PAIRS:
-        if set(verdicts) <= {negative, positive}:
-            return int(verdicts[positive] if positive in verdicts else not verdicts[negative])
+        if set(is_positive) <= {negative, positive}:
+            return int(
+                is_positive[positive] if positive in is_positive else not is_positive[negative]
+            )
     raise _unclear_column(origin)
 
 
 def known_classes(classes: Mapping[Any, bool], pos_label: Any) -> Mapping[Any, bool]:
-    """The classes for `positive_column`; where no label has been read, what `pos_label` tells."""
+    """The classes for `positive_column`. If no label has been read, they come from `pos_label`."""
     return classes or ({} if pos_label is None else {pos_label: True})
 
 
@@ -196,11 +206,9 @@ def _unclear_column(origin: Origin) -> InputError:
     return InputError(message("unclear-probability-column", score=origin.score, label=origin.label))
 
 
-def _is_known_pair(verdicts: Mapping[Any, bool]) -> bool:
+def _is_known_pair(is_positive: Mapping[Any, bool]) -> bool:
     return any(
-        all(
-            (value in pair) and (value == pair[1]) == verdict for value, verdict in verdicts.items()
-        )
+        all((value in pair) and (value == pair[1]) == own for value, own in is_positive.items())
         for pair in _PAIRS
     )
 
@@ -212,10 +220,10 @@ def _tokens(value: Any, token: str) -> str:
     return f" {' '.join(re.findall(token, text.casefold()))} "
 
 
-def _class_named(name: Any, verdicts: Mapping[Any, bool], token: str) -> int:
+def _class_named(name: Any, is_positive: Mapping[Any, bool], token: str) -> int:
     """1 or 0 if a column's name, such as ".pred_Yes", holds a class's label; otherwise -1."""
-    labels = [(_tokens(value, token), verdict) for value, verdict in verdicts.items()]
-    held = [(len(label), verdict) for label, verdict in labels if label in _tokens(name, token)]
+    labels = [(_tokens(value, token), own) for value, own in is_positive.items()]
+    held = [(len(label), own) for label, own in labels if label in _tokens(name, token)]
     # "not fraud" holds "fraud" too, so the longest label wins.
-    longest = {verdict for length, verdict in held if length == max(held)[0]}
+    longest = {own for length, own in held if length == max(held)[0]}
     return int(longest.pop()) if len(longest) == 1 else -1

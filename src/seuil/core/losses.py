@@ -1,4 +1,4 @@
-"""Losses that read the scores as probabilities."""
+"""The Brier score and the log loss, which treat the scores as probabilities."""
 
 import math
 from collections.abc import Callable

@@ -1,7 +1,8 @@
 """The text of errors and warnings about the user's tables, in English and in French.
 
 Each message is written once for each language, in `messages.toml`. The library speaks English. A
-command sets the language for its whole process, so that no reader of a table has to be told it.
+command sets the language for its whole process, so that the functions that read tables need no
+language argument.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What every result can do: print itself, compare, give a table or JSON, and be shown."""
+"""The base classes of results: printing, equality, and conversion to a table or to JSON."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ REASONS = {
 
 
 def present(what: str, result: object, *args: Any, **options: Any) -> Any:
-    """Call one of the functions that `seuil.presentation` lists: the one way up the layers."""
+    """Call a function of `seuil.presentation`. This is the only call to a higher layer."""
     return getattr(import_module("seuil.presentation"), what)(result, *args, **options)
 
 
@@ -134,7 +134,7 @@ class Result:
         return f"{', '.join([title, *self._weighting()])}\n{whole_table(frame)}"
 
     def _weighting(self) -> list[str]:
-        """The words that keep shares of a weight from being read as shares of rows, if needed."""
+        """A note that names the weights, so that weighted metrics are not read as unweighted."""
         name = getattr(self, "_weight_name", "") or getattr(self, "weight_name", "")
         return [f"weighted by {printable(name)}"] if name else []
 
@@ -153,7 +153,7 @@ class Arrays(Result):
 
 
 class Described(Result):
-    """A result whose table, in a notebook, stands under its `message`."""
+    """A result that has a `message`, which a notebook shows above its table."""
 
     @property
     def message(self) -> str:
@@ -188,7 +188,7 @@ def _show(name: str, value: object) -> str:
 
 
 def json_safe(value: Any) -> Any:
-    """Plain JSON values: NaN is null, an infinity is its name, and a foreign type is its text.
+    """Plain JSON values: NaN is null, an infinity is its name, and any other type is its text.
 
     >>> json_safe({"a": np.array([0.5, np.nan, np.inf]), 2: (np.int8(1), range(2))})
     {'a': [0.5, None, 'inf'], '2': [1, 'range(0, 2)']}

@@ -1,4 +1,4 @@
-"""The one thread pool. NumPy, BLAS and LightGBM release the GIL inside their loops."""
+"""Parallel loops on threads. NumPy, BLAS and LightGBM release the GIL inside their loops."""
 
 from __future__ import annotations
 

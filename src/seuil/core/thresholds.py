@@ -1,4 +1,4 @@
-"""`score >= threshold`, exactly, whatever the two types; and where a threshold is put."""
+"""Exact comparison of scores with a threshold of any type, and the rounding of thresholds."""
 
 import math
 from decimal import Decimal
@@ -69,8 +69,9 @@ def flag(scores: Array, threshold: Values) -> Bools:
 def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole: bool) -> float:
     """A short decimal near the middle of the gap that flags `score` and not `below`.
 
-    It parts the two after a trip through text or float32, wherever that trip keeps them apart.
-    `below` is `None` under the lowest score, and `whole` says that scores are whole numbers.
+    It still separates the two scores after they are converted to text or to float32, provided that
+    they remain different. `below` is `None` under the lowest score, and `whole` says that scores
+    are whole numbers.
 
     >>> threshold_between(0.4712, 0.4931, np.dtype(float), False)
     0.48
@@ -89,12 +90,12 @@ def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole:
         found = _shortest(Decimal(below), Decimal(score), finest=0)
         return score if found is None else type(score)(found)  # type: ignore[no-any-return]
     with np.errstate(over="ignore"):
-        lows, highs = (_after_trips(end) for end in (below, score))
+        lows, highs = (_round_trip_values(end) for end in (below, score))
         for low, high in ((max(lows), min(highs)), (below, score)):
             if -math.inf < low < high < math.inf:
                 middle = float(_shortest(Decimal(low), Decimal(high)) or 0)
-                parted = dtype != np.float32 or np.float32(middle) > np.float32(below)
-                if below < middle <= score and parted:
+                separates = dtype != np.float32 or np.float32(middle) > np.float32(below)
+                if below < middle <= score and separates:
                     return middle
     # The shortest text of a float32 can be under its value.
     return float(min(highs) if dtype == np.float32 else score)
@@ -103,7 +104,7 @@ def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole:
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-def _after_trips(score: float) -> tuple[float, float, float]:
+def _round_trip_values(score: float) -> tuple[float, float, float]:
     narrow = np.float32(score)
     return score, float(narrow), float(str(narrow))
 

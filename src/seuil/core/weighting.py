@@ -1,4 +1,4 @@
-"""What the weights of some rows mean. This module decides it, once, for every other one.
+"""The interpretation of sample weights. Every other module relies on this one for it.
 
 A confidence bound must allow for one row that the sample missed. How much that row may weigh
 depends on where the weights come from: amounts, one weight for each class, or a stratified sample.
@@ -75,9 +75,9 @@ class Weighting:
     #: of each. A score that equals a border is in the range below it.
     borders: Floats = field(default_factory=lambda: np.empty(0))
     scales: Floats = field(default_factory=lambda: np.ones(1))
-    #: What a negative weighs beside a positive of the same score.
+    #: The weight of a negative, relative to that of a positive with the same score.
     class_ratio: float = 1.0
-    #: How many rows tell as much as one row without an amount would (Kish, 1965).
+    #: The design effect of the amounts: the rows divided by their effective number (Kish, 1965).
     amounts_effect: float = 1.0
     #: With amounts, the weight of a typical false positive, as a share of the unseen one's.
     typical_fp: float = 1.0
@@ -191,7 +191,7 @@ def _is_monotone(entries: Entries) -> bool:
 
 
 def _class_weights(entries: Entries) -> Weighting | None:
-    """The reading of one weight for each class, if the weights are such."""
+    """The interpretation as one weight for each class, if the weights are such."""
     is_positive, weights = entries.positive, entries.largest
     if is_positive.all() or not is_positive.any():
         return None
@@ -206,7 +206,7 @@ def _class_weights(entries: Entries) -> Weighting | None:
 
 
 def _strata(entries: Entries, levels: Floats | None) -> Weighting:
-    """The reading of a stratified sample. Strata whose scores overlap form one range of scores."""
+    """Interpret the weights as strata. Strata whose scores overlap form one range of scores."""
     levels = np.unique(entries.largest) if levels is None else levels
     scores = entries.scores.astype(np.float64)
     stratum = _places(levels, entries.largest)
@@ -237,7 +237,7 @@ def _strata(entries: Entries, levels: Floats | None) -> Weighting:
 
 
 def _amounts(entries: Entries) -> Weighting:
-    """The reading of amounts, which may also have been multiplied by sampling weights.
+    """The interpretation as amounts, which may also have been multiplied by sampling weights.
 
     An unseen positive weighs as much as the largest one, since a sample often lacks its heaviest
     rows. Few negatives score high, so an unseen false positive is measured on the rows that do.
@@ -312,12 +312,12 @@ class Strata(NamedTuple):
 
 
 def fixed_strata(sampling_rate: Floats, counts: Floats | None) -> Strata | None:
-    """The strata, unless each row may have been drawn by its own coin flip.
+    """The strata, unless each row may have been drawn independently (Poisson sampling).
 
-    With coin flips, a stratum's number of labelled rows varies too, and the variance is that of
-    independent rows. Fixed numbers show in two ways: each, divided by its rate, is a whole number
-    of rows; or all of them are round. They count as fixed if coin flips would do this 2% of the
-    time at most.
+    With Poisson sampling, a stratum's number of labelled rows varies too, and the variance is that
+    of independent rows. Fixed numbers show in two ways: each, divided by its rate, is a whole
+    number of rows; or all of them are round. They count as fixed if Poisson sampling would do this
+    2% of the time at most.
     """
     if (rates := _levels(sampling_rate)) is None:
         return None

@@ -1,4 +1,4 @@
-"""What every goal is, and what makes one a floor."""
+"""The base classes of goals and of floors."""
 
 from __future__ import annotations
 
@@ -19,14 +19,23 @@ from seuil.decision.grid import ThresholdGrid
 
 
 class Goal(ABC):
-    """What a threshold is chosen for. Subclass it and write `value` to have a goal of your own.
+    """The base class of goals: the criteria for choosing a decision threshold.
+
+    To optimise a custom metric, subclass it and implement `value`.
 
     Attributes
     ----------
     floor : MinPrecision, MinRecall, MaxFPR, MinNPV or None
-        A promise that the threshold must also keep.
+        A guarantee that the threshold must also keep.
     greater_is_better : bool
         Set it to `False` if `value` is a loss.
+
+    See Also
+    --------
+    Evaluation.choose : Choose a decision threshold for a goal.
+    FBeta : Maximise the F1 or F-beta score.
+    MinCost : Minimise the cost of the errors.
+    MinPrecision : Guarantee a minimum precision.
 
     Examples
     --------
@@ -51,7 +60,7 @@ class Goal(ABC):
 
     @abstractmethod
     def value(self, point: OperatingPoint) -> Values:
-        """Say how well each confusion matrix serves the goal.
+        """Compute the metric to optimise, for each confusion matrix.
 
         Parameters
         ----------
@@ -72,17 +81,17 @@ class Goal(ABC):
 
     @property
     def measure(self) -> str:
-        """The name of what `value` gives."""
+        """The name of the metric that `value` computes."""
         return str(self)
 
     @property
     def promises(self) -> bool:
-        """Whether some floor is a promise about new rows, and no mere reading of the curve."""
+        """Whether some floor has a confidence level, which makes it a guarantee for new data."""
         return any(floor.confidence_level for floor in self.floors)
 
     @property
     def floors(self) -> tuple[Floor, ...]:
-        """Every promise that the threshold must keep."""
+        """Every floor that the threshold must keep."""
         return () if self.floor is None else self.floor.floors
 
     @property
@@ -109,7 +118,7 @@ class Goal(ABC):
         return values
 
     def _objective(self, grid: ThresholdGrid) -> Floats:
-        """What the choice maximises; NaN where a threshold will not do."""
+        """The values to maximise; NaN for a threshold that is not allowed."""
         return self._values(grid) if self.greater_is_better else -self._values(grid)
 
     def _row_costs(self, rows: Rows) -> Floats | None:
@@ -143,7 +152,7 @@ class Goal(ABC):
 class Floor(Goal):
     """A bound on `metric`, kept with probability `confidence_level`.
 
-    With `confidence_level=None`, the bound is read off the curve as it is, and nothing is promised.
+    With `confidence_level=None`, the bound applies to the observed metric, with no guarantee.
     """
 
     #: The bounded metric of an `OperatingPoint`, which also names the field that holds the bound.
@@ -169,24 +178,24 @@ class Floor(Goal):
 
     @property
     def bound(self) -> float:
-        """The value that is promised."""
+        """The minimum or maximum value of the metric."""
         return float(getattr(self, self.metric))
 
     @property
     def floors(self) -> tuple[Floor, ...]:
-        """Every promise that the threshold must keep."""
+        """Every floor that the threshold must keep."""
         return (self, *super().floors)
 
     @property
     def measure(self) -> str:
-        """The name of what `value` gives."""
+        """The name of the metric that `value` computes."""
         return "recall"
 
     def value(self, point: OperatingPoint) -> Values:
         return getattr(point, self.measure)
 
     def holds(self, value: Values) -> Values:
-        """Tell whether a value of the metric keeps the bound.
+        """Check whether a value of the metric satisfies the bound.
 
         Parameters
         ----------
@@ -196,7 +205,7 @@ class Floor(Goal):
         Returns
         -------
         bool or ndarray
-            NaN keeps nothing.
+            False for NaN.
 
         Examples
         --------
@@ -211,7 +220,7 @@ class Floor(Goal):
         return dataclasses.replace(self, **{self.metric: bound})  # type: ignore[type-var]
 
     def _allows(self, grid: ThresholdGrid) -> Bools:
-        """Whether the promise can be made at each threshold of the grid."""
+        """Whether the floor can be guaranteed at each threshold of the grid."""
         if self.confidence_level is None:
             points = grid.cumulative_counts("weights").points()
             return np.asarray(self.holds(getattr(points, self.metric)))

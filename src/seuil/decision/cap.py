@@ -55,7 +55,7 @@ def within_cap(
     among: Bools | None = None,
     sizes: Floats | None = None,
 ) -> Bools:
-    """Tell which rows are among the `at_most` highest scores of their group.
+    """Find the rows that are among the `at_most` highest scores of their group.
 
     Tied rows are kept together or not at all, so a group never exceeds the cap. The result does
     not depend on a threshold: `within_cap(...) & flagged` equals `within_cap(..., among=flagged)`,
@@ -87,7 +87,7 @@ def within_cap(
 
 
 def _candidates(scores: Array, codes: Ints, at_most: int, sizes: Floats | None) -> Bools:
-    """The rows that may be within the cap, which spares sorting the others.
+    """The rows that may be within the cap, which avoids sorting the others.
 
     A row that is over the cap in a sample is over it in the whole, and so is every lower score.
     """

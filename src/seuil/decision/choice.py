@@ -68,7 +68,7 @@ class Choice(Described):
     approximate : bool
         Whether the floors rest on an approximation, as they do with weights or groups.
     weight_name : str
-        What the figures are shares of; empty if that is rows.
+        The name of the weights; empty if the metrics count rows.
     chosen : bool
         False if the threshold was given, as one that is already in service is.
     floor_checks : tuple of FloorCheck
@@ -125,6 +125,11 @@ class Choice(Described):
         Choice
             To have its figures too, call `Evaluation.choose` with `threshold`.
 
+        See Also
+        --------
+        Choice.with_threshold : Replace the threshold of a choice.
+        Evaluation.choose : Choose a decision threshold for a goal.
+
         Examples
         --------
         >>> import seuil
@@ -147,6 +152,10 @@ class Choice(Described):
         -------
         Choice
             It has no figures, since they were about the other threshold.
+
+        See Also
+        --------
+        Choice.given : Make a choice from an existing threshold.
 
         Examples
         --------
@@ -195,22 +204,22 @@ class Choice(Described):
 
     @property
     def expected(self) -> Expected | None:
-        """The forecast for new rows, free of the optimism of choosing and judging on the same."""
+        """The expected metrics on new data, corrected for the optimism of threshold tuning."""
         expected = self._details.expected
         return expected and replace(expected, _interval=self.interval)
 
     @property
     def about_as_good(self) -> tuple[float, float] | None:
-        """The lowest and highest thresholds that these rows cannot tell from the best."""
+        """The lowest and highest thresholds that are within one standard error of the best."""
         return self._details.about_as_good
 
     @property
     def shortfall(self) -> Shortfall | None:
-        """Why the goal is not met, and what can be promised instead."""
+        """Why the goal is not met, and what can be guaranteed instead."""
         return self._details.shortfall
 
     def interval(self, metric: str, *, confidence_level: float = 0.95) -> Interval:
-        """Give the forecast of a metric at this threshold, on new rows, with its range.
+        """Estimate a metric at this threshold on new data, with its confidence interval.
 
         Parameters
         ----------
@@ -218,12 +227,17 @@ class Choice(Described):
             "precision", "recall", "f1", "fpr", "specificity", "npv", "flagged_share", or
             "value" for the goal's own figure.
         confidence_level : float, default=0.95
-            How often the range holds the population's value.
+            The probability that the interval contains the population's value.
 
         Returns
         -------
         Interval
             Its `estimate` is that of `expected`.
+
+        See Also
+        --------
+        Choice.expected : The expected metrics on new data.
+        Evaluation.interval : The confidence interval of one metric.
 
         Examples
         --------
@@ -243,7 +257,7 @@ class Choice(Described):
         if uncertainty is None or math.isnan(estimate):
             return Interval(metric, estimate, math.nan, math.nan, confidence_level, "undefined")
         beta = getattr(self.goal, "beta", None) if metric == "value" else None
-        # The rows flatter the threshold, and the correction for that is itself uncertain.
+        # The observed metrics are optimistic, and the correction for that is itself uncertain.
         if name in FORECAST_METRICS or beta:
             observed = self.shareable_point
             points = (p for p in (expected.point, observed) if name != "precision" or p.flagged)
@@ -258,7 +272,7 @@ class Choice(Described):
     def flag(
         self, scores: ArrayLike, *, at_most: int | None = None, per: ArrayLike = None
     ) -> Bools:
-        """Tell which rows reach the threshold.
+        """Apply the decision threshold to new scores: predict which rows are positive.
 
         Parameters
         ----------
@@ -282,6 +296,11 @@ class Choice(Described):
         ------
         InputError
             If the goal is not met, a score is missing, or the choice has a cap and `per` is absent.
+
+        See Also
+        --------
+        Choice.sql : Apply the threshold in a database.
+        monitor : Monitor a decision threshold in production.
 
         Examples
         --------
@@ -374,6 +393,10 @@ class Choice(Described):
             DuckDB and Spark sort above every number. With a cap, the condition holds a window
             function, so it goes in a `SELECT` list or a `QUALIFY` clause.
 
+        See Also
+        --------
+        Choice.flag : Apply the threshold to new scores.
+
         Examples
         --------
         >>> import seuil
@@ -402,6 +425,10 @@ class Choice(Described):
         InputError
             If there is no threshold, since there is then nothing to apply.
 
+        See Also
+        --------
+        Choice.load : Load a saved choice.
+
         Examples
         --------
         >>> import seuil
@@ -423,6 +450,11 @@ class Choice(Described):
         -------
         Choice
             It has every figure, and no curve to draw.
+
+        See Also
+        --------
+        Choice.save : Save the choice as a JSON file.
+        load : Load a saved classifier.
 
         Examples
         --------
@@ -454,6 +486,10 @@ class Choice(Described):
         -------
         altair.TopLevelMixin
             The chart, unless `ax` is given.
+
+        See Also
+        --------
+        Evaluation.plot : Plot one of the curves.
 
         Examples
         --------

@@ -28,7 +28,7 @@ _CELLS = ("tp", "fp", "fn", "tn")
 _SHARES = ("shares", "positive_shares")
 _FIGURES = ("precision", "recall", "f1", "value")
 _BOUNDS = ("estimate", "low", "high", "method")
-#: What reading a document of the wrong shape can raise.
+#: The errors that reading a document of the wrong shape can raise.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 

@@ -35,9 +35,9 @@ STARTS: Plan = ((0.002, 0.02), (0.03, 0.05), (0.15, 0.45), (0.35, 0.38), (0.6, 0
 #: all of alpha goes to one late sequence.
 LATE_STARTS: Plan = ((0.1, 0.02), (0.54, 0.98))
 #: In such a sample, the top stratum's positives make up this much of the floor's share of all rows.
-_AIMED = 0.75
+_MIN_TOP_STRATUM_SHARE = 0.75
 #: With fewer distinct scores in that stratum, one late sequence would skip the best threshold.
-_FEWEST_THRESHOLDS = 20
+_MIN_THRESHOLDS = 20
 
 
 def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
@@ -46,10 +46,16 @@ def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bool
     # With amounts, allowing for the largest false positive would prove almost no floor.
     weighting = grid.weighting()
     unseen = grid.unseen._replace(fp=grid.unseen.fp * weighting.typical_fp)
-    cells = Cells.of(sums.points(), squared.points(), UnseenWeights(*map(_along, unseen)))
+    cells = Cells.of(
+        sums.points(), squared.points(), UnseenWeights(*map(_in_sequence_order, unseen))
+    )
     hits, misses = cells.proportion("precision")
     effect = grid.design_effect("precision", alpha)
-    p_values = p_value(hits.clustered(_along(effect)), misses.clustered(_along(effect)), floor)
+    p_values = p_value(
+        hits.clustered(_in_sequence_order(effect)),
+        misses.clustered(_in_sequence_order(effect)),
+        floor,
+    )
 
     rows = _sequence(grid.cumulative_counts("rows"))
     unit = weighting.amounts_effect * max(np.median(effect), 1)
@@ -62,11 +68,13 @@ def fixed_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bool
 def _is_aimed_at(floor: float, grid: ThresholdGrid) -> bool:
     """Whether most labels are in a top stratum whose precision is near the floor, or above it."""
     borders = grid.weighting().borders
-    if not len(borders) or (on_top := grid.thresholds > borders[-1]).sum() < _FEWEST_THRESHOLDS:
+    if not len(borders) or (on_top := grid.thresholds > borders[-1]).sum() < _MIN_THRESHOLDS:
         return False
     rows = grid.cumulative_counts("rows")
     positives = np.mean(rows.tp[..., on_top.argmax()])
-    return bool(positives >= _AIMED * floor * np.mean(rows.positives + rows.negatives))
+    return bool(
+        positives >= _MIN_TOP_STRATUM_SHARE * floor * np.mean(rows.positives + rows.negatives)
+    )
 
 
 def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
@@ -77,7 +85,7 @@ def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
         _unflagged(grid.cumulative_counts(c)) for c in ("weights", "squared_weights", "rows")
     )
     ranks = rows.unflagged
-    per_point = (_along(value) for value in (grid.unseen.tn, grid.unseen.fn, effect))
+    per_point = (_in_sequence_order(value) for value in (grid.unseen.tn, grid.unseen.fn, effect))
     columns = np.array(
         np.broadcast_arrays(
             sums.tn, squared.tn, sums.fn, squared.fn, *(np.flip(value) for value in per_point)
@@ -122,7 +130,7 @@ def _starts(
     """The ranks of the labelled rows at which the sequences start, given each class's rows.
 
     If a miss weighs k times as much as a hit, the floor b is the floor bk / (bk + 1 - b) on those
-    rows. `unit` rows tell as much as one independent row of equal weight.
+    rows. `unit` is the design effect.
     """
     k = miss_weight
     row_floor = floor if k == 1 else floor * k / (floor * k + 1 - floor)
@@ -152,7 +160,7 @@ def _fallback(
     return passed
 
 
-def _along(values: Values) -> Values:
+def _in_sequence_order(values: Values) -> Values:
     """One value for each threshold, or for all, in the order of `_sequence`."""
     return np.repeat(values[::-1], 2) if np.ndim(values) else values
 

@@ -18,7 +18,7 @@ from seuil.decision.grid import ThresholdGrid
 
 @dataclass(frozen=True)
 class MinRecall(Floor):
-    """Find at least this share of the positives, as precisely as can be.
+    """Guarantee a minimum recall (sensitivity), with the highest precision possible.
 
     The threshold is an order statistic of the positives' scores, set by an exact binomial test.
 
@@ -27,11 +27,17 @@ class MinRecall(Floor):
     recall : float
         The recall, or sensitivity, to keep in the population.
     confidence_level : float or None, default=0.9
-        The probability of keeping it. `None` reads the curve, and guarantees nothing.
+        The probability of keeping it. `None` uses the observed value, with no guarantee.
     floor : MinPrecision or MaxFPR, optional
         A second guarantee.
     clinical : bool, default=False
         Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
+
+    See Also
+    --------
+    MinPrecision : Guarantee a minimum precision.
+    MaxFPR : Guarantee a maximum false positive rate.
+    sample_size : How many labels are needed to prove a floor.
 
     References
     ----------
@@ -64,7 +70,7 @@ class MinRecall(Floor):
 
 @dataclass(frozen=True)
 class MaxFPR(Floor):
-    """Flag at most this share of the negatives, and find as many positives as can be.
+    """Guarantee a maximum false positive rate (a minimum specificity), with the highest recall.
 
     The threshold is an order statistic of the negatives' scores, set by an exact binomial test.
 
@@ -73,11 +79,17 @@ class MaxFPR(Floor):
     fpr : float
         The false-positive rate, or 1 minus the specificity, to stay under in the population.
     confidence_level : float or None, default=0.9
-        The probability of staying under it. `None` reads the curve, and guarantees nothing.
+        The probability of staying under it. `None` uses the observed value, with no guarantee.
     floor : MinPrecision or MinRecall, optional
         A second guarantee.
     clinical : bool, default=False
         Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
+
+    See Also
+    --------
+    MinRecall : Guarantee a minimum recall.
+    MinPrecision : Guarantee a minimum precision.
+    sample_size : How many labels are needed to prove a floor.
 
     References
     ----------
@@ -106,7 +118,7 @@ class MaxFPR(Floor):
 
 @dataclass(frozen=True)
 class MinPrecision(Floor):
-    """Be right on at least this share of the flagged rows, and find as many positives as can be.
+    """Guarantee a minimum precision (positive predictive value), with the highest recall.
 
     Thresholds are tested from the top down by fixed-sequence binomial tests. Where the sequences
     start is seuil's own heuristic, checked by simulation.
@@ -116,11 +128,17 @@ class MinPrecision(Floor):
     precision : float
         The precision, or positive predictive value, to keep in the population.
     confidence_level : float or None, default=0.9
-        The probability of keeping it. `None` reads the curve, and guarantees nothing.
+        The probability of keeping it. `None` uses the observed value, with no guarantee.
     floor : MinRecall or MaxFPR, optional
         A second guarantee.
     clinical : bool, default=False
         Word the messages as for a diagnostic test: sensitivity, specificity and predictive values.
+
+    See Also
+    --------
+    MinRecall : Guarantee a minimum recall.
+    MaxFPR : Guarantee a maximum false positive rate.
+    sample_size : How many labels are needed to prove a floor.
 
     References
     ----------
@@ -159,7 +177,7 @@ class MinNPV(Floor):
     npv : float
         The negative predictive value to keep in the population.
     confidence_level : float or None, default=0.9
-        The probability of keeping it. `None` reads the curve, and guarantees nothing.
+        The probability of keeping it. `None` uses the observed value, with no guarantee.
     floor : MinPrecision, MinRecall or MaxFPR, optional
         A second guarantee.
 

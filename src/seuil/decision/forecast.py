@@ -1,4 +1,4 @@
-"""What a choice says beside its threshold: the forecast, and a summary of the scores."""
+"""The expected metrics of a choice, their uncertainty, and a summary of the scores."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ FORECAST_METRICS = ("precision", "recall", "f1", "fpr", "specificity", "npv", "f
 #: Where the summary cuts all scores, and those of the positives.
 _QUANTILES = (0.001, 0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.99, 0.999)
 _POSITIVE_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_SAMPLE, _FEWEST_ROWS = 20_000, 5
+_SAMPLE, _MIN_BIN_ROWS = 20_000, 5
 
 #: A finding that undermines a choice: its code and the figures of its sentence.
 Caveat = tuple[str, Mapping[str, Any]]
@@ -42,16 +42,23 @@ Caveat = tuple[str, Mapping[str, Any]]
 
 @record
 class Expected(Result):
-    """What a chosen threshold should give on new rows from the same population.
+    """The expected precision, recall and F1 of a decision threshold on new data.
+
+    The new data are assumed to come from the same population as the evaluated rows.
 
     Attributes
     ----------
     precision, recall, f1 : float
-        The forecasts. They print with their 95% ranges, which `Choice.interval` gives.
+        The estimates. They print with their 95% confidence intervals, from `Choice.interval`.
     value : float
-        That of the goal's own figure, which `goal.measure` names.
+        The estimate of the goal's own metric, which `goal.measure` names.
     point : OperatingPoint
-        The confusion matrix to expect of as many rows, for any other metric.
+        The expected confusion matrix on the same number of rows, for any other metric.
+
+    See Also
+    --------
+    Choice.expected : The expected metrics on new data.
+    Choice.interval : The confidence interval of a metric at a tuned threshold.
 
     Examples
     --------
@@ -111,7 +118,7 @@ class Uncertainty(NamedTuple):
     design_effects: Mapping[str, float]
     #: The bootstrap's standard error of the goal's value.
     value_error: float
-    #: For a cost, what the dearest unseen mistake would add to it.
+    #: For a cost, what the most costly unseen error would add to it.
     unseen_cost: float | None = None
 
     def bounds(
@@ -176,7 +183,7 @@ class ScoreSummary(NamedTuple):
         fences = [reaching[1 + edges.index(edge)] for edge in own] + [0]
         for index, edge in enumerate(edges, 1):  # no quantile sets a handful of rows apart
             apart = (abs(reaching[index] - other) for other in (reaching[kept[-1]], *fences))
-            if edge in own or min(apart) >= _FEWEST_ROWS:
+            if edge in own or min(apart) >= _MIN_BIN_ROWS:
                 kept.append(index)
         rows, positives = (-np.diff(c[kept], append=0) for c in (points.flagged, points.tp))
         summary = cls(
@@ -253,7 +260,7 @@ class Details:
     rows: OperatingPoint | None = None
     #: The same in the population, where the rows are a sample of it.
     population: OperatingPoint | None = None
-    #: The goal's value where the curve keeps its floors, with nothing promised.
+    #: The goal's best value if its floors only had to hold on these rows, with no guarantee.
     unpromised_value: float | None = None
     #: With costs by row, the mean cost if rows were ranked by probability times amount.
     cost_by_amount: float | None = None
@@ -263,7 +270,7 @@ class Details:
 
 @dataclass(frozen=True, eq=False)
 class LazyDetails:
-    """The same, each worked out from a search when it is first read."""
+    """The fields of `Details`, each computed from a search when it is first read."""
 
     search: Search
     rng: Seed = None

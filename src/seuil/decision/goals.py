@@ -19,14 +19,20 @@ from seuil.decision.grid import ThresholdGrid
 
 @dataclass(frozen=True)
 class FBeta(Goal):
-    """The best F-beta, the harmonic mean of precision and recall.
+    """Maximise the F1 or F-beta score, the weighted harmonic mean of precision and recall.
 
     Parameters
     ----------
     beta : float, default=1
         Recall counts this many times as much as precision.
     floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
-        A promise that the threshold must also keep.
+        A guarantee that the threshold must also keep.
+
+    See Also
+    --------
+    MinPrecision : Guarantee a minimum precision.
+    MinCost : Minimise the cost of the errors.
+    MCC : Maximise the Matthews correlation coefficient.
 
     References
     ----------
@@ -73,12 +79,17 @@ class NoGoal(FBeta):
 
 @dataclass(frozen=True)
 class Youden(Goal):
-    """The largest gap between recall and the false-positive rate.
+    """Maximise Youden's J statistic: sensitivity plus specificity minus 1.
 
     Parameters
     ----------
     floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
-        A promise that the threshold must also keep.
+        A guarantee that the threshold must also keep.
+
+    See Also
+    --------
+    FBeta : Maximise the F1 or F-beta score.
+    MaxFPR : Guarantee a maximum false positive rate.
 
     References
     ----------
@@ -156,14 +167,20 @@ class MCC(Goal):
 
 @dataclass(frozen=True)
 class MinCost(Goal):
-    """The lowest mean cost of a row.
+    """Cost-sensitive threshold: minimise the mean cost of false positives and false negatives.
 
     Parameters
     ----------
     fp, fn : float or array-like, default=1
-        What a false alarm and a miss cost. A column gives each row its own, such as an amount.
+        The cost of a false positive and of a false negative. A column gives each row its own cost,
+        such as an amount.
     floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
-        A promise that the threshold must also keep.
+        A guarantee that the threshold must also keep.
+
+    See Also
+    --------
+    FBeta : Maximise the F1 or F-beta score.
+    Evaluation.decision_curve : Compute the net benefit at each threshold.
 
     References
     ----------
@@ -242,9 +259,9 @@ class MinCost(Goal):
 
 @dataclass(frozen=True)
 class Top(Goal):
-    """As many rows as a budget allows, and never more. It is judged by precision.
+    """Flag the top k rows, or a top share of the rows. The metric is precision at k.
 
-    Tied rows stay together, so fewer may be flagged.
+    The budget is never exceeded. Tied rows stay together, so fewer rows may be flagged.
 
     Parameters
     ----------
@@ -254,7 +271,12 @@ class Top(Goal):
     share : float, optional
         A share of the rows or, with weights, of their sum.
     floor : MinPrecision, MinRecall, MaxFPR or MinNPV, optional
-        A promise that the threshold must also keep.
+        A guarantee that the threshold must also keep.
+
+    See Also
+    --------
+    MinPrecision : Guarantee a minimum precision.
+    Evaluation.deciles : The gains and lift table.
 
     Examples
     --------

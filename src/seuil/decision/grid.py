@@ -32,7 +32,7 @@ _EVENLY_SPACED = 96
 class ThresholdGrid:
     """Ascending `thresholds`, then one that flags nothing. Resamples stack on leading axes.
 
-    Counts are worked out when a goal first asks for them.
+    Counts are computed when a goal first asks for them.
     """
 
     def __init__(

@@ -59,7 +59,7 @@ _GOALS: dict[str, tuple[str, Callable[..., Goal]]] = {
 
 
 def parse_goal(text: str, confidence_level: float | None = 0.9) -> Goal:
-    """The goal that `--goal` spells. `confidence_level` applies to its floors.
+    """The goal that a `--goal` option describes. `confidence_level` applies to its floors.
 
     >>> parse_goal("f0.5, precision=80%") == FBeta(0.5, floor=MinPrecision(0.8))
     True
@@ -92,7 +92,7 @@ def _parse_one(text: str) -> Goal:
     examples = {re.split(r"[=\d]", example)[0]: example for example in _GOALS}
     word = metric_name(re.split(r"[^\w]|\d", text)[0])
     examples |= {name: examples[own] for name, own in SYNONYMS.items() if own in examples}
-    # Another metric is no slip of the keyboard.
+    # The name of another metric is not a typo, so nothing is suggested.
     other = word not in examples and word in (*METRICS, *AREAS, "fnr", "fdr")
     near = [] if other else get_close_matches(word, examples, n=1, cutoff=0.5)
     hint = f" Did you mean {examples[near[0]]}?" if near else ""

@@ -28,7 +28,7 @@ _RESAMPLES, _SELECTION_RESAMPLES = 400, 100
 #: In true and in false positives, as set by simulation (docs/methods.md).
 _SELECTION_BIAS = np.array([1, -2.5])
 #: With fewer groups than this, folds of whole groups show no optimism; folds of rows show some.
-_FEWEST_GROUPS = 3
+_MIN_GROUPS = 3
 
 
 def objective(goal: Goal, grid: ThresholdGrid) -> Floats:
@@ -36,7 +36,7 @@ def objective(goal: Goal, grid: ThresholdGrid) -> Floats:
     values = goal._objective(grid)
     refused = np.isnan(values)
     if goal.floors:
-        # Flagging no positive would keep any floor, and serve nobody.
+        # A threshold that flags no positive is useless, even if it satisfies the floor.
         refused[..., -1] = True
         refused[..., :-1] |= grid.cumulative_counts("weights").tp <= 0
     elif len(grid.thresholds) and grid.thresholds[-1] == math.inf:
@@ -48,7 +48,7 @@ def objective(goal: Goal, grid: ThresholdGrid) -> Floats:
 
 
 def best_index(values: Floats) -> Ints:
-    """The last index among those that are best, rounding apart; `UNMET` if none will do."""
+    """The last index of the maximum, up to rounding errors; `UNMET` if no value is allowed."""
     best = values.max(axis=-1, keepdims=True)
     scale = np.abs(values).max(axis=-1, keepdims=True, where=np.isfinite(values), initial=0)
     highest = values.shape[-1] - 1 - (values >= best - 1e-14 * scale)[..., ::-1].argmax(axis=-1)
@@ -115,7 +115,7 @@ class Search:
     @cached_property
     def _coarse(self) -> tuple[ThresholdGrid, int, Resampler]:
         grid, index = self.grid.around(self.index % (len(self.grid.thresholds) + 1))
-        by_group = self.ranking.grouped and self.ranking.independent_units >= _FEWEST_GROUPS
+        by_group = self.ranking.grouped and self.ranking.independent_units >= _MIN_GROUPS
         return grid, index, Resampler(grid, self.ranking, self.costs, by_group=by_group)
 
     def comparable_value(self) -> float:
@@ -144,14 +144,14 @@ class Search:
 
     def observed(self) -> ThresholdGrid:
         """A grid of the chosen threshold alone: what it gives on these rows."""
-        return self._single_threshold(lambda s: _picked(self.grid, s, np.array(self.index)))
+        return self._single_threshold(lambda s: _counts_at(self.grid, s, np.array(self.index)))
 
     def expected(self, rng: Seed) -> ThresholdGrid:
-        """The same, less the optimism of having been chosen on them.
+        """The same as `observed`, corrected for the optimism of threshold tuning.
 
         The choice is made again on all folds but one and judged on that one. The gap
-        between the two, cell by cell of the confusion matrix, is the optimism. To that comes the
-        luck of having met a precision floor at all.
+        between the two, cell by cell of the confusion matrix, is the optimism. The selection bias
+        of having met a precision floor is also removed.
         """
         if not (self.goal._reads_labels or self.goal.floors) or self._flags_every_row:
             return self.observed()
@@ -162,22 +162,22 @@ class Search:
         # A fold that cannot meet the goal has no choice to judge: it keeps the actual one.
         indices = np.where(indices == UNMET, index, indices)
 
-        luck = self._selection_bias(rng)
+        selection_bias = self._selection_bias(rng)
 
         def corrected(summand: Summand) -> Floats:
             seen, unseen = (
-                _picked(part, summand, indices).mean(axis=-1) for part in (training, validation)
+                _counts_at(part, summand, indices).mean(axis=-1) for part in (training, validation)
             )
-            actual = _picked(grid, summand, np.array(index))
+            actual = _counts_at(grid, summand, np.array(index))
             cells = actual + _FOLDS * unseen - seen * _FOLDS / (_FOLDS - 1)
-            cells[:2] -= luck * actual[2:]
+            cells[:2] -= selection_bias * actual[2:]
             if self.ranking.positives.total("rows") == 1:
                 # No fold can show it, but a new positive beats the only known one half the time.
                 cells[:2] = actual[0] / 2, actual[1]
             if actual[0] and actual[3]:
                 # Nor can any fold show a false alarm above the highest negative. As under
                 # Jeffreys' prior, half a row is expected there.
-                scale = actual[3] / _picked(grid, "weights", np.array(index))[3]
+                scale = actual[3] / _counts_at(grid, "weights", np.array(index))[3]
                 cells[1] = max(cells[1], scale * self._typical_fp / 2)
             return np.append(cells[:2].clip(0, actual[2:]), actual[2:])
 
@@ -206,7 +206,7 @@ class Search:
 
     @property
     def unseen_cost(self) -> float | None:
-        """For a cost, what the dearest unseen mistake would add to the mean cost of a row."""
+        """For a cost, what the most costly unseen error would add to the mean cost of a row."""
         if not isinstance(self.goal, MinCost):
             return None
         total = sum(class_.total() for class_ in self.ranking.classes)
@@ -227,12 +227,12 @@ class Search:
 
         def cells(summand: Summand) -> Floats:
             added = more.get(summand, 0) * np.array([flagged, 0, 1, 0])
-            return np.asarray(_picked(self.grid, summand, np.array(self.index)) + added)
+            return np.asarray(_counts_at(self.grid, summand, np.array(self.index)) + added)
 
         return self._value_of(self._single_threshold(cells)) - self.comparable_value()
 
     def _selection_bias(self, rng: Seed) -> Floats:
-        """By how much recall and the false-positive rate flatter a floor that was barely met.
+        """The bias of recall and of the false positive rate when a floor was barely met.
 
         This is seuil's own heuristic. As for a truncated normal, the bias in standard errors is
         about proportional to the chance of failing, here that of the resamples.
@@ -245,12 +245,12 @@ class Search:
             return np.asarray(best_index(objective(self.goal, resampler.grids(factors))) == UNMET)
 
         failing = bootstrap(resampler.sizes, unmet, _SELECTION_RESAMPLES, rng, width=1024).mean()
-        tp, fp, *_ = _picked(grid, "squared_weights", np.array(index))
+        tp, fp, *_ = _counts_at(grid, "squared_weights", np.array(index))
         errors = np.sqrt([tp, fp + self._typical_fp**2])
-        totals = _picked(grid, "weights", np.array(index))[2:]
+        totals = _counts_at(grid, "weights", np.array(index))[2:]
         return np.asarray(failing * _SELECTION_BIAS * errors / np.where(totals > 0, totals, np.inf))
 
-    def choosing_anew(
+    def bootstrap_statistic(
         self, blocked: Ranking, costs: Ranking | None
     ) -> tuple[Floats, Callable[[Array], Floats]]:
         """The sizes to resample, and the goal's value at the threshold that each resample chooses.
@@ -268,7 +268,7 @@ class Search:
         return resampler.sizes, values
 
     def standard_error(self, rng: Seed) -> float:
-        """That of the goal's value at the chosen threshold, by the bootstrap."""
+        """The bootstrap standard error of the goal's value at the chosen threshold."""
         _, index, resampler = self._coarse
 
         def value(factors: Array) -> Floats:
@@ -310,7 +310,7 @@ class GivenThreshold(Search):
         return self.observed()
 
 
-def _picked(grid: ThresholdGrid, summand: Summand, indices: Ints) -> Floats:
+def _counts_at(grid: ThresholdGrid, summand: Summand, indices: Ints) -> Floats:
     """True and false positives at an index of each grid, then the two classes' totals."""
     counts = grid.cumulative_counts(summand)
     flags = (indices != UNMET) & (indices < len(grid.thresholds))

@@ -1,4 +1,4 @@
-"""What to tell someone whose goal cannot be met."""
+"""The explanation of a goal that cannot be met, and the nearest goal that can."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ from seuil.decision.base import Floor
 from seuil.decision.grid import ThresholdGrid
 from seuil.decision.search import Search
 
-#: Advice to gather more than this many times the rows would help nobody.
-_MOST_GROWTH = 200
+#: Advice to gather more than this many times the rows would not be practical.
+_MAX_GROWTH = 200
 _FEW_THRESHOLDS = 2000
 
 
 @record
 class Shortfall(Result):
-    """Why a goal is unmet, and what can be promised instead. A field that does not apply is `None`.
+    """Why a goal is not met, what can be guaranteed instead, and how many more labels are needed.
+
+    A field that does not apply is `None`.
 
     Attributes
     ----------
@@ -34,7 +36,7 @@ class Shortfall(Result):
     floor : MinPrecision, MinRecall, MaxFPR or MinNPV
         The floor that cannot be kept.
     best_bound : float
-        The nearest bound that can be promised on these rows, if that beats chance.
+        The nearest bound that can be guaranteed on these rows, if that beats chance.
     more_rows : int
         About how many more rows to label, like these ones, to prove the floor.
     rows_to_label : {"any", "flagged", "unflagged"}
@@ -44,6 +46,11 @@ class Shortfall(Result):
         the negatives for `MaxFPR` and `MinNPV`, and the positives for the other floors.
     best_point : OperatingPoint
         The threshold that keeps `best_bound`, and what it gives on these rows, counted in rows.
+
+    See Also
+    --------
+    Choice.shortfall : Why a goal is not met.
+    sample_size : How many labels are needed to prove a floor.
 
     Examples
     --------
@@ -75,16 +82,16 @@ def explain(search: Search) -> Shortfall:
         return Shortfall("no-negatives")
     if floor is None:
         return Shortfall("conflict" if search.goal.floors else "undefined")
-    best, point = _best_offer(search, floor, grid)
+    best, point = _best_alternative(search, floor, grid)
     shortfall = Shortfall("out-of-reach", floor, best, best_point=point)
     as_read = dataclasses.replace(floor, confidence_level=None)._allows(grid)  # type: ignore[type-var]
     if not as_read.any():
         return shortfall
-    lacking = _lacking_labels(floor, grid.around(int(as_read.argmax()))[0])
+    lacking = _labels_needed(floor, grid.around(int(as_read.argmax()))[0])
     return dataclasses.replace(shortfall, reason="too-few-rows", **lacking)
 
 
-def _lacking_labels(floor: Floor, grid: ThresholdGrid) -> dict[str, Any]:
+def _labels_needed(floor: Floor, grid: ThresholdGrid) -> dict[str, Any]:
     """The fields of a `Shortfall` that say which labels would prove a floor; none if too many."""
     rows, weighting = grid.cumulative_counts("rows").points(), grid.weighting()
 
@@ -122,7 +129,7 @@ def distance_from_floors(search: Search) -> float:
     return distance
 
 
-def _best_offer(
+def _best_alternative(
     search: Search, floor: Floor, grid: ThresholdGrid
 ) -> tuple[float | None, OperatingPoint | None]:
     """The nearest bound and its point, unless flagging at random would do as well."""
@@ -140,7 +147,7 @@ def _best_offer(
 
 
 def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
-    """The nearest looser bound, of two significant digits, that can be promised."""
+    """The nearest looser bound, of two significant digits, that can be guaranteed."""
     small = np.concatenate([np.arange(10, 100) / 10**digits for digits in (6, 5, 4, 3, 2)])
     if floor.is_minimum:
         bounds = np.concatenate([small[-180:], np.arange(991, 1000) / 1000])
@@ -166,7 +173,7 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
 
 def _growth(floor: Floor, grown: Callable[[float], ThresholdGrid]) -> tuple[float | None, int]:
     """The least factor for which a `grown` grid proves the floor; and its lowest such threshold."""
-    refused, kept = 1.0, float(_MOST_GROWTH)
+    refused, kept = 1.0, float(_MAX_GROWTH)
     if not floor._allows(grown(kept)).any():
         return None, 0
     for _ in range(20):

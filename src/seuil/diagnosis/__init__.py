@@ -1,1 +1,1 @@
-"""What the metrics hide: calibration, distribution, errors by feature, drift, and findings."""
+"""Model diagnostics: calibration, the distribution of scores, error analysis and findings."""

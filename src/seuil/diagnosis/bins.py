@@ -13,9 +13,9 @@ from seuil.core.types import Array, Floats, Ints
 
 _BINS = 48
 #: Quantiles taken of each class for each bin. A cut may move by one of them to become rounder.
-_FINENESS = 4
+_QUANTILES_PER_BIN = 4
 #: Up to this many whole numbers keep a bin each, as they may be the codes of categories.
-_MOST_CODES = 120
+_MAX_CODES = 120
 
 #: A class's values in order, with the running count of their rows unless each is one.
 Ascending = tuple[Floats, Floats | None]
@@ -82,9 +82,9 @@ def cut_points(
     common, times = np.unique(marks, return_counts=True)
     after = _first(classes, common, "right")
     windows: list[tuple[float, float]] = []
-    if len(np.union1d(common, after)) > (_MOST_CODES if whole else _BINS + 1):
+    if len(np.union1d(common, after)) > (_MAX_CODES if whole else _BINS + 1):
         common, after = common[times >= stride], after[times >= stride]
-        reach = stride // _FINENESS
+        reach = stride // _QUANTILES_PER_BIN
         lows, highs = marks[stride - 1 - reach :: stride], marks[stride + reach :: stride]
         windows += zip(lows.tolist(), highs.tolist(), strict=False)
     # A value that many rows share gets a bin to itself.
@@ -117,7 +117,7 @@ def _rounded(values: Floats, direction: Literal["up", "down"], dates: bool) -> F
 
 
 def _quantiles(values: Floats, running: Floats | None) -> Floats:
-    count = _BINS * _FINENESS
+    count = _BINS * _QUANTILES_PER_BIN
     total = len(values) if running is None else running[-1]
     ranks = ((np.arange(count) + 0.5) / count * total).astype(np.intp)
     return values[ranks if running is None else running.searchsorted(ranks, "right")]

@@ -1,4 +1,4 @@
-"""Whether scores can be read as probabilities: the CORP curve, the Brier score's parts, slopes."""
+"""Probability calibration: the CORP curve, the Brier score decomposition and the slope."""
 
 from __future__ import annotations
 
@@ -50,14 +50,14 @@ FIGURES = ("slope", "intercept", "observed_over_expected")
 
 
 @record
-class Curve(Result):
+class ReliabilityCurve(Result):
     """The steps of the isotonic fit, lowest scores first."""
 
     #: The lowest, highest and mean score of each step.
     low: Floats
     high: Floats
     score: Floats
-    #: The share of its rows that are positive: what those scores should have said.
+    #: The share of its rows that are positive, which is their calibrated probability.
     observed: Floats
     #: Its share of all rows.
     share: Floats
@@ -74,9 +74,14 @@ class Band(Result):
 
 @record
 class Calibration(Described):
-    """How far the scores can be read as probabilities, and a map to better ones.
+    """Probability calibration: the reliability diagram, its metrics, and recalibration.
 
     Every figure is NaN if a score lies outside [0, 1]; `apply` takes any scores.
+
+    See Also
+    --------
+    Evaluation.calibration : Check and correct the calibration of the probabilities.
+    Evaluation.decision_curve : Compute the net benefit at each threshold.
 
     References
     ----------
@@ -93,7 +98,7 @@ class Calibration(Described):
 
     _ranking: Ranking = field(repr=False)
     _rng: Seed = field(repr=False)
-    #: An engine's, which its bins would only give nearly.
+    #: The exact Brier score from an engine, whose bins would only approximate it.
     _exact_brier: float | None = field(repr=False)
 
     @classmethod
@@ -108,17 +113,17 @@ class Calibration(Described):
 
     @property
     def miscalibration(self) -> float:
-        """What isotonic recalibration would take off the Brier score of these rows."""
+        """The reduction of the Brier score that isotonic recalibration gives on these rows."""
         return float(np.maximum(self.brier - self._least_brier, 0))
 
     @property
     def discrimination(self) -> float:
-        """What the recalibrated scores gain over always answering with the prevalence."""
+        """How much lower the recalibrated Brier score is than that of a constant prediction."""
         return float(np.maximum(self.uncertainty - self._least_brier, 0))
 
     @property
     def uncertainty(self) -> float:
-        """The Brier score of always answering with the prevalence."""
+        """The Brier score of a constant prediction equal to the prevalence."""
         positives, negatives = (class_.total() for class_ in self._ranking.classes)
         prevalence = float(positives / (positives + negatives))
         return math.nan if math.isnan(self.brier) else prevalence * (1 - prevalence)
@@ -151,17 +156,21 @@ class Calibration(Described):
 
     @property
     def slope(self) -> float:
-        """That of the labels' logistic regression on the log-odds: under 1, scores are too bold."""
+        """The calibration slope. Under 1, the model is overconfident.
+
+        It is the slope of the logistic regression of the labels on the log-odds of the scores. It
+        is NaN when the classes are perfectly separated.
+        """
         return float(self._line[1])
 
     @cached_property
     def intercept(self) -> float:
-        """That regression's intercept with the slope held at 1: under 0, scores are too high."""
+        """The calibration intercept, with the slope fixed at 1. Under 0, scores are too high."""
         return math.nan if "intercept" in self.undefined else intercept_in_the_large(self._ranking)
 
     @cached_property
     def observed_over_expected(self) -> float:
-        """The positives over the sum of the scores: under 1, scores are too high."""
+        """The number of positives over the sum of the scores. Under 1, scores are too high."""
         if math.isnan(self.brier) or not self._expected:
             return math.nan
         return float(self._ranking.positives.total() / self._expected)
@@ -237,7 +246,7 @@ class Calibration(Described):
         return expected_calibration_error(self._ranking, n_bins, strategy)
 
     def apply(self, y_score: ArrayLike) -> Floats:
-        """Map this model's scores to probabilities, keeping their order.
+        """Recalibrate: convert this model's scores to probabilities, keeping their order.
 
         The map is seuil's own blend of sigmoids, one step and isotonic regression, each
         weighted by how well it fits. With `sample_weight`, it gives shares of that weight.
@@ -245,12 +254,18 @@ class Calibration(Described):
         Parameters
         ----------
         y_score : array-like
-            One score a row, on the scale of those that were evaluated. Margins will do.
+            One score a row, on the scale of those that were evaluated. They need not be
+            probabilities.
 
         Returns
         -------
         numpy.ndarray
-            Judge them on other rows than those that made the map.
+            The probabilities. Evaluate them on other rows than those used for the calibration.
+
+        See Also
+        --------
+        Calibration.plot : Plot the reliability diagram.
+        Calibration.expected_calibration_error : The expected calibration error (ECE).
 
         Examples
         --------
@@ -271,7 +286,7 @@ class Calibration(Described):
         metric : {"slope", "intercept", "observed_over_expected"}
             The figure.
         confidence_level : float, default=0.95
-            How often the interval holds the population's value.
+            The probability that the interval contains the population's value.
 
         Returns
         -------
@@ -337,10 +352,10 @@ class Calibration(Described):
         return low / self._expected, high / self._expected
 
     @cached_property
-    def curve(self) -> Curve:
+    def curve(self) -> ReliabilityCurve:
         """The reliability curve; empty when the scores are not probabilities."""
         if math.isnan(self.brier):
-            return Curve(*np.empty((5, 0)))
+            return ReliabilityCurve(*np.empty((5, 0)))
         cuts, hits, totals = _fit(self._ranking)
         low, high, sums = np.ones(len(hits)), np.zeros(len(hits)), np.zeros(len(hits))
         for class_ in self._ranking.classes:
@@ -350,11 +365,11 @@ class Calibration(Described):
             weighted = scores if class_.weights is None else scores * class_.weights
             sums += np.bincount(step, weighted, len(hits))
         means = (sums / totals).clip(low, high)
-        return Curve(low, high, means, hits / totals, totals / sum(totals))
+        return ReliabilityCurve(low, high, means, hits / totals, totals / sum(totals))
 
     @cached_property
     def band(self) -> Band:
-        """The consistency band: outcomes are drawn as the scores say, and the curve fitted anew."""
+        """The consistency band: outcomes are drawn as the scores say, and the curve is refitted."""
         if math.isnan(self.brier):
             return Band(*np.empty((3, 0)))
         score, weights, rows = _fine_bins(self._ranking)
@@ -435,7 +450,7 @@ def _fine_bins(ranking: Ranking) -> tuple[Floats, Floats, Ints]:
 
 
 def _design_effect(ranking: Ranking) -> float:
-    """That of the sum of the residuals from the isotonic fit."""
+    """The design effect of the sum of the residuals from the isotonic fit."""
     if not ranking.grouped:
         return 1.0
     trials = Trials.of_classes(ranking)

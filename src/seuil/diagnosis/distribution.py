@@ -28,20 +28,24 @@ _BINS = 50
 _TAIL, _ZOOMS = 0.025, 6
 #: A probability is near the threshold when their odds differ by less than this factor.
 _NEAR_ODDS = 1.25
-#: Another score is, within this part of the range that holds the middle 80% of the positives.
+#: Any other score is near the threshold within this fraction of the range that holds the middle 80%
+#: of the positives.
 _NEAR_RANGE = 0.05
 
 
 @record
 class Distribution(Described, Arrays):
-    """A histogram of the scores, split by outcome. The outer bins hold all that lies beyond.
+    """The distribution of the scores: a histogram split by true and false positives and negatives.
+
+    The outer bins also hold the scores that lie beyond them.
 
     Attributes
     ----------
     threshold : float
-        What parts the outcomes.
+        The decision threshold.
     edges : numpy.ndarray
-        Bin `i` holds the scores from `edges[i]` up to, but without, `edges[i + 1]`; the last, with.
+        Bin `i` holds the scores from `edges[i]` up to `edges[i + 1]`, which only the last bin
+        includes.
     tp, fp, fn, tn : numpy.ndarray
         Each bin's rows of that outcome or, with `sample_weight`, their weight.
     near : tuple of float
@@ -49,7 +53,12 @@ class Distribution(Described, Arrays):
     near_share, near_rows : float, int
         The share of all rows, or of their weight, that have such a score; and those rows.
     weight_name : str
-        What the figures are sums of; empty if that is rows.
+        The name of the weights; empty if the bins count rows.
+
+    See Also
+    --------
+    Evaluation.distribution : The histogram of the scores, by outcome.
+    explain_errors : Find the data slices where errors are frequent.
 
     Examples
     --------
@@ -72,7 +81,7 @@ class Distribution(Described, Arrays):
 
     @classmethod
     def _of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
-        """`rows` serve to look mistakes up."""
+        """`rows` gives the rows when `mistakes` needs them."""
         threshold, ends = one_threshold(threshold), score_range(ranking)
         near = near_range(ranking, threshold, ends)
 
@@ -106,7 +115,8 @@ class Distribution(Described, Arrays):
         Parameters
         ----------
         k : int, default=10
-            How many false alarms with the highest scores, then misses with the lowest.
+            The number of false positives to list, highest scores first, and of false negatives,
+            lowest scores first.
 
         Returns
         -------

@@ -1,4 +1,4 @@
-"""What is worth knowing about a model's scores, each with a stable code.
+"""Automatic checks of a model's scores. Each finding has a stable code.
 
 A check reports only what chance cannot explain and what is large enough to matter. The limits are
 seuil's own heuristics.
@@ -67,16 +67,21 @@ _CONFIDENCE_NEGATIVES = 20
 
 @record
 class Finding(Described):
-    """One thing worth knowing that the headline figures hide.
+    """The result of an automatic check, such as data leakage, miscalibration or too few positives.
 
     Attributes
     ----------
     code : str
-        What kind of thing it is. Codes are stable, while `message` may be reworded.
+        The kind of finding. Codes are stable, while `message` may be reworded.
     values : dict
         The figures that its sentence quotes. With `weight_name`, shares are of that weight.
     model : str or None
         The model's name, if it has one and the finding is not about the rows alone.
+
+    See Also
+    --------
+    Evaluation.findings : The findings about one model.
+    report : Write an HTML report of an evaluation.
 
     Examples
     --------
@@ -100,7 +105,7 @@ class Context:
 
     name: str | None
     ranking: Ranking
-    #: Those of the areas' intervals that are at hand. The others are worked out if needed.
+    #: The intervals of the areas that are already known. The others are computed if needed.
     intervals: Mapping[str, Interval] = field(default_factory=dict)
     point: OperatingPoint | None = None
     errors: ErrorAnalysis | None = None
@@ -152,17 +157,17 @@ def examine(context: Context) -> list[Finding]:
     """Every finding about a model, most important first."""
     checks: list[Check] = [_class_sizes, _weak_segments]
     if all(map(len, context.ranking.classes)):
-        checks += [_doubts, _hard_predictions]
+        checks += [_invalid_scores, _hard_predictions]
         # The finer checks need scores that rank rows, and surely better than chance.
         if not context.few_scores and context.roc_auc.low > 0.5:
-            checks += [_crowded_threshold, _flattering_auc, _misleading_accuracy]
+            checks += [_crowded_threshold, _misleading_roc_auc, _misleading_accuracy]
             checks += [_miscalibration, _default_threshold] * context.ends.probabilities
     return in_order(finding for check in checks for finding in check(context))
 
 
 def undermining(context: Context) -> list[Finding]:
     """The findings that put any threshold of these scores in doubt."""
-    return list(_doubts(context)) if all(map(len, context.ranking.classes)) else []
+    return list(_invalid_scores(context)) if all(map(len, context.ranking.classes)) else []
 
 
 def identifier_findings(columns: Iterable[str]) -> list[Finding]:
@@ -214,8 +219,8 @@ def _hard_predictions(context: Context) -> Iterator[Finding]:
         yield context.found("hard-predictions", low=scores[0], high=scores[1])
 
 
-def _doubts(context: Context) -> Iterator[Finding]:
-    """Ordinary scores are cleared by their ROC AUC alone, with no interval."""
+def _invalid_scores(context: Context) -> Iterator[Finding]:
+    """Find scores that are constant, inverted, random or too good. Most need only the ROC AUC."""
     auc = context.area("roc_auc")
     positives, negatives = (class_.total() for class_ in context.ranking.classes)
     chance = positives / (positives + negatives)
@@ -226,7 +231,7 @@ def _doubts(context: Context) -> Iterator[Finding]:
     elif auc >= 0.98:
         precision = context.area("average_precision")
         flawless = precision >= 0.96 if chance <= 0.2 else auc >= 0.998 and precision >= 0.99
-        if (flawless or _far_too_timid(context)) and context.roc_auc.low >= 0.8:
+        if (flawless or _is_underconfident(context)) and context.roc_auc.low >= 0.8:
             yield context.found("too-good", roc_auc=auc, average_precision=precision)
     elif auc < 0.6:
         low, high = context.roc_auc.low, context.roc_auc.high
@@ -246,10 +251,11 @@ def _looks_like_confidence(context: Context, prevalence: float) -> bool:
     return bool(enough_rows and context.ends.low >= 0.5 and context.ends.high <= 1)
 
 
-def _far_too_timid(context: Context) -> bool:
-    """Whether probabilities part the classes far better than they claim to.
+def _is_underconfident(context: Context) -> bool:
+    """Whether the model is very underconfident: its calibration slope is far above 1.
 
-    A forest's do so on its training rows: each row was in the sample of two trees in three.
+    A random forest is underconfident on its training rows: each row was in the sample of two trees
+    in three.
     """
     return Calibration._of(context.ranking).slope >= 2.5
 
@@ -303,7 +309,7 @@ def _crowded_threshold(context: Context) -> Iterator[Finding]:
         yield Finding("crowded-threshold", values, context.name)
 
 
-def _flattering_auc(context: Context) -> Iterator[Finding]:
+def _misleading_roc_auc(context: Context) -> Iterator[Finding]:
     auc = context.roc_auc.estimate
     if auc >= 0.8 and auc - (precision := context.average_precision).high >= 0.45:
         yield context.found("flattering-roc-auc", roc_auc=auc, average_precision=precision.estimate)

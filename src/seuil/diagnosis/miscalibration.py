@@ -18,7 +18,7 @@ from seuil.inference.contingency import ALPHA, MIN_ROWS, Trials, odds_differ
 from seuil.inference.proportions import WeightedCount, proportion_interval
 
 _LOW = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.02, 0.05)
-#: Fixed in advance, so that the outcomes have no say in which ranges are tested.
+#: Fixed in advance, so that the tested ranges do not depend on the labels.
 CUTS = np.array([*_LOW, *(tenths / 10 for tenths in range(1, 10)), 0.95, 0.99])
 #: A gap matters from this odds ratio, and from this share of the rarer class.
 _MIN_ODDS, _MIN_GAP = 1.3, 0.1
@@ -39,16 +39,18 @@ class MiscalibratedRange(NamedTuple):
 def worst_range(ranking: Ranking) -> MiscalibratedRange | None:
     """The range that misplaces most positives. The scores must be probabilities.
 
-    A probability speaks of a row, however much that row matters, so rows are counted one by one.
+    A probability is about one row, whatever its weight, so rows are counted one by one.
     Only weights that correct a sampling are kept.
     """
-    if not ranking.weighted or (ranking.weighting.corrects_sampling and not _mixed(ranking)):
+    if not ranking.weighted or (
+        ranking.weighting.corrects_sampling and not _has_amounts_and_sampling(ranking)
+    ):
         return _worst_range(ranking)
     population = Ranking(*map(_without_amounts, ranking.classes), weighted=ranking.is_sample)
     return _worst_range(population, ranking.weightless)
 
 
-def _mixed(ranking: Ranking) -> bool:
+def _has_amounts_and_sampling(ranking: Ranking) -> bool:
     """Whether the weights are amounts, times a correction that is known apart."""
     return ranking.is_sample and bool(ranking.weight_name)
 

@@ -22,9 +22,9 @@ from seuil.diagnosis.bins import bin_of, sums_by_bin
 _EDGE = 1e-6
 #: The map has up to this many knots for each class, at quantiles of a sample of its scores.
 _KNOTS, _SAMPLE = 256, 1 << 18
-#: The log-likelihood that a step gives up for its extra parameter.
+#: The log-likelihood that is subtracted from a step function for its extra parameter.
 _STEP_PENALTY = 1.5
-#: The isotonic fit's least weight, and the deviance beyond chance that earns it the rest.
+#: The isotonic fit's least weight, and the excess deviance at which it gets all the weight.
 _LEAST_ISOTONIC, _DEVIANCE_FOR_ALL = 0.02, 20
 
 

@@ -1,1 +1,1 @@
-"""The calls that users make, and the thin objects that they return."""
+"""The main entry points, `evaluate` and `compare`, and the results that they return."""

@@ -55,7 +55,7 @@ def compare(
     *,
     sampling_rate: ArrayLike = None,
 ) -> Comparison:
-    """Evaluate several models on the same rows, for paired tests between them.
+    """Compare several classifiers on the same test set, with paired statistical tests.
 
     Parameters
     ----------
@@ -70,6 +70,12 @@ def compare(
     -------
     Comparison
         `comparison[name]` is one model's `Evaluation`.
+
+    See Also
+    --------
+    evaluate : Evaluate a classifier from its labels and scores.
+    Comparison.differences : Test the difference between every pair of models.
+    Comparison.at : Compare the models' decisions at given thresholds.
 
     Examples
     --------
@@ -98,7 +104,7 @@ def compare(
             sampling_rate=sampling_rate,
             origin=dataclasses.replace(ARGUMENTS, score=f"The scores of {name!r}"),
         )
-        # Differences read the rows later, by when the caller's buffers may hold others.
+        # Differences read the rows later, and the caller may have changed its arrays by then.
         rows.scores = rows.scores.copy()
         for column in ("sample_weight", "counts", "sampling_rate"):
             if (first := getattr(kept or rows, column)) is not None:
@@ -109,7 +115,14 @@ def compare(
 
 
 class Comparison(Result):
-    """Models that scored the same rows, from `compare`. `comparison[name]` is one `Evaluation`.
+    """The comparison of several models on the same rows, from `compare`.
+
+    `comparison[name]` is the `Evaluation` of one model.
+
+    See Also
+    --------
+    compare : Compare several models on the same rows.
+    Evaluation : The metrics and curves of one model.
 
     Examples
     --------
@@ -143,7 +156,7 @@ class Comparison(Result):
             The threshold of each of two or more models, by name. The first is the champion. A
             number applies to every model. No threshold may have been tuned on these rows.
         confidence_level : float, default=0.95
-            That of the confidence intervals, and of `better`.
+            The level of the confidence intervals, and of the test behind `better`.
 
         Returns
         -------
@@ -177,7 +190,7 @@ class Comparison(Result):
     def difference(
         self, first: str, second: str, metric: str | Goal = "average_precision", **options: Any
     ) -> Difference:
-        """Test how much one model exceeds another.
+        """Test whether the difference between two models is statistically significant.
 
         Parameters
         ----------
@@ -192,6 +205,11 @@ class Comparison(Result):
         -------
         Difference
             `first` minus `second`.
+
+        See Also
+        --------
+        Comparison.differences : Test the difference between every pair of models.
+        Comparison.at : Compare the models' decisions at given thresholds.
 
         Examples
         --------
@@ -233,23 +251,28 @@ class Comparison(Result):
         ----------
         metric : str or Goal, default="average_precision"
             "average_precision", "pr_auc", "roc_auc", "gini", "partial_auc", "brier", or a goal.
-            For a goal, each model is judged at its own threshold, chosen anew in each resample,
+            For a goal, each model is judged at its own threshold, chosen again in each resample,
             and an unmet goal counts as being wrong on every row.
         max_fpr : float, optional
             The false-positive rate at which "partial_auc" stops; 0.1 by default.
         confidence_level : float, default=0.95
-            That of the intervals, and of `better`.
+            The level of the confidence intervals, and of the test behind `better`.
         method : {"auto", "delong", "bootstrap"}, default="auto"
             "delong" is for ROC AUC and Gini. Goals always take the bootstrap.
         n_resamples : int, default=1000
             For the bootstrap.
         rng : int or numpy.random.Generator, optional
-            Changes its draws.
+            The seed of the bootstrap.
 
         Returns
         -------
         Differences
             A list with `.frame()`. Its p-values have Holm's correction.
+
+        See Also
+        --------
+        Comparison.difference : Test the difference between two models.
+        Comparison.at : Compare the models' decisions at given thresholds.
 
         References
         ----------
@@ -279,7 +302,7 @@ class Comparison(Result):
 
         names = list(self._models)
         pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
-        # Nothing parts two models that both miss the goal.
+        # The difference is undefined for two models that both miss the goal.
         unmet = [
             goal is not None and not model._search(goal).met for model in self._models.values()
         ]
@@ -321,7 +344,7 @@ class Comparison(Result):
         )
 
     def curves_cross(self, first: str, second: str) -> bool:
-        """Tell whether each of two models is clearly the better one at some thresholds.
+        """Check whether two ROC curves cross, so that each model is better at some thresholds.
 
         Parameters
         ----------
@@ -399,8 +422,8 @@ class Comparison(Result):
             seen = search.comparable_value()
             expected = math.nan if search.index == UNMET else goal._values(search.expected(seed))[0]
             values.append(seen if math.isnan(expected) else float(expected))
-            corrections.append(np.array([seen - values[-1], _price_of_groups(model, goal, seen)]))
-            sizes, statistic = search.choosing_anew(Ranking.of(rows), costs)
+            corrections.append(np.array([seen - values[-1], _loss_from_groups(model, goal, seen)]))
+            sizes, statistic = search.bootstrap_statistic(Ranking.of(rows), costs)
             statistics.append(statistic)
         drawn = bootstrap(
             sizes, lambda f: np.column_stack([s(f) for s in statistics]), n_resamples, seed, 1024
@@ -491,7 +514,7 @@ def _unseen_disagreement(first: Search, second: Search) -> float:
     return max(shift(first, second), shift(second, first))
 
 
-def _price_of_groups(model: Evaluation, goal: Goal, value: float) -> float:
+def _loss_from_groups(model: Evaluation, goal: Goal, value: float) -> float:
     """What a floor's wider margin for groups takes off the goal's value."""
     if not (goal.floors and model._ranking.grouped):
         return 0.0

@@ -1,4 +1,4 @@
-"""`evaluate`: all that can be said of one model's scores."""
+"""`evaluate` and its result, `Evaluation`: the metrics and curves of one model."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def evaluate(
     *,
     sampling_rate: ArrayLike = None,
 ) -> Evaluation:
-    """Rank the scores once, and return the object that answers every question about them.
+    """Evaluate a binary classifier from its labels and scores: metrics, curves and thresholds.
 
     Parameters
     ----------
@@ -69,6 +69,13 @@ def evaluate(
     -------
     Evaluation
         Each of its figures is computed when it is first read.
+
+    See Also
+    --------
+    evaluate_frame : Evaluate the columns of a DataFrame, or of a table in DuckDB or Spark.
+    compare : Compare several models on the same rows.
+    Evaluation.choose : Choose a decision threshold for a goal.
+    report : Write an HTML report of an evaluation.
 
     Examples
     --------
@@ -104,7 +111,16 @@ def grouped_by_time(
 
 @record
 class Evaluation(Result):
-    """One model's scores against the truth, from `evaluate` or `evaluate_frame`.
+    """The metrics, curves and confidence intervals of one binary classifier.
+
+    It comes from `evaluate` or `evaluate_frame`. The scores are ranked once, and each metric is
+    computed from that ranking when it is first read.
+
+    See Also
+    --------
+    evaluate : Evaluate a classifier from its labels and scores.
+    Choice : A decision threshold, with its goal and its expected performance.
+    Comparison : The result of comparing several models.
 
     Examples
     --------
@@ -135,12 +151,12 @@ class Evaluation(Result):
 
     @cached_property
     def population_size(self) -> int:
-        """The number of rows that they stand for, after `sampling_rate` or `with_prevalence`."""
+        """The size of the population, given `sampling_rate` or `with_prevalence`."""
         return round(sum(float(class_.total("population")) for class_ in self._ranking.classes))
 
     @cached_property
     def positives(self) -> int:
-        """The number of positive rows among them, whatever their weights."""
+        """The number of labelled rows that are positive, whatever their weights."""
         return int(self._ranking.positives.total("rows"))
 
     @cached_property
@@ -151,17 +167,20 @@ class Evaluation(Result):
 
     @cached_property
     def roc_auc(self) -> float:
-        """The chance that a positive outscores a negative. Chance gets 0.5."""
+        """The area under the ROC curve (ROC AUC). A random classifier gets 0.5.
+
+        It is the probability that a positive scores higher than a negative.
+        """
         return areas.measure_area(areas.roc_auc, self._source.ranking)
 
     @cached_property
     def average_precision(self) -> float:
-        """The area under the precision-recall curve, as a sum of steps."""
+        """Average precision (AP): the area under the precision-recall curve, as a sum of steps."""
         return areas.measure_area(areas.average_precision, self._source.ranking)
 
     @cached_property
     def pr_auc(self) -> float:
-        """The exact area under the Davis-Goadrich interpolation of that curve."""
+        """The area under the precision-recall curve, with the Davis-Goadrich interpolation."""
         return areas.measure_area(areas.pr_auc, self._ranking)
 
     @property
@@ -176,12 +195,12 @@ class Evaluation(Result):
 
     @cached_property
     def brier(self) -> float:
-        """The mean squared error of the scores, read as probabilities."""
+        """The Brier score: the mean squared error of the scores, read as probabilities."""
         return self._source.mean_loss("brier")
 
     @cached_property
     def log_loss(self) -> float:
-        """The mean of minus the logarithm of the probability given to the true class."""
+        """The log loss, or cross-entropy, of the scores, read as probabilities."""
         return self._source.mean_loss("log_loss")
 
     @property
@@ -194,13 +213,13 @@ class Evaluation(Result):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What is worth knowing about these scores, most important first."""
+        """The results of the automatic checks of these scores, most important first."""
         from seuil.diagnosis.findings import THRESHOLDS, Context, examine
 
         return examine(Context(None, self._source.ranking_at(THRESHOLDS)))
 
     def partial_auc(self, max_fpr: float = 0.1) -> float:
-        """Give the area under the start of the ROC curve, standardised as in scikit-learn.
+        """Compute the partial ROC AUC up to a false positive rate, standardised as scikit-learn's.
 
         Parameters
         ----------
@@ -211,6 +230,11 @@ class Evaluation(Result):
         -------
         float
             Chance gets 0.5, and a perfect ranking 1.
+
+        See Also
+        --------
+        Evaluation.roc_auc : The area under the whole ROC curve.
+        MaxFPR : Guarantee a maximum false positive rate.
 
         References
         ----------
@@ -226,7 +250,7 @@ class Evaluation(Result):
         return areas.mcclish(mean_recall, max_fpr)
 
     def area_bounds(self, area: str) -> tuple[float, float]:
-        """Give two values that surely hold an area of these rows.
+        """Give lower and upper bounds on an area, for scores that an engine has put in bins.
 
         Parameters
         ----------
@@ -260,6 +284,11 @@ class Evaluation(Result):
         OperatingPoint
             Its cells count rows or, with `sample_weight`, add up weights.
 
+        See Also
+        --------
+        Evaluation.table : The confusion matrix and its metrics at every threshold.
+        Evaluation.summary : Every metric at one threshold, with its confidence interval.
+
         Examples
         --------
         >>> import seuil
@@ -276,6 +305,11 @@ class Evaluation(Result):
         OperatingPoint
             Each field is an array. `.frame()` makes it a table.
 
+        See Also
+        --------
+        Evaluation.at : The confusion matrix and its metrics at one threshold.
+        Evaluation.deciles : The gains and lift table.
+
         Examples
         --------
         >>> import seuil
@@ -288,19 +322,24 @@ class Evaluation(Result):
         )
 
     def summary(self, threshold: float, *, confidence_level: float = 0.95) -> Summary:
-        """Give the one table for a paper: a row a metric, with its confidence interval.
+        """Tabulate every metric with its confidence interval, at one decision threshold.
 
         Parameters
         ----------
         threshold : float
             A threshold that was fixed beforehand, or chosen on other rows.
         confidence_level : float, default=0.95
-            That of every interval.
+            The level of every confidence interval.
 
         Returns
         -------
         Summary
             `.frame()` has the columns `metric`, `estimate`, `low` and `high`.
+
+        See Also
+        --------
+        Evaluation.interval : The confidence interval of one metric.
+        Evaluation.at : The confusion matrix and its metrics at one threshold.
 
         Examples
         --------
@@ -322,12 +361,16 @@ class Evaluation(Result):
         n : int, default=10
             The number of bands. Tied rows stay in one, so there may be fewer.
         confidence_level : float, default=0.95
-            That of the interval of each band's rate.
+            The level of the confidence interval of each band's rate.
 
         Returns
         -------
         Deciles
             Each band's rows, positives, rate and lift, and what flagging down to it gives.
+
+        See Also
+        --------
+        Evaluation.gain_curve : Compute the cumulative gain curve.
 
         Examples
         --------
@@ -340,12 +383,17 @@ class Evaluation(Result):
         return Deciles._of(self._ranking, n, confidence_level)
 
     def pr_curve(self) -> curves.PRCurve:
-        """Give precision and recall at every distinct score, highest first.
+        """Compute the precision-recall curve, at every distinct score, highest first.
 
         Returns
         -------
         PRCurve
-            It has no invented end point.
+            Each point has a real threshold: no end point is added.
+
+        See Also
+        --------
+        Evaluation.roc_curve : Compute the ROC curve.
+        Evaluation.plot : Plot one of the curves.
 
         Examples
         --------
@@ -356,12 +404,17 @@ class Evaluation(Result):
         return curves.PRCurve._of(self._ranking)
 
     def roc_curve(self) -> curves.ROCCurve:
-        """Give the false- and true-positive rates at every distinct score, highest first.
+        """Compute the ROC curve, at every distinct score, highest first.
 
         Returns
         -------
         ROCCurve
-            It has no invented end point.
+            Each point has a real threshold: no end point is added.
+
+        See Also
+        --------
+        Evaluation.pr_curve : Compute the precision-recall curve.
+        Evaluation.plot : Plot one of the curves.
 
         Examples
         --------
@@ -372,12 +425,16 @@ class Evaluation(Result):
         return curves.ROCCurve._of(self._ranking)
 
     def gain_curve(self) -> curves.GainCurve:
-        """Give the share of rows flagged and the recall at every distinct score, highest first.
+        """Compute the cumulative gain curve: recall against the share of the rows flagged.
 
         Returns
         -------
         GainCurve
             The cumulative accuracy profile.
+
+        See Also
+        --------
+        Evaluation.deciles : The gains and lift table.
 
         Examples
         --------
@@ -390,20 +447,25 @@ class Evaluation(Result):
     def decision_curve(
         self, thresholds: ArrayLike = None, *, confidence_level: float = 0.95
     ) -> curves.DecisionCurve:
-        """Give the net benefit of acting on the scores, read as probabilities.
+        """Decision curve analysis: compute the net benefit at each threshold probability.
 
         Parameters
         ----------
         thresholds : array-like, optional
             Probabilities at which acting becomes worthwhile; by default 0.01 to 0.99.
         confidence_level : float, default=0.95
-            That of the confidence interval at each threshold.
+            The level of the confidence interval at each threshold.
 
         Returns
         -------
         DecisionCurve
             `net_benefit`, from `net_benefit_low` to `net_benefit_high`, beside `net_benefit_all`
             for flagging every row.
+
+        See Also
+        --------
+        MinCost : Minimise the cost of the errors.
+        Evaluation.calibration : Check and correct the calibration of the probabilities.
 
         References
         ----------
@@ -420,7 +482,7 @@ class Evaluation(Result):
         return decision_curve(self._ranking, thresholds, confidence_level)
 
     def precision_at_recall(self, recall: float) -> float:
-        """Read the curve: the best precision with at least this recall. It promises nothing.
+        """Give the best observed precision with at least this recall. It is not a guarantee.
 
         Parameters
         ----------
@@ -432,6 +494,11 @@ class Evaluation(Result):
         float
             On these rows. For new ones, `choose` a `MinRecall`.
 
+        See Also
+        --------
+        MinRecall : Guarantee a minimum recall.
+        Evaluation.recall_at_precision : The best observed recall at a given precision.
+
         Examples
         --------
         >>> import seuil
@@ -441,7 +508,7 @@ class Evaluation(Result):
         return curves.precision_at_recall(self._ranking, recall)
 
     def recall_at_precision(self, precision: float) -> float:
-        """Read the curve: the best recall with at least this precision. It promises nothing.
+        """Give the best observed recall with at least this precision. It is not a guarantee.
 
         Parameters
         ----------
@@ -453,6 +520,11 @@ class Evaluation(Result):
         float
             On these rows, and 0 if none has. For new ones, `choose` a `MinPrecision`.
 
+        See Also
+        --------
+        MinPrecision : Guarantee a minimum precision.
+        Evaluation.precision_at_recall : The best observed precision at a given recall.
+
         Examples
         --------
         >>> import seuil
@@ -462,7 +534,7 @@ class Evaluation(Result):
         return curves.recall_at_precision(self._ranking, precision)
 
     def with_prevalence(self, prevalence: float) -> Evaluation:
-        """Restate everything for another share of positives.
+        """Adjust every metric to another prevalence (share of positives), as after undersampling.
 
         Parameters
         ----------
@@ -494,7 +566,7 @@ class Evaluation(Result):
         n_resamples: int = 1000,
         rng: Seed = None,
     ) -> Interval:
-        """Give a figure with its confidence interval.
+        """Compute the confidence interval of a metric, such as ROC AUC, precision or recall.
 
         Parameters
         ----------
@@ -509,19 +581,24 @@ class Evaluation(Result):
         max_fpr : float, optional
             For "partial_auc"; 0.1 by default.
         confidence_level : float, default=0.95
-            How often the interval holds the population's value.
+            The probability that the interval contains the population's value.
         method : {"auto", "delong", "bootstrap"}, default="auto"
             The default holds with few positives and needs no resampling. "delong" is the plain
             interval of ROC AUC, and "bootstrap" gives percentiles of resamples.
         n_resamples : int, default=1000
             For the bootstrap.
         rng : int or numpy.random.Generator, optional
-            Changes the draws, which are otherwise always the same.
+            The seed. By default it is fixed, so that results are reproducible.
 
         Returns
         -------
         Interval
             `estimate`, `low`, `high` and `method`.
+
+        See Also
+        --------
+        Evaluation.summary : Every metric at one threshold, with its confidence interval.
+        Choice.interval : The confidence interval of a metric at a tuned threshold.
 
         References
         ----------
@@ -593,12 +670,17 @@ class Evaluation(Result):
         per : array-like, optional
             Each row's day, team or other unit. A timestamp means its day.
         rng : int or numpy.random.Generator, optional
-            Changes the draws behind the forecast. The threshold needs none.
+            The seed for the expected metrics. The threshold does not depend on it.
 
         Returns
         -------
         Choice
             False if the goal cannot be met; its `Choice.message` then says what can.
+
+        See Also
+        --------
+        Choice : A decision threshold, with its goal and its expected performance.
+        ThresholdClassifier : A scikit-learn classifier that tunes its decision threshold.
 
         Examples
         --------
@@ -667,17 +749,21 @@ class Evaluation(Result):
         return search
 
     def calibration(self, *, rng: Seed = None) -> Calibration:
-        """Tell whether the scores can be read as probabilities, and map them to some.
+        """Check the calibration of the predicted probabilities, and recalibrate them.
 
         Parameters
         ----------
         rng : int or numpy.random.Generator, optional
-            Changes the draws behind the consistency band.
+            The seed for the consistency band.
 
         Returns
         -------
         Calibration
             The CORP reliability curve, the parts of the Brier score, and `apply`.
+
+        See Also
+        --------
+        Calibration.apply : Convert scores to calibrated probabilities.
 
         References
         ----------
@@ -702,12 +788,16 @@ class Evaluation(Result):
         Parameters
         ----------
         threshold : float
-            What parts the outcomes.
+            The decision threshold.
 
         Returns
         -------
         Distribution
             A histogram by outcome, and `mistakes` for the most confident ones.
+
+        See Also
+        --------
+        explain_errors : Find the data slices where errors are frequent.
 
         Examples
         --------
@@ -720,7 +810,7 @@ class Evaluation(Result):
         return Distribution._of(self._ranking, threshold, self._source.rows)
 
     def by(self, segments: Any, threshold: float, *, confidence_level: float = 0.95) -> Segments:
-        """Give the figures of each segment of the rows, at one shared threshold.
+        """Compute the metrics of each segment (subgroup) of the rows, at one shared threshold.
 
         Parameters
         ----------
@@ -730,12 +820,17 @@ class Evaluation(Result):
         threshold : float
             The same for every segment.
         confidence_level : float, default=0.95
-            That of every interval.
+            The level of every confidence interval.
 
         Returns
         -------
         Segments
             In their natural order. `gaps` compares them.
+
+        See Also
+        --------
+        Segments.gaps : The largest differences between segments.
+        explain_errors : Find the data slices where errors are frequent.
 
         Examples
         --------
@@ -755,7 +850,7 @@ class Evaluation(Result):
     def plot(
         self, kind: str = "pr", threshold: float | None = None, *, ax: Any = None, lang: str = "en"
     ) -> alt.TopLevelMixin:
-        """Draw one of the curves.
+        """Plot the precision-recall curve, the ROC curve or another curve.
 
         Parameters
         ----------
@@ -772,6 +867,11 @@ class Evaluation(Result):
         -------
         altair.TopLevelMixin
             The chart, unless `ax` is given.
+
+        See Also
+        --------
+        plot : Plot the curves of several evaluations together.
+        report : Write an HTML report of an evaluation.
 
         Examples
         --------

@@ -71,7 +71,7 @@ def evaluate_frame(
     groups: str | None = None,
     sampling_rate: str | None = None,
 ) -> Evaluation | Comparison:
-    """Evaluate the named columns of a table, wherever it is held.
+    """Evaluate a classifier from the columns of a pandas, Polars, DuckDB or Spark table.
 
     Parameters
     ----------
@@ -86,12 +86,17 @@ def evaluate_frame(
     pos_label : optional
         As for `evaluate`.
     sample_weight, counts, groups, sampling_rate : str, optional
-        The columns that play these parts of `evaluate`.
+        The columns that hold these arguments of `evaluate`.
 
     Returns
     -------
     Evaluation or Comparison
         The second for a list of scores.
+
+    See Also
+    --------
+    evaluate : Evaluate a classifier from its labels and scores.
+    compare : Compare several models on the same rows.
 
     Examples
     --------
@@ -128,7 +133,9 @@ def evaluate_columns(
     """Each score's evaluation, all on the same rows."""
     engine = engine_of(frame)
     most = GROUPED_ROWS if {"groups", "sampling_rate"} & set(names) else WHOLE_ROWS
-    fetch = partial(_held, frame) if engine is None else partial(_head, engine, most + 1)
+    fetch = (
+        partial(_columns_in_memory, frame) if engine is None else partial(_head, engine, most + 1)
+    )
     # One query for all the models, since an engine may give its rows in another order each time.
     columns = fetch({**names, **{f"score{number}": name for number, name in enumerate(scores)}})
     models: dict[str, Evaluation] = {}
@@ -152,7 +159,7 @@ def evaluate_columns(
     return models
 
 
-def _held(frame: Any, names: Names) -> dict[str, ArrayLike]:
+def _columns_in_memory(frame: Any, names: Names) -> dict[str, ArrayLike]:
     """Columns of a table in memory, as they are."""
     if not (is_into_dataframe(frame) or is_dask(frame) or hasattr(frame, "column_names")):
         raise InputError(

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class InEngine:
-    """A summary in narrow bins of scores. The engine is asked for what the bins cannot tell."""
+    """A summary in narrow bins of scores. The engine is queried when bins are not enough."""
 
     in_memory, names_columns = False, True
 
@@ -176,10 +176,10 @@ class _BinnedRanking(Ranking):
         return unflagged[-1].item() if len(unflagged) else None
 
 
-def _hidden_by_bins(bins: Bins, metric: str, max_fpr: float) -> float:
+def _binning_error(bins: Bins, metric: str, max_fpr: float) -> float:
     """How far the order of the rows inside the bins could move a metric."""
     if metric == "partial_auc":  # a part of the ROC AUC, divided by `max_fpr`
-        return _hidden_by_bins(bins, "roc_auc", max_fpr) / max_fpr
+        return _binning_error(bins, "roc_auc", max_fpr) / max_fpr
     return 0.0 if metric == "brier" else float(np.ptp(area_bounds(bins, metric)))
 
 
@@ -226,7 +226,7 @@ class EngineVariances:
         check_same_rows(groups, bins.amounts)
         self._variances = groups
         self._sizes = whole.effective_sizes[: len(groups)]
-        self._gaps = [_hidden_by_bins(model.layout.bins, metric, max_fpr) for model in models]
+        self._gaps = [_binning_error(model.layout.bins, metric, max_fpr) for model in models]
 
     def of(self, first: int, second: int) -> Variance:
         """The variance of one model's metric minus another's."""
@@ -236,6 +236,6 @@ class EngineVariances:
             unseen, shares = self._variances.select(f"unseen{pair}", "stand_ins").sum().row(0)
             variances[0] += self._unseen_weight**2 * unseen / (shares or 1)
         variance, df, _ = pooled(variances, self._sizes)
-        # The bins alone can part two equal areas by this much, which must not pass for a finding.
+        # Binning alone can make two equal areas differ by this much, so it counts as error.
         unknown = self._gaps[first] + self._gaps[second]
         return Variance(variance + float(unknown / 1.96) ** 2, df)

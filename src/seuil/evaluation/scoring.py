@@ -18,11 +18,12 @@ from seuil.decision.shortfall import distance_from_floors
 
 
 def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
-    """Make a `scoring=` for `GridSearchCV` and `cross_validate`: a goal's value at its threshold.
+    """Make a scikit-learn scorer from a goal, for `GridSearchCV` and `cross_validate`.
 
-    Higher is better, so a cost is negated. With a floor, a fold that proves it scores the goal's
-    value, and a fold that does not is penalised by its distance from the floor. The mean therefore
-    ranks hyperparameters, but it is not a recall or a precision that can be reported.
+    The score is the goal's value at its best threshold. Higher is better, so a cost is negated.
+    With a floor, a fold that proves it scores the goal's value, and a fold that does not is
+    penalised by its distance from the floor. The mean therefore ranks hyperparameters, but it is
+    not a recall or a precision that can be reported.
 
     Parameters
     ----------
@@ -36,6 +37,11 @@ def scorer(goal: Goal | str | None = None, *, pos_label: Any = None) -> Scorer:
     callable
         `scorer(estimator, X, y)`. Under metadata routing, it takes weights after
         `.set_score_request(sample_weight=True)`.
+
+    See Also
+    --------
+    ThresholdClassifier : A scikit-learn classifier that tunes its decision threshold.
+    Evaluation.choose : Choose a decision threshold for a goal.
 
     Examples
     --------

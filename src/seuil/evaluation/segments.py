@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 _OVERALL = ("prevalence", "roc_auc", "average_precision")
 _COMPARED = ("flagged_share", "recall", "fpr", "precision")
 _AT_THE_THRESHOLD = ("precision", "recall", "fpr", "specificity", "f1", "flagged_share")
-_MOST_COLUMNS = 8
+_MAX_COLUMNS = 8
 
 
 @record
 class Segment(Result):
-    """One segment's counts, and an interval for each of its figures.
+    """The confusion matrix and the metrics of one segment, with confidence intervals.
 
     Attributes
     ----------
@@ -42,6 +42,11 @@ class Segment(Result):
         Its confusion matrix.
     intervals : dict of Interval
         By metric.
+
+    See Also
+    --------
+    Segments : The metrics of every segment.
+    Evaluation.by : The metrics of each segment of the rows.
 
     Examples
     --------
@@ -61,7 +66,7 @@ class Segment(Result):
     _units: int = field(repr=False)
 
     def _fields(self) -> dict[str, Any]:
-        fields = {"segment": _plain(self.name), "rows": self.rows, "positives": self.positives}
+        fields = {"segment": _as_cell(self.name), "rows": self.rows, "positives": self.positives}
         fields |= dict(zip(("tp", "fp", "fn", "tn"), self.point.cells, strict=True))
         for name, found in self.intervals.items():
             fields |= {name: found.estimate, f"{name}_low": found.low, f"{name}_high": found.high}
@@ -72,7 +77,9 @@ class Segment(Result):
 
 @record
 class Gap(Result):
-    """How far apart the segments are on one metric. The intervals allow for every pair.
+    """The largest difference between segments in one metric, as a measure of fairness.
+
+    The confidence intervals are corrected for comparing every pair of segments.
 
     Attributes
     ----------
@@ -84,6 +91,11 @@ class Gap(Result):
         The highest value minus the lowest. A `difference_low` of 0 means that they may be equal.
     ratio, ratio_low, ratio_high : float
         The lowest value over the highest.
+
+    See Also
+    --------
+    Segments.gaps : The largest differences between segments.
+    Gaps : The differences between segments in every metric.
 
     Examples
     --------
@@ -106,7 +118,14 @@ class Gap(Result):
 
 @record
 class Gaps(Result):
-    """A `Gap` for each of the flagged share, recall, the false-positive rate and precision.
+    """Fairness gaps between segments: demographic parity, equalised odds and precision.
+
+    It has one `Gap` for each of the flagged share, recall, the false positive rate and precision.
+
+    See Also
+    --------
+    Segments.gaps : The largest differences between segments.
+    Gap : The difference between segments in one metric.
 
     Examples
     --------
@@ -132,16 +151,21 @@ class Gaps(Result):
 
 @record
 class Segments(Result):
-    """The figures of each segment, from `Evaluation.by`.
+    """The metrics of each segment (subgroup) of the rows, from `Evaluation.by`.
 
     Attributes
     ----------
     threshold : float
-        The one that they share.
+        The decision threshold, which is the same for every segment.
     segments : tuple of Segment
         In their natural order, with the rows that have no segment last.
     columns : tuple of str
         The names of the columns that make them.
+
+    See Also
+    --------
+    Evaluation.by : The metrics of each segment of the rows.
+    explain_errors : Find the data slices where errors are frequent.
 
     Examples
     --------
@@ -183,7 +207,7 @@ class Segments(Result):
                 rows,
                 _group_count(ranking) or rows.total,
             )
-            segments.append((list(map(_natural, values, orders)), segment))
+            segments.append((list(map(_natural_sort_key, values, orders)), segment))
         ordered = tuple(segment for _, segment in sorted(segments, key=lambda pair: pair[0]))
         return cls(threshold, ordered, tuple(name for name, _ in columns), ranking.weight_name)
 
@@ -196,12 +220,18 @@ class Segments(Result):
         Parameters
         ----------
         confidence_level : float, default=0.95
-            That of the intervals, which allow for having picked the two extreme segments.
+            The level of the confidence intervals, which allow for having picked the two extreme
+            segments.
 
         Returns
         -------
         Gaps
             A row a metric. A segment where a metric is undefined takes no part in its gap.
+
+        See Also
+        --------
+        Gap : The difference between segments in one metric.
+        Evaluation.by : The metrics of each segment of the rows.
 
         References
         ----------
@@ -268,7 +298,7 @@ def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[
     elif hasattr(type(segments), "columns"):
         named = ((n, segments[n]) for n in getattr(segments, "column_names", segments.columns))
     else:
-        few = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_COLUMNS
+        few = isinstance(segments, list | tuple) and 0 < len(segments) <= _MAX_COLUMNS
         if few and len(segments) != rows:
             few = all(by_name if isinstance(item, str) else np.ndim(item) == 1 for item in segments)
         elif few:
@@ -282,8 +312,8 @@ def segment_columns(segments: Any, by_name: bool, rows: int) -> dict[str, tuple[
             ("segments" if number == 1 else f"segments {number}") if unnamed else f'Column "{name}"'
         )
         columns[title] = (title if unnamed else str(name), column)
-    if not 0 < len(columns) <= _MOST_COLUMNS:
-        raise InputError(f"Segments cross from 1 to {_MOST_COLUMNS} columns. Pass fewer, or one.")
+    if not 0 < len(columns) <= _MAX_COLUMNS:
+        raise InputError(f"Segments cross from 1 to {_MAX_COLUMNS} columns. Pass fewer, or one.")
     return columns
 
 
@@ -299,7 +329,7 @@ def _stated_order(column: Any) -> dict[Any, int]:
     return {value: place for place, value in enumerate(dtype.categories)} if ordered else {}  # type: ignore[union-attr]
 
 
-def _natural(value: Any, order: Mapping[Any, int]) -> tuple[int, list[Any]]:
+def _natural_sort_key(value: Any, order: Mapping[Any, int]) -> tuple[int, list[Any]]:
     """A key that sorts numbers as numbers, in text too, and a missing value last."""
     if value is None:
         return 2, []
@@ -316,7 +346,7 @@ def _natural(value: Any, order: Mapping[Any, int]) -> tuple[int, list[Any]]:
     ]
 
 
-def _plain(name: Any) -> Any:
+def _as_cell(name: Any) -> Any:
     """A segment's name as a cell that sorts and writes to CSV."""
     if isinstance(name, tuple):
         return ", ".join("missing" if part is None else str(part) for part in name)
@@ -326,5 +356,5 @@ def _plain(name: Any) -> Any:
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     import polars as pl
 
-    plain = [{name: _plain(value) for name, value in row.items()} for row in rows]
+    plain = [{name: _as_cell(value) for name, value in row.items()} for row in rows]
     return pl.DataFrame(plain, infer_schema_length=None, strict=False)

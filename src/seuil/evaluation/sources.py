@@ -53,7 +53,7 @@ class Source(Protocol):
         """A ranking whose counts are exact at a threshold, or at each of an array of them."""
 
     def ranking_below(self, threshold: float) -> Ranking:
-        """A ranking that tells apart the scores just under a threshold."""
+        """A ranking that distinguishes the scores just under a threshold."""
 
     def ranking_of_values(self) -> Ranking:
         """A ranking for what reads the scores as values, and not as ranks."""
@@ -120,7 +120,7 @@ class InMemory:
     def rows(self, purpose: str) -> Rows:
         if self._restates is not None:
             return self._restates[0].rows(purpose).scaled(self._restates[1])
-        # A second copy would double the memory of every evaluation, so the rows are checked anew.
+        # A second copy would double the memory of every evaluation, so the rows are checked again.
         in_order = self._sampled() == self._sample
         if not (in_order and Ranking.of(self._rows).has_same_rows(self.ranking)):
             raise InputError(

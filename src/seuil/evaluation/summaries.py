@@ -1,4 +1,4 @@
-"""The two tables that reviewers ask for: every metric with its interval, and the gains by band."""
+"""Two tables: every metric with its confidence interval, and the gains by decile."""
 
 from __future__ import annotations
 
@@ -27,19 +27,26 @@ _AT_THE_THRESHOLD = (
     *("fpr", "f1", "mcc", "youden", "balanced_accuracy", "accuracy", "lift", "flagged_share"),
 )
 _CLINICAL_NAMES = {"recall": "sensitivity", "precision": "ppv"}
-_MOST_BANDS = 1000
+_MAX_BANDS = 1000
 
 
 @record
 class Summary(Result):
-    """Every metric with its confidence interval. `summary["ppv"]` is one of them.
+    """A table of every metric with its confidence interval, from `Evaluation.summary`.
+
+    Index it by the name of a metric, as in `summary["ppv"]`.
 
     Attributes
     ----------
     threshold : float
-        That of the metrics which need one.
+        The decision threshold of the metrics that need one.
     intervals : dict of Interval
         By metric.
+
+    See Also
+    --------
+    Evaluation.summary : Every metric at one threshold, with its confidence interval.
+    Evaluation.interval : The confidence interval of one metric.
 
     Examples
     --------
@@ -79,7 +86,7 @@ class Summary(Result):
 
 @record
 class Deciles(Arrays):
-    """The gains table: an entry for each band of scores, highest first.
+    """The gains and lift table: one entry for each decile or band of scores, highest first.
 
     With `sample_weight`, the bands hold equal weights, and every ratio is of weights.
 
@@ -97,6 +104,11 @@ class Deciles(Arrays):
         That share over the prevalence.
     flagged_share, recall, precision, cumulative_lift, ks : ndarray
         What flagging this band and those above it gives. `ks` is recall minus false-positive rate.
+
+    See Also
+    --------
+    Evaluation.deciles : The gains and lift table.
+    Evaluation.gain_curve : Compute the cumulative gain curve.
 
     Examples
     --------
@@ -123,8 +135,8 @@ class Deciles(Arrays):
 
     @classmethod
     def _of(cls, ranking: Ranking, n: int, confidence_level: float) -> Deciles:
-        if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= _MOST_BANDS:
-            raise InputError(f"n is a number of bands, from 1 to {_MOST_BANDS:,}, not {n!r}.")
+        if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= _MAX_BANDS:
+            raise InputError(f"n is a number of bands, from 1 to {_MAX_BANDS:,}, not {n!r}.")
         check_confidence(confidence_level)
         lowest = _band_ends(ranking, n)
         cuts: Any = [*lowest[:-1].tolist(), -math.inf]

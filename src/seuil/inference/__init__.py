@@ -1,1 +1,1 @@
-"""How sure a figure is: intervals, resampling and paired comparison."""
+"""Statistical inference: confidence intervals, resampling and hypothesis tests."""

@@ -45,7 +45,7 @@ class Rate(Result):
 
     @property
     def _is_printable(self) -> bool:
-        """The rate of a handful says nothing of the model, and too much of those rows."""
+        """Whether there are enough rows for the rate to be meaningful and to identify nobody."""
         return self._units >= MIN_ROWS
 
     @property
@@ -209,13 +209,13 @@ class Trials:
         return np.bincount(self.groups, self._weighted(terms)).astype(float), float(alone.sum())
 
     def neg_log_p(self, inside: Bools, critical: float) -> float:
-        """That of Fisher's test, on effective rows, that hits are more frequent `inside`."""
+        """-log p of Fisher's test, on effective rows, that hits are more frequent `inside`."""
         weights, squared_weights, _ = self.cells(inside, 2)
         totals = weights.sum(axis=1)
         if not totals.all() or weights[1, 1] / totals[1] <= weights[0, 1] / totals[0]:
             return 0.0
         units = squared_weights.sum(axis=1) / totals
-        # A few heavy rows must not make the case alone, by erring inside or by not erring outside.
+        # A few heavy rows must not be enough for significance, whether inside or outside.
         units = np.maximum(
             units, [squared_weights[0, 0] / weights[0, 0], squared_weights[1, 1] / weights[1, 1]]
         )
@@ -236,7 +236,8 @@ class Trials:
         contrast = (np.array([-1, 1]) / totals)[part]
         residuals = self.hit - (weights[:, 1] / totals)[part]
         measured = measured_effect(*self.group_terms(contrast * residuals), math.exp(-critical))
-        # A few groups that all hit show no variance, but the others tell how alike rows are.
+        # A few groups that all hit show no variance, but the others give the intraclass
+        # correlation.
         centred = self.hit - weights[:, 1].sum() / totals.sum()
         of_hits, of_sizes, of_contrast = (
             float(sums @ sums) / independent - 1
@@ -264,7 +265,7 @@ def fisher(table: Floats) -> float:
 
 
 def log_likelihood_ratio(part: Floats, whole: Floats) -> Floats:
-    """That of each of many parts against the rest, or 0 if no worse: a quick proxy for -log p.
+    """The statistic of each part against the rest, or 0 if no worse: a fast proxy for -log p.
 
     The first axis holds the weight of the hits, the total weight and the total squared weight.
     """

@@ -32,12 +32,12 @@ def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
 
 
 def skewness(contributions: Floats) -> Values:
-    """That of a sum of centred terms, one a group on the last axis."""
+    """The skewness of a sum of centred terms, one a group on the last axis."""
     return ratio((contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
 
 
 def skewness_correction(skew: Values, alpha: float) -> Values:
-    """The factor on a variance that keeps a lower bound's level when a few groups pull down hard.
+    """The variance factor that keeps a lower bound's coverage when the terms are left-skewed.
 
     A sample that misses such groups has both a high mean and a low variance. This is the skewness
     term of Student's statistic (Johnson, 1978).
@@ -82,7 +82,7 @@ def design_effect(
     slopes = metric_slopes(metric, cells)
     independent = (slopes**2 * squares).sum(axis=0)
     contributions = (slopes[..., np.newaxis] * by_group).sum(axis=0)
-    # With no error in sight, nothing says how alike a group's rows are: assume the worst.
+    # With no observed error, the correlation within groups is unknown: assume that it is 1.
     concerned = metric_slopes(metric, cells + 1e-3 * cells.sum(axis=0)) != 0
     worst = ratio(
         ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
@@ -93,7 +93,7 @@ def design_effect(
     seen = independent > 0
     if not seen.any():
         return np.asarray(np.fmin(np.fmax(worst, 1), sum(s.total("rows") for s in ranking.classes)))
-    # Where errors are few the measure is noisy, and often too low; the typical one backs it up.
+    # Where errors are few the measure is noisy, and often too low; the median is a lower limit.
     return np.asarray(np.fmax(np.where(seen, measured, 1), np.median(measured[seen])))
 
 
@@ -123,7 +123,7 @@ def _stratified_effect(
 
 
 def metric_slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
-    """How the metric moves with each of the four cells."""
+    """The partial derivatives of the metric with respect to the four cells."""
     nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
     nudged = cells + np.eye(4)[..., np.newaxis] * nudge
     after, before = (metric(OperatingPoint(None, *c)) for c in (nudged.swapaxes(0, 1), cells))

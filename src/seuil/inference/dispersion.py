@@ -22,7 +22,7 @@ TAUS, _PRIOR = np.array(
 #: Variation that only blocks of steps show is this much less likely beforehand.
 _SLOW_VARIATION_ODDS = 0.1
 #: The log-density of a difference that is a real change, and the most that are set aside.
-_CHANGE_LOG_DENSITY, _MOST_CHANGES = -3.5, 6
+_CHANGE_LOG_DENSITY, _MAX_CHANGES = -3.5, 6
 #: Successive differences share a step, so each one counts as this much of an observation.
 _INFORMATION = 2 / 3
 
@@ -71,7 +71,7 @@ def tau_posterior(
 def _sum_of_largest(values: Floats, allowed: Ints) -> Floats:
     """For each column, the sum of the `allowed` largest values up to it. No value is negative."""
     total = np.zeros_like(values)
-    for rank in range(min(_MOST_CHANGES, int(allowed.max(initial=0)))):
+    for rank in range(min(_MAX_CHANGES, int(allowed.max(initial=0)))):
         largest = np.maximum.accumulate(values, axis=1)
         total += largest * (rank < allowed)
         values = np.minimum(values, np.pad(largest[:, :-1], ((0, 0), (1, 0))))

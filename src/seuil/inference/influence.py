@@ -1,4 +1,4 @@
-"""How much an area moves when a row gains weight. The squares of these add up to its variance."""
+"""The influence functions of the areas. Their squares add up to the variance of an area."""
 
 from collections.abc import Callable
 from functools import partial

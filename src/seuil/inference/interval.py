@@ -5,7 +5,7 @@ from seuil.core.result import Result, record
 
 @record
 class Interval(Result):
-    """An estimate, and bounds that hold the population's value at the confidence level.
+    """A metric's estimate with its confidence interval.
 
     Attributes
     ----------
@@ -14,9 +14,14 @@ class Interval(Result):
     estimate, low, high : float
         NaN when the figure is undefined.
     confidence_level : float
-        How often such bounds hold.
+        The probability that such an interval contains the population's value.
     method : str
-        How they were made, as the manual's page of methods names it.
+        The name of the method, as on the manual's page of methods.
+
+    See Also
+    --------
+    Evaluation.interval : The confidence interval of one metric.
+    Choice.interval : The confidence interval of a metric at a tuned threshold.
 
     Examples
     --------

@@ -196,12 +196,12 @@ class _Area:
         return max(self.estimate - margin, 0), min(self.estimate + margin, 1)
 
     def bounds(self, alpha: float, rng: Seed) -> Bounds:
-        worst, best = self._reach_of_one_row()
+        worst, best = self._effect_of_one_row()
         return *beta_bounds(
             self.estimate, self._variance(), worst, best, _UNSEEN_RANK, alpha
         ), "beta"
 
-    def _reach_of_one_row(self) -> tuple[float, float]:
+    def _effect_of_one_row(self) -> tuple[float, float]:
         """How far the area moves, down and up, with one more row at either end of the ranking."""
         tp_above, tp, fp_above, fp, positives, negatives = self._counts
         positive, negative, missed, _ = self._ranking.weighting.extremes

@@ -33,12 +33,12 @@ if TYPE_CHECKING:
 
 #: Independent rows are dealt into this many blocks, which are then resampled as groups are.
 _BLOCKS = 1024
-_MOST_PIECES = 50_000_000
+_MAX_PIECES = 50_000_000
 
 
 @record
 class Difference(Result):
-    """One model's figure minus another's, on the same rows.
+    """The paired difference between two models in a metric, with its interval and p-value.
 
     Attributes
     ----------
@@ -51,11 +51,16 @@ class Difference(Result):
     statistic : float
         The estimate, in standard errors.
     confidence_level : float
-        That of the interval, and of `better`.
+        The level of the confidence interval, and of the test behind `better`.
     method : str
         The test's name.
     better : str or None
-        The better model; `None` if these rows cannot tell.
+        The better model; `None` if the difference is not statistically significant.
+
+    See Also
+    --------
+    Comparison.difference : Test the difference between two models.
+    Comparison.at : Compare the models' decisions at given thresholds.
 
     Examples
     --------
@@ -80,7 +85,12 @@ class Difference(Result):
 
 
 class Differences(list[Difference], Result):  # type: ignore[misc]
-    """A list of the `Difference` of each pair of models.
+    """The paired differences between every two models, as a list of `Difference`.
+
+    See Also
+    --------
+    Comparison.differences : Test the difference between every pair of models.
+    Difference : The difference between two models in one metric.
 
     Examples
     --------
@@ -115,7 +125,7 @@ def t_test(
 
 
 def holm(p_values: Floats) -> Floats:
-    """P-values that keep the chance of any false finding at their level (Holm, 1979)."""
+    """Adjust p-values to control the family-wise error rate (Holm, 1979)."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -255,7 +265,7 @@ def in_blocks(rows: Rows, rng: Seed) -> tuple[Ints, Rows]:
     if rows.counts is None:
         return source, dataclasses.replace(rows, groups=draws.permutation(len(rows)) % _BLOCKS)
     pieces = np.minimum(rows.counts, _BLOCKS).astype(np.intp)
-    if pieces.sum() > _MOST_PIECES:
+    if pieces.sum() > _MAX_PIECES:
         raise InputError(
             f"The counts stand for too many distinct rows ({pieces.sum():,}) to be resampled in "
             "pairs. Compare the areas with the default method, or compare on a sample."

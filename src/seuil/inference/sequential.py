@@ -154,11 +154,11 @@ class FallTest:
         return np.asarray(1 + tau**2 * self._typical[at] * information)
 
     def dispersion(self) -> float:
-        """That ratio, as estimated from all the steps; 1 while they are too few."""
+        """The overdispersion, as estimated from all the steps; 1 while they are too few."""
         if not self.knows_variation:
             return 1.0
         tau = self._median_taus[-1]
-        if self._cycle == 1:  # looking back, more of the differences can be told to be changes
+        if self._cycle == 1:  # looking back, more differences can be treated as changes
             tau = (tau_posterior(self._counts, self._scales, 1, 3)[:, -1].cumsum() < 0.5).sum()
         share = self._counts[0].sum() / self._counts.sum()
         return float(self._dispersion(TAUS[tau], share, -1))
@@ -299,7 +299,7 @@ class FallTest:
         return int(stops[evidence[:, ended[0]].argmax(), ended[0]]), int(now[ended[0]])
 
     def p_value(self, bound: Bound, first: int) -> float:
-        """That of one look at the steps from `first` on; 1 unless the fall would be reported."""
+        """The p-value of one test of the steps from `first` on; 1 unless the fall is reportable."""
         steps = slice(int(self._present.searchsorted(first)), None)
         if steps.start == len(self._present):
             return 1.0

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @record
 class Stratum(Result):
-    """A range of scores whose rows all had the same chance of being drawn.
+    """One stratum of a sample: a range of scores whose rows have the same sampling rate.
 
     Attributes
     ----------
@@ -37,6 +37,11 @@ class Stratum(Result):
         How many rows it has.
     sampled : int
         How many of them were drawn.
+
+    See Also
+    --------
+    sample : Choose which rows to label.
+    Sample : The rows to label, and their sampling rates.
 
     Examples
     --------
@@ -52,7 +57,7 @@ class Stratum(Result):
 
 @record
 class Sample(Described, Arrays):
-    """The rows to label, in random order, and the chance that each one had of being drawn.
+    """A stratified sample of rows to label, in random order, with their sampling rates.
 
     Attributes
     ----------
@@ -72,6 +77,11 @@ class Sample(Described, Arrays):
         Whether the first stratum was set to hold all the rows that the goal is likely to flag.
     rough_prevalence : float or None
         The share of positives that the earlier labels suggest. It serves planning, not reporting.
+
+    See Also
+    --------
+    sample : Choose which rows to label.
+    evaluate : Evaluate a classifier from its labels and scores.
 
     Examples
     --------

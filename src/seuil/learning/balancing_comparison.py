@@ -36,7 +36,12 @@ _SLOW_METHODS, _MOST_ROWS_FOR_SLOW = ("smote-enn", "smote-tomek"), 100_000
 
 @record
 class Method(Result):
-    """One balancing method on held-out rows. Its differences are against no balancing.
+    """The held-out metrics of one balancing method, and their differences from no balancing.
+
+    See Also
+    --------
+    compare_balancing : Compare the methods for class imbalance.
+    BalancingComparison : The result of comparing balancing methods.
 
     Examples
     --------
@@ -66,7 +71,14 @@ class Method(Result):
 
 @record
 class BalancingComparison(Result):
-    """Every method on the same folds. `best` is "none" unless one is clearly better.
+    """The cross-validated comparison of methods for class imbalance, from `compare_balancing`.
+
+    Every method is evaluated on the same folds. `best` is "none" unless a method is clearly better.
+
+    See Also
+    --------
+    compare_balancing : Compare the methods for class imbalance.
+    ThresholdClassifier : A scikit-learn classifier that tunes its decision threshold.
 
     Examples
     --------
@@ -148,7 +160,9 @@ def compare_balancing(
     params: Mapping[str, Any] | None = None,
     rng: Seed = None,
 ) -> BalancingComparison:
-    """Try each balancing method inside the same training folds, against no balancing.
+    """Compare methods for class imbalance (SMOTE, undersampling, class weights) with no balancing.
+
+    Each method is applied inside the same training folds, which avoids data leakage.
 
     Parameters
     ----------
@@ -172,6 +186,11 @@ def compare_balancing(
     -------
     BalancingComparison
         With its `verdict`, `best`, `frame()` and `plot()`.
+
+    See Also
+    --------
+    ThresholdClassifier : A scikit-learn classifier that tunes its decision threshold.
+    compare : Compare several models on the same rows.
 
     References
     ----------

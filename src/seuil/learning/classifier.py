@@ -40,7 +40,7 @@ _COMPARED_ROWS = 20_000
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A binary classifier that flags a row when its probability reaches a tuned threshold.
+    """A scikit-learn classifier for imbalanced data that tunes its decision threshold for a goal.
 
     The threshold is chosen on rows that the scoring model did not see. When the goal promises a
     floor, the model that is kept never learns from those rows, so the promise is about it.
@@ -87,6 +87,13 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Figures from held-out rows, as plain numbers.
     notes_ : dict
         What was passed to `save`, once the model is loaded.
+
+    See Also
+    --------
+    Evaluation.choose : Choose a decision threshold for a goal.
+    compare_balancing : Compare the methods for class imbalance.
+    scorer : Use a goal for scoring in a scikit-learn search.
+    load : Load a saved classifier.
 
     Examples
     --------
@@ -160,6 +167,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         -----
         SeuilWarning
             If the goal is not met, a column leaks the target, or prefit scores are too good.
+
+        See Also
+        --------
+        ThresholdClassifier.predict : Predict classes at the tuned threshold.
+        compare_balancing : Compare the methods for class imbalance.
 
         Examples
         --------
@@ -362,6 +374,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of shape (rows, 2)
             A column for each of `classes_`.
 
+        See Also
+        --------
+        ThresholdClassifier.score_samples : Predict the probability of the positive class.
+        ThresholdClassifier.predict : Predict classes at the tuned threshold.
+
         Examples
         --------
         >>> import seuil
@@ -391,6 +408,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ------
         InputError
             If the goal is not met.
+
+        See Also
+        --------
+        ThresholdClassifier.predict_proba : Predict the probability of each class.
 
         Examples
         --------
@@ -448,6 +469,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The file is written whole, or left as it was.
         notes : dict, optional
             Any plain JSON, read back as `notes_`.
+
+        See Also
+        --------
+        load : Load a saved classifier.
 
         Examples
         --------
@@ -527,7 +552,7 @@ def _sortable(label: Any) -> tuple[bool, Any]:
 
 
 def load(path: PathName) -> ThresholdClassifier:
-    """Open a model file. It is data alone: opening it runs no code.
+    """Load a saved `ThresholdClassifier`. The file holds only data, so loading it runs no code.
 
     Parameters
     ----------
@@ -538,6 +563,11 @@ def load(path: PathName) -> ThresholdClassifier:
     -------
     ThresholdClassifier
         Fitted, with the parameters that it was saved with.
+
+    See Also
+    --------
+    ThresholdClassifier.save : Save a fitted classifier.
+    Choice.load : Load a saved choice.
 
     Examples
     --------

@@ -23,7 +23,9 @@ WARNING_LEVEL = 0.025
 
 @record
 class Alarm(Described):
-    """One episode in which the threshold did not hold. It stays listed after it has ended.
+    """A monitoring alarm: one episode in which the decision threshold did not hold.
+
+    It stays listed after it has ended.
 
     Attributes
     ----------

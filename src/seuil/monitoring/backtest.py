@@ -45,7 +45,7 @@ class PeriodFinding(Finding):
 
 @record
 class Backtest(Described):
-    """The periods in order, and the changes over time that chance does not explain.
+    """The result of a backtest: the metrics of each period, and their significant changes.
 
     Attributes
     ----------
@@ -67,6 +67,11 @@ class Backtest(Described):
         The calendar periods that have no row, between the first and the last.
     weight_name : str
         What the metrics are shares of; empty if that is rows.
+
+    See Also
+    --------
+    backtest : Backtest a decision threshold on past periods.
+    Period : The metrics of one period.
 
     Examples
     --------
@@ -303,7 +308,7 @@ def backtest(
     groups: ArrayLike = None,
     sampling_rate: ArrayLike = None,
 ) -> Backtest:
-    """Judge each period at the threshold that a goal chooses on earlier periods alone.
+    """Backtest a decision threshold: evaluate each period with a threshold tuned on earlier ones.
 
     Parameters
     ----------

@@ -35,7 +35,7 @@ _FROM_SCORES = ("psi", "implied_precision", "implied_recall")
 
 @record
 class WatchedPeriod(Period):
-    """One period of a `Watch`: a `Period`, with what its scores show without labels.
+    """One period of monitoring: a `Period`, with the statistics that need no labels.
 
     Attributes
     ----------
@@ -47,6 +47,11 @@ class WatchedPeriod(Period):
         The population stability index, over the deciles of the scores that set the threshold.
     implied_precision, implied_recall : float
         What the scores imply, in rows, if a score still means the same chance of a positive.
+
+    See Also
+    --------
+    Watch : The result of monitoring.
+    Period : The metrics of one period.
 
     Examples
     --------

@@ -25,7 +25,7 @@ Counts = dict[str, Pair]
 
 @record
 class Period(Result):
-    """One period of a `Backtest` or of a `Watch`.
+    """The metrics of one time period of a `Backtest` or of a `Watch`.
 
     Attributes
     ----------
@@ -45,6 +45,11 @@ class Period(Result):
     judged, under, broken : tuple of goals
         The floors that these rows give a figure for, those that the figure misses, and those that
         it misses during an episode that the sequential test found.
+
+    See Also
+    --------
+    backtest : Backtest a decision threshold on past periods.
+    monitor : Monitor a decision threshold in production.
 
     Examples
     --------

@@ -166,6 +166,10 @@ class Watch(Described):
         InputError
             If `monitor` was given no feature, or no period is earlier.
 
+        See Also
+        --------
+        FeatureDrift : The data drift of each feature.
+
         Examples
         --------
         >>> import seuil
@@ -219,6 +223,10 @@ class Watch(Described):
         altair.TopLevelMixin
             The chart.
 
+        See Also
+        --------
+        Watch.report : Write the HTML monitoring report.
+
         Examples
         --------
         >>> import seuil
@@ -241,6 +249,11 @@ class Watch(Described):
         -------
         Page
             It shows in a notebook, and has `.html` and `.save(path)`.
+
+        See Also
+        --------
+        Watch.plot : Plot the metrics of each period.
+        report : Write an HTML report of an evaluation.
 
         Examples
         --------

@@ -77,7 +77,7 @@ class AssessmentOptions:
 
 @dataclass(frozen=True, eq=False)
 class ModelAssessment:
-    """The answers for one model, each worked out when it is first read."""
+    """The results for one model, each computed when it is first read."""
 
     name: str
     evaluation: Evaluation
@@ -146,7 +146,7 @@ class ModelAssessment:
     def diagnosed(self) -> OperatingPoint | None:
         """Where the errors are studied: at the threshold or, for an unmet goal, the nearest one.
 
-        That is the threshold of the best floor that can be promised and, failing that, of F1.
+        That is the threshold of the best floor that can be guaranteed and, failing that, of F1.
         """
         if self.point is not None:
             return self.point
@@ -166,7 +166,7 @@ class ModelAssessment:
         return evaluation._source.ranking_at(point.threshold).population_at(point.threshold)
 
     def expected(self, metric: str) -> Interval:
-        """What headlines quote: the forecast of a chosen threshold, or what a given one does."""
+        """The metric to report: expected for a chosen threshold, or observed for a given one."""
         if self.point is not None:
             return self.choice.interval(metric)
         return Interval(metric, math.nan, math.nan, math.nan, 0.95, "undefined")
@@ -282,7 +282,7 @@ class ModelAssessment:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What is worth knowing about this model, most important first."""
+        """The findings about this model, most important first."""
         own = [self.point.threshold] if self.point else []
         context = Context(
             ranking=self.evaluation._source.ranking_at([*THRESHOLDS, *own]),
@@ -302,12 +302,12 @@ class Standings(NamedTuple):
     models: list[ModelAssessment]
     #: What ranks them: "average_precision", or the goal's text.
     metric: str
-    #: The names of those that these rows cannot tell from the best.
+    #: The names of the models that are not significantly worse than the best.
     rivals: list[str]
 
 
 class Assessment:
-    """The answers for one model or several, on the same rows."""
+    """The results for one model or several, on the same rows."""
 
     def __init__(
         self,
@@ -361,7 +361,7 @@ class Assessment:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What is worth knowing about the rows and each model, most important first."""
+        """The findings about the rows and each model, most important first."""
         findings = [finding for model in self.models for finding in model.findings]
         findings += identifier_findings(self.options.repeated_identifiers)
         goal, options = self.options.goal, self.options

@@ -144,7 +144,8 @@ def _examples(
     table: FileTable, roles: Roles, features: list[Typed], times: pl.Series | None
 ) -> Examples:
     origin, labels = file_origin(table, roles), table.labels(roles.label)
-    # Categories were told on all the rows. On the training rows alone, they might pass for numbers.
+    # Categories were detected on all the rows. On the training rows alone, they might pass for
+    # numbers.
     X = pl.DataFrame(
         [t.values.cast(pl.Categorical) if t.kind == "category" else t.values for t in features]
     )
@@ -187,7 +188,7 @@ def _refuse_leaks(leaks: list[TargetLeak]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A fitted classifier, and what the test rows say of it. Each part is worked out when read."""
+    """A fitted classifier, and its results on the test set. Each is computed when first read."""
 
     classifier: ThresholdClassifier
     dataset: Dataset

@@ -1,4 +1,4 @@
-"""The ranking: the one structure under every count, curve, area, interval and threshold."""
+"""The ranking of the scores, from which every count, curve, area and interval is computed."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ from seuil.core.weighting import Entries, Weighting, read_weights
 
 Outcome = TypeVar("Outcome")
 
-#: The negatives are sorted only if they are few, outright or beside the positives. Otherwise one
-#: pass places them among the positives, which is quicker.
+#: The negatives are sorted only if they are few, in absolute terms or relative to the positives.
+#: Otherwise one pass places them among the positives, which is quicker.
 _FEW_NEGATIVES = 2048
-_NEGATIVES_A_POSITIVE = 6
+_NEGATIVES_PER_POSITIVE = 6
 
 
 class CumulativeCounts(NamedTuple):
@@ -74,7 +74,7 @@ class Ranking:
         self.negatives = negatives
         #: Whether rows matter unequally. If not, every count is a whole number.
         self.weighted = weighted
-        #: What the shares are shares of; empty if that is rows, even restated ones.
+        #: The name of the user's weights; empty if the metrics count rows, even reweighted ones.
         self.weight_name = weight_name
         #: The rows of weight 0, which no metric sees, and which a threshold still flags.
         self.weightless = weightless
@@ -100,7 +100,7 @@ class Ranking:
         if len(rows) > BLOCK and (tied := tied_classes(rows.positive, rows.scores)):
             return cls(*tied)
         positives, negatives = map(ClassScores, split_unordered(rows.positive, rows.scores))
-        few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_A_POSITIVE * len(positives))
+        few = len(negatives) < max(_FEW_NEGATIVES, _NEGATIVES_PER_POSITIVE * len(positives))
         ClassScores.sort_in_place([positives, negatives] if few else [positives])
         return cls(positives, negatives)
 
@@ -174,13 +174,13 @@ class Ranking:
 
     @cached_property
     def effective_sizes(self) -> Floats:
-        """For each class, how many equal rows its weighted ones are worth (Kish, 1965)."""
+        """The effective sample size of each class (Kish, 1965)."""
         sums = ((c.total(), c.total("squared_weights")) for c in self.classes)
         return np.array([ratio(total**2, 1.0 * squared) for total, squared in sums])
 
     @cached_property
     def independent_units(self) -> float:
-        """How many equal and independent rows, or groups, the scarcer class is worth."""
+        """The effective number of independent rows, or groups, in the rarer class."""
         sizes = self.effective_sizes.tolist()
         for class_ in self.classes:
             if class_.groups is not None and len(class_):
@@ -249,7 +249,7 @@ class Ranking:
         return thresholds, CumulativeCounts(tp[1:], tp[:-1], fp_above, fp, positives, negatives)
 
     def map_blocks(self, function: Callable[[CumulativeCounts], Outcome]) -> list[Outcome]:
-        """`function` of consecutive blocks of the steps, which spares holding them all at once."""
+        """Apply `function` to consecutive blocks of the steps, to limit the memory used."""
         count = len(self.positives)
         if count <= BLOCK:
             return [function(self.cumulative_counts())]
@@ -296,7 +296,7 @@ class Ranking:
         return _in_integers(self.at(threshold, "rows"))
 
     def population_at(self, threshold: Values) -> OperatingPoint:
-        """The same in the population that the rows stand for, rounded to whole rows."""
+        """The confusion matrix in the population that the rows represent, in whole rows."""
         return _in_integers(self.at(threshold, "population"))
 
     def highest(self, rows: int) -> Array:
@@ -313,7 +313,7 @@ class Ranking:
             positives, negatives = (class_.ascending for class_ in self.classes)
             rows = len(positives) + len(negatives)
             wanted = rows - np.ceil(shares * rows * (1 - 1e-12)).astype(np.intp).clip(1, rows)
-            # The rank of each positive among all rows, which spares merging the two classes.
+            # The rank of each positive among all rows, which avoids merging the two classes.
             ranks = np.arange(len(positives)) + negatives.searchsorted(positives)
             under = ranks.searchsorted(wanted)
             scores = positives.take(under, mode="clip"), negatives.take(wanted - under, mode="clip")

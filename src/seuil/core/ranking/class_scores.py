@@ -1,4 +1,4 @@
-"""One class's half of the ranking: its scores, and how much of it reaches any threshold."""
+"""The scores of one class, and the sums of their weights above any threshold."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from seuil.core.weighting import without_rounding_errors
 Measure = Literal["weights", "squared_weights", "rows", "population"]
 
 #: Up to this many thresholds, comparing every score with each is quicker than placing the scores.
-_THRESHOLDS_A_PASS = 12
+_MAX_THRESHOLDS_PER_PASS = 12
 #: Sums are split in the same way on every machine, so that they round in the same way.
 _PARTS = 4
 
@@ -65,7 +65,7 @@ class ClassScores:
         return len(self.scores)
 
     def measure(self, what: Measure) -> Floats | None:
-        """Each entry's amount; `None` when that is always 1. Lone rows' squares are not stored."""
+        """Each entry's amount; `None` when that is always 1. Squares are computed if not stored."""
         if what == "squared_weights" and self._squared_weights is None and self.weights is not None:
             return self.weights**2
         return {
@@ -116,7 +116,7 @@ class ClassScores:
         return all(map(np.array_equal, *columns))
 
     def scaled(self, factor: float) -> ClassScores:
-        """The same scores, each standing for `factor` times as many rows, and telling no more."""
+        """The same scores, with weights multiplied by `factor` and the same effective size."""
         return ClassScores(
             self.scores,
             self.amounts("weights") * factor,
@@ -153,7 +153,7 @@ class ClassScores:
         if amounts is None:
             if self._ascending is not None:
                 return _search(self._ascending, thresholds)
-            few = len(thresholds) < _THRESHOLDS_A_PASS
+            few = len(thresholds) < _MAX_THRESHOLDS_PER_PASS
             return (_compare if few else _count_by_bucket)(self.scores, thresholds)
         sums = cell_sums(thresholds, self.scores, amounts)
         np.cumsum(sums[::-1], out=sums[::-1])

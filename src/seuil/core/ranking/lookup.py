@@ -11,9 +11,9 @@ from seuil.core.threads import blocks, thread_map
 from seuil.core.types import Array, Ints
 
 #: Below this many scores, a table costs more to build than it saves.
-_WORTH_A_TABLE = 2048
-#: The table's size: so many buckets for each threshold, within what the scores repay.
-_BUCKETS_A_THRESHOLD, _SCORES_A_BUCKET = 48, 2
+_MIN_SCORES_FOR_TABLE = 2048
+#: The table's size: proportional to the thresholds, and limited by the number of scores.
+_BUCKETS_PER_THRESHOLD, _SCORES_PER_BUCKET = 48, 2
 _ZONE_BITS = 11
 _SAMPLE = 8192
 
@@ -28,7 +28,7 @@ class Buckets:
 
     def __init__(self, thresholds: Array, scores: Array, most: int) -> None:
         """Make about `most` buckets at most, unless the thresholds are more than half as many."""
-        wanted = min(_BUCKETS_A_THRESHOLD * len(thresholds), len(scores) // _SCORES_A_BUCKET)
+        wanted = min(_BUCKETS_PER_THRESHOLD * len(thresholds), len(scores) // _SCORES_PER_BUCKET)
         budget = max(min(wanted, most), 2 * len(thresholds))
         self._signed = bool(thresholds[0] <= 0)
         keys = self._keys(thresholds)
@@ -52,8 +52,10 @@ class Buckets:
 
     @staticmethod
     def are_worthwhile(thresholds: Array, scores: Array) -> bool:
-        """Whether the scores are enough to repay the time that a table takes to build."""
-        return len(thresholds) > 2 and len(scores) >= max(_WORTH_A_TABLE, len(thresholds) // 16)
+        """Whether there are enough scores for a table to save more time than it costs."""
+        return len(thresholds) > 2 and len(scores) >= max(
+            _MIN_SCORES_FOR_TABLE, len(thresholds) // 16
+        )
 
     def _keys(self, scores: Array) -> Array:
         """Integers that rise with the scores: a float's bits, with its sign unfolded if need be."""

@@ -9,9 +9,9 @@ from seuil.core.rows import Rows
 from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.types import Array, Bools
 
-_SAMPLE, _GLANCE = 4096, 512
-_MOST_VALUES = 1024
-_SLOTS_A_VALUE_BITS = 4
+_SAMPLE, _SMALL_SAMPLE = 4096, 512
+_MAX_VALUES = 1024
+_LOG2_SLOTS_PER_VALUE = 4
 #: Odd multipliers for a multiplicative hash, spread by the golden ratio.
 _MULTIPLIERS = np.arange(1, 32, 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
@@ -93,14 +93,14 @@ def weighted_classes(rows: Rows) -> tuple[ClassScores, ClassScores]:
 def tied_classes(positive: Bools, scores: Array) -> tuple[ClassScores, ClassScores] | None:
     """The two classes, with one entry for all the rows of a common score; `None` if ties are few.
 
-    A sample names the common scores. A row with any other score stays an entry of its own.
+    The common scores are found in a sample. A row with any other score stays an entry of its own.
     """
-    if len(_seen(scores, _GLANCE)) > 0.8 * _GLANCE:
+    if len(_distinct_in_sample(scores, _SMALL_SAMPLE)) > 0.8 * _SMALL_SAMPLE:
         return None
-    if len(values := _seen(scores, max(_SAMPLE, len(scores) // 512))) > _MOST_VALUES:
+    if len(values := _distinct_in_sample(scores, max(_SAMPLE, len(scores) // 512))) > _MAX_VALUES:
         return None
     bits = np.dtype(f"u{scores.itemsize}")
-    slot_bits = len(values).bit_length() + _SLOTS_A_VALUE_BITS
+    slot_bits = len(values).bit_length() + _LOG2_SLOTS_PER_VALUE
     shift = bits.type(8 * bits.itemsize - slot_bits)
 
     def slots(some: Array, multiplier: Array) -> Array:
@@ -116,25 +116,25 @@ def tied_classes(positive: Bools, scores: Array) -> tuple[ClassScores, ClassScor
 
     def count(block: slice) -> tuple[Array, Array]:
         cells = slots(scores[block], multiplier)
-        strays = (table.take(cells, mode="wrap") != scores[block]).nonzero()[0]
-        cells[strays] = len(table)
+        uncommon = (table.take(cells, mode="wrap") != scores[block]).nonzero()[0]
+        cells[uncommon] = len(table)
         counts = np.zeros((2, len(table) + 1), dtype=np.int64)
         np.add.at(counts[0], cells.compress(positive[block]), 1)
         np.add.at(counts[1], cells, 1)
-        return counts[:, :-1], strays + block.start
+        return counts[:, :-1], uncommon + block.start
 
     counted = thread_map(count, blocks(len(scores), 4 * BLOCK), len(scores))
     of_positives, of_all = sum((counts for counts, _ in counted), np.zeros((2, 1)))
-    strays = np.concatenate([strays for _, strays in counted])
+    uncommon = np.concatenate([uncommon for _, uncommon in counted])
 
     def class_(counts: Array, others: Array) -> ClassScores:
         rows = np.concatenate([counts[counts > 0], np.ones(len(others))])
         return ClassScores(np.concatenate([table[counts > 0], scores[others]]), rows, rows, rows)
 
-    is_positive = positive[strays]
-    positives = class_(of_positives, strays[is_positive])
-    return positives, class_(of_all - of_positives, strays[~is_positive])
+    is_positive = positive[uncommon]
+    positives = class_(of_positives, uncommon[is_positive])
+    return positives, class_(of_all - of_positives, uncommon[~is_positive])
 
 
-def _seen(scores: Array, size: int) -> Array:
+def _distinct_in_sample(scores: Array, size: int) -> Array:
     return distinct(np.sort(scores[:: len(scores) // size]))

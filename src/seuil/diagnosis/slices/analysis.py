@@ -48,7 +48,7 @@ class Caveat(Result):
 
 @record
 class Slice(Described):
-    """Rows where positives are missed, or negatives flagged, unusually often.
+    """A data slice in which false negatives or false positives are unusually frequent.
 
     Attributes
     ----------
@@ -68,6 +68,11 @@ class Slice(Described):
         is missing something about these rows; if not, they are just hard to classify.
     weight_name : str
         What the rates are shares of; empty if that is rows.
+
+    See Also
+    --------
+    explain_errors : Find the data slices where errors are frequent.
+    ErrorAnalysis : The result of an error analysis.
 
     Examples
     --------
@@ -115,7 +120,7 @@ class Slice(Described):
 
 @record
 class ErrorAnalysis(Described):
-    """The weak slices, and both error rates along each feature.
+    """The result of an error analysis: weak data slices, and error rates by feature.
 
     Attributes
     ----------
@@ -132,6 +137,11 @@ class ErrorAnalysis(Described):
     caveats : tuple
         What puts the slices in doubt, each with a `code` and `values` as a `Finding` has:
         "repeated-identifier" for a feature that should perhaps be the `groups`.
+
+    See Also
+    --------
+    explain_errors : Find the data slices where errors are frequent.
+    Evaluation.by : The metrics of each segment of the rows.
 
     Examples
     --------
@@ -363,6 +373,11 @@ def explain_errors(
     -------
     ErrorAnalysis
         Its `findings` are the slices, and its `profiles` the rates along each feature.
+
+    See Also
+    --------
+    Evaluation.by : The metrics of each segment of the rows.
+    Evaluation.distribution : The histogram of the scores, by outcome.
 
     Examples
     --------

@@ -52,7 +52,9 @@ def fetch(
     progress: DownloadProgress | None = None,
     notify: Callable[[str], object] = lambda message: print(message, file=sys.stderr),
 ) -> list[Path]:
-    """Download DVF, as one file a département and year, such as `44-2024.csv.gz`.
+    """Download the DVF files of French property sales, one for each département and year.
+
+    The files have names such as `44-2024.csv.gz`.
 
     Each year's national file is downloaded once, checked, and cut. A file that is already in the
     folder is made again only from a new release, and never replaced by one with fewer sales.
@@ -86,6 +88,11 @@ def fetch(
     InputError
         If the catalogue or a file cannot be had. What is not published is named once the rest is
         in.
+
+    See Also
+    --------
+    prepare : Read DVF files and label the sales.
+    simulate : Write simulated DVF files.
 
     Examples
     --------

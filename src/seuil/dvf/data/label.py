@@ -27,7 +27,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Label:
-    """A sale is below the market when `price <= (1 - margin) * reference`.
+    """The definition of a sale below the market: `price <= (1 - margin) * reference`.
 
     The reference is the mean or median price, total or per m², of the sales of the same area and
     calendar month. An area with fewer than five sales in a month has no reference, so no label.
@@ -44,6 +44,11 @@ class Label:
         Which price is compared.
     reference : {"mean", "median"}, default="mean"
         How the month's prices make the reference.
+
+    See Also
+    --------
+    prepare : Read DVF files and label the sales.
+    study : Train and test a model of the sales below the market.
 
     Examples
     --------

@@ -46,7 +46,7 @@ _CATEGORIES = pl.col(
 
 @record
 class Sales(Result):
-    """The labelled sales of some files, from `prepare`.
+    """A table of French property sales (DVF) with their labels, from `prepare`.
 
     Attributes
     ----------
@@ -56,6 +56,11 @@ class Sales(Result):
         How many the files hold, in the départements that were asked for.
     set_aside : dict of str to int
         How many of them each rule left out.
+
+    See Also
+    --------
+    prepare : Read DVF files and label the sales.
+    study : Train and test a model of the sales below the market.
 
     Examples
     --------
@@ -170,6 +175,12 @@ def prepare(
     -------
     Sales
         The sales of one house or flat, and the count of what was set aside.
+
+    See Also
+    --------
+    fetch : Download the DVF files.
+    Label : The definition of a sale below the market.
+    study : Train and test a model of the sales below the market.
 
     Examples
     --------

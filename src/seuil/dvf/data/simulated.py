@@ -29,7 +29,7 @@ def simulate(
     departments: int = 1,
     rng: int = 0,
 ) -> list[Path]:
-    """Write a simulated property market, one file a département.
+    """Write simulated property sales in the DVF format, one file for each département.
 
     Prices depend on commune, section, street, building, size and land. They rise, then fall, and a
     few homes go very cheap for reasons that no file shows.
@@ -51,6 +51,11 @@ def simulate(
     -------
     list of Path
         Files in the geo-dvf layout.
+
+    See Also
+    --------
+    fetch : Download the DVF files.
+    prepare : Read DVF files and label the sales.
 
     Examples
     --------

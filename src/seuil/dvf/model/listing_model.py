@@ -113,6 +113,11 @@ class ListingModel(Result):
     version : int
         That of its features. Version 1 was trained without addresses.
 
+    See Also
+    --------
+    study : Train and test a model of the sales below the market.
+    predict : Rank listings by their probability of selling below the market.
+
     Examples
     --------
     >>> from seuil import dvf

@@ -23,7 +23,9 @@ _STEADY_SALES, _MOST_MONTHS = 30, 12
 
 @record
 class Ranked(Answered):
-    """The listings, likeliest first. One that cannot be scored comes last, with a note of why.
+    """Property listings ranked by their probability of selling below the market.
+
+    A listing that cannot be scored comes last, with a note that gives the reason.
 
     Attributes
     ----------
@@ -35,6 +37,10 @@ class Ranked(Answered):
         The input's columns that were used, and the others.
     notices : list of str
         What the user should know, in sentences.
+
+    See Also
+    --------
+    predict : Rank listings by their probability of selling below the market.
 
     Examples
     --------
@@ -87,6 +93,11 @@ def predict(
     Ranked
         Its frame adds `score`, `flagged`, `threshold`, `price_limit`, `already_below`,
         `reference_month`, `rule`, `commune_found`, `located_by` and `note` to the listings.
+
+    See Also
+    --------
+    study : Train and test a model of the sales below the market.
+    value : Estimate the market value of listings.
 
     Examples
     --------

@@ -40,7 +40,7 @@ _SCORED_AT_ONCE = 100_000
 
 @record
 class Verdict(Result):
-    """A threshold chosen on earlier months, and what it gave in the test.
+    """A decision threshold chosen on earlier months, with its results on the test months.
 
     Attributes
     ----------
@@ -50,6 +50,11 @@ class Verdict(Result):
         What it gave over the test months; `None` if the goal is not met.
     backtest : Backtest or None
         The same, month by month.
+
+    See Also
+    --------
+    Study : The result of a study.
+    seuil.Choice : A decision threshold, with its goal and its expected performance.
 
     Examples
     --------
@@ -73,7 +78,7 @@ class Verdict(Result):
 
 @record
 class Study(Result):
-    """How well the past tells which homes sell below the market, from `study`.
+    """The result of `study`: how well a model predicts which homes sell below the market.
 
     Attributes
     ----------
@@ -91,6 +96,11 @@ class Study(Result):
         The same for the "buyer" and the "agency".
     balance : str
         The method that balanced the classes, which "auto" leaves to the data.
+
+    See Also
+    --------
+    study : Train and test a model of the sales below the market.
+    predict : Rank listings by their probability of selling below the market.
 
     Examples
     --------
@@ -124,7 +134,7 @@ class Study(Result):
 
     @cached_property
     def surface_roc_auc(self) -> float:
-        """How far "the smaller, the cheaper" alone tells the label."""
+        """The ROC AUC of a baseline that ranks homes by surface alone, smallest first."""
         return evaluate(self._tested["below_market"], -self._tested["surface"]).roc_auc
 
     def frame(self) -> pl.DataFrame:
@@ -218,7 +228,7 @@ def study(
     rng: Seed = 0,
     progress: Callable[[str], object] = lambda step: None,
 ) -> Study:
-    """Learn which homes sell below the market, choose a threshold, and judge it on later months.
+    """Train a model of below-market sales, choose its threshold, and test it on later months.
 
     A sale is scored from the sales that were published by then, and the model and its thresholds
     know only what was published when the test began.
@@ -252,6 +262,11 @@ def study(
     -------
     Study
         The test's figures, the page, and the model for listings.
+
+    See Also
+    --------
+    prepare : Read DVF files and label the sales.
+    predict : Rank listings by their probability of selling below the market.
 
     Examples
     --------

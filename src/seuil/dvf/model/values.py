@@ -66,7 +66,9 @@ class Evidence:
 
 @record
 class Values(Answered):
-    """The listings with their values, best deals first. One with no value comes last.
+    """Property listings with their estimated market values, best deals first.
+
+    A listing that has no value comes last.
 
     Attributes
     ----------
@@ -76,6 +78,10 @@ class Values(Answered):
         The input's columns that were used, and the others.
     notices : list of str
         What the user should know, in sentences.
+
+    See Also
+    --------
+    value : Estimate the market value of listings.
 
     Examples
     --------
@@ -125,7 +131,7 @@ def value(
     lang: str = "en",
     options: ReadOptions = DEFAULTS,
 ) -> Values:
-    """Say what each listing is worth, from earlier sales, and whether its asking price is good.
+    """Estimate the market value of listings from earlier sales, and assess their asking prices.
 
     Parameters
     ----------

@@ -38,7 +38,7 @@ def plot(
     mean: bool | None = None,
     lang: str = "en",
 ) -> alt.TopLevelMixin:
-    """Overlay the curves of evaluations of different rows: training against test, or folds.
+    """Plot the precision-recall or ROC curves of several evaluations, such as train and test.
 
     Parameters
     ----------
@@ -59,6 +59,11 @@ def plot(
     altair.TopLevelMixin
         The chart, unless `ax` is given. Its legend has each curve's area, with a 95% confidence
         interval for average precision and ROC AUC.
+
+    See Also
+    --------
+    Evaluation.plot : Plot one of the curves.
+    compare : Compare several models on the same rows.
 
     References
     ----------

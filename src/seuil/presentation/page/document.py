@@ -127,7 +127,11 @@ class Page(_Document):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(_Document):
-    """An evaluation as one HTML page, from `report`. It shows in a notebook, and `save` writes it.
+    """An HTML report of an evaluation. A notebook displays it, and `save` writes it to a file.
+
+    See Also
+    --------
+    report : Write an HTML report of an evaluation.
 
     Examples
     --------
@@ -231,7 +235,7 @@ def report(
     mistakes: int = 0,
     rng: Seed = None,
 ) -> Report:
-    """Put the decision and its evidence on one HTML page, which works offline.
+    """Make an HTML report of a classifier's evaluation and threshold, as one offline page.
 
     Parameters
     ----------
@@ -272,6 +276,11 @@ def report(
     -------
     Report
         It shows in a notebook, and `.save(path)` writes it.
+
+    See Also
+    --------
+    evaluate : Evaluate a classifier from its labels and scores.
+    Report : The HTML page, which can be saved or shown in a notebook.
 
     Examples
     --------

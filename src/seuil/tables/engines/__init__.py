@@ -1,1 +1,1 @@
-"""Tables that outgrow memory, reduced to a ranking by the engine that holds them."""
+"""Tables that are larger than memory, which their own engine reduces to a ranking."""

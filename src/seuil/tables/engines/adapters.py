@@ -1,4 +1,4 @@
-"""The few things that Narwhals cannot ask of Polars, DuckDB and Spark in one way."""
+"""The operations that Narwhals cannot express in one way for Polars, DuckDB and Spark."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Polars(Engine):
 
     def look_up(self, query: Query, tables: Mapping[str, Array]) -> Query:
         def items(table: Array) -> pl.Expr:
-            # Unlike `gather`, this tells the planner that rows can be taken batch by batch.
+            # Unlike `gather`, this informs the planner that rows can be taken batch by batch.
             series = pl.Series(table)
             return pl.col("index").map_batches(series.gather, series.dtype, is_elementwise=True)
 
@@ -102,7 +102,7 @@ class DuckDB(Engine):
         small = (
             self.table.limit(0)
             .aggregate("count(*)")
-            .select(*(ConstantExpression(_spelled(t)).alias(name) for name, t in tables.items()))
+            .select(*(ConstantExpression(_as_text(t)).alias(name) for name, t in tables.items()))
             .select(", ".join([*items, f'unnest(range({size})) AS "index"']))
         )
         return _query(query.to_native().set_alias("large").join(small.set_alias("small"), "index"))
@@ -145,7 +145,7 @@ class Spark(Engine):
 
         def items(table: Array) -> Any:
             kind = "array<double>" if table.dtype.kind == "f" else "array<long>"
-            constant = functions.split(functions.lit(_spelled(table)), ",").cast(kind)
+            constant = functions.split(functions.lit(_as_text(table)), ",").cast(kind)
             return functions.get(constant, functions.col("index").cast("int"))
 
         return _query(query.to_native().withColumns({n: items(t) for n, t in tables.items()}))
@@ -176,6 +176,6 @@ def _query(native: Any) -> Query:
     return query
 
 
-def _spelled(table: Array) -> str:
+def _as_text(table: Array) -> str:
     """Numbers as one text that keeps every digit, which an engine takes far faster than a list."""
     return pl.Series(table).cast(pl.String).str.join(",").item()  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""The summary of a table: each class's weight in ranges of scores, and what that leaves unknown."""
+"""The summary of a table: each class's weight in bins of scores, and the resulting error."""
 
 from __future__ import annotations
 
@@ -121,15 +121,15 @@ class Bins:
 #: How far apart an area's bounds may lie.
 TOLERANCE = 1e-4
 #: The fewest and the most new bins that a pass shares out to narrow the bounds.
-_FOR_AREAS = 1 << 15, 1 << 18
+_BINS_FOR_AREAS = 1 << 15, 1 << 18
 #: More bins, so that curves are smooth where the areas need nothing: for a whole class, and for
 #: each growth of the flagged rows by a factor e.
-_A_CLASS, _AN_E_FOLD = 4096, 512
+_BINS_PER_CLASS, _BINS_PER_E_FOLD = 4096, 512
 #: The fewest and the most bins over the range of probabilities. The isotonic fit can step only
 #: between bins, and what that costs it falls as the product of bins and rows grows.
-_FOR_CALIBRATION, _BINS_TIMES_ROWS = (1 << 12, 1 << 17), 1 << 37
+_BINS_FOR_CALIBRATION, _BINS_TIMES_ROWS = (1 << 12, 1 << 17), 1 << 37
 #: The share of a class that a bin of several scores may hold.
-_CROWDED = 0.01
+_MAX_CLASS_SHARE = 0.01
 _ROUNDING = 1e-13
 
 
@@ -182,7 +182,7 @@ def _shares(bins: Bins) -> Floats:
 def are_fine(bins: Bins) -> bool:
     """Whether the bins keep the tolerance, and none hides a large part of a class."""
     gap = _gaps(bins).sum(axis=1).max() + 4 * _ROUNDING
-    return bool(gap <= TOLERANCE and _shares(bins).max() <= _CROWDED)
+    return bool(gap <= TOLERANCE and _shares(bins).max() <= _MAX_CLASS_SHARE)
 
 
 def pieces_wanted(bins: Bins) -> Ints:
@@ -192,11 +192,11 @@ def pieces_wanted(bins: Bins) -> Ints:
     With n pieces in all, it is then the square of the roots' sum, over n.
     """
     roots = np.sqrt(_gaps(bins).sum(axis=0))
-    needed = np.clip(roots.sum() ** 2 / (0.8 * TOLERANCE), *_FOR_AREAS)
-    pieces = needed * roots / (roots.sum() or 1) + _A_CLASS * _shares(bins).sum(axis=0)
+    needed = np.clip(roots.sum() ** 2 / (0.8 * TOLERANCE), *_BINS_FOR_AREAS)
+    pieces = needed * roots / (roots.sum() or 1) + _BINS_PER_CLASS * _shares(bins).sum(axis=0)
     flagged = np.cumsum(bins.amounts[2].sum(axis=0)[::-1])
-    pieces += _AN_E_FOLD * np.diff(np.log1p(flagged), prepend=0)[::-1]
+    pieces += _BINS_PER_E_FOLD * np.diff(np.log1p(flagged), prepend=0)[::-1]
     if bins.are_probabilities:
-        over_all = np.clip(_BINS_TIMES_ROWS / flagged[-1], *_FOR_CALIBRATION)
+        over_all = np.clip(_BINS_TIMES_ROWS / flagged[-1], *_BINS_FOR_CALIBRATION)
         pieces += over_all * (bins.high - bins.low)
     return np.where(bins.mixed & (pieces >= 2), pieces, 0).astype(np.intp)

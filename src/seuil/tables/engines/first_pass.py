@@ -19,9 +19,9 @@ from seuil.tables.engines.grids import SLOT, FilledGrid, Magnitudes
 from seuil.tables.engines.scored import Scored, check_flat
 
 #: The slots of rows that break a rule, and of rows that weigh nothing.
-_FAULTY, _ABSENT = -2, -1
-#: More labels than this in the first rows are no spellings of two classes: the pass is spared.
-_MOST_LABELS = 100
+_INVALID, _ABSENT = -2, -1
+#: With more labels than this in the first rows, the error is raised without a full pass.
+_MAX_LABELS = 100
 
 
 class _Rule(NamedTuple):
@@ -40,18 +40,18 @@ def first_pass(
     """
     origin = scored.origin
     check_flat(nw.from_native(head).schema["label"], origin.label)
-    if len(seen := head["label"].drop_nulls().unique(maintain_order=True)) > _MOST_LABELS:
+    if len(seen := head["label"].drop_nulls().unique(maintain_order=True)) > _MAX_LABELS:
         first = replace(origin, label=f"{origin.label}, in its first rows,")
         positive_values(seen.to_list(), pos_label, first)
     if isinstance(dtype := head["score"].dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         length = 1 if (head["score"].cast(pl.List(pl.Float64)).list.len() == 1).all() else 2
         scored = replace(scored, vector=(length, length - 1))
-    groups = _look(scored)
+    groups = _count_by_magnitude(scored)
     labels = groups["label"].unique().sort().to_list()
     classes = dict(zip(labels, positive_values(labels, pos_label, origin), strict=True))
     if scored.vector == (2, 1) and positive_column(classes, [], origin) == 0:
         scored = replace(scored, vector=(2, 0))
-        groups = _look(scored)
+        groups = _count_by_magnitude(scored)
     _check_totals(scored, groups)
     absent = groups.filter(pl.col("slot") == _ABSENT)
     weightless = "weight" in scored.names and bool((absent["rows"] > 0).any())
@@ -61,7 +61,7 @@ def first_pass(
     return scored, FilledGrid.of(Magnitudes(), groups.with_columns(positive=positive)), weightless
 
 
-def _look(scored: Scored) -> pl.DataFrame:
+def _count_by_magnitude(scored: Scored) -> pl.DataFrame:
     """The rows by label and magnitude, provided that all of them keep the rules."""
     typed = scored.engine.without_statistics(scored.typed())
     rules = _rules(scored, typed)
@@ -73,9 +73,9 @@ def _look(scored: Scored) -> pl.DataFrame:
     for part in scored.factors:
         slot = nw.when(nw.col(part) > 0).then(slot).otherwise(_ABSENT)
     query = Magnitudes().place(scored.engine, query, "score")
-    query = query.with_columns(slot=nw.when("faulty").then(_FAULTY).otherwise(slot))
+    query = query.with_columns(slot=nw.when("faulty").then(_INVALID).otherwise(slot))
     groups = scored.gather(query, ["label", "slot"], **{f: nw.col(f) for f in scored.factors})
-    if (groups["slot"] == _FAULTY).any():
+    if (groups["slot"] == _INVALID).any():
         _refuse(scored, typed, rules)
     return groups
 

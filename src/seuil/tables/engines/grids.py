@@ -15,8 +15,8 @@ from seuil.tables.engines.adapters import Engine, Query
 from seuil.tables.engines.bins import Bins
 
 #: Slots for each doubling of a score, and the steps of the smallest float and of infinity.
-_AN_OCTAVE = 16
-_SMALLEST, _INFINITE = -1075 * _AN_OCTAVE, 1025 * _AN_OCTAVE
+_SLOTS_PER_OCTAVE = 16
+_SMALLEST, _INFINITE = -1075 * _SLOTS_PER_OCTAVE, 1025 * _SLOTS_PER_OCTAVE
 
 SLOT = nw.col("slot")
 
@@ -44,7 +44,7 @@ class Magnitudes:
         region = (value < 0).cast(nw.Int64) + 2 * near_one.cast(nw.Int64)
         return (
             query.with_columns(steps=distance)
-            .with_columns(steps=steps.log(2 ** (1 / _AN_OCTAVE)) - _SMALLEST)
+            .with_columns(steps=steps.log(2 ** (1 / _SLOTS_PER_OCTAVE)) - _SMALLEST)
             .with_columns(steps=steps.clip(0, _INFINITE - _SMALLEST).floor())
             .with_columns(slot=steps.cast(nw.Int64) * 3 + region)
             .drop("steps")

@@ -17,7 +17,7 @@ from seuil.tables.engines.adapters import Engine, Query
 from seuil.tables.engines.grids import SLOT, Edges
 from seuil.tables.engines.scored import SCORE, Scored, check_flat, pick
 
-#: Past this many groups, the times or the labels are not what they are taken for.
+#: Past this many groups, the column of times or of labels is probably the wrong one.
 MAX_GROUPS = 3_000_000
 _NO_SCORE, _BAD_WEIGHT, _BAD_RATE = -1, -2, -3
 

@@ -23,9 +23,9 @@ from seuil.tables.engines.scored import POSITIVE, SCORE, Scored, check_flat
 #: A table with no more distinct scores than this, or no more rows, keeps every score apart.
 EXACT_SCORES, EXACT_ROWS = 100_000, 1_000_000
 #: Engines count distinct values roughly. They are not wrong by this factor.
-_MISCOUNT = 4
-#: Each pass can narrow a crowd of scores thousands of times, and a float has 16 digits.
-_MOST_PASSES = 10
+_DISTINCT_COUNT_MARGIN = 4
+#: Each pass can narrow a dense bin of scores thousands of times, and a float has 16 digits.
+_MAX_PASSES = 10
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class BinnedScores:
     losses: dict[str, Floats]
     #: The layout's bins, with those that later passes have split.
     finest: Bins
-    #: That of the rows of weight 0, if there are any.
+    #: The summary of the rows of weight 0, if there are any.
     weightless: BinnedScores | None
 
     @classmethod
@@ -47,13 +47,13 @@ class BinnedScores:
         scored, layout, has_zeros = first_pass(scored, head, pos_label)
         rows, coarse = scored.rows(), layout.bins
         losses = _losses(scored) if coarse.are_probabilities else {}
-        if _fits(scored, head, coarse):
+        if _can_keep_exact_scores(scored, head, coarse):
             groups = _by_score(scored, rows, **losses)
             check_same_rows(groups, coarse.amounts)
             bins, places = Bins.of(groups)
             layout = FilledGrid(Edges(bins.low), bins, places + 1, places)
         else:
-            for _ in range(_MOST_PASSES):
+            for _ in range(_MAX_PASSES):
                 grid = Refined(layout, pieces_wanted(layout.bins))
                 groups = _by_slot(scored, rows, grid, **losses)
                 check_same_rows(groups, coarse.amounts)
@@ -110,14 +110,17 @@ def check_same_rows(groups: pl.DataFrame, amounts: Floats) -> None:
         raise changed()
 
 
-def _fits(scored: Scored, head: pl.DataFrame, coarse: Bins) -> bool:
-    """Whether every distinct score can come back."""
+def _can_keep_exact_scores(scored: Scored, head: pl.DataFrame, coarse: Bins) -> bool:
+    """Whether the distinct scores are few enough to collect all of them."""
     if coarse.amounts[2].sum() <= EXACT_ROWS or not coarse.mixed.any():
         return True
     counted = head.filter(*(pl.col(part).cast(pl.Float64) > 0 for part in scored.factors), True)
     if counted["score"].n_unique() > EXACT_SCORES:
         return False
-    return scored.engine.about_distinct(scored.rows(), "score") <= _MISCOUNT * EXACT_SCORES
+    return (
+        scored.engine.about_distinct(scored.rows(), "score")
+        <= _DISTINCT_COUNT_MARGIN * EXACT_SCORES
+    )
 
 
 def _by_score(scored: Scored, rows: Query, **amounts: nw.Expr) -> pl.DataFrame:
