@@ -35,7 +35,7 @@ def test_the_roc_curve_on_axes_is_scikit_learns_with_its_area_in_the_legend(ax, 
     assert ring.get_xydata()[0] == pytest.approx([(score[c] >= 0.4).mean() for c in (~y, y)])
     area, found = metrics.roc_auc_score(y, score), ev.interval("roc_auc")
     assert legend(ax) == [f"AUC = {area:.3f} [{found.low:.3f}, {found.high:.3f}]", "Random model"]
-    assert "false-positive rate" in ax.get_xlabel()
+    assert "false-positive rate" in ax.get_xlabel().lower()
 
 
 def test_each_model_and_each_choice_has_the_interval_of_its_area_in_the_legend(ax, folds):
