@@ -145,7 +145,7 @@ def _stands_for(rows: Rows) -> Floats | None:
     weights, weighting = rows.sample_weight, rows.weighting
     if weights is None or not weighting.corrects_sampling or weighting.has_amounts:
         return None
-    return np.maximum(weights / weights.min(where=weights > 0, initial=1), 1)
+    return np.asarray(np.maximum(weights / weights.min(where=weights > 0, initial=1), 1))
 
 
 def _unknown_places(
