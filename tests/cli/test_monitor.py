@@ -171,3 +171,18 @@ def test_identifiers_that_cannot_be_joined_are_refused(watch, payments):
     assert "needs --id" in watch("t.csv", "--labels", "labels.csv")
     assert "spell the identifiers alike" in watch("t.csv", "--labels", "labels.csv", "--id", "id")
     assert "does not identify a row" in watch("t.csv", "--id", "channel")
+
+
+@pytest.mark.parametrize("cells", [10, 10**6])
+def test_the_cap_of_a_choice_is_applied_to_the_column_of_per(run_cli, payments, monkeypatch, cells):
+    monkeypatch.setattr(monitor_files, "STREAMED_CELLS", cells)
+    monkeypatch.setattr(adapters, "WHOLE_ROWS", 500)
+    payments.write_csv("t.csv")
+    evaluation, batch = (
+        seuil.evaluate(payments["y"], payments["p"]),
+        payments["date"].str.to_date("%Y-%m"),
+    )
+    evaluation.choose("f1", at_most=50, per=batch).save("c.json")
+    assert "Pass --per" in run_cli("monitor", "c.json", "t.csv", *COLUMNS).err
+    run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, "--per", "date", "--json")
+    assert [period["flagged"] for period in json.loads(run.out)["periods"]] == [50] * 10
