@@ -80,7 +80,7 @@ def monitor_files(
     def prepared(frame: pl.LazyFrame) -> tuple[pl.LazyFrame, dict[str, int]]:
         frame, counts, title = frame.with_row_index("row"), {}, f'column "{names.get("id")}"'
         if "id" in names:
-            frame, counts["repeated_rows"] = once_by_id(frame, title.capitalize())
+            frame, counts["repeated_rows"] = once_by_id(frame, title)
         elif len(sources) > 1:
             frame, counts["repeated_rows"] = once_across_files(frame)
         if labels is not None:

@@ -40,10 +40,10 @@ def once_by_id(frame: pl.LazyFrame, title: str) -> tuple[pl.LazyFrame, int]:
         )
     ).row(0)
     if missing:
-        raise InputError(f"{title} is empty in {missing:,} rows. Give each row its identifier.")
+        raise InputError(f"In {missing:,} rows, {title} is empty. Give each row its identifier.")
     if pairs > ids:
         raise InputError(
-            f"{title} has the same value in rows of different times, so it does not identify a "
+            f"Rows of different times share a value of {title}, so it does not identify a "
             "row. Pass the identifier of each transaction or case, and not that of a customer."
         )
     return (_keep_last(frame, ["id"]) if ids < rows else frame), rows - ids
