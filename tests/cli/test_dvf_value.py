@@ -1,3 +1,4 @@
+import gzip
 import shutil
 
 import polars as pl
@@ -31,6 +32,16 @@ def test_one_home_gets_its_value_range_verdict_and_comparable_sales(run_cli, fet
     assert all(f"€{expected[name]:,}" in done.out for name in ("value", "value_low", "value_high"))
     assert (says(done.out, "listings.is-bargain"), done.out.count("km\n")) == (True, 8)
     assert says(run_cli("dvf", "value", *HOME, "--price", "0,9 M€").out, "listings.is-expensive")
+
+
+def test_drop_missing_applies_to_the_fetched_files(run_cli, fetched):
+    path = sales_folder() / "00-2025.csv.gz"
+    rows = pl.read_csv(path, infer_schema=False)
+    rows[0, "date_mutation"] = None
+    path.write_bytes(gzip.compress(rows.write_csv().encode()))
+    assert "--drop-missing" in run_cli("dvf", "value", *HOME).err
+    done = run_cli("dvf", "value", *HOME, "--drop-missing")
+    assert (done.status, says(done.err, "dvf.damaged", count=1)) == (0, True)
 
 
 def test_one_home_takes_a_history_of_several_files_and_writes_its_outputs(run_cli, files, tmp_path):

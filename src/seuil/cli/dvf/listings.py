@@ -148,7 +148,7 @@ def value(
         history, listings = [*history, listings], None
     _check_usage(listings, home, commune, output, words)
     history = _history_files(history, more_history)
-    if department:
+    if department or drop_missing:
         history = files_or_fetched(history, department, lang)
     if output is not None:
         check_format(output)
