@@ -145,7 +145,7 @@ def test_the_command_writes_values_and_sheets(run_cli, market, tmp_path, monkeyp
     assert header.endswith("Prix;value;value_low;value_high;gap;bargain;located_by;note")
     assert first.startswith("Sim-Belbourg;T2;50,5;120 k€;")
     assert "Valeur estimée" in (tmp_path / "sheets.html").read_text("utf-8")
-    assert "also an input" in run_cli(*given, "--output", "in.csv").err
+    assert "aussi un fichier d’entrée" in run_cli(*given, "--output", "in.csv").err
 
 
 @pytest.fixture(scope="module")
