@@ -14,6 +14,7 @@ from seuil.diagnosis.bins import bin_of
 from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
 from seuil.monitoring.calendar import Calendar
 from seuil.tables import kinds
+from seuil.tables.columns import is_plain
 from seuil.tables.privacy import why_withheld
 
 if TYPE_CHECKING:
@@ -41,13 +42,22 @@ def bin_features(
     )
     features = []
     for cells in table.iter_columns():
-        typed = kinds.infer(cells, strict=False)
+        # A sample is enough to recognise fractional numbers, and it spares passes over the column.
+        judged = kinds.infer(cells[sample], strict=False) if cells.dtype.is_float() else None
+        if judged and judged.kind == "number" and not judged.unusable and (judged.values % 1).sum():
+            typed = replace(judged, values=cells.alias(judged.values.name))
+        else:
+            typed = judged = kinds.infer(cells, strict=False)
         if lazy and not (cells.dtype.is_numeric() and typed.kind == "number"):
             typed = (
                 typed if typed.kind == "date" else kinds.Typed("category", cells.cast(pl.String))
             )
+        if typed.kind == "category" and is_plain(cells):
+            judged = replace(typed, values=typed.values.gather(sample))
+            judged = typed if judged.unusable else judged
+        reason = judged.unusable
         # The first rows of a lazy table may all have one value that later rows do not.
-        unusable = typed.unusable and not (lazy and typed.unusable == "constant" and cells.count())
+        unusable = reason and not (lazy and reason == "constant" and cells.count())
         if unusable or typed.kind == "date":
             continue
         if typed.kind == "number":
@@ -57,23 +67,28 @@ def bin_features(
             feature = _in_numeric_bins(typed, numbers, flagged, sample, lazy)
         else:
             feature = in_bins(typed, flagged)
+            # Every value that could be printed is judged, even if the sample lacks it.
+            named = pl.Series(judged.values.name, feature.values, judged.values.dtype)
+            judged = replace(judged, values=pl.concat([judged.values, named]))
         if not _copies_the_flags(feature, flagged):
-            withheld = feature.withheld or why_withheld(typed.values) is not None
+            withheld = feature.withheld or why_withheld(judged.values) is not None
             features.append(replace(feature, withheld=withheld))
     return features
 
 
 def _copies_the_flags(feature: Feature, flagged: Bools) -> bool:
     """Whether a column has one value for the flagged rows, and another for the others."""
+    if len(feature.values) != 2:
+        return False
     alike = flagged == flagged[0]
-    is_binary = len(feature.values) == 2 and not alike.all()
-    return is_binary and np.array_equal(alike, feature.codes == feature.codes[0])
+    return not alike.all() and np.array_equal(alike, feature.codes == feature.codes[0])
 
 
 def _in_numeric_bins(
     typed: kinds.Typed, numbers: Floats, flagged: Bools, sample: Ints, lazy: bool
 ) -> Feature:
     missing = np.isnan(numbers)
+    has_missing = bool(missing.any())
     if np.count_nonzero(~missing[sample]) < len(sample) / 10:
         sample = np.flatnonzero(~missing)
     part = replace(typed, values=typed.values.gather(sample))
@@ -89,8 +104,9 @@ def _in_numeric_bins(
         value = float(numbers[sample][~missing[sample]][0])
         cuts, feature = [value, math.nextafter(value, math.inf)], replace(feature, withheld=True)
     edges = np.array(cuts, dtype=np.float64)
-    codes = bin_of(edges, np.where(missing, 0, numbers) if missing.any() else numbers)
-    codes[missing] = len(cuts) + 2
+    codes = bin_of(edges, np.where(missing, 0, numbers) if has_missing else numbers)
+    if has_missing:
+        codes[missing] = len(cuts) + 2
     # A bin that holds one value in the sample may hold others, so each is named by its bounds.
     return replace(
         feature, codes=codes.astype(np.uint8), values=[None] * (len(cuts) + 1), cuts=cuts
