@@ -60,7 +60,7 @@ def test_the_summary_and_the_page_speak_french(run_cli, rows):
     run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, *options)
     page = Path("page.html").read_text("utf-8")
     for text in (run.out, page):
-        assert "Non : la précision est sous 70\u00a0%" in text
+        assert "Alarme\u00a0: la précision est sous 70\u00a0%" in text
         assert "Le rappel ne peut être estimé" in text
     assert page.count("<svg") == 4
 

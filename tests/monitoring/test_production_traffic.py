@@ -80,11 +80,11 @@ def test_the_message_opens_with_the_answer_and_one_action():
     y, _ = draw(60_000, quality=np.where((NUMBER >= 6) & (score < 0.7), 0.5, 1))
     watch = seuil.monitor(CHOICE, score, MONTH, y)
     answer, action, *_ = watch.message.splitlines()
-    assert answer == "No: precision has been under 70% since July 2025."
+    assert answer == "Alarm: precision has been under 70% since July 2025."
     alerts = (score[NUMBER >= 6] >= watch.alarms[0].values["threshold"]).sum()
     assert f"would have raised {alerts:,} alerts" in action
     assert describe(watch, "fr").startswith(
-        "Non : la précision est sous 70\xa0% depuis juillet 2025"
+        "Alarme\xa0: la précision est sous 70\xa0% depuis juillet 2025"
     )
     html = watch.report().html
     assert html.index(answer) < html.index(action) < html.index("<table")
@@ -189,7 +189,7 @@ def test_confirmed_alerts_alone_give_no_precision():
     y, score = draw(60_000)
     watch = seuil.monitor(CHOICE, score, MONTH, np.where(y & CHOICE.flag(score), 1, np.nan))
     assert watch.frame()["precision"].is_null().all()
-    assert watch.message.startswith("Unknown")
+    assert says(watch.message.splitlines()[0], "monitoring.ok-scores")
 
 
 def test_recall_is_checked_and_unbiased_when_a_few_labels_are_missing(rng):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -248,8 +248,8 @@ def check_floor(floor: object) -> None:
         )
 
 
-def with_confidence(goal: Goal, levels: list[float | None]) -> Goal:
-    """A built-in goal whose floors, in order, have these confidence levels."""
-    own = {"confidence_level": levels[0]} if isinstance(goal, Floor) else {}
-    floor = goal.floor and with_confidence(goal.floor, levels[len(own) :])
+def replace_in_floors(goal: Goal, changes: list[dict[str, Any]]) -> Goal:
+    """A built-in goal whose floors, in order, have these fields changed."""
+    own, rest = (changes[0], changes[1:]) if isinstance(goal, Floor) else ({}, changes)
+    floor = goal.floor and replace_in_floors(goal.floor, rest)
     return dataclasses.replace(goal, floor=floor, **own)  # type: ignore[type-var]

@@ -13,7 +13,7 @@ import numpy as np
 from seuil.core.confusion import LIKELIHOOD_RATIOS, METRICS, OperatingPoint, ratio
 from seuil.core.errors import InputError
 from seuil.core.types import Values
-from seuil.decision.base import Floor, Goal, with_confidence
+from seuil.decision.base import Floor, Goal, replace_in_floors
 from seuil.decision.cap import check_cap
 from seuil.decision.floor_check import FloorCheck
 from seuil.decision.forecast import Details, Expected, ScoreSummary, Uncertainty
@@ -104,6 +104,7 @@ def encode(choice: Any, *, stored: bool = True) -> dict[str, Any]:
 
 def _floor(floor: Floor, check: FloorCheck | None) -> dict[str, Any]:
     stated = {name: getattr(floor, name) for name in ("metric", "bound", "confidence_level")}
+    stated |= {"clinical": True} if floor.clinical else {}
     if check is None:
         return stated
     return stated | {"floor": str(floor), "verdict": check.verdict} | _bounds(check.interval)
@@ -270,7 +271,6 @@ def _goal(document: Mapping[str, Any]) -> Goal:
     if document["goal"] is None:
         return NoGoal()
     text = str(document["goal"])
-    levels = [floor["confidence_level"] for floor in document["floors"]]
     try:
         goal: Goal | None = parse_goal(text)
     except InputError:
@@ -278,6 +278,11 @@ def _goal(document: Mapping[str, Any]) -> Goal:
     # A user's own class may bear the name of a built-in goal, such as `MCC`.
     if goal is None or goal.measure != document["measure"]:
         name, _, floors = text.partition(",")
-        floor: Any = parse_goal(floors) if levels else None
+        floor: Any = parse_goal(floors) if document["floors"] else None
         goal = NamedGoal(name, str(document["measure"]), floor)
-    return with_confidence(goal, levels)
+    changes = [
+        {"confidence_level": stated["confidence_level"]}
+        | ({"clinical": True} if stated.get("clinical") and not parsed.clinical else {})
+        for parsed, stated in zip(goal.floors, document["floors"], strict=True)
+    ]
+    return replace_in_floors(goal, changes)

@@ -22,7 +22,7 @@ from seuil.core.rounding import round_significant
 from seuil.core.thresholds import threshold_between
 from seuil.core.types import Array, Floats, Seed
 from seuil.core.weighting import UnseenWeights
-from seuil.decision.base import Floor, with_confidence
+from seuil.decision.base import Floor, replace_in_floors
 from seuil.decision.search import GivenThreshold, Search, only_point
 from seuil.decision.shortfall import Shortfall, explain
 
@@ -359,7 +359,7 @@ class LazyDetails:
         goal = self.search.goal
         if not (self._was_chosen and isinstance(goal, Floor) and goal.promises):
             return None
-        as_read = with_confidence(goal, [None] * len(goal.floors))
+        as_read = replace_in_floors(goal, [{"confidence_level": None}] * len(goal.floors))
         return Search(self.search.ranking, as_read).comparable_value()
 
     @cached_property

@@ -167,7 +167,7 @@ def test_a_choice_is_titled_with_what_to_expect_of_it(results):
     assert title.startswith(
         f"Expected precision: {100 * results['choice'].expected.precision:.0f}%"
     )
-    assert title in results["choice"].message
+    assert title in " ".join(results["choice"].message.splitlines())
 
 
 def test_categories_that_share_a_row_are_not_named_after_the_first(simulated):

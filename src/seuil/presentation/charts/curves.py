@@ -214,9 +214,10 @@ class _Decision(Kind):
     def guides(self, curves: Sequence[DecisionCurve], words: Words) -> list[Spec]:
         every, none = words("charts.flag-all"), words("charts.flag-none")
         (left, right), (bottom, top) = self._ends(curves)
+        across, up = self._clear_of_curves(curves)
         layers = [
             theme.guide([left, right], [0, 0], theme.FAINT, none),
-            theme.text(records(x=right, y=0, text=none), align="right", dy=10),
+            theme.text(records(x=across, y=up, text=none), align="center"),
         ]
         for curve in curves:
             x, order = np.unique(curve.thresholds, return_index=True)
@@ -233,6 +234,20 @@ class _Decision(Kind):
             layers.insert(0, theme.layer(area, rows, y2="y2") | {"description": name})
         label = records(x=np.interp(-bottom / 2, -y, x), y=bottom / 2, text=every)
         return [*layers, theme.text(label, align="left", dx=6)]
+
+    def _clear_of_curves(self, curves: Sequence[DecisionCurve]) -> tuple[float, float]:
+        """The place for a label, just over or under zero, that is farthest from every curve."""
+        (_, right), (_, top) = self._ends(curves)
+        centres, heights = right * np.linspace(0.15, 0.85, 15), top * np.array([0.045, -0.045])
+        spans = centres[:, None] + right * np.linspace(-0.15, 0.15, 61)
+        lines = []
+        for curve in curves:
+            x, order = np.unique(curve.thresholds, return_index=True)
+            for y in (curve.net_benefit, curve.net_benefit_all):
+                lines.append(np.interp(spans, x, y[order]))
+        gaps = np.abs(np.subtract.outer(heights, lines)).min(axis=(1, 3))
+        side, at = np.unravel_index(gaps.argmax(), gaps.shape)
+        return float(centres[at]), float(heights[side])
 
     def axes(self, curves: Sequence[DecisionCurve], words: Words) -> dict[str, Spec]:
         across, up = self._ends(curves)
@@ -317,8 +332,8 @@ def curves_chart(
     if kind.name == "decision" and len(results) == 1:
         about.append(words("charts.confidence-band-about", level=results[0].confidence_level))
     if intervals:
-        about += [f"{labels[0]}."] * (len(labels) == 1)  # a single curve has no legend
-        about.append(words("charts.brackets", confidence=intervals[0].confidence_level))
+        key = "charts.brackets" if len(labels) > 1 else "charts.only-area"  # it has no legend
+        about.append(words(key, label=labels[0], confidence=intervals[0].confidence_level))
     return theme.chart(
         title or kind.title(results[0], thresholds[0], words),
         " ".join(filter(None, about)),

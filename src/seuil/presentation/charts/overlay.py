@@ -135,10 +135,10 @@ def _ranking_chart(
 
 def choice_chart(choice: Choice, words: Words, kind: str = "pr") -> Spec:
     details, expected = choice._details, choice.expected
-    words = words.weighted_by(choice.weight_name)
+    words = sentences.in_terms_of(choice.goal, words.weighted_by(choice.weight_name))
     if not isinstance(details, LazyDetails):  # a stored choice has its figures, and no curve
         if expected is None:
-            return theme.blank(sentences.sentence(choice, words))
+            return theme.blank(" ".join(sentences.choice_lines(choice, words)))
         return draw(expected, words)
     ranking = details.search.ranking
     spec = _ranking_chart(ranking, partial(interval, ranking), words, kind, choice.threshold)

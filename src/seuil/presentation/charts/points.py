@@ -37,7 +37,7 @@ def expected_chart(expected: Expected, words: Words) -> Spec:
     spec = matrix_chart(expected.point, "charts.matrix-expected", words)
     assert expected._interval is not None
     figures = expected_in_words(expected._interval, ("precision", "recall"), words)
-    return theme.retitled(spec, more=figures)
+    return theme.retitled(spec, more=" ".join(figures))
 
 
 def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:

@@ -39,7 +39,7 @@ def _metric_name(alarm: Alarm, words: Words) -> str:
 def _segment_name(name: str, words: Words) -> str:
     if not name:
         return words("monitoring.no-segment")
-    return words("findings.quoted", text=abbreviations([name], _LONGEST_NAME)[0])
+    return words("findings.quoted", text=abbreviations([words.category(name)], _LONGEST_NAME)[0])
 
 
 def _figures(alarm: Alarm, words: Words) -> dict[str, str]:
@@ -248,7 +248,7 @@ def segment_cells(watch: Watch, words: Words) -> TextTable:
         found = (judged[-1].intervals.get(metric) for metric in ("precision", "recall"))
         rows.append(
             [
-                segment.name or words("monitoring.no-segment"),
+                words.category(segment.name) or words("monitoring.no-segment"),
                 words(f"monitoring.status-{segment.status}"),
                 *("—" if each is None else words.interval(each, 2) for each in found),
                 judged[-1].label,

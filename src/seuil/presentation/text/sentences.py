@@ -119,7 +119,7 @@ def population_in_words(population: OperatingPoint | None, words: Words) -> str:
 
 def expected_in_words(
     interval: Callable[[str], Interval], metrics: Iterable[str], words: Words
-) -> str:
+) -> list[str]:
     """For each metric that is defined: "Expected precision: 72% (95% CI 69% to 75%)."."""
     parts = []
     for metric in metrics:
@@ -130,7 +130,7 @@ def expected_in_words(
         figure = words("decision.expected", name=name, **percents)
         bounded = words("decision.with-interval", figure=figure, **percents)
         parts.append(f"{figure}." if math.isnan(found.low) else bounded)
-    return " ".join(parts)
+    return parts
 
 
 def _reported_metric(floor: Floor) -> str:
@@ -138,12 +138,17 @@ def _reported_metric(floor: Floor) -> str:
 
 
 def forecast_in_words(choice: Choice, words: Words) -> str:
+    """The metrics expected on new rows, as one paragraph."""
+    return " ".join(forecast_lines(choice, words))
+
+
+def forecast_lines(choice: Choice, words: Words) -> list[str]:
     """The metrics expected on new rows: the usual two, and those that the goal bounds."""
     if choice.expected is None or (point := choice.point) is None:
-        return ""
+        return []
     words = in_terms_of(choice.goal, words)
     if not (point.flagged and point.positives):
-        return words("decision.observed-outcome", outcome=outcome_in_words(point, words)) + "."
+        return [words("decision.observed-outcome", outcome=outcome_in_words(point, words)) + "."]
     usual = ["recall", "specificity"] if words.clinical else ["precision", "recall"]
     metrics = dict.fromkeys([*usual, *map(_reported_metric, choice.goal.floors)])
     return expected_in_words(choice.interval, metrics, words.weighted_by(choice.weight_name))
@@ -175,8 +180,12 @@ def caveats_in_words(choice: Choice, words: Words) -> list[str]:
 
 
 def guarantee_in_words(choice: Choice, words: Words) -> str:
-    """What a chosen threshold guarantees; empty if its goal has no floor."""
-    return " ".join(
+    """What a chosen threshold guarantees, as one paragraph; empty if its goal has no floor."""
+    return _paragraph(*_guarantee_lines(choice, words), _why_approximate(choice, words))
+
+
+def _guarantee_lines(choice: Choice, words: Words) -> list[str]:
+    return [
         words(
             "decision.no-guarantee"
             if floor.confidence_level is None
@@ -188,7 +197,17 @@ def guarantee_in_words(choice: Choice, words: Words) -> str:
         )
         for floor in choice.goal.floors
         if choice.chosen
-    )
+    ]
+
+
+def _why_approximate(choice: Choice, words: Words) -> str:
+    if not (choice.approximate and choice.chosen and choice.point):
+        return ""
+    if choice.weight_name:
+        return words("decision.approximate-weighted", name=choice.weight_name)
+    # Only weights make the confusion matrix hold floats.
+    cause = "reweighted" if isinstance(choice.point.tp, float) else "groups"
+    return words(f"decision.approximate-{cause}")
 
 
 def wider_interval_in_words(choice: Choice, words: Words) -> str:
@@ -205,26 +224,35 @@ def wider_interval_in_words(choice: Choice, words: Words) -> str:
 
 
 def choice_sentence(choice: Choice, words: Words) -> str:
-    rows = choice._details.rows
-    if choice.threshold is None:
-        parts = [_shortfall(choice, words), cap_in_words(choice, words)]
-    elif choice.threshold == math.inf and choice.chosen and not (rows and rows.flagged):
-        parts = [words("decision.rule-nothing", goal=goal_in_words(choice.goal, words))]
-        parts += [words("decision.over-budget")] * choice.goal._is_budget
-    else:
-        parts = [
-            _rule_in_words(choice, words),
-            cap_in_words(choice, words),
-            words("decision.negated") * choice.score_negated,
-            forecast_in_words(choice, words),
-            rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
-            population_in_words(choice._details.population, words),
-            *(verdict_in_words(check, words) for check in choice.floor_checks),
-            guarantee_in_words(choice, words),
-            wider_interval_in_words(choice, words),
-            tradeoff_in_words(choice, words),
-        ]
-    return " ".join(filter(None, parts + caveats_in_words(choice, words)))
+    return "\n".join(choice_lines(choice, words))
+
+
+def choice_lines(choice: Choice, words: Words) -> list[str]:
+    """The rule, each expected metric, each guarantee, then the notes and the warnings."""
+    rows, caveats = choice._details.rows, caveats_in_words(choice, words)
+    if choice.threshold is None:  # one paragraph, because errors and warnings quote it
+        return [_paragraph(_shortfall(choice, words), cap_in_words(choice, words), *caveats)]
+    if choice.threshold == math.inf and choice.chosen and not (rows and rows.flagged):
+        rule = words("decision.rule-nothing", goal=goal_in_words(choice.goal, words))
+        return [_paragraph(rule, words("decision.over-budget") * choice.goal._is_budget), *caveats]
+    lines = [
+        _rule_in_words(choice, words),
+        _paragraph(cap_in_words(choice, words), words("decision.negated") * choice.score_negated),
+        *forecast_lines(choice, words),
+        rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
+        population_in_words(choice._details.population, words),
+        *(verdict_in_words(check, words) for check in choice.floor_checks),
+        *_guarantee_lines(choice, words),
+        _why_approximate(choice, words),
+        wider_interval_in_words(choice, words),
+        tradeoff_in_words(choice, words),
+        *caveats,
+    ]
+    return list(filter(None, lines))
+
+
+def _paragraph(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def rule_key(threshold: float, flags: bool) -> str:

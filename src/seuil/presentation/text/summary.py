@@ -167,7 +167,7 @@ def f_choice_cells(model: ModelAssessment, words: Words) -> TextTable:
 def segment_name(name: object, words: Words) -> str:
     """What a segment is called, from its value in each of the columns that are crossed."""
     values = name if isinstance(name, tuple) else (name,)
-    return ", ".join(words("summary.missing") if v is None else str(v) for v in values)
+    return ", ".join(words("summary.missing") if v is None else words.category(v) for v in values)
 
 
 def worst_segments(segments: Sequence[Segment], metric: str, count: int) -> list[Segment]:

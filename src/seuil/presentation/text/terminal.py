@@ -5,7 +5,7 @@ from seuil.decision.forecast import without_single_amount
 from seuil.presentation.text import summary
 from seuil.presentation.text.console import Printer
 from seuil.presentation.text.findings import findings_in_words
-from seuil.presentation.text.sentences import in_terms_of, sentence
+from seuil.presentation.text.sentences import choice_lines, in_terms_of
 from seuil.presentation.text.threshold_comparison import print_threshold_comparison
 from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, ModelAssessment
@@ -49,9 +49,8 @@ def print_assessment(assessment: Assessment, printer: Printer) -> None:
 
 def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> None:
     printer.heading(words("summary.threshold"))
-    printer.say(sentence(model.choice, words))
-    for note in summary.decision_notes(model, words):
-        printer.say(note)
+    for line in (*choice_lines(model.choice, words), *summary.decision_notes(model, words)):
+        printer.say(line, hang="  ")
 
 
 def _print_point(

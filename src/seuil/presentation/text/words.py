@@ -151,6 +151,11 @@ class Words(Formatter):
         """A metric's name, in words if it has one."""
         return self(f"summary.{name}") if name in phrases("summary") else name
 
+    def category(self, value: object) -> str:
+        """A segment's value as it is written, except that a boolean is translated."""
+        is_boolean = (text := str(value)).lower() in ("true", "false")
+        return self(f"findings.{text.lower()}") if is_boolean and self.lang != "en" else text
+
     def join(self, items: list[str]) -> str:
         """Items in a sentence: "a, b and c"."""
         last = " and " if self.lang == "en" else " et "
