@@ -113,7 +113,7 @@ class Weighting:
 
 def read_weights(entries: Entries) -> Weighting:
     """The meaning of weights whose origin is unknown: the safest one that fits them."""
-    levels = _levels(entries.largest)
+    levels = _strata_weights(entries)
     if levels is None:
         return _strata(entries, None) if _is_monotone(entries) else _amounts(entries)
     if len(levels) == 1:
@@ -132,7 +132,7 @@ def read_weights(entries: Entries) -> Weighting:
 
 def read_sample(inverse_rates: Entries, amounts: Entries | None) -> Weighting:
     """The meaning of known sampling rates, and of the weights that may multiply them."""
-    levels = _levels(inverse_rates.largest)
+    levels = _strata_weights(inverse_rates)
     if levels is None and not _is_monotone(inverse_rates):
         design = Weighting(scales=inverse_rates.largest.max(keepdims=True), stratified=True)
     else:
@@ -164,6 +164,13 @@ def _levels(weights: Floats) -> Floats | None:
         return None
     levels = np.unique(weights)
     return levels if len(levels) <= MAX_STRATA else None
+
+
+def _strata_weights(entries: Entries) -> Floats | None:
+    """The same, if rows share them. In a small table, even amounts have few distinct values."""
+    levels = _levels(entries.largest)
+    shared = levels is not None and len(levels) <= max(entries.rows.sum() / _MIN_STRATUM_ROWS, 2)
+    return levels if shared else None
 
 
 def _places(levels: Floats, weights: Floats) -> Ints:
