@@ -52,7 +52,8 @@ def fill(name, words=(0, 1)):
 def test_two_rounds_draw_what_the_function_draws(sample, suffix):
     first, second = f"first.{suffix}", f"second.{suffix}"
     assert sample(first, "--goal", GOAL).status == 0
-    assert read(first).columns == ["pool_row", "id", "text", "p", "sampling_rate", "label"]
+    added = ["sample_size", "sampling_rate", "label"]
+    assert read(first).columns == ["pool_row", "id", "text", "p", *added]
     assert read(first)["label"].count() == 0
     known = np.full(ROWS, np.nan)
     rows = positions(fill(first, ["non", "oui"]))
@@ -194,3 +195,51 @@ def test_two_rounds_are_not_evaluated_together(sample, evaluate):
         sample(name)
         fill(name)
     assert "last round" in evaluate("first.csv", "second.csv").err
+
+
+@pytest.mark.parametrize("options", [[], ["--sampling-rate", "sampling_rate"]])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda sheet: sheet[:-1], "only 59 of the 60"),
+        (lambda sheet: sheet.sort("p")[30:], "only 30 of the 60"),
+        (lambda sheet: pl.concat([sheet, sheet[:2]]), "has 62 rows"),
+    ],
+)
+def test_deleted_and_repeated_rows_are_refused(sample, evaluate, change, cause, options):
+    sample("sheet.csv")
+    change(fill("sheet.csv")).write_csv("sheet.csv")
+    ending = evaluate("sheet.csv", *options)
+    assert ending.status == 2
+    assert cause in ending.err
+
+
+def test_a_sheet_may_be_sorted_shared_out_or_cut_on_purpose(sample, evaluate):
+    sample("sheet.csv", size=300)
+    sheet = fill("sheet.csv").sort("p")
+    sheet[:100].write_csv("a.csv")
+    sheet[100:].write_csv("b.csv")
+    parts = evaluate("a.csv", "b.csv", "--sampling-rate", "sampling_rate")
+    assert json.loads(parts.out)["population_size"] == ROWS
+    sheet[100:].drop("sample_size").write_csv("b.csv")
+    assert evaluate("b.csv").status == 0
+
+
+def test_two_rounds_pasted_in_one_file_are_refused(sample, evaluate):
+    sample("first.csv")
+    sample("second.csv", size=100)
+    pl.concat([fill("first.csv"), fill("second.csv")]).write_csv("both.csv")
+    assert "last round" in evaluate("both.csv").err
+    assert evaluate("both.csv", "--sampling-rate", "sampling_rate").status == 0
+
+
+def test_a_monitored_sheet_is_weighted_by_its_sampling_rates(sample, run_cli):
+    seuil.evaluate(Y, SCORES).choose(GOAL).save("choice.json")
+    POOL.with_columns(day=pl.date(2025, 1 + pl.int_range(ROWS) % 3, 1)).write_csv("pool.csv")
+    sample("audit.csv", "--goal", "top=500", size=300)
+    fill("audit.csv")
+    given = "monitor", "choice.json", "audit.csv", "--score=p", "--time=day", "--label=label"
+    ending = run_cli(*given)
+    assert ending.status == 0
+    assert ending.out == run_cli(*given, "--sampling-rate", "sampling_rate").out
+    assert "pool_row" not in ending.out

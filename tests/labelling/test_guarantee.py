@@ -60,3 +60,11 @@ def test_the_threshold_stays_above_tied_scores_that_got_no_label(step):
     rates = np.repeat([0.2, 1e-4], [200, 10])
     choice = seuil.evaluate(rates == 0.2, scores, sampling_rate=rates).choose(GOAL)
     assert choice.flag(step * np.array([9, 10])).tolist() == [False, True]
+
+
+def test_a_round_does_not_repeat_the_draw_that_steers_it():
+    rounds = [seuil.sample(RANK, 60, goal="top=3000").rows]
+    for _ in range(2):
+        known = np.where(np.isin(RANK, rounds[-1]), 1, np.nan)
+        rounds.append(seuil.sample(RANK, 60, goal="top=3000", y_true=known).rows)
+    assert len(np.intersect1d(*rounds[1:])) < 10

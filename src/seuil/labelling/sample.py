@@ -224,8 +224,8 @@ def draw(
     """Draw from the pool, given the positions, the scores and the classes of the labelled rows."""
     rates = plausible_positive_rates(pool, scores, positive) if len(known) else None
     last_bins, sizes, has_top_stratum = allocate(pool, size, goal, rates)
-    # Two rounds often have the same seed, and the later draw must not depend on the earlier one.
-    stream = np.random.default_rng([int(generator(rng).integers(2**63)), len(known)])
+    # Rounds often have the same seed, and no draw may repeat the one that gave the earlier labels.
+    stream = np.random.default_rng([int(generator(rng).integers(2**63)), int((known + 1).sum())])
     rows, order = pool.draw(last_bins, sizes, stream), stream.permutation(sizes.sum())
     totals = np.diff(pool.ranks[last_bins], prepend=0)
     return Sample(

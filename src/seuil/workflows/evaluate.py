@@ -25,8 +25,8 @@ from seuil.tables.io.table import FileTable
 from seuil.tables.labels import as_label, parse_truths
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.tables.per_column import PerColumn
+from seuil.workflows import sheet
 from seuil.workflows.assessment import Assessment, AssessmentOptions
-from seuil.workflows.sheet import SAMPLING_RATE, check_filled, check_one_sheet, is_sheet
 
 #: Files with more rows are summarised as they stream by, unless something asked needs each row.
 STREAMED_ROWS = 20_000_000
@@ -77,10 +77,13 @@ def assess_files(
     """Read the files and evaluate each score. `with_features` reads the other columns as well."""
     wanted = [*roles.required, *roles.by]
     sources = open_sources(files, columns=wanted, options=reading)
-    if roles.sampling_rate is None and any(map(is_sheet, sources)):
-        check_one_sheet(sources)
-        roles = dataclasses.replace(roles, sampling_rate=SAMPLING_RATE)
-        wanted.append(SAMPLING_RATE)
+    names_rate = roles.sampling_rate is not None
+    if not names_rate and any(map(sheet.is_sheet, sources)):
+        sheet.check_one_sheet(sources)
+        roles = dataclasses.replace(roles, sampling_rate=sheet.SAMPLING_RATE)
+        wanted.append(sheet.SAMPLING_RATE)
+    counts_rows = all(sheet.is_sheet(s) and sheet.has_column(s, sheet.SAMPLE_SIZE) for s in sources)
+    wanted += [sheet.SAMPLE_SIZE] * counts_rows
     _check_roles(roles, sources[0])
     negated = [path.name for path in map(sources[0].path_of, roles.scores) if path.negated]
     options = dataclasses.replace(options, negated=negated)
@@ -100,8 +103,10 @@ def assess_files(
         others=with_features,
         options=reading,
     )
-    if is_sheet(sources[0]):
-        check_filled(table, roles.label)
+    if sheet.is_sheet(sources[0]):
+        sheet.check_filled(table, roles.label)
+    if counts_rows:
+        sheet.check_no_row_deleted(table, several_sheets=names_rate)
     table = table.complete(roles.required, drop=drop_missing)
     if roles.cost is not None:
         origin = file_origin(table, roles)
@@ -117,6 +122,7 @@ def assess_files(
     if with_features:
         kept = {roles.cost, *roles.show} - {roles.label, *roles.scores}
         used = [name for name in roles.required if name not in kept]
+        used += [name for name in sheet.added_columns(sources[0]) if name not in kept]
         features = table.features([*used, *roles.drop], strict=False)
         named = set(map(table.find, (*roles.show, *roles.by)))
         show = [name for name in features.columns if name in named]

@@ -22,6 +22,7 @@ from seuil.tables.per_column import PerColumn
 from seuil.workflows.monitor import read_expectations
 from seuil.workflows.repeated_rows import LABEL_PARTS, join_labels, once_across_files, once_by_id
 from seuil.workflows.score_sign import check_sign
+from seuil.workflows.sheet import SAMPLING_RATE, added_columns, is_sheet
 
 #: Files with more cells to read than this are counted as they stream by.
 STREAMED_CELLS = 40_000_000
@@ -58,6 +59,8 @@ def monitor_files(
     labels, label_names = _read_label_files(label_files, names, options)
     required = [name for part, name in names.items() if part not in label_names]
     sources = open_sources(files, columns=required, options=options)
+    if all(map(is_sheet, sources)):
+        names, drop = {"sampling_rate": SAMPLING_RATE, **names}, [*drop, *added_columns(sources[0])]
     # A plain threshold does not say which sign it was set on.
     negated = expectations.choice.score_negated if isinstance(rule, str) else None
     check_sign(sources[0].path_of(names["score"]), negated)
@@ -168,7 +171,7 @@ def _read_label_files(
         )
     sources = open_sources(files, columns=[names["id"], names["label"]], options=options)
     # A sheet from `seuil sample` holds its sampling rates, without which it would mislead.
-    wanted = {"sampling_rate": "sampling_rate", **names}
+    wanted = {"sampling_rate": SAMPLING_RATE, **names}
     found = {
         part: sources[0].find(wanted[part])
         for part in LABEL_PARTS

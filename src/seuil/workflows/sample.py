@@ -21,7 +21,7 @@ from seuil.tables.io.write import write_table
 from seuil.tables.options import DEFAULTS, ReadOptions
 from seuil.workflows.earlier_labels import read_earlier_labels
 from seuil.workflows.pool_files import PoolFiles
-from seuil.workflows.sheet import POOL_ROW, SAMPLING_RATE, SheetColumns, has_column
+from seuil.workflows.sheet import POOL_ROW, SAMPLE_SIZE, SAMPLING_RATE, SheetColumns, has_column
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,10 @@ def sample_files(
     kept = drawn.join(earlier, on="position", how="left", maintain_order="left")["label"]
     cells = rows.take(positions).rename(renamed)
     sheet = pl.DataFrame({POOL_ROW: positions + 1}).hstack(cells)
-    sheet = sheet.hstack(
-        [pl.Series(SAMPLING_RATE, sample.sampling_rate), kept.alias(columns.label)]
+    sheet = sheet.with_columns(
+        pl.lit(len(sample), pl.Int64).alias(SAMPLE_SIZE),
+        pl.Series(SAMPLING_RATE, sample.sampling_rate),
+        kept.alias(columns.label),
     )
     first = rows.sources[0]
     header = {name: cell for name, cell in first.header.items() if name not in renamed}
@@ -80,7 +82,7 @@ def _refuse_overwrite(output: Path) -> None:
 
 def _renamed(source: OpenedFile, columns: SheetColumns) -> dict[str, str]:
     """The sheet's own columns always have their names, so those of the pool give way."""
-    own = [POOL_ROW, SAMPLING_RATE, columns.label]
+    own = [POOL_ROW, SAMPLE_SIZE, SAMPLING_RATE, columns.label]
     named = [*own, columns.score, *filter(None, [columns.id])]
     if len(set(map(key, named))) < len(named) or not columns.label.strip():
         raise InputError(message("sheet-names", names=quoted(named)))

@@ -297,7 +297,11 @@ class Ranking:
 
     def population_at(self, threshold: Values) -> OperatingPoint:
         """The confusion matrix in the population that the rows represent, in whole rows."""
-        return _in_integers(self.at(threshold, "population"))
+        point = self.at(threshold, "population")
+        # Running totals are rounded, not cells, so that the cells add up to the population.
+        totals = np.cumsum([point.fn, point.tp, point.fp, point.tn], axis=0, dtype=np.float64)
+        fn, tp, fp, tn = np.diff(np.floor(totals + 0.500001), axis=0, prepend=0)
+        return _in_integers(OperatingPoint(point.threshold, tp, fp, fn, tn))
 
     def highest(self, rows: int) -> Array:
         """The distinct scores, lowest first, of at least this many rows from the top."""
