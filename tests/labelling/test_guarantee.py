@@ -68,3 +68,17 @@ def test_a_round_does_not_repeat_the_draw_that_steers_it():
         known = np.where(np.isin(RANK, rounds[-1]), 1, np.nan)
         rounds.append(seuil.sample(RANK, 60, goal="top=3000", y_true=known).rows)
     assert len(np.intersect1d(*rounds[1:])) < 10
+
+
+def test_the_top_stratum_is_covered_evenly_and_each_row_has_the_stated_chance():
+    scores, runs = -np.arange(300), 600
+    drawn = np.zeros((runs, len(scores)))
+    for seed in range(runs):
+        sample = seuil.sample(scores, 40, goal="top=70", rng=seed)
+        drawn[seed, sample.rows] = 1
+    top = sample.strata[0]
+    rate = top.sampled / top.population
+    chances = drawn[:, : top.population].mean(axis=0)
+    assert np.abs(chances - rate).max() < 4 * np.sqrt(rate * (1 - rate) / runs)
+    # A simple random sample would give the upper half a standard deviation of 2.1 labels.
+    assert drawn[:, : top.population // 2].sum(axis=1).std() < 1

@@ -24,6 +24,9 @@ from seuil.labelling.positive_rates import plausible_positive_rates
 if TYPE_CHECKING:
     import polars as pl
 
+#: The top stratum is drawn in this many parts. More would hardly lower the variance.
+_TOP_PARTS = 20
+
 
 @record
 class Stratum(Result):
@@ -226,7 +229,8 @@ def draw(
     last_bins, sizes, has_top_stratum = allocate(pool, size, goal, rates)
     # Rounds often have the same seed, and no draw may repeat the one that gave the earlier labels.
     stream = np.random.default_rng([int(generator(rng).integers(2**63)), int((known + 1).sum())])
-    rows, order = pool.draw(last_bins, sizes, stream), stream.permutation(sizes.sum())
+    parts = _split_top(pool, last_bins, sizes, stream) if has_top_stratum else (last_bins, sizes)
+    rows, order = pool.draw(*parts, stream), stream.permutation(sizes.sum())
     totals = np.diff(pool.ranks[last_bins], prepend=0)
     return Sample(
         rows=rows[order],
@@ -240,3 +244,18 @@ def draw(
         if rates is None
         else float(np.median(rates @ pool.counts) / len(pool)),
     )
+
+
+def _split_top(
+    pool: Pool, last_bins: Ints, sizes: Ints, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Share the top stratum's labels among ranges of its scores, in proportion to their rows.
+
+    The shares are rounded at random, so every row keeps the stratum's sampling rate. The count of
+    positives then varies less than a binomial count (Hoeffding, 1956), so a floor's test stays
+    valid, and is less often stopped by an unlucky draw.
+    """
+    rows = int(pool.ranks[last_bins[0]])
+    ends = np.unique(pool.ranks.searchsorted(np.arange(1, _TOP_PARTS + 1) * rows / _TOP_PARTS))
+    labels = (pool.ranks[ends] * sizes[0] + rng.integers(rows)) // rows
+    return np.append(ends, last_bins[1:]), np.append(np.diff(labels, prepend=0), sizes[1:])
