@@ -134,6 +134,40 @@ def test_the_message_gives_the_labels_that_a_recall_floor_takes():
     assert "too small" not in seuil.sample(scores, 3000, goal="recall=0.9").message
 
 
+def test_the_message_says_when_the_first_round_found_no_positive():
+    y, scores = pool()
+    drawn = second_round(np.zeros_like(y), scores, "precision=0.9")
+    assert drawn.rough_prevalence is None
+    assert "No earlier label is positive" in drawn.message
+    assert "No earlier label" not in second_round(y, scores, "precision=0.9").message
+
+
+def test_no_recall_is_announced_when_hardly_an_unflagged_row_is_labelled(tmp_path):
+    scores = np.append(np.linspace(9, 8, 200), np.linspace(2, 0, 10))
+    y = (np.arange(210) < 200) & (np.arange(210) % 40 != 20)
+    sparse = seuil.evaluate(y, scores, sampling_rate=np.repeat([0.05, 1e-5], [200, 10]))
+    choice = sparse.choose("precision=0.9")
+    choice.save(tmp_path / "choice.json")
+    assert "to estimate recall" in choice.message
+    assert "Expected recall" not in choice.message
+    assert "misses" not in choice.message
+    assert "estimer le rappel" in describe(choice, "fr")
+    log = np.append(np.linspace(9, 8, 40), np.linspace(2, 0, 10_000))
+    period = seuil.monitor(tmp_path / "choice.json", log, ["2025-01-01"] * len(log)).periods[0]
+    assert period.implied_precision == pytest.approx(0.975, abs=0.02)
+    assert np.isnan(period.implied_recall)
+
+    dense = seuil.evaluate(y, scores, sampling_rate=np.repeat([0.05, 0.01], [200, 10]))
+    assert "Expected recall" in dense.choose("precision=0.9").message
+
+
+def test_the_cells_of_the_population_add_up_to_its_size():
+    # Rounded one by one, these cells would add up to 99.
+    y, scores = [1, 0, 1, 0], [4, 3, 2, 1]
+    ev = seuil.evaluate(y, scores, sampling_rate=1 / np.array([10.3, 20.3, 30.2, 39.2]))
+    assert "out of 100" in ev.choose("f1", threshold=2.5).message
+
+
 def test_the_message_gives_the_positives_that_a_precision_floor_takes():
     y, scores = pool()
     drawn = second_round(y, scores, "precision=0.9")

@@ -188,6 +188,19 @@ class Choice(Described):
         return self.met
 
     @property
+    def measures_recall(self) -> bool:
+        """False for a sample in which one more missed positive would about halve the recall.
+
+        Such a sample seldom holds one, so its estimate is most often far too high.
+
+        :meta private:
+        """
+        if self._details.population is None or self.threshold is None:
+            return True
+        found = self.interval("recall")
+        return not (found.low < found.estimate / 4 and found.high - found.low > 0.5)
+
+    @property
     def shareable_point(self) -> Any:
         """`point`, rounded if it would show one row's weight.
 

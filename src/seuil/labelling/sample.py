@@ -79,7 +79,8 @@ class Sample(Described, Arrays):
     has_top_stratum : bool
         Whether the first stratum was set to hold all the rows that the goal is likely to flag.
     rough_prevalence : float or None
-        The share of positives that the earlier labels suggest. It serves planning, not reporting.
+        The share of positives that the earlier labels suggest, if one of them is positive. It
+        serves planning, not reporting.
 
     See Also
     --------
@@ -241,7 +242,7 @@ def draw(
         earlier_labels=len(known),
         has_top_stratum=has_top_stratum,
         rough_prevalence=None
-        if rates is None
+        if rates is None or not positive.any()
         else float(np.median(rates @ pool.counts) / len(pool)),
     )
 

@@ -47,6 +47,7 @@ class WatchedPeriod(Period):
         The population stability index, over the deciles of the scores that set the threshold.
     implied_precision, implied_recall : float
         What the scores imply, in rows, if a score still means the same chance of a positive.
+        The recall is NaN if the threshold was set on a sample that could not estimate it.
 
     See Also
     --------
@@ -189,6 +190,8 @@ class Inspection:
             flagged = flagged * (np.arange(len(reference.rows)) >= reference.first_flagged)
             points = map(reference.implied, histograms, flagged)
             from_scores[:, 1:] = [(point.precision, point.recall) for point in points]
+            if not table.expectations.choice.measures_recall:
+                from_scores[:, 2] = math.nan
         labelled = table.by_period(table.labelled.rows).astype(np.int64).T
         return tuple(
             WatchedPeriod(

@@ -102,7 +102,6 @@ def _dot_grids(model: ModelAssessment, rows: OperatingPoint, words: Words) -> li
         dots = [outcomes[0]] * counted + [outcomes[1]] * (100 - counted)
         return DotGrid(show(share), words(f"page.{name}"), f"{span} {note}", dots)
 
-    return [
-        hundred("right", precision.estimate, precision.low, precision.high, "tp", "fp"),
-        hundred("missed", 1 - recall.estimate, 1 - recall.high, 1 - recall.low, "fn", "tp"),
-    ]
+    right = hundred("right", precision.estimate, precision.low, precision.high, "tp", "fp")
+    missed = hundred("missed", 1 - recall.estimate, 1 - recall.high, 1 - recall.low, "fn", "tp")
+    return [right, missed] if model.choice.measures_recall else [right]

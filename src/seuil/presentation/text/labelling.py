@@ -54,6 +54,8 @@ def _placement(sample: Sample, words: Words) -> list[str]:
         )
     ]
     floor = floor_on("precision", sample.goal)
+    if floor and sample.rough_prevalence is None:
+        said.insert(0, words("labelling.no-positive"))
     if floor and floor.confidence_level and (errors := errors_allowed(top.sampled, floor)) >= 0:
         needed = {"floor": floor_in_words(floor, words), "positives": top.sampled - errors}
         said.append(words("labelling.top-proves", **needed))

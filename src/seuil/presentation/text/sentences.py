@@ -109,12 +109,14 @@ def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
     )
 
 
-def population_in_words(population: OperatingPoint | None, words: Words) -> str:
+def population_in_words(choice: Choice, words: Words) -> str:
     """What a threshold does in the population of a sample; empty if the rows are not a sample."""
-    if population is None:
+    if (population := choice._details.population) is None:
         return ""
     counts = {name: getattr(population, name) for name in ("flagged", "total", "tp", "fn")}
-    return words("decision.population", **counts)
+    return words(
+        "decision.population" if choice.measures_recall else "decision.population-found", **counts
+    )
 
 
 def expected_in_words(
@@ -151,7 +153,12 @@ def forecast_lines(choice: Choice, words: Words) -> list[str]:
         return [words("decision.observed-outcome", outcome=outcome_in_words(point, words)) + "."]
     usual = ["recall", "specificity"] if words.clinical else ["precision", "recall"]
     metrics = dict.fromkeys([*usual, *map(_reported_metric, choice.goal.floors)])
-    return expected_in_words(choice.interval, metrics, words.weighted_by(choice.weight_name))
+    unknown = []
+    if not choice.measures_recall:
+        del metrics["recall"]
+        unknown = [words("decision.recall-unknown", **words.percents(choice.interval("recall")))]
+    words = words.weighted_by(choice.weight_name)
+    return expected_in_words(choice.interval, metrics, words) + unknown
 
 
 def tradeoff_in_words(choice: Choice, words: Words) -> str:
@@ -240,7 +247,7 @@ def choice_lines(choice: Choice, words: Words) -> list[str]:
         _paragraph(cap_in_words(choice, words), words("decision.negated") * choice.score_negated),
         *forecast_lines(choice, words),
         rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
-        population_in_words(choice._details.population, words),
+        population_in_words(choice, words),
         *(verdict_in_words(check, words) for check in choice.floor_checks),
         *_guarantee_lines(choice, words),
         _why_approximate(choice, words),
