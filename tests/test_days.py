@@ -11,6 +11,7 @@ import seuil
 from benchmarks import dependence
 from benchmarks.populations import population
 from seuil.core.rows import check_rows
+from seuil.presentation.text.words import Words
 from seuil.tables.time_groups import time_groups
 from tests.phrases import says
 
@@ -73,7 +74,7 @@ def test_a_report_with_a_time_is_that_of_days_as_groups(prevalence):
     assert model.choice.threshold < plain.choose("recall=0.6").threshold
     assert model.interval("roc_auc") == grouped.interval("roc_auc")
     assert model.evaluation.population_size == plain.population_size
-    assert page.html.count("each of the 80 days as a group") == 1
+    assert page.html.count(Words()("dependence.day-groups", count=80)) == 1
 
 
 def test_a_backtest_chooses_its_thresholds_with_days_as_groups():

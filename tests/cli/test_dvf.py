@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from seuil import dvf
+from seuil.presentation.text.words import Words
 from tests.phrases import says
 
 LABEL = "--margin", "0.10", "--area", "commune", "--price", "per-m2"
@@ -72,6 +73,6 @@ def test_bad_usage_gets_one_message(run_cli, market, arguments, message):
 def test_the_demo_writes_its_page_and_says_that_it_is_simulated(run_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = run_cli("demo", "--lang", "fr")
-    assert (done.status, done.out.startswith("Ce marché est simulé")) == (0, True)
+    assert (done.status, done.out.startswith(Words("fr")("dvf.simulated"))) == (0, True)
     assert [path.name for path in tmp_path.iterdir()] == ["seuil-demo.html"]
-    assert "Une étude simulée" in (tmp_path / "seuil-demo.html").read_text("utf-8")
+    assert says((tmp_path / "seuil-demo.html").read_text("utf-8"), "dvf.title-simulated", "fr")

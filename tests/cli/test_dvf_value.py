@@ -47,7 +47,7 @@ def test_drop_missing_applies_to_the_fetched_files(run_cli, fetched):
 def test_one_home_takes_a_history_of_several_files_and_writes_its_outputs(run_cli, files, tmp_path):
     outputs = "--output", "home.csv", "--report", "home.html", "--lang", "fr"
     done = run_cli("dvf", "value", *HOME, "--history", *files, *outputs)
-    assert (done.status, "Valeur estimée" in done.out) == (0, True)
+    assert (done.status, says(done.out, "listings.estimate", "fr")) == (0, True)
     assert pl.read_csv("home.csv")["located_by"].item() in ("number", "street")
     assert (tmp_path / "home.html").exists()
 
@@ -87,7 +87,8 @@ def test_an_export_says_which_columns_were_used(run_cli, fetched, tmp_path):
     (tmp_path / "in.csv").write_text("titre,cp,m2_hab,dpe\nStudio,00010,22,C\n")
     options = "--column", "surface=m2_hab", "--commune", "Sim-Belbourg", "--output", "out.csv"
     done = run_cli("dvf", "value", "in.csv", *options)
-    assert "Columns used: cp, titre and m2_hab.\nColumns not used: dpe." in done.out
+    assert says(done.out, "listings.columns-read", names="cp, titre and m2_hab")
+    assert says(done.out, "listings.columns-unused", names="dpe")
 
 
 def test_prepare_reads_the_fetched_files(run_cli, fetched):

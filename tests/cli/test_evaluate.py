@@ -282,7 +282,11 @@ def test_a_saved_choice_is_the_one_that_was_printed(evaluate, run_cli, scores, t
     )
     assert saved.interval("recall").low == printed["expected_intervals"]["recall"]["low"]
     unmet = run_cli("evaluate", scores, *COLUMNS, "--goal", "precision=0.999", "--save", path)
-    assert (unmet.status, "is unchanged" in unmet.err, path.read_bytes()) == (3, True, before)
+    assert (unmet.status, says(unmet.err, "summary.choice-kept"), path.read_bytes()) == (
+        3,
+        True,
+        before,
+    )
     assert "also an input" in run_cli("evaluate", scores, *COLUMNS, "--save", scores).err
 
 

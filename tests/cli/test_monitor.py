@@ -50,7 +50,7 @@ def test_the_json_is_that_of_python_and_an_alarm_gives_status_4(
 
 def test_no_alarm_gives_status_0_and_says_what_was_not_checked(run_cli, rows):
     run = run_cli("monitor", "c.json", "t.csv", *COLUMNS, "--period", "quarter")
-    assert (run.status, "No alarm in 2 periods" in run.out) == (0, True)
+    assert (run.status, says(run.out, "monitoring.no-alarm", count=2)) == (0, True)
     assert says(run.out, "monitoring.no-labels")
     assert says(run.out, "monitoring.assumption")
 
@@ -61,7 +61,7 @@ def test_the_summary_and_the_page_speak_french(run_cli, rows):
     page = Path("page.html").read_text("utf-8")
     for text in (run.out, page):
         assert "Alarme\u00a0: la précision est sous 70\u00a0%" in text
-        assert "Le rappel ne peut être estimé" in text
+        assert says(text, "monitoring.alerts-only", "fr")
     assert page.count("<svg") == 4
 
 

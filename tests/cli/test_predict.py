@@ -10,7 +10,9 @@ from scipy.stats import rankdata
 
 import seuil
 from seuil.monitoring.score_shift import ScaleCheck
+from seuil.presentation.text.words import Words
 from seuil.tables.io import source
+from tests.phrases import says
 
 FIXTURES = Path(__file__).parents[1] / "learning" / "fixtures"
 MODEL = FIXTURES / "version-1.seuil"
@@ -75,7 +77,7 @@ def test_an_empty_column_and_a_row_with_nothing_to_score_are_mentioned(predict, 
     assert "empty" not in predict(rows).err
     note = pl.DataFrame({"unused": ["Exported on Monday"]})
     run = predict(pl.concat([rows.with_columns(since=pl.lit("")), note], how="diagonal"))
-    assert 'Column "since" is empty on every row' in run.err
+    assert says(run.err, "prediction.empty-column", column='"since"')
     assert "1 row holds nothing that the model can use" in run.err
     assert len(written()) == len(rows) + 1
 
@@ -106,7 +108,7 @@ def test_categories_match_in_any_batch_and_any_typography(predict, rows):
     run = predict(pl.DataFrame({"kind": ["-", "L'I\u0302le", "NA"]}), model="kinds.seuil")
     assert written()["score"].cast(float).to_list() == list(model.score_samples(X[1:4]))
     assert written()["score"].n_unique() == 3
-    assert "a category" not in run.err
+    assert not says(run.err, "prediction.unknown-categories")
 
 
 def test_repeated_and_blank_headers_come_back_as_they_were(run_cli, rows):
@@ -143,9 +145,10 @@ def test_a_column_far_from_training_stops_the_command_unless_it_is_told_to_go_on
         assert "--allow-shift" in run.err
         assert Path("out.csv").read_bytes() == before
     run = predict(X.with_columns(pl.col("amount") * 100), "--allow-shift", model="m.seuil")
-    assert (run.status, 'Warning: In column "amount"' in run.err) == (0, True)
+    assert (run.status, run.err.count("Warning")) == (0, 1)
+    assert says(run.err, "prediction.column", column="amount")
     run = predict(X.with_columns(amount=None), "--allow-shift", "--lang", "fr", model="m.seuil")
-    assert "valeurs manquent, contre 0" in run.err
+    assert says(run.err, "prediction.column-missing", "fr", low=Words("fr").percent(0))
 
 
 def saved_choice(scores, goal="top=10%"):
@@ -168,7 +171,7 @@ def test_a_choice_flags_what_python_does_across_batches(predict, rows, monkeypat
     assert (written()["flagged"] == "true").to_list() == expected.tolist()
     assert f"{expected.sum()} flagged" in run.err
     left_out = choice.flag(table["p"]).sum() - expected.sum()
-    assert (f"leaves out {left_out} rows" in run.err) == (at_most is not None)
+    assert says(run.err, "prediction.capped", rows=left_out) == (at_most is not None)
 
 
 def test_a_cap_applies_to_the_scores_of_a_model(predict, rows):
@@ -193,7 +196,7 @@ def test_scores_of_another_scale_stop_the_command(predict, rows, old):
     for new, scale in SCALES.items():
         table = pl.DataFrame({"p": scale(rng.normal(-4, 2, 200))})
         run = predict(table, "--score", "p", model="choice.json")
-        assert ('column "p" are on another scale' in run.err) == (new != old), new
+        assert says(run.err, "prediction.scale", column="p") == (new != old), new
         assert run.status == (0 if new == old else 2)
         assert predict(table, "--score", "p", "--allow-shift", model="choice.json").status == 0
 
@@ -223,7 +226,8 @@ def test_the_warning_of_another_scale_speaks_french(predict, rows):
     saved_choice(np.linspace(0, 1, 500))
     options = "--score", "p", "--allow-shift", "--lang", "fr"
     run = predict(pl.DataFrame({"p": [0.5, 37.5]}), *options, model="choice.json")
-    assert "ceux-là étaient entre 0 et 1. Ceux-ci vont de 0,5 à 37,5." in run.err
+    how = Words("fr")("prediction.scale-were-inside")
+    assert says(run.err, "prediction.scale", "fr", how=how, low=0.5, high=37.5)
 
 
 def test_options_that_do_not_go_together_are_named(predict, rows):

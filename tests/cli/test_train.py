@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import seuil
+from seuil.presentation.text.words import Words
 from tests.phrases import says
 
 
@@ -74,7 +76,9 @@ def test_a_column_that_gives_the_label_away_stops_until_it_is_named(train, custo
     run = train()
     assert (run.status, Path("m.seuil").exists()) == (2, False)
     assert 'pass --drop "refund"' in " ".join(run.err.split())
-    assert "leaks the target" not in train("--drop", "refund").out
+    assert not any(
+        map(partial(says, train("--drop", "refund").out), ("training.leak", "findings.too-good"))
+    )
 
 
 def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_path):
@@ -94,7 +98,7 @@ def test_the_page_and_the_summary_tell_the_whole_story(train, customers, tmp_pat
 def test_rows_in_date_order_are_tested_on_the_latest_unless_told_otherwise(train, customers):
     customers.sort("month", descending=True).write_csv("customers.csv")
     summary = " ".join(train().out.split())
-    assert 'in the order of "month"' in summary
+    assert says(summary, "training.order-orders", column='"month"')
     assert says(summary, "training.tested-time")
     assert "2024-12" in summary
     assert says(" ".join(train("--random-split").out.split()), "training.tested-random")
@@ -188,9 +192,11 @@ def test_an_identifier_that_repeats_calls_for_groups(train, customers):
         customer="c" + (pl.col("number") // 5).cast(str), country=pl.lit("FR")
     ).write_csv("customers.csv")
     summary = " ".join(train().out.split())
-    assert 'train again with --group "customer"' in summary
-    assert '"country" (one value only)' in summary
-    assert "train again" not in train("--group", "customer").out
+    assert says(summary, "training.repeats", argument='"customer"')
+    assert f'"country" ({Words()("findings.constant")})' in summary
+    assert not any(
+        map(partial(says, train("--group", "customer").out), ("training.repeats", "training.leak"))
+    )
 
 
 def test_rows_that_serve_on_neither_side_are_counted(train, customers):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import seuil
+from tests.phrases import says
 
 
 def traffic(seed=0, days=60, rows=500):
@@ -216,4 +217,4 @@ def test_the_slider_of_a_page_counts_the_population_without_the_cap():
     rates = np.where(scores >= 0.2, 1, 0.5)
     page = seuil.report(y, scores, threshold=0.2, at_most=2, per=day, sampling_rate=rates)
     alerts = np.count_nonzero(scores >= 0.2)
-    assert f"{alerts} labelled rows flagged; {alerts} in the population" in page.html
+    assert says(page.html, "page.flagged-sample", count=alerts, population__flagged=alerts)

@@ -19,6 +19,7 @@ from benchmarks.populations import population
 from seuil.core.thresholds import threshold_between
 from seuil.presentation import describe
 from tests import oracle
+from tests.phrases import says
 
 Y, S = oracle.simulated(2000, 0.1)
 EV = seuil.evaluate(Y, S)
@@ -89,8 +90,12 @@ def test_an_unmet_goal_is_false_and_refuses_to_be_applied(tmp_path):
 def test_the_best_offer_says_what_it_finds_and_beats_chance():
     choice = EV.choose("precision=0.999")
     offer = EV.choose(seuil.MinPrecision(choice.shortfall.best_bound)).flag(S)
-    assert (
-        f"flags {offer.sum()} and finds {Y[offer].sum()} of {Y.sum()} positives" in choice.message
+    assert says(
+        choice.message,
+        "decision.best-finds",
+        flagged=offer.sum(),
+        tp=Y[offer].sum(),
+        positives=Y.sum(),
     )
     for seed in range(10):
         noise = np.random.default_rng(seed).random(len(Y))
@@ -103,8 +108,8 @@ def test_a_costly_guarantee_says_what_the_curve_shows():
     choice = ev.choose("precision=0.75")
     kept, shown = choice.point.recall, ev.recall_at_precision(0.75)
     assert shown > 1.25 * kept
-    assert f"is {kept:.0%}, and would be {shown:.0%}" in choice.message
-    assert "cost" not in EV.choose("precision=0.2").message
+    assert says(choice.message, "decision.guarantee-cost", kept=kept, shown=shown)
+    assert not says(EV.choose("precision=0.2").message, "decision.guarantee-cost")
 
 
 def test_costs_by_row_point_to_ranking_by_amount():

@@ -68,7 +68,7 @@ def test_it_is_spelt_combined_saved_and_put_in_words(tmp_path):
         assert choice.interval("npv").low < choice.expected.point.npv < choice.interval("npv").high
         choice.save(tmp_path / "choice.json")
         assert seuil.Choice.load(tmp_path / "choice.json").message == choice.message
-        assert "valeur prédictive négative" in describe(choice, "fr")
+        assert says(describe(choice, "fr"), "decision.floor-npv", "fr")
 
 
 def test_an_unmet_floor_says_what_can_be_proved_and_what_it_would_take():
@@ -82,9 +82,7 @@ def test_an_unmet_floor_says_what_can_be_proved_and_what_it_would_take():
 
 def test_a_floor_that_flagging_nothing_would_keep_is_pointed_out():
     ev = seuil.evaluate(Y, SCORE)
-    assert f"flagging nothing already gives a negative predictive value of {(~Y).mean():.2%}" in (
-        ev.choose("npv=0.7").message
-    )
+    assert says(ev.choose("npv=0.7").message, "decision.npv-trivial", npv=f"{(~Y).mean():.2%}")
     assert not says(ev.choose("npv=0.97").message, "decision.npv-trivial")
 
 

@@ -17,6 +17,7 @@ from seuil.inference.contingency import fisher
 from seuil.presentation.text.errors import label
 from seuil.presentation.text.sentences import describe
 from seuil.presentation.text.words import Words
+from tests.phrases import says
 
 ROWS = 12_000
 
@@ -70,8 +71,15 @@ def test_a_slice_quotes_the_figures_of_its_rows(rng):
     excess = (rate - rest) * weight[y & inside].sum() / weight[y & missed].sum()
     assert found.excess_share == pytest.approx(excess)
     assert (found.conditions[0].low, found.conditions[0].high) == pytest.approx((60, 80), abs=3)
-    counted = f"({(inside & y & missed).sum()} of {(inside & y).sum()} rows), against {rest:.0%}"
-    assert f"{rate:.0%} of the positives’ “sample_weight” is missed {counted}" in found.message
+    assert says(
+        found.message,
+        "findings.slice-against-fn-by-weight",
+        weight="sample_weight",
+        rate__estimate=rate,
+        rate__hits=(inside & y & missed).sum(),
+        rate__rows=(inside & y).sum(),
+        elsewhere__estimate=rest,
+    )
 
 
 VALUES = st.floats() | st.integers(-3, 3).map(float) | st.just(0.0)
@@ -257,7 +265,7 @@ def test_what_cannot_explain_is_left_out_and_listed(rng, convert):
         *["identifier"] * 3,
         *("free-text", "constant", "constant", "unsupported", "score", "label"),
     ]
-    assert "comment (free text)" in analysis.message
+    assert f"comment ({Words()('findings.free-text')})" in analysis.message
 
 
 def test_no_rare_category_is_named(rng):

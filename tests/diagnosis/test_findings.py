@@ -103,7 +103,9 @@ def test_copies_of_a_row_do_not_make_a_miscalibration():
 
 def test_weights_and_groups_can_make_positives_few():
     weights = np.where(np.arange(20_000) < 200, 1000, 1)
-    assert "unequal weights" in findings(Y, SCORE, sample_weight=weights)[0].message
+    assert says(
+        findings(Y, SCORE, sample_weight=weights)[0].message, "findings.few-positives-weighted"
+    )
     assert "only 10 groups" in findings(Y, SCORE, groups=TIME)[0].message
 
 
@@ -212,4 +214,4 @@ def test_a_threshold_close_to_one_keeps_its_digits():
     evaluation = seuil.evaluate(Y, expit(logit(SCORE) + 15))
     (found,) = (f for f in evaluation.findings if f.code == "poor-default-threshold")
     assert 0.99999 < evaluation.choose().threshold < 1
-    assert f"A threshold of {evaluation.choose().threshold} " in found.message
+    assert says(found.message, "findings.better-threshold", threshold=evaluation.choose().threshold)

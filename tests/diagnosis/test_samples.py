@@ -8,6 +8,7 @@ import seuil
 from benchmarks import dependence
 from seuil.core.rows import check_rows
 from seuil.inference.contingency import Trials
+from tests.phrases import says
 
 ARGUMENTS = ("sampling_rate", "sample_weight")
 
@@ -50,8 +51,9 @@ def test_a_slice_gives_the_rates_of_the_population_and_the_counts_of_labelled_ro
     web = np.concatenate([np.arange(300) < 60, np.arange(200) < 100, [0, 1], np.arange(500) < 99])
     (found,) = seuil.explain_errors(y, s, {"web": web == 1}, 0.5, **weights).findings
     assert found.rate.estimate == pytest.approx(100 / 10_000)
-    assert "an estimated 1.0% of the population’s negatives" in found.message
-    assert "199 labelled negatives, 100 of them flagged" in found.message
+    assert says(
+        found.message, "sampled.slice-fp", rate__estimate=0.01, rate__rows=199, rate__hits=100
+    )
 
 
 @pytest.mark.parametrize("argument", ARGUMENTS)
@@ -59,7 +61,7 @@ def test_many_alerts_do_not_hide_that_recall_is_unknown(argument):
     y, s, weights = audit(300, 100, 0, 500, argument)
     findings = {f.code: f for f in seuil.evaluate(y, s, **weights).findings}
     assert findings["few-positives"].values["effective"] == round(400**2 / (300 + 100**2))
-    assert "300 labelled positives" in findings["few-positives"].message
+    assert says(findings["few-positives"].message, "sampled.few-positives", rows=300)
 
 
 def test_findings_on_a_sample_are_true_of_the_population():
@@ -75,7 +77,10 @@ def test_findings_on_a_sample_are_true_of_the_population():
     inside = (s >= wrong.values["low"]) & (s < wrong.values["high"])
     assert wrong.values["observed"] == pytest.approx(y[inside].mean(), rel=0.15)
     assert wrong.values["rows"] == np.count_nonzero(inside & kept)
-    assert all("in the population" in finding.message for finding in (default, wrong))
+    assert says(default.message, "sampled.poor-default-threshold")
+    assert any(
+        says(wrong.message, f"sampled.miscalibration{top}") for top in ("", "-top", "-overall")
+    )
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ import pytest
 
 import seuil
 from seuil import InputError, dvf
+from tests.phrases import says
 
 HOME = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 50}
 DECEMBER = (pl.col("date").dt.strftime("%Y-%m") == "2024-12") & (pl.col("commune") == "00001")
@@ -114,21 +115,23 @@ def test_without_a_threshold_for_its_detail_a_listing_has_a_score_and_no_flag(st
     model = dataclasses.replace(study.model, choices=choices)
     ranked = rank({"rooms": None}, {"rooms": 2}, model=model)
     assert (ranked.scored, ranked.undecided, ranked.frame()["flagged"].null_count()) == (2, 1, 1)
-    assert "Add rooms" in ranked.notices[0]
+    assert says(ranked.notices[0], "listings.too-bare")
 
 
 def test_a_thin_history_is_pointed_out(study, rank, tmp_path):
     study.sales.frame().filter(DECEMBER).write_parquet(tmp_path / "thin.parquet")
     ranked = rank({}, {"commune": "00002"}, history=tmp_path / "thin.parquet")
-    assert "no sale in “00002”" in ranked.notices[0]
-    assert "where the model had" in ranked.notices[1]
+    assert says(ranked.notices[0], "listings.commune-not-in-history", name="00002")
+    assert says(ranked.notices[1], "listings.thin-history")
 
 
 def test_an_old_history_is_pointed_out(study, rank, tmp_path):
     study.sales.frame().filter(pl.col("date").dt.year() < 2024).write_parquet(
         tmp_path / "a.parquet"
     )
-    assert "ends in 2023-12" in rank({}, history=tmp_path / "a.parquet").notices[0]
+    assert says(
+        rank({}, history=tmp_path / "a.parquet").notices[0], "listings.old-history", last="2023-12"
+    )
     assert rank({}).notices == []
 
 
@@ -272,7 +275,7 @@ def test_a_version_1_model_uses_a_number_but_not_a_street_alone(study):
     ranked = dvf.predict(stored(1)[0], listings, study.sales).frame().sort("n")
     number, given, by_street, bare = ranked.select("score", "threshold").rows()
     assert number == given != by_street == bare
-    assert "Train it again" in ranked["note"][2]
+    assert says(ranked["note"][2], "listings.old-model")
 
 
 @pytest.mark.slow

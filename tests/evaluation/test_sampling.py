@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import seuil
 from benchmarks import designs, paired
 from seuil.core.weighting import fixed_strata
+from tests.phrases import says
 
 CUT = 2.9
 
@@ -84,7 +85,7 @@ def test_the_shortfall_says_how_many_unflagged_rows_to_label():
     choice = seuil.evaluate(y, s, sampling_rate=rates).choose("recall=0.9")
     more, unflagged = choice.shortfall.more_rows, s < CUT
     assert choice.shortfall.rows_to_label == "unflagged"
-    assert f"label about {more:,} more unflagged rows" in choice.message
+    assert says(choice.message, "decision.label-unflagged", rows=more)
 
     def met_with(extra):
         rows = unflagged.sum() + extra

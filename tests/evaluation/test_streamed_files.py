@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from tests import oracle
+from tests.phrases import says
 
 COLUMNS = ("--label", "y", "--score", "a")
 
@@ -73,8 +74,8 @@ def test_the_summary_and_the_page_say_what_was_left_out(
     page = tmp_path / "page.html"
     result = run_cli("evaluate", path, *COLUMNS, "--positive", "fraud", "--report", page)
     assert result.status == 0
-    assert "summarised rather than loaded" in result.out
-    assert "summarised rather than loaded" in page.read_text("utf-8")
+    assert says(result.out, "findings.summarised")
+    assert says(page.read_text("utf-8"), "findings.summarised")
     gc.collect()
     assert not list(scratch.iterdir())
 

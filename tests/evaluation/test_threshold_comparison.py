@@ -13,6 +13,8 @@ from sklearn import metrics as sk
 import seuil
 from benchmarks import paired
 from seuil.presentation.text.sentences import describe
+from seuil.presentation.text.words import Words
+from tests.phrases import says
 
 RNG = np.random.default_rng(0)
 Y = RNG.random(3000) < 0.1
@@ -221,4 +223,4 @@ def test_the_command_tests_every_metric_of_the_scores(run_cli, tmp_path):
     for metric in ("gini", "partial_auc", "brier"):
         expected = seuil.compare(y, scores).difference("b", "a", metric)
         assert found[metric]["p_value"] == pytest.approx(expected.p_value)
-    assert "Brier score: b is better" in run_cli(*command).out
+    assert says(run_cli(*command).out, "summary.better", metric=Words().metric("brier"), name="b")

@@ -32,7 +32,7 @@ def test_auto_balances_for_a_model_that_ignores_a_rare_class(simulate):
     assert list(model.balancing_.methods) == list(METHODS)
     assert model.balance_ == model.balancing_.best != "none"
     assert model.balancing_[model.balance_].gain.low > 0
-    assert "Balancing helps" in model.balancing_.verdict
+    assert says(model.balancing_.verdict, "balancing.helps")
 
 
 def test_auto_leaves_the_data_and_the_model_alone_otherwise(simulate):

@@ -205,8 +205,8 @@ def test_an_episode_is_told_from_a_shift(months, episodes, since):
     assert {(e.first, e.last) for e in result.episodes if e.metric == "recall"} == episodes
     assert [drift.since for drift in result.drifts if drift.metric == "recall"] == since
     said = " ".join(f.message for f in result._findings() if f.values["metric"] == "recall")
-    assert ("from then on" in said) == bool(since)
-    assert ("too early" in said) == (months == [12])
+    assert says(said, "periods.drift") == bool(since)
+    assert says(said, "periods.episode-latest") == (months == [12])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -225,7 +225,11 @@ def test_every_figure_that_is_said_is_a_direct_count(seed):
         return np.average(hit, weights=(rows & among) * (1.0 if weight is None else weight))
 
     recalls = {m: count("recall", month == m) for m in range(1, 13)}
-    assert f"{sum(recall < 0.68 for recall in recalls.values())} fell short" in result.message
+    assert says(
+        result.message,
+        "periods.floors-broken",
+        under=sum(recall < 0.68 for recall in recalls.values()),
+    )
     assert ("amount" in result.message) == (weight is not None)
     for row, m in zip(backtest_cells(result, words)[1], recalls, strict=True):
         now = month == m
@@ -311,7 +315,7 @@ def test_steady_rows_seldom_show_drift(grouped):
 def test_one_period_says_why_nothing_is_judged():
     result = seuil.backtest([0, 1] * 5, range(10), [dt.date(2024, 1, 1)] * 10)
     assert result.point is None
-    assert "one period" in repr(result)
+    assert says(repr(result), "periods.one-period")
 
 
 @pytest.mark.parametrize(

@@ -285,7 +285,7 @@ def test_a_file_or_a_classifier_stands_for_its_choice(tmp_path):
     model.threshold_ = 0.9
     watch = seuil.monitor(model, np.where(LATE, SCORE**0.3, SCORE), DATE, Y)
     assert codes(watch) == [("score-shift", "2025-06")]
-    assert "in the first period" in watch.message
+    assert says(watch.message, "monitoring.score-shift-first")
 
 
 @pytest.mark.parametrize(

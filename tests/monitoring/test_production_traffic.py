@@ -82,7 +82,7 @@ def test_the_message_opens_with_the_answer_and_one_action():
     answer, action, *_ = watch.message.splitlines()
     assert answer == "Alarm: precision has been under 70% since July 2025."
     alerts = (score[NUMBER >= 6] >= watch.alarms[0].values["threshold"]).sum()
-    assert f"would have raised {alerts:,} alerts" in action
+    assert says(action, "monitoring.new-threshold", alerts=alerts)
     assert describe(watch, "fr").startswith(
         "Alarme\xa0: la précision est sous 70\xa0% depuis juillet 2025"
     )

@@ -94,8 +94,8 @@ def test_infinite_thresholds_are_put_in_words():
 def test_a_range_that_leaves_out_zero_explains_why_it_settles_nothing():
     found = seuil.compare(Y, {"a": SCORE, "b": -SCORE}).differences()[0]
     unsure = replace(found, p_value=0.09, unadjusted_p_value=0.03, better=None)
-    assert "multiple comparisons" in difference_in_words(unsure, seuil.FBeta(), Words())
-    assert "multiple comparisons" not in difference_in_words(found, seuil.FBeta(), Words())
+    assert says(difference_in_words(unsure, seuil.FBeta(), Words()), "summary.adjusted")
+    assert not says(difference_in_words(found, seuil.FBeta(), Words()), "summary.adjusted")
 
 
 @pytest.mark.parametrize("weights", [None, AMOUNT])

@@ -4,6 +4,7 @@ from seuil import InputError
 from seuil.dvf.data.listings import NOTES, read_listings
 from seuil.presentation.text.words import Words
 from seuil.tables.options import DEFAULTS, ReadOptions
+from tests.phrases import says
 
 HOME = {"Ville": "Nantes", "Type": "Maison", "Surface": "90"}
 
@@ -108,7 +109,7 @@ def test_prices_with_fees_are_told_from_net_ones(cells, price, fees):
 )
 def test_a_mere_layout_on_a_plot_is_a_house_and_says_so(kind, land, taken):
     fields, notes = read({"Type": kind, "Terrain": land})
-    assert (fields["kind"], "Taken for a house" in notes) == (taken, taken == "house")
+    assert (fields["kind"], says(notes, "listings.house-by-land")) == (taken, taken == "house")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from seuil.dvf.data.listings import read_listings
 from seuil.dvf.data.locations import POSITION, as_listings, locate, place
 from seuil.presentation.text.words import Words
 from seuil.tables.options import DEFAULTS
+from tests.phrases import says
 
 
 def test_a_home_is_located_by_the_sales_before_it_alone(sales):
@@ -56,7 +57,7 @@ def test_true_positions_are_kept(town, placed):
 
 def test_a_position_in_another_commune_is_set_aside(sales, placed):
     elsewhere = sales.frame().filter(commune="00002").select(POSITION).row(0, named=True)
-    assert "far from its commune" in placed(elsewhere)[0]
+    assert says(placed(elsewhere)[0], "listings.far")
 
 
 def test_the_centre_of_the_commune_is_set_aside(town, placed):
@@ -73,4 +74,4 @@ def test_a_spot_that_several_homes_share_is_set_aside_unless_their_street_is_the
 def test_a_position_far_from_its_street_gives_way_to_the_address(town, placed):
     west, east = town.sort("longitude")[[0, -1]].to_dicts()
     row = {axis: west[axis] for axis in POSITION} | {"adresse": east["street_name"]}
-    assert "from the sales of its street" in placed(row)[0]
+    assert says(placed(row)[0], "listings.off-street")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from seuil import InputError, dvf
+from tests.phrases import says
 
 HOME = {"commune": "Sim-Belbourg", "kind": "flat", "surface": 50}
 # The simulated market is about flat over the months that follow.
@@ -144,7 +145,7 @@ def test_the_command_writes_values_and_sheets(run_cli, market, tmp_path, monkeyp
     header, first, _ = (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()
     assert header.endswith("Prix;value;value_low;value_high;gap;bargain;located_by;note")
     assert first.startswith("Sim-Belbourg;T2;50,5;120 k€;")
-    assert "Valeur estimée" in (tmp_path / "sheets.html").read_text("utf-8")
+    assert says((tmp_path / "sheets.html").read_text("utf-8"), "listings.estimate", "fr")
     assert "aussi un fichier d’entrée" in run_cli(*given, "--output", "in.csv").err
 
 
@@ -203,7 +204,7 @@ def test_a_common_price_alone_does_not_make_a_copy(history):
     frame = dvf.value(listings, history).frame()
     assert set(frame.filter("bargain")["Réf. annonce"]) == rows.keys() - {"same text"}
     notes = dict(frame.select("Réf. annonce", "note").iter_rows())
-    assert "Listing first has the same surface" in notes["same price"]
+    assert says(notes["same price"], "listings.possible-copy", name="first")
     assert "same home as listing first" in notes["same text"]
 
 

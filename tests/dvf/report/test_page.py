@@ -38,7 +38,11 @@ def test_the_share_below_the_market_is_not_read_as_that_of_outliers(study):
 
 def test_the_decision_and_contents_come_first_and_buyer_and_agency_are_presets(study):
     page = study.report().html
-    assert page.index('class="decision') < page.index('class="contents') < page.index("A hurried")
+    assert (
+        page.index('class="decision')
+        < page.index('class="contents')
+        < page.index(Words()("dvf.buyer-wants"))
+    )
     assert re.findall(r'data-stop="\d+"[^>]*>([^<]*)', page)[:2] == ["Buyer", "Agency"]
     assert not re.search(r"(?<!Show the )(?<![\d,] )\brows?\b|floor held", text_of(page))
 
@@ -113,9 +117,7 @@ def test_folded_tables_stay_folded_in_print(study, visit):  # noqa: F811
 def test_the_caption_says_which_communes_are_left_out():
     worst, caption = worst_communes(pl.DataFrame({"below_market": [5, 29] + [30] * 20}), Words())
     assert worst["below_market"].to_list() == [30] * 15
-    assert caption.startswith(
-        "The 15 highest shares of misses, among the 20 communes with at least 30"
-    )
+    assert caption.startswith(Words()("dvf.worst-communes-fn", count=15, of=20, fewest=30))
 
 
 def maps_of(rows):

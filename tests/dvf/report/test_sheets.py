@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from seuil import dvf
+from tests.phrases import says
 from tests.presentation.conftest import browser, visit  # noqa: F401
 
 
@@ -41,9 +42,9 @@ def test_a_phone_shows_the_figures_that_matter(values, visit):  # noqa: F811
 
 
 def test_a_sheet_gives_its_notes_in_its_own_language(values):
-    assert "The address was not used" in values.frame()["note"][-1]
+    assert says(values.frame()["note"][-1], "listings.no-street")
     page = values.report("fr").html
-    assert ("L’adresse a été ignorée" in page, "was not used" in page) == (True, False)
+    assert [says(page, "listings.no-street", lang) for lang in ("fr", "en")] == [True, False]
 
 
 def test_a_sheet_dates_its_prices_and_gives_the_communes_yearly_medians(values, sales):

@@ -221,4 +221,4 @@ def test_the_chart_of_gaps_claims_only_a_gap_that_the_rows_show(simulated):
         for s in (young, simulated.shop)
     )
     assert real == f"Recall differs between segments, by {gap:.3f}"
-    assert none.startswith("No gap")
+    assert none.startswith(Words()("charts.gaps-unsure"))

@@ -8,6 +8,7 @@ import pytest
 from selenium import webdriver
 
 import seuil
+from seuil.presentation.text.words import Words
 
 CELLS = ("tp", "fp", "fn", "tn")
 LONG = "probability_of_fraud_from_the_boosted_model_"
@@ -146,7 +147,8 @@ def test_each_model_has_its_own_control_and_french_numbers(visit, two_models, si
     assert page.inner_text(".models nav [aria-pressed=true]").endswith("new")
     page.get_by_role("button", name="old").click()
     assert (
-        page.get_by_role("link", name="Matrice de confusion").get_attribute("href") == "#m1-matrix"
+        page.get_by_role("link", name=Words("fr")("page.matrix")).get_attribute("href")
+        == "#m1-matrix"
     )
     assert not page.is_visible("#m0")
     threshold = float(shown(page, "threshold", "m1").replace(",", "."))
@@ -192,7 +194,7 @@ def test_the_first_screen_holds_the_decision_and_the_contents_lead_somewhere(vis
     page = visit(full)
     assert page.evaluate("document.querySelector('.decision').getBoundingClientRect().bottom") < 580
     links = {a.inner_text(): a.get_attribute("href") for a in page.locator(".contents a").all()}
-    assert {"Confusion matrix", "Score distribution", "Metrics for model validation"} <= set(links)
+    assert {Words()(f"page.{key}") for key in ("matrix", "distribution", "reviewers")} <= set(links)
     assert all(page.inner_text(target).startswith(name) for name, target in links.items())
     assert not page.get_by_role("rowheader", name="Gini").is_visible()
     page.get_by_role("heading", name="Metrics for model validation").click()

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import seuil
 from seuil.presentation.page import Bullets, Page, Report, Section, Table
 from seuil.presentation.page.explorer import stops
+from seuil.presentation.text.words import Words
 from seuil.workflows.assessment import Assessment, AssessmentOptions
 from tests.phrases import says
 
@@ -33,9 +34,9 @@ def test_the_page_opens_with_what_to_expect_of_new_rows():
     )
     assert right != round(100 * choice.point.precision)
     opening = text_of(seuil.report(y, score).html)[:900]
-    assert f"Flag scores of {choice.threshold} or more" in opening
-    assert f"{right} out of 100 flagged rows are positive" in opening
-    assert f"{missed} out of 100 positives are missed" in opening
+    assert says(opening, "page.rule", threshold=choice.threshold)
+    assert f"{right} {Words()('page.right')}" in opening
+    assert f"{missed} {Words()('page.missed')}" in opening
     assert f"{(score >= choice.threshold).sum()} alerts in these 150 rows" in opening
     found = choice.interval("precision")
     assert f"95% CI {100 * found.low:.0f} to {100 * found.high:.0f}." in opening
@@ -92,7 +93,7 @@ def test_a_summary_of_weighted_rows_gives_a_page_with_sections_of_ones_own(simul
     ).html
     text = text_of(page)
     assert "Mine <i>Text</i> An item Name A cell My chart" in text
-    assert text.index("My opening.") < text.index("Flag scores of 0.4 or more")
+    assert text.index("My opening.") < text.index(Words()("page.rule", threshold=0.4))
     assert text.index("frauds in 100 slip by") < text.index("My method.")
     assert f" {(~simulated.y & (simulated.score >= 0.4)).sum()} false positives" in text
     assert '<meta name="robots" content="noindex">' in page
@@ -155,7 +156,7 @@ def test_the_command_writes_the_page_even_when_the_goal_is_unmet(run_cli, tmp_pa
     assert "Selon age" in page.read_text("utf-8")
     assert run_cli(*command, "--goal", "precision=0.999").status == 3
     unmet = text_of(page.read_text("utf-8"))
-    assert "No threshold meets the goal" in unmet
+    assert says(unmet, "page.unmet")
     assert "Where age is under 30" in unmet
     run_cli(*command, "--positive", "false")
     assert "the rows where y is “false”" in page.read_text("utf-8")
@@ -222,8 +223,8 @@ def test_mistakes_name_nobody_unless_a_column_is_shown(run_cli, tmp_path, simula
 
     plain = page()
     assert not re.search("@example|49701|hamlet", plain)
-    assert "could name a person: mail and card" in plain
-    assert "(rare value)" in plain
+    assert says(plain, "page.withheld", names="mail and card")
+    assert says(plain, "page.rare")
     assert re.search(r"\bage\b", plain)
     named = page("--show", "mail", "--drop", "age")
     assert "@example.org" in named
@@ -241,7 +242,11 @@ def test_a_segment_of_fewer_than_five_groups_is_not_named(simulated):
 
 def test_a_given_threshold_is_tested_against_the_goals_floor(simulated):
     page = seuil.report(simulated.y, simulated.score, goal="recall=0.9", threshold=0.5).html
-    assert "a recall of at least 90% does not hold" in text_of(page)[:400]
+    assert says(
+        text_of(page)[:400],
+        "decision.check-broken",
+        floor=Words()("decision.floor-recall", bound=0.9),
+    )
 
 
 def test_rows_that_test_a_choice_give_its_cost_and_offer_no_other_threshold(simulated):
