@@ -236,7 +236,7 @@ class _Decision(Kind):
         return [*layers, theme.text(label, align="left", dx=6)]
 
     def _clear_of_curves(self, curves: Sequence[DecisionCurve]) -> tuple[float, float]:
-        """The place for a label, just over or under zero, that is farthest from every curve."""
+        """The place for a label, just over or under zero, clear of the curves and central."""
         (_, right), (_, top) = self._ends(curves)
         centres, heights = right * np.linspace(0.15, 0.85, 15), top * np.array([0.045, -0.045])
         spans = centres[:, None] + right * np.linspace(-0.15, 0.15, 61)
@@ -246,7 +246,8 @@ class _Decision(Kind):
             for y in (curve.net_benefit, curve.net_benefit_all):
                 lines.append(np.interp(spans, x, y[order]))
         gaps = np.abs(np.subtract.outer(heights, lines)).min(axis=(1, 3))
-        side, at = np.unravel_index(gaps.argmax(), gaps.shape)
+        merit = np.minimum(gaps / top, 0.08) - 0.001 * np.abs(centres / right - 0.55)
+        side, at = np.unravel_index(merit.argmax(), merit.shape)
         return float(centres[at]), float(heights[side])
 
     def axes(self, curves: Sequence[DecisionCurve], words: Words) -> dict[str, Spec]:
