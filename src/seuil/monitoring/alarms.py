@@ -79,10 +79,18 @@ class Alarm(Described):
 
 
 def make_alarm(
-    code: str, found: Detection, calendar: Calendar, segment: str | None, values: dict[str, Any]
+    code: str,
+    found: Detection,
+    calendar: Calendar,
+    segment: str | None,
+    values: dict[str, Any],
+    last_counted: int | None = None,
 ) -> Alarm:
-    """The alarm of an episode."""
-    first, last = calendar.ends_of(found.steps)
+    """The alarm of an episode. Its figures stop with the period of the step `last_counted`."""
+    stop = found.stop
+    if last_counted is not None:
+        stop = min(stop, int(calendar.bounds[calendar.period_of(last_counted) + 1]))
+    first, last = calendar.ends_of(slice(found.start, stop))
     values = values | {"first": first, "last": last, "recovered": found.ended}
     until = calendar.label_of(found.stop - 1) if found.ended else None
     period, since = calendar.label_of(found.shown), calendar.label_of(found.start)
@@ -105,17 +113,18 @@ def alarms_of(
             "threshold": None,
             "before_cap": check.code == "score-shift" and table.rows.within_cap is not None,
         }
-        yield make_alarm(check.code, found, table.calendar, segment, values)
+        # Labels are late, so the latest steps of an episode may have none.
+        last = int(check.present[check.present < found.stop][-1])
+        yield make_alarm(check.code, found, table.calendar, segment, values, last)
 
 
 def warning_of(
     check: Check, episodes: Sequence[Detection], table: StepTable, segment: str | None, level: float
 ) -> Alarm | None:
     """What would be an alarm, if the latest period with rows, or the last two, are clearly bad."""
-    present = np.flatnonzero(check.counts[0].weights + check.counts[1].weights)
-    if not len(present) or (episodes and not episodes[-1].ended):
+    if not len(check.present) or (episodes and not episodes[-1].ended):
         return None
-    calendar, last = table.calendar, int(present[-1])
+    calendar, last = table.calendar, int(check.present[-1])
     latest = calendar.period_of(last)
     after = episodes[-1].stop if episodes else 0
     starts = np.maximum(calendar.bounds[[latest, max(latest - 1, 0)]], after).tolist()

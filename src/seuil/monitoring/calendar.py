@@ -105,13 +105,14 @@ class Calendar(NamedTuple):
     def ends_of(self, steps: slice) -> tuple[str, str]:
         """Names for the first and the last of some steps: those of whole units, where they fit."""
         units = np.concatenate([[np.nan], self.unit_numbers, [np.nan]])
-
-        def name(step: int, neighbour: int) -> str:
-            if units[step + 1] == units[neighbour + 1]:
-                return self.name_step(int(self.step_numbers[step]))
-            return self.name_unit(int(self.unit_numbers[step]))
-
-        return name(steps.start, steps.start - 1), name(steps.stop - 1, steps.stop)
+        ends = [steps.start, steps.stop - 1]
+        first, last = (self.name_unit(int(unit)) for unit in self.unit_numbers[ends])
+        first_step, last_step = (self.name_step(int(step)) for step in self.step_numbers[ends])
+        starts_unit = units[steps.start] != units[steps.start + 1]
+        if units[steps.stop] != units[steps.stop + 1]:
+            return first if starts_unit else first_step, last
+        # Never "from May to 29 May".
+        return first if starts_unit and first != last else first_step, last_step
 
     @property
     def start_bonus(self) -> Floats:

@@ -13,7 +13,7 @@ from scipy import special
 
 from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.errors import InputError
-from seuil.core.types import Floats, Values
+from seuil.core.types import Floats, Ints, Values
 from seuil.decision.base import Floor, Goal
 from seuil.inference.design_effect import metric_slopes
 from seuil.inference.proportions import Cells, WeightedCount
@@ -53,6 +53,11 @@ class Check:
     #: Gives the bound and the reference from the steps before a given one, if they are used.
     baseline: Callable[[int], tuple[Bound, Values]] | None = None
     floor: Floor | None = None
+
+    @property
+    def present(self) -> Ints:
+        """The steps that have rows for this figure."""
+        return np.flatnonzero(self.counts[0].weights + self.counts[1].weights)
 
     def reference_at(self, step: int) -> float:
         """What the figure is compared with from a step on."""

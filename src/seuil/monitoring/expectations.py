@@ -13,7 +13,10 @@ from seuil.core.types import Array
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
 from seuil.inference.proportions import Cells, WeightedCount
-from seuil.monitoring.score_shift import Reference, score_edges
+from seuil.monitoring.score_shift import SHARE_FACTOR, Reference, score_edges
+
+#: In an audit, the mean weight of the negatives, itself weighted, is this share of the largest.
+_NEAR_LARGEST = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +45,13 @@ class Expectations:
         if uncertainty and details.expected:
             sums = details.expected.point.cells, uncertainty.squared_weights
             forecast = Cells(*map(WeightedCount, *sums, uncertainty.unseen_weights))
+        from_sample = summary is not None and summary.shares is not None
+        if forecast is not None and not from_sample and _looks_like_audit(choice, forecast):
+            # A positive that the audit missed stands for as many rows as an audited negative.
+            forecast = forecast._replace(fn=forecast.fn._replace(unit=forecast.tn.unit))
+            from_sample = True
         # With a known population, the weights were amounts. Otherwise they may be an audit's.
-        from_audit = (
-            summary is not None and summary.shares is not None and details.population is None
-        )
+        from_audit = from_sample and details.population is None
         return cls(
             choice=choice,
             threshold=threshold,
@@ -70,3 +76,18 @@ class Expectations:
             tp, fp, *_ = (cell.weights for cell in self.forecast)
             known.append(tp / (tp + fp))
         return float(np.max(known)) if known else math.nan
+
+
+def _looks_like_audit(choice: Choice, forecast: Cells) -> bool:
+    """Version 1 files do not say whether their weights were amounts or those of an audit.
+
+    An audit's weights lower the prevalence and, unlike amounts, they put most of the weight of the
+    negatives on rows that have the largest one.
+    """
+    counted, negatives = choice._details.rows, forecast.tn.plus(forecast.fp)
+    if counted is None or choice.point is None:
+        return False
+    return bool(
+        choice.point.prevalence * SHARE_FACTOR < counted.prevalence
+        and negatives.squared_weights >= _NEAR_LARGEST * negatives.weights * forecast.tn.unit
+    )

@@ -146,21 +146,26 @@ def read_columns(
         rates = check_sampling_rate(where_labelled("sampling_rate"), origin)
         weights = (1 if rows.sample_weight is None else rows.sample_weight) / rates
         rows = replace(rows, sample_weight=weights, sampling_rate=rates)
-    if rows.sample_weight is not None:
-        if not rows.sample_weight[index].any():
-            raise InputError(f"{origin.weight} is zero on every labelled row. Check the weights.")
-        # Only the labelled rows can show what the weights mean.
-        rows.known_weighting = Weighting()
-        rows.known_weighting = replace(rows.take(index)).weighting
     kept = None
     if (cap := request.cap(columns)) is not None:
         if "per" in columns:
             codes = group_codes(columns["per"], titles["per"]).codes
         else:
             codes = day_codes(columns["time"], request.cap_names.per)
-        kept, weighting = within_cap(scores, codes, cap), rows.weighting
-        if rates is not None and labelled.all():  # the table is the sample alone
-            kept = capped_rows(rows, codes, cap, request.expectations.threshold).scores > -np.inf
+        kept = within_cap(scores, codes, cap)
+    if rows.sample_weight is not None:
+        if not rows.sample_weight[index].any():
+            raise InputError(f"{origin.weight} is zero on every labelled row. Check the weights.")
+        shown = _shows_weighting(labelled, rows.sample_weight, scores, kept, expectations.threshold)
+        rows.known_weighting = Weighting()
+        rows.known_weighting = replace(rows.take(np.flatnonzero(shown))).weighting
+    weighting = rows.weighting
+    inverse_rates = _inverse_rates(rates, rows.sample_weight, weighting, labelled, expectations)
+    if cap is not None and kept is not None:
+        if inverse_rates is not None and labelled.all():  # the table is the sample alone
+            sample = replace(rows, sampling_rate=1 / inverse_rates)
+            sample.known_weighting = weighting
+            kept = capped_rows(sample, codes, cap, expectations.threshold).scores > -np.inf
         rows = replace(rows, scores=np.where(kept, scores, -np.inf), capped=True)
         rows.known_weighting = weighting
     watched = WatchedRows(
@@ -169,9 +174,9 @@ def read_columns(
         labelled=labelled,
         positive=positive,
         measures=Measures.of(rows),
-        weighting=rows.weighting,
+        weighting=weighting,
         weight_name=rows.weight_name,
-        inverse_rates=_inverse_rates(rates, rows.sample_weight, rows.weighting, labelled),
+        inverse_rates=inverse_rates,
         ranking=lambda entries: Ranking.of(rows.take(entries)),
         within_cap=kept,
         segments=_read_segments(columns.get("by"), titles["by"]),
@@ -205,13 +210,33 @@ def column_titles(names: Mapping[str, str]) -> dict[str, str]:
     return {part: f'Column "{name}"' for part, name in names.items()}
 
 
+def _shows_weighting(
+    labelled: Bools, weights: Floats, scores: Array, kept: Bools | None, threshold: float
+) -> Bools:
+    """The entries that show what the weights mean: the labelled ones.
+
+    An audit also draws high scores that a cap left out. They say nothing of the weight of an alert.
+    """
+    shown = labelled & (weights > 0)
+    others = shown if kept is None else shown & (kept | ~flag(scores, threshold))
+    return others if others.any() else shown
+
+
 def _inverse_rates(
-    rates: Floats | None, weights: Floats | None, weighting: Weighting, labelled: Bools
+    rates: Floats | None,
+    weights: Floats | None,
+    weighting: Weighting,
+    labelled: Bools,
+    expectations: Expectations,
 ) -> Floats | None:
-    """Weights stand in for sampling rates if they were read as such, and labels are missing."""
+    """Weights stand in for sampling rates if they were read as those of a sample."""
     if rates is not None:
         return 1 / rates
-    return weights if weighting.stratified and not labelled.all() else None
+    if weights is None or not labelled.all():
+        return weights if weighting.stratified else None
+    if weighting.has_amounts or not weighting.corrects_sampling or expectations.weight_name:
+        return None
+    return np.asarray(np.maximum(weights / weights.min(where=weights > 0, initial=1), 1))
 
 
 def read_frame(
@@ -270,7 +295,7 @@ def _read_groups(
 
     def entries(weights: Floats, squared: Floats, largest: Floats) -> Entries:
         every = Entries(positive, scores, largest, weights, squared, counts)
-        return every.take(labelled & (weights > 0))
+        return every.take(_shows_weighting(labelled, weights, scores, kept, expectations.threshold))
 
     measures, weighting, rates = Measures(counts, counts, counts), Weighting(), None
     amounts = None
@@ -289,6 +314,15 @@ def _read_groups(
     if measures.largest is not None:
         groups = groups.with_columns(**measures._asdict())
     weight_name = str(names.get("weight", "")) if amounts else ""
+    inverse_rates = _inverse_rates(rates, measures.largest, weighting, labelled, expectations)
+    if kept is not None and inverse_rates is not None and labelled.all():
+        # The engine ranks the rows that it has, which is right if no alert stands for others.
+        alerts = kept & flag(scores, expectations.threshold)
+        if (inverse_rates[alerts] > 1).any():
+            raise InputError(
+                "These rows are a sample, and an engine cannot tell which of them fit under the "
+                "cap: unlabelled rows compete for the same places. Pass the unlabelled rows too."
+            )
 
     def ranking(index: Ints) -> Ranking:
         found = Bins.of(groups[index])[0].ranking()
@@ -309,7 +343,7 @@ def _read_groups(
         measures=measures,
         weighting=weighting,
         weight_name=weight_name,
-        inverse_rates=_inverse_rates(rates, measures.largest, weighting, labelled),
+        inverse_rates=inverse_rates,
         ranking=ranking,
         within_cap=kept,
         segments=_read_segments(groups.get_column("by", default=None), titles.get("by", "")),
