@@ -11,7 +11,7 @@ import numpy as np
 from seuil.core.confusion import ratio
 from seuil.core.errors import InputError, check_share
 from seuil.core.ranking import CumulativeCounts, Ranking
-from seuil.core.types import Values
+from seuil.core.types import Array, Values
 
 #: Returns the sum over some steps, and the denominator of the sum over all steps.
 Area = Callable[[CumulativeCounts], tuple[Values, Values]]
@@ -64,7 +64,7 @@ def partial_roc_auc(max_fpr: float) -> Area:
     return area
 
 
-def fpr_margin(cumulative: CumulativeCounts, max_fpr: float) -> tuple[Values, Values]:
+def fpr_margin(cumulative: CumulativeCounts, max_fpr: float) -> tuple[Array, Array]:
     """For each step's positives, the mean of (1 - FPR / `max_fpr`)₊, and the share under `max_fpr`.
 
     Across a step of tied rows, the false-positive rate rises evenly.
@@ -81,7 +81,7 @@ def mcclish(mean_recall: float, max_fpr: float) -> float:
     return 0.5 + (mean_recall - max_fpr / 2) / (2 - max_fpr)
 
 
-def distribution_gaps(cumulative: CumulativeCounts) -> tuple[Values, Values]:
+def distribution_gaps(cumulative: CumulativeCounts) -> tuple[Array, Array]:
     """Recall minus the false positive rate at each step, and the opposite just above the step."""
     tp_above, tp, fp_above, fp, positives, negatives = cumulative
     ahead = ratio(tp, positives) - ratio(fp, negatives)
@@ -102,8 +102,9 @@ AREAS: dict[str, Area] = {area.__name__: area for area in (roc_auc, average_prec
 _TINY = 1e-300
 
 
-def _total(terms: Values) -> Values:
-    return np.add.reduce(terms, axis=-1)
+def _total(terms: Array) -> Values:
+    total: Values = np.add.reduce(terms, axis=-1)
+    return total
 
 
 def _drop_last_axis(total: Values) -> Values:

@@ -17,12 +17,12 @@ def row_number(row: int) -> str:
     return f"row {row}"
 
 
-def library(values: ArrayLike) -> str:
+def library(values: Any) -> str:
     """The package that a column's type comes from."""
     return type(values).__module__.partition(".")[0]
 
 
-def has_index(values: ArrayLike) -> bool:
+def has_index(values: Any) -> bool:
     """Whether a column is a pandas object, or an instance of a subclass."""
     return hasattr(type(values), "iloc")
 
@@ -166,7 +166,7 @@ def factorize(
     return np.where(missing, len(present), np.cumsum(~missing) - 1)[codes], [*present, None]
 
 
-def _factorize_arrow(values: ArrayLike) -> tuple[Ints, list[Any]]:
+def _factorize_arrow(values: Any) -> tuple[Ints, list[Any]]:
     import polars as pl
 
     if (series := pl.Series(values)).dtype.is_nested():
@@ -208,11 +208,11 @@ def _factorize_array(array: Array) -> tuple[Ints, list[Any]]:
     return np.fromiter(map(index.__getitem__, items), np.intp, len(items)), list(index)
 
 
-def _has_rows(column: ArrayLike) -> bool:
+def _has_rows(column: Any) -> bool:
     return column.ndim > 0 if isinstance(column, np.ndarray) else hasattr(column, "__len__")
 
 
-def check_aligned(columns: Mapping[str, ArrayLike]) -> None:
+def check_aligned(columns: Mapping[str, ArrayLike | None]) -> None:
     """Refuse columns of unequal lengths, and pandas columns whose indexes disagree."""
     in_memory = {name: computed(column) for name, column in columns.items()}
     given = [(name, column) for name, column in in_memory.items() if _has_rows(column)]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, overload
 
 import numpy as np
 
 from seuil.core.errors import InputError, check_name
 from seuil.core.result import Result, present, record
-from seuil.core.types import Values
+from seuil.core.types import Array, V, Values
 
 if TYPE_CHECKING:
     import altair as alt
@@ -66,6 +66,12 @@ def check_metric(name: Any, known: Collection[str]) -> str:
     return str(own)
 
 
+@overload
+def ratio(part: Array, whole: Values) -> Array: ...
+@overload
+def ratio(part: Values, whole: Array) -> Array: ...
+@overload
+def ratio(part: float, whole: float) -> float: ...
 def ratio(part: Values, whole: Values) -> Values:
     """`part / whole`, where 0/0 is NaN."""
     if isinstance(whole, float | int) and whole:
@@ -75,7 +81,7 @@ def ratio(part: Values, whole: Values) -> Values:
     return quotient if quotient.ndim else float(quotient)
 
 
-def fbeta(tp: Values, fp: Values, fn: Values, beta: float) -> Values:
+def fbeta(tp: V, fp: V, fn: V, beta: float) -> V:
     """Harmonic mean of precision and recall, with recall counting `beta` times as much."""
     hits = (1.0 + beta**2) * tp
     return ratio(hits, hits + float(beta) ** 2 * fn + fp)
@@ -88,7 +94,7 @@ def check_beta(beta: float) -> None:
 
 
 @record
-class OperatingPoint(Result):
+class OperatingPoint(Result, Generic[V]):
     """The confusion matrix at a decision threshold, with precision, recall and other metrics.
 
     A row is flagged when `score >= threshold`. With several thresholds, each field is an array.
@@ -113,110 +119,122 @@ class OperatingPoint(Result):
     (1.0, 0.5, 2.0)
     """
 
-    threshold: Values
-    tp: Values
-    fp: Values
-    fn: Values
-    tn: Values
+    threshold: V
+    tp: V
+    fp: V
+    fn: V
+    tn: V
     #: What the cells are sums of; empty if that is rows, or not known.
     _weight_name: str = field(default="", kw_only=True)
     #: If the thresholds are scores, converts one to a short decimal that flags the same rows.
     _shorten: Callable[[float], float] | None = field(default=None, kw_only=True)
 
-    def __getitem__(self, index: Any) -> OperatingPoint:
+    @classmethod
+    def of_cells(cls, tp: V, fp: V, fn: V, tn: V) -> OperatingPoint[V]:
+        """A confusion matrix that has no threshold.
+
+        :meta private:
+        """
+        return cls(None, tp, fp, fn, tn)  # type: ignore[arg-type]
+
+    @overload
+    def __getitem__(self, index: int | np.integer | tuple[()]) -> OperatingPoint[float]: ...
+    @overload
+    def __getitem__(self, index: Any) -> OperatingPoint[Array]: ...
+    def __getitem__(self, index: Any) -> OperatingPoint[Any]:
         picked = [np.asarray(column)[index] for column in (self.threshold, *self.cells)]
         values = (v if np.ndim(v) else np.asarray(v).item() for v in picked)
         return OperatingPoint(*values, _weight_name=self._weight_name, _shorten=self._shorten)
 
-    def _weighted_by(self, name: str) -> OperatingPoint:
+    def _weighted_by(self, name: str) -> OperatingPoint[V]:
         return replace(self, _weight_name=name) if name else self
 
     @property
-    def cells(self) -> tuple[Values, Values, Values, Values]:
+    def cells(self) -> tuple[V, V, V, V]:
         """`tp`, `fp`, `fn` and `tn`."""
         return self.tp, self.fp, self.fn, self.tn
 
     @property
-    def positives(self) -> Values:
+    def positives(self) -> V:
         """The number of rows of the positive class."""
         return self.tp + self.fn
 
     @property
-    def negatives(self) -> Values:
+    def negatives(self) -> V:
         """The number of rows of the negative class."""
         return self.fp + self.tn
 
     @property
-    def flagged(self) -> Values:
+    def flagged(self) -> V:
         """The number of predicted positives: the rows that reach the threshold."""
         return self.tp + self.fp
 
     @property
-    def unflagged(self) -> Values:
+    def unflagged(self) -> V:
         """The number of predicted negatives: the rows below the threshold."""
         return self.fn + self.tn
 
     @property
-    def total(self) -> Values:
+    def total(self) -> V:
         """The number of rows."""
         return self.positives + self.negatives
 
     @property
-    def prevalence(self) -> Values:
+    def prevalence(self) -> V:
         """The share of all rows that are positive."""
         return ratio(self.positives, self.total)
 
     @property
-    def precision(self) -> Values:
+    def precision(self) -> V:
         """The share of flagged rows that are positive."""
         return ratio(self.tp, self.flagged)
 
     @property
-    def recall(self) -> Values:
+    def recall(self) -> V:
         """The share of positives that are flagged."""
         return ratio(self.tp, self.positives)
 
     @property
-    def fpr(self) -> Values:
+    def fpr(self) -> V:
         """The false positive rate: the share of the negatives that are flagged."""
         return ratio(self.fp, self.negatives)
 
     @property
-    def specificity(self) -> Values:
+    def specificity(self) -> V:
         """The true negative rate: the share of the negatives that are not flagged."""
         return ratio(self.tn, self.negatives)
 
     @property
-    def npv(self) -> Values:
+    def npv(self) -> V:
         """The negative predictive value: the share of the unflagged rows that are negative."""
         return ratio(self.tn, self.unflagged)
 
     @property
-    def sensitivity(self) -> Values:
+    def sensitivity(self) -> V:
         """Another name for `recall`."""
         return self.recall
 
     @property
-    def ppv(self) -> Values:
+    def ppv(self) -> V:
         """The positive predictive value: another name for `precision`."""
         return self.precision
 
     @property
-    def lr_positive(self) -> Values:
+    def lr_positive(self) -> V:
         """The positive likelihood ratio: sensitivity divided by the false positive rate."""
         return ratio(self.recall, self.fpr)
 
     @property
-    def lr_negative(self) -> Values:
+    def lr_negative(self) -> V:
         """The negative likelihood ratio: the false negative rate divided by specificity."""
         return ratio(ratio(self.fn, self.positives), self.specificity)
 
     @property
-    def f1(self) -> Values:
+    def f1(self) -> V:
         """The F1 score: the harmonic mean of precision and recall."""
         return self.fbeta(1)
 
-    def fbeta(self, beta: float) -> Values:
+    def fbeta(self, beta: float) -> V:
         """Give the F-beta score.
 
         Parameters
@@ -239,40 +257,41 @@ class OperatingPoint(Result):
         return fbeta(self.tp, self.fp, self.fn, beta)
 
     @property
-    def mcc(self) -> Values:
+    def mcc(self) -> V:
         """The Matthews correlation coefficient (MCC) between the flags and the labels."""
         tp, fp, fn, tn = (1.0 * cell for cell in self.cells)  # integer products would overflow
         margins = ((tp + fp) * (tn + fn)) ** 0.5 * ((tp + fn) * (tn + fp)) ** 0.5
         correlation = np.clip(ratio(tp * tn - fp * fn, margins), -1, 1)
-        return correlation if correlation.ndim else float(correlation)
+        return correlation if correlation.ndim else float(correlation)  # type: ignore[return-value]
 
     @property
-    def youden(self) -> Values:
+    def youden(self) -> V:
         """Youden's J: recall minus the false-positive rate."""
         return self.recall - self.fpr
 
     @property
-    def balanced_accuracy(self) -> Values:
+    def balanced_accuracy(self) -> V:
         """The mean of recall and specificity."""
-        return (self.recall + self.specificity) / 2
+        mean: V = (self.recall + self.specificity) / 2
+        return mean
 
     @property
-    def lift(self) -> Values:
+    def lift(self) -> V:
         """The lift: precision divided by prevalence, which is the precision of random flags."""
         return ratio(self.precision, self.prevalence)
 
     @property
-    def flagged_share(self) -> Values:
+    def flagged_share(self) -> V:
         """The share of all rows that are flagged."""
         return ratio(self.flagged, self.total)
 
     @property
-    def accuracy(self) -> Values:
+    def accuracy(self) -> V:
         """The share of correct predictions. Compare it with `baseline_accuracy`."""
         return ratio(self.tp + self.tn, self.total)
 
     @property
-    def baseline_accuracy(self) -> Values:
+    def baseline_accuracy(self) -> V:
         """The accuracy of always answering "no"."""
         return ratio(self.negatives, self.total)
 
@@ -280,6 +299,7 @@ class OperatingPoint(Result):
     def undefined(self) -> dict[str, str]:
         """For each metric that is NaN (at any of the thresholds), the code of the reason."""
         reasons: dict[str, str] = {}
+        metrics: tuple[str, ...]
         for margin, (code, metrics) in _EMPTY_MARGINS.items():
             if not np.all(getattr(self, margin)):
                 for metric in (*metrics, *LIKELIHOOD_RATIOS):

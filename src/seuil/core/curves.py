@@ -12,7 +12,7 @@ from seuil.core.confusion import ratio
 from seuil.core.errors import check_share
 from seuil.core.ranking import Ranking
 from seuil.core.result import Arrays, present, record
-from seuil.core.types import Array, Floats, Values
+from seuil.core.types import Array, Bools, Floats, Values
 
 if TYPE_CHECKING:
     import altair as alt
@@ -223,6 +223,6 @@ def recall_at_precision(ranking: Ranking, precision: float) -> float:
     return float(points.recall[at_least(points.precision, precision)].max(initial=0))
 
 
-def at_least(values: Values, bound: Values) -> Values:
+def at_least(values: Values, bound: Values) -> Bools:
     """`values >= bound`, with a tolerance for floating-point errors in sums of weights."""
     return values >= bound - 1e-13 * np.abs(bound)

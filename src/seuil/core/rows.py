@@ -67,7 +67,7 @@ class Rows:
     #: Each row's group, as a code from 0.
     groups: Ints | None = None
     #: The pandas column that the rows came from, if any: later columns must share its index.
-    index: ArrayLike = None
+    index: ArrayLike | None = None
     #: Each label value, and whether it is the positive class's.
     classes: dict[Any, bool] = field(default_factory=lambda: {False: False, True: True})
     #: What sentences call `sample_weight`; empty if the figures are shares of a population's rows.
@@ -123,7 +123,7 @@ class Rows:
             return self.groups
         return np.where(weights > 0, self.groups.astype(np.intp), -1)
 
-    def check_aligned(self, **columns: ArrayLike) -> None:
+    def check_aligned(self, **columns: ArrayLike | None) -> None:
         """Refuse columns that do not go with these rows."""
         check_aligned({"y_true": self.positive if self.index is None else self.index, **columns})
 
@@ -198,10 +198,10 @@ def check_rows(
     y_score: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    counts: ArrayLike = None,
-    groups: ArrayLike = None,
-    sampling_rate: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    sampling_rate: ArrayLike | None = None,
     origin: Origin = ARGUMENTS,
 ) -> Rows:
     """Apply the input rules, or raise `InputError`."""
@@ -240,7 +240,7 @@ def check_rows(
     return rows if sampling_rate is None else rows.sampled(sampling_rate, origin)
 
 
-def name_of(column: ArrayLike, title: str) -> str:
+def name_of(column: ArrayLike | None, title: str) -> str:
     """A column's own name or, failing that, its `title` in messages."""
     if title.startswith('Column "'):
         return title.removeprefix('Column "').removesuffix('"')

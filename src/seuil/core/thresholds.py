@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from seuil.core.errors import InputError
-from seuil.core.types import Array, Bools, Values
+from seuil.core.types import Array, ArrayLike, Bools
 
 
-def check_thresholds(threshold: Values) -> Array:
+def check_thresholds(threshold: float | ArrayLike) -> Array:
     """One threshold or several, as an array that holds each unchanged."""
     given = np.array(threshold)
     if given.dtype.kind == "f" and isinstance(threshold, list | tuple):
@@ -55,7 +55,7 @@ def cast_thresholds(thresholds: Array, dtype: np.dtype[Any]) -> tuple[Array, Boo
     return cast, np.array([value <= highest for value in values], dtype=bool)
 
 
-def flag(scores: Array, threshold: Values) -> Bools:
+def flag(scores: Array, threshold: float) -> Bools:
     """Whether each score reaches the threshold.
 
     >>> flag(np.array([0.75], dtype=np.float32), 0.75000001)
@@ -66,7 +66,9 @@ def flag(scores: Array, threshold: Values) -> Bools:
     return flagged
 
 
-def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole: bool) -> float:
+def threshold_between(
+    below: float | None, score: float, dtype: np.dtype[Any], whole: bool
+) -> float:
     """A short decimal near the middle of the gap that flags `score` and not `below`.
 
     It still separates the two scores after they are converted to text or to float32, provided that
@@ -88,7 +90,7 @@ def threshold_between(below: Values, score: Values, dtype: np.dtype[Any], whole:
             return math.inf
     if whole:
         found = _shortest(Decimal(below), Decimal(score), finest=0)
-        return score if found is None else type(score)(found)  # type: ignore[no-any-return]
+        return score if found is None else type(score)(found)
     with np.errstate(over="ignore"):
         lows, highs = (_round_trip_values(end) for end in (below, score))
         for low, high in ((max(lows), min(highs)), (below, score)):

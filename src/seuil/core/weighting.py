@@ -140,7 +140,9 @@ def read_sample(inverse_rates: Entries, amounts: Entries | None) -> Weighting:
     if not len(design.borders):
         design = _class_weights(inverse_rates) or design
     own = Weighting() if amounts is None else read_weights(amounts)
-    base = UnseenWeights(*np.multiply(design.base, own.base).tolist()).times(own.scales.max())
+    base = UnseenWeights(*(np.array(design.base) * np.array(own.base)).tolist()).times(
+        own.scales.max()
+    )
     return replace(
         design,
         base=base,

@@ -59,7 +59,7 @@ class Goal(ABC):
     _span: ClassVar[float] = math.inf
 
     @abstractmethod
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[Any]) -> Values:
         """Compute the metric to optimise, for each confusion matrix.
 
         Parameters
@@ -191,10 +191,11 @@ class Floor(Goal):
         """The name of the metric that `value` computes."""
         return "recall"
 
-    def value(self, point: OperatingPoint) -> Values:
-        return getattr(point, self.measure)
+    def value(self, point: OperatingPoint[Any]) -> Values:
+        value: Values = getattr(point, self.measure)
+        return value
 
-    def holds(self, value: Values) -> Values:
+    def holds(self, value: Values) -> Bools:
         """Check whether a value of the metric satisfies the bound.
 
         Parameters

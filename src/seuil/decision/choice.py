@@ -283,7 +283,7 @@ class Choice(Described):
         return Interval(metric, estimate, min(ends), max(ends), confidence_level, "forecast")
 
     def flag(
-        self, scores: ArrayLike, *, at_most: int | None = None, per: ArrayLike = None
+        self, scores: ArrayLike | float, *, at_most: int | None = None, per: ArrayLike | None = None
     ) -> Bools:
         """Apply the decision threshold to new scores: predict which rows are positive.
 
@@ -323,12 +323,12 @@ class Choice(Described):
         [False, True, False, True]
         """
         threshold = self._require_threshold()
-        scores = [scores] if isinstance(scores, Real) else scores
-        values = check_scores(scores, self._classes)
+        column: Any = [scores] if isinstance(scores, Real) else scores
+        values = check_scores(column, self._classes)
         flagged = flag(values, threshold)
         if (cap := self.cap_for(at_most, has_per=per is not None)) is None:
             return flagged
-        check_aligned({"scores": scores, "per": per})
+        check_aligned({"scores": column, "per": per})
         codes = None if per is None else group_codes(per).codes
         kept = within_cap(values, codes, cap, among=flagged)
         if (lowered := self.lowered_recall(cap, values[flagged], kept[flagged])) is not None:

@@ -40,7 +40,7 @@ class NamedGoal(Goal):
     measured_by: str
     floor: Floor | None = None
 
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[Any]) -> Values:
         raise InputError(f"A file holds only the name of the goal {self.name}. Pass it anew.")
 
     @property

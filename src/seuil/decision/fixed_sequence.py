@@ -92,7 +92,7 @@ def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
         )
     ).clip(0)
 
-    def p_values(columns: Floats) -> Values:
+    def p_values(columns: Floats) -> Floats:
         tn, squared_tn, fn, squared_fn, unseen_tn, unseen_fn, effect = columns
         hits = WeightedCount(tn, squared_tn, unseen_tn).clustered(effect)
         return p_value(hits, WeightedCount(fn, squared_fn, unseen_fn).clustered(effect), floor)
@@ -100,7 +100,7 @@ def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
     unit = weighting.amounts_effect * max(np.median(effect), 1)
     starts = _starts(rows.negatives, rows.positives, floor, 1 / weighting.class_ratio, unit, alpha)
 
-    def p_value_at(rank: float) -> Values:
+    def p_value_at(rank: float) -> Floats:
         """That of the lowest rows up to a rank, which may lie between two points of the grid."""
         after = np.minimum((ranks < rank).sum(axis=-1, keepdims=True), ranks.shape[-1] - 1)
         ends = np.maximum(after - 1, 0), after
@@ -162,7 +162,7 @@ def _fallback(
 
 def _in_sequence_order(values: Values) -> Values:
     """One value for each threshold, or for all, in the order of `_sequence`."""
-    return np.repeat(values[::-1], 2) if np.ndim(values) else values
+    return np.repeat(np.flip(values), 2) if np.ndim(values) else values
 
 
 def _sequence(counts: CumulativeCounts) -> CumulativeCounts:
@@ -176,7 +176,7 @@ def _sequence(counts: CumulativeCounts) -> CumulativeCounts:
     return CumulativeCounts(tp, tp, fp, fp, counts.positives, counts.negatives)
 
 
-def _unflagged(counts: CumulativeCounts) -> OperatingPoint:
+def _unflagged(counts: CumulativeCounts) -> OperatingPoint[Array]:
     """The confusion matrices of `_sequence`, from the bottom up."""
     top_down = _sequence(counts)
     return top_down._replace(tp=top_down.tp[..., ::-1], fp=top_down.fp[..., ::-1]).points()

@@ -135,7 +135,7 @@ class Uncertainty(NamedTuple):
         cells = point.cells, expected.cells, self.squared_weights, self.unseen_weights
         squared = (cell * (q / s if s > 0 else w) for cell, s, q, w in zip(*cells, strict=True))
         counts = Cells.of(
-            point, OperatingPoint(None, *squared), UnseenWeights(*self.unseen_weights)
+            point, OperatingPoint.of_cells(*squared), UnseenWeights(*self.unseen_weights)
         )
         hits, misses = (
             c.clustered(self.design_effects.get(metric.replace("beta", "1"), 1))

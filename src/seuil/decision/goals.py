@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from seuil.core.curves import at_least
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, check_amounts
-from seuil.core.types import Array, ArrayLike, Floats, Values
+from seuil.core.types import Array, ArrayLike, Floats, V, Values
 from seuil.decision.base import Floor, Goal, check_floor, format_number
 from seuil.decision.grid import ThresholdGrid
 
@@ -55,7 +56,7 @@ class FBeta(Goal):
         check_beta(self.beta)
         check_floor(self.floor)
 
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[V]) -> V:
         return point.fbeta(self.beta)
 
     @property
@@ -109,7 +110,7 @@ class Youden(Goal):
     def __post_init__(self) -> None:
         check_floor(self.floor)
 
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[V]) -> V:
         return point.youden
 
     @property
@@ -154,7 +155,7 @@ class MCC(Goal):
     def __post_init__(self) -> None:
         check_floor(self.floor)
 
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[V]) -> V:
         return point.mcc
 
     @property
@@ -202,20 +203,26 @@ class MinCost(Goal):
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
-        for name, cost in (("fp", self.fp), ("fn", self.fn)):
+        for name, cost in self._costs.items():
             if not np.ndim(cost) and not (hasattr(cost, "__float__") and 0 <= cost < math.inf):
                 raise InputError(f"The cost {name} must be a number from 0, not {cost!r}.")
         if not self.by_row and self.fp == self.fn == 0:
             raise InputError("Both costs are 0, so every threshold is as good. Raise one of them.")
 
     @property
-    def by_row(self) -> bool:
-        return bool(np.ndim(self.fp) or np.ndim(self.fn))
+    def _costs(self) -> dict[str, Any]:
+        """The two costs by name. Each is a number, or a column of any library."""
+        return {"fp": self.fp, "fn": self.fn}
 
-    def value(self, point: OperatingPoint) -> Values:
+    @property
+    def by_row(self) -> bool:
+        return any(map(np.ndim, self._costs.values()))
+
+    def value(self, point: OperatingPoint[V]) -> V:
         if self.by_row:
             raise InputError("Costs for each row need those rows: use Evaluation.choose.")
-        return ratio(float(self.fp) * point.fp + float(self.fn) * point.fn, point.total)
+        fp, fn = map(float, self._costs.values())
+        return ratio(fp * point.fp + fn * point.fn, point.total)
 
     def _values(self, grid: ThresholdGrid) -> Floats:
         if not self.by_row:
@@ -225,12 +232,13 @@ class MinCost(Goal):
 
     @property
     def _columns(self) -> dict[str, ArrayLike]:
-        costs = {"The cost fp": self.fp, "The cost fn": self.fn}
-        return {name: cost for name, cost in costs.items() if np.ndim(cost)}
+        return {f"The cost {name}": cost for name, cost in self._costs.items() if np.ndim(cost)}
 
     def _amounts(self) -> list[Values]:
-        costs = ("The cost fp", self.fp), ("The cost fn", self.fn)
-        return [check_amounts(cost, name) if np.ndim(cost) else cost for name, cost in costs]
+        return [
+            check_amounts(cost, f"The cost {name}") if np.ndim(cost) else cost
+            for name, cost in self._costs.items()
+        ]
 
     def _row_costs(self, rows: Rows) -> Floats | None:
         if not self.by_row:
@@ -241,11 +249,11 @@ class MinCost(Goal):
 
     def _check_length(self, rows: int) -> None:
         for name, cost in self._columns.items():
-            if len(check_amounts(cost, name)) != rows:
-                raise InputError(f"{name} has {len(cost):,} rows, and the data have {rows:,}.")
+            if (length := len(check_amounts(cost, name))) != rows:
+                raise InputError(f"{name} has {length:,} rows, and the data have {rows:,}.")
 
     def _on_rows(self, index: Array | slice, share: float) -> Goal:
-        fp, fn = (cost[index] if np.ndim(cost) else cost for cost in self._amounts())
+        fp, fn = (np.asarray(cost)[index] if np.ndim(cost) else cost for cost in self._amounts())
         return replace(self, fp=fp, fn=fn)
 
     @property
@@ -253,7 +261,9 @@ class MinCost(Goal):
         return "cost"
 
     def _text(self) -> str:
-        fp, fn = ("column" if np.ndim(cost) else format_number(cost) for cost in (self.fp, self.fn))
+        fp, fn = (
+            "column" if np.ndim(cost) else format_number(cost) for cost in self._costs.values()
+        )
         return f"cost={fp}:{fn}"
 
 
@@ -308,7 +318,7 @@ class Top(Goal):
                 "share between 0 and 1, as in Top(share=0.05)."
             )
 
-    def value(self, point: OperatingPoint) -> Values:
+    def value(self, point: OperatingPoint[V]) -> V:
         return point.precision
 
     def _candidates(self, ranking: Ranking) -> Array:

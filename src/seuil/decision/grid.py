@@ -67,7 +67,7 @@ class ThresholdGrid:
 
         return cls(thresholds, counts, effect, lambda: ranking.weighting)
 
-    def points(self, summand: Summand = "weights") -> OperatingPoint:
+    def points(self, summand: Summand = "weights") -> OperatingPoint[Array]:
         """The confusion matrix at each threshold, and when nothing is flagged."""
         counts = self.cumulative_counts(summand)
         nothing = np.zeros((*counts.tp.shape[:-1], 1), dtype=counts.tp.dtype)
@@ -83,7 +83,7 @@ class ThresholdGrid:
         effect = self.design_effect(metric, alpha)
         return hits.clustered(effect), misses.clustered(effect)
 
-    def p_values(self, metric: str, bound: float, alpha: float) -> Values:
+    def p_values(self, metric: str, bound: float, alpha: float) -> Floats:
         """At each threshold, the p-value of "the population's proportion is under the bound"."""
         from seuil.inference.proportions import p_value
 
@@ -94,7 +94,7 @@ class ThresholdGrid:
 
         def counts(summand: Summand) -> CumulativeCounts:
             factor = rows * weight ** (2 if summand.startswith("squared") else 1)
-            return CumulativeCounts(*(factor * cell for cell in self.cumulative_counts(summand)))
+            return CumulativeCounts._make(factor * cell for cell in self.cumulative_counts(summand))
 
         def weighting() -> Weighting:
             return replace(self.weighting(), base=self.weighting().base.times(weight))
@@ -125,13 +125,13 @@ class ThresholdGrid:
             return self, index
         strides = np.rint(np.geomspace(1, count, 12 * int(np.log10(count)))).astype(np.intp)
         even = np.linspace(0, count - 1, _EVENLY_SPACED).astype(np.intp)
-        near: list[Values] = [even, [index], index - strides, index + strides]
+        near = [even, np.array([index]), index - strides, index + strides]
         ends = [count - strides, strides[::3]]
         kept: Ints = np.unique(np.concatenate(near + ends).clip(0, count - 1))
 
         def effect(metric: str, alpha: float) -> Values:
             effects = self.design_effect(metric, alpha)
-            return effects[kept] if np.ndim(effects) else effects
+            return effects[kept] if isinstance(effects, np.ndarray) else effects
 
         def counts(summand: Summand) -> CumulativeCounts:
             return self.cumulative_counts(summand).only(kept)

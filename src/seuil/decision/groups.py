@@ -53,7 +53,7 @@ def group_codes(per: ArrayLike, name: str = "per") -> Groups:
     return Groups(codes, len(distinct), by_day=False)
 
 
-def _typed_times_as_days(per: ArrayLike, name: str) -> ArrayLike:
+def _typed_times_as_days(per: Any, name: str) -> Any:
     """Drop the time of day from a whole column at once, where its type allows."""
     source = library(per)
     if source in ("polars", "pyarrow") and not hasattr(type(per), "columns"):

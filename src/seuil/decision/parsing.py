@@ -9,7 +9,7 @@ from typing import Any
 from seuil.core.areas import AREAS
 from seuil.core.confusion import METRICS, SYNONYMS, metric_name
 from seuil.core.errors import InputError, check_confidence, check_share
-from seuil.core.types import ArrayLike
+from seuil.core.types import Floats
 from seuil.decision.base import Floor, Goal
 from seuil.decision.floors import MaxFPR, MinNPV, MinPrecision, MinRecall
 from seuil.decision.goals import MCC, FBeta, MinCost, Top, Youden
@@ -119,14 +119,14 @@ def parse_threshold(text: str) -> float:
     return int(text) if re.fullmatch(r"[-+]?\d{1,30}", text) else _number(text)
 
 
-def with_amounts(goal: Goal, amounts: ArrayLike) -> Goal:
+def with_amounts(goal: Goal, amounts: Floats) -> Goal:
     """The goal that `--cost-column` makes: a miss costs its price times the row's amount."""
     if not isinstance(goal, MinCost):
         raise InputError(
             "--cost-column goes with a cost goal. With --goal cost=5:1, a false alarm costs 5 and "
             "a miss once the row's amount. To measure another goal in amounts, use --weight."
         )
-    return dataclasses.replace(goal, fn=goal.fn * amounts)
+    return dataclasses.replace(goal, fn=goal._amounts()[1] * amounts)
 
 
 def as_goal(goal: Goal | str | None) -> Goal:

@@ -14,7 +14,7 @@ from seuil.core.errors import InputError
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.rows import Rows
 from seuil.core.thresholds import cast_thresholds
-from seuil.core.types import Array, Floats, Ints, Seed
+from seuil.core.types import Array, Floats, Ints, Seed, Values
 from seuil.core.weighting import UnseenWeights
 from seuil.decision.base import Goal
 from seuil.decision.goals import MinCost
@@ -211,7 +211,8 @@ class Search:
             return None
         total = sum(class_.total() for class_ in self.ranking.classes)
         if self.costs is None:
-            fp, fn = self.goal.fp * self.unseen.fp, self.goal.fn * self.unseen.fn
+            cost_fp, cost_fn = self.goal._amounts()
+            fp, fn = cost_fp * self.unseen.fp, cost_fn * self.unseen.fn
         else:
             _, fp, fn, _ = self.costs.weighting.unseen(self._lowest_flagged)
         return float(max(fp, fn) / total)
@@ -220,7 +221,7 @@ class Search:
         """How far one more positive of this weight would move the goal's value at the threshold."""
         if self.index == UNMET:
             return 0.0
-        cost = 0.0
+        cost: Values = 0.0
         if self.costs is not None:
             cost = self.costs.weighting.extremes.fn * weight / self.ranking.weighting.extremes.fn
         more = {"weights": weight, "costs": cost}

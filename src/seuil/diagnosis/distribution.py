@@ -85,7 +85,7 @@ class Distribution(Described, Arrays):
         threshold, ends = one_threshold(threshold), score_range(ranking)
         near = near_range(ranking, threshold, ends)
 
-        def count(edges: Floats) -> OperatingPoint:
+        def count(edges: Floats) -> OperatingPoint[Array]:
             """All that is needed, in one pass."""
             return ranking.at([threshold, *_bounds(near), -math.inf, *edges[1:-1].tolist()])
 
@@ -189,8 +189,8 @@ def score_range(ranking: Ranking) -> ScoreRange:
 
 
 def _binned(
-    ends: ScoreRange, count: Callable[[Floats], OperatingPoint]
-) -> tuple[Floats, OperatingPoint]:
+    ends: ScoreRange, count: Callable[[Floats], OperatingPoint[Array]]
+) -> tuple[Floats, OperatingPoint[Array]]:
     """Even, round edges that span the finite scores, or their bulk if they have far tails.
 
     `count` gives points that end with those of the inner edges; they are returned too.
@@ -246,6 +246,6 @@ def _bounds(ends: tuple[float, float]) -> list[float]:
     return [ends[0], math.nextafter(ends[1], math.inf)]
 
 
-def _between(at_bounds: OperatingPoint, ends: tuple[float, float]) -> float:
+def _between(at_bounds: OperatingPoint[Array], ends: tuple[float, float]) -> float:
     reaching, beyond = at_bounds.flagged
     return float(reaching - beyond if ends[1] < math.inf else reaching)

@@ -15,7 +15,7 @@ from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import ClassScores
 from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, ArrayLike, Floats, Ints
+from seuil.core.types import Array, Floats, Ints
 from seuil.diagnosis.bins import bin_of, sums_by_bin
 
 #: How far from 0 and 1 the scores that equal them are put, as their log-odds are infinite.
@@ -150,7 +150,7 @@ def residual_moments(part: Outcomes, squared_weights: Floats | None, a: float, b
     return np.resize(total, (4, 3))[:, [[0, 1], [1, 2]]]
 
 
-def logistic(data: Sequence[Outcomes], start: ArrayLike) -> Floats:
+def logistic(data: Sequence[Outcomes], start: Floats | list[float]) -> Floats:
     """The intercept and slope of greatest likelihood."""
     from scipy.optimize import minimize
 

@@ -21,7 +21,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present
 from seuil.core.rows import Rows, check_rows
 from seuil.core.thresholds import one_threshold
-from seuil.core.types import ArrayLike, Floats, Seed
+from seuil.core.types import ArrayLike, Floats, Seed, SupportsColumns
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import UNMET, Search, cost_weighted
@@ -47,13 +47,13 @@ _Estimates = tuple[list[float], Callable[[int, int], Variance], str]
 
 def compare(
     y_true: ArrayLike,
-    scores: Mapping[str, ArrayLike],
+    scores: Mapping[str, ArrayLike] | SupportsColumns,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    counts: ArrayLike = None,
-    groups: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     *,
-    sampling_rate: ArrayLike = None,
+    sampling_rate: ArrayLike | None = None,
 ) -> Comparison:
     """Compare several classifiers on the same test set, with paired statistical tests.
 

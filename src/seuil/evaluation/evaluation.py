@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from seuil.core.ranking import Ranking
 from seuil.core.result import Result, present, record
 from seuil.core.rows import Rows, TimeGrouping, TimeGroups, check_rows
 from seuil.core.thresholds import one_threshold
-from seuil.core.types import ArrayLike, Seed, Values
+from seuil.core.types import Array, ArrayLike, Seed
 from seuil.evaluation.sources import InMemory, Source
 
 # The layers above `core` load SciPy or Polars, which an area alone does not need.
@@ -39,11 +39,11 @@ def evaluate(
     y_true: ArrayLike,
     y_score: ArrayLike,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    counts: ArrayLike = None,
-    groups: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     *,
-    sampling_rate: ArrayLike = None,
+    sampling_rate: ArrayLike | None = None,
 ) -> Evaluation:
     """Evaluate a binary classifier from its labels and scores: metrics, curves and thresholds.
 
@@ -271,7 +271,11 @@ class Evaluation(Result):
         check_name(area := metric_name(area), areas.AREAS, "area")
         return self._source.area_bounds(area) or (getattr(self, area), getattr(self, area))
 
-    def at(self, threshold: Values) -> OperatingPoint:
+    @overload
+    def at(self, threshold: float) -> OperatingPoint[float]: ...
+    @overload
+    def at(self, threshold: ArrayLike) -> OperatingPoint[Array]: ...
+    def at(self, threshold: float | ArrayLike) -> OperatingPoint[Any]:
         """Give the confusion matrix and its metrics when `score >= threshold` is flagged.
 
         Parameters
@@ -297,7 +301,7 @@ class Evaluation(Result):
         """
         return self._ranking.at(threshold)._weighted_by(self._weight_name)
 
-    def table(self) -> OperatingPoint:
+    def table(self) -> OperatingPoint[Array]:
         """Give every metric at every distinct score, highest first.
 
         Returns
@@ -445,7 +449,7 @@ class Evaluation(Result):
         return curves.GainCurve._of(self._ranking)
 
     def decision_curve(
-        self, thresholds: ArrayLike = None, *, confidence_level: float = 0.95
+        self, thresholds: ArrayLike | float | None = None, *, confidence_level: float = 0.95
     ) -> curves.DecisionCurve:
         """Decision curve analysis: compute the net benefit at each threshold probability.
 
@@ -651,7 +655,7 @@ class Evaluation(Result):
         *,
         threshold: float | None = None,
         at_most: int | None = None,
-        per: ArrayLike = None,
+        per: ArrayLike | None = None,
         rng: Seed = None,
     ) -> Choice:
         """Choose the decision threshold that serves a goal best, or test a given one against it.
@@ -712,7 +716,7 @@ class Evaluation(Result):
         return choice if at_most is None else replace(choice, at_most=int(at_most), per_day=per_day)
 
     def _capped(
-        self, at_most: int | None, per: ArrayLike, threshold: float | None = None
+        self, at_most: int | None, per: ArrayLike | None, threshold: float | None = None
     ) -> tuple[Evaluation, bool]:
         """The evaluation of the same rows under a cap, and whether that cap is for each day."""
         if at_most is None and per is None:

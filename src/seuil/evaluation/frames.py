@@ -159,7 +159,7 @@ def evaluate_columns(
     return models
 
 
-def _columns_in_memory(frame: Any, names: Names) -> dict[str, ArrayLike]:
+def _columns_in_memory(frame: Any, names: Names) -> dict[str, Any]:
     """Columns of a table in memory, as they are."""
     if not (is_into_dataframe(frame) or is_dask(frame) or hasattr(frame, "column_names")):
         raise InputError(
@@ -174,7 +174,7 @@ def _columns_in_memory(frame: Any, names: Names) -> dict[str, ArrayLike]:
     return {part: frame[name] for part, name in columns.items()}
 
 
-def _head(engine: Engine, rows: int, names: Names) -> dict[str, ArrayLike]:
+def _head(engine: Engine, rows: int, names: Names) -> dict[str, Any]:
     """The first rows of a lazy table's columns."""
     return engine.collect(pick(engine, names).head(rows)).to_dict()
 

@@ -17,7 +17,7 @@ from seuil.core.ranking.class_scores import Measure
 from seuil.core.ranking.lookup import locate
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
-from seuil.core.types import Floats, Values
+from seuil.core.types import ArrayLike, Floats
 from seuil.core.weighting import Weighting
 from seuil.evaluation.sources import Source
 from seuil.inference.joint_counts import CellSums, JointCounts
@@ -75,7 +75,7 @@ class InEngine:
             "summary. Call seuil.evaluate on the columns, or on a sample of them."
         )
 
-    def ranking_at(self, threshold: Values) -> Ranking:
+    def ranking_at(self, threshold: float | ArrayLike) -> Ranking:
         if not self._whole:
             return self.ranking
         return self._ranking(self.summary.exact_at(threshold).scaled(self._factor))
@@ -156,7 +156,7 @@ class _BinnedRanking(Ranking):
         bins: Bins,
         weight_name: str,
         weighting: Weighting,
-        refine: Callable[[Values], Ranking] | None,
+        refine: Callable[[float | ArrayLike], Ranking] | None,
     ) -> None:
         super().__init__(
             *bins.ranking().classes,
@@ -166,12 +166,12 @@ class _BinnedRanking(Ranking):
         )
         self._bins, self._refine = bins, refine
 
-    def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:
+    def at(self, threshold: float | ArrayLike, what: Measure = "weights") -> OperatingPoint[Any]:
         if self._refine is None:
             return super().at(threshold, what)
         return self._refine(threshold).at(threshold, what)
 
-    def highest_below(self, score: Values) -> Values:
+    def highest_below(self, score: float) -> float | None:
         unflagged = self._bins.high[~flag(self._bins.low, score)]
         return unflagged[-1].item() if len(unflagged) else None
 

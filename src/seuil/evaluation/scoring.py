@@ -76,8 +76,8 @@ class Scorer:
         estimator: Any,
         X: Any,
         y: ArrayLike,
-        sample_weight: ArrayLike = None,
-        sampling_rate: ArrayLike = None,
+        sample_weight: ArrayLike | None = None,
+        sampling_rate: ArrayLike | None = None,
     ) -> float:
         pos_label = _own_pos_label(estimator) if self.pos_label is None else self.pos_label
         scores = positive_scores(estimator, X, pos_label)

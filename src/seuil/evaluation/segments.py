@@ -199,13 +199,13 @@ class Segments(Result):
             rows = ranking.rows_at(threshold)
             segment = Segment(
                 values if len(values) > 1 else values[0],
-                rows.total,
-                rows.positives,
+                int(rows.total),
+                int(rows.positives),
                 ranking.at(threshold),
                 {one.metric: one for one in found},
                 proportion_counts(ranking, _COMPARED, threshold, (1 - level) / 2),
                 rows,
-                _group_count(ranking) or rows.total,
+                _group_count(ranking) or int(rows.total),
             )
             segments.append((list(map(_natural_sort_key, values, orders)), segment))
         ordered = tuple(segment for _, segment in sorted(segments, key=lambda pair: pair[0]))

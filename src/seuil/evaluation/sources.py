@@ -14,7 +14,7 @@ from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
 from seuil.core.rows import Rows, TimeGrouping, TimeGroups
 from seuil.core.thresholds import flag
-from seuil.core.types import ArrayLike, Values
+from seuil.core.types import ArrayLike
 
 if TYPE_CHECKING:
     from seuil.inference.joint_counts import JointCounts
@@ -49,7 +49,7 @@ class Source(Protocol):
     def rows(self, purpose: str) -> Rows:
         """The rows in their order, or an error that names what needed them."""
 
-    def ranking_at(self, threshold: Values) -> Ranking:
+    def ranking_at(self, threshold: float | ArrayLike) -> Ranking:
         """A ranking whose counts are exact at a threshold, or at each of an array of them."""
 
     def ranking_below(self, threshold: float) -> Ranking:
@@ -129,7 +129,7 @@ class InMemory:
             )
         return self._rows
 
-    def ranking_at(self, threshold: Values) -> Ranking:
+    def ranking_at(self, threshold: float | ArrayLike) -> Ranking:
         return self.ranking
 
     def ranking_below(self, threshold: float) -> Ranking:

@@ -184,7 +184,7 @@ def _band_ends(ranking: Ranking, n: int) -> Array:
     return np.union1d(lowest, ranking.quantiles(shares))[::-1] if len(shares) else lowest
 
 
-def _by_band(running: OperatingPoint) -> OperatingPoint:
+def _by_band(running: OperatingPoint[Array]) -> OperatingPoint[Array]:
     """The confusion matrix of flagging each band alone."""
     tp, fp = (np.maximum(np.diff(cell, prepend=0), 0) for cell in (running.tp, running.fp))
-    return OperatingPoint(None, tp, fp, running.positives - tp, running.negatives - fp)
+    return OperatingPoint.of_cells(tp, fp, running.positives - tp, running.negatives - fp)

@@ -282,6 +282,6 @@ def _divergence(p: Floats, q: Floats) -> Floats:
     return np.asarray(p * np.log(p / q + 1e-300) + (1 - p) * np.log((1 - p) / (1 - q) + 1e-300))
 
 
-def odds_differ(higher: Values, lower: Values, odds: float = MIN_ODDS) -> Values:
+def odds_differ(higher: Values, lower: Values, odds: float = MIN_ODDS) -> Bools | bool:
     """Whether one share is far enough above another to matter."""
     return (higher > lower) & (higher * (1 - lower) >= odds * lower * (1 - higher))

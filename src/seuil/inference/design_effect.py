@@ -1,6 +1,7 @@
 """The design effect: the variance with groups or strata, over that of independent rows."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -15,7 +16,9 @@ from seuil.inference.resampling import by_unit, unit_count
 def t_inflation(degrees_of_freedom: Values, alpha: float) -> Values:
     """The factor on a variance that turns a normal bound into Student's."""
     alpha = min(alpha, 0.4)
-    return (special.stdtrit(np.maximum(degrees_of_freedom, 1), alpha) / special.ndtri(alpha)) ** 2
+    student: Values = special.stdtrit(np.maximum(degrees_of_freedom, 1), alpha)
+    normal: float = special.ndtri(alpha)
+    return (student / normal) ** 2
 
 
 def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
@@ -33,7 +36,9 @@ def cluster_variance(contributions: Floats) -> tuple[Values, Values]:
 
 def skewness(contributions: Floats) -> Values:
     """The skewness of a sum of centred terms, one a group on the last axis."""
-    return ratio((contributions**3).sum(axis=-1), (contributions**2).sum(axis=-1) ** 1.5)
+    third_moment: Values = (contributions**3).sum(axis=-1)
+    variance: Values = (contributions**2).sum(axis=-1)
+    return ratio(third_moment, variance**1.5)
 
 
 def skewness_correction(skew: Values, alpha: float) -> Values:
@@ -42,8 +47,9 @@ def skewness_correction(skew: Values, alpha: float) -> Values:
     A sample that misses such groups has both a high mean and a low variance. This is the skewness
     term of Student's statistic (Johnson, 1978).
     """
-    z = -special.ndtri(min(alpha, 0.4))
-    return (1 + np.fmax(-skew, 0) * (2 * z**2 + 1) / (6 * z)) ** 2
+    z: float = -special.ndtri(min(alpha, 0.4))
+    left_skew: Values = np.fmax(-skew, 0)
+    return (1 + left_skew * (2 * z**2 + 1) / (6 * z)) ** 2
 
 
 def measured_effect(contributions: Floats, independent: Values, alpha: float) -> Values:
@@ -58,7 +64,7 @@ def measured_effect(contributions: Floats, independent: Values, alpha: float) ->
 def design_effect(
     ranking: Ranking,
     thresholds: Array,
-    metric: Callable[[OperatingPoint], Values],
+    metric: Callable[[OperatingPoint[Any]], Values],
     alpha: float,
     *,
     floor: bool = False,
@@ -88,7 +94,7 @@ def design_effect(
         ((concerned[..., np.newaxis] * by_group).sum(axis=0) ** 2).sum(axis=-1),
         (concerned * squares).sum(axis=0),
     )
-    measured = measured_effect(contributions, independent, alpha)
+    measured = np.asarray(measured_effect(contributions, independent, alpha))
     measured *= skewness_correction(skewness(contributions), alpha) if floor else 1
     seen = independent > 0
     if not seen.any():
@@ -98,7 +104,7 @@ def design_effect(
 
 
 def _stratified_effect(
-    ranking: Ranking, thresholds: Array, metric: Callable[[OperatingPoint], Values]
+    ranking: Ranking, thresholds: Array, metric: Callable[[OperatingPoint[Any]], Values]
 ) -> Floats:
     """At most 1: fixing each stratum's size removes most of the variance between the strata."""
     if (reductions := ranking.strata_reductions) is None:
@@ -122,11 +128,11 @@ def _stratified_effect(
     return np.asarray(np.clip(1 - share, 1e-6, 1))
 
 
-def metric_slopes(metric: Callable[[OperatingPoint], Values], cells: Floats) -> Floats:
+def metric_slopes(metric: Callable[[OperatingPoint[Any]], Values], cells: Floats) -> Floats:
     """The partial derivatives of the metric with respect to the four cells."""
     nudge = 1e-6 * np.where(cells > 0, cells, cells.sum(axis=0))
     nudged = cells + np.eye(4)[..., np.newaxis] * nudge
-    after, before = (metric(OperatingPoint(None, *c)) for c in (nudged.swapaxes(0, 1), cells))
+    after, before = (metric(OperatingPoint.of_cells(*c)) for c in (nudged.swapaxes(0, 1), cells))
     with np.errstate(invalid="ignore"):  # a likelihood ratio can be infinite
         moved = after - before
     return np.where(np.isfinite(moved) & (np.abs(moved) > 1e-15), moved / nudge, 0)

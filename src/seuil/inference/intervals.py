@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from operator import attrgetter, methodcaller
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -23,7 +24,7 @@ from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.ranking.class_scores import Measure
 from seuil.core.thresholds import cast_thresholds, check_thresholds
-from seuil.core.types import Array, Seed, Values
+from seuil.core.types import Array, Floats, Seed, V, Values
 from seuil.inference import influence, resampling
 from seuil.inference.design_effect import design_effect
 from seuil.inference.interval import Interval as Interval
@@ -37,7 +38,7 @@ from seuil.inference.proportions import (
 )
 from seuil.inference.variance import Variance, beta_bounds, variance_of_cells, variance_of_entries
 
-Metric = Callable[[OperatingPoint], Values]
+Metric = Callable[[OperatingPoint[Any]], Values]
 #: The lower and upper bounds, and the name of their method.
 Bounds = tuple[float, float, str]
 
@@ -115,7 +116,7 @@ def interval(
     return Interval(metric, estimate, low, high, confidence_level, method)
 
 
-def cells_at(ranking: Ranking, threshold: Values) -> Cells:
+def cells_at(ranking: Ranking, threshold: V) -> Cells:
     """The confusion matrix with what its variance needs, were the rows independent."""
     point = ranking.at(threshold)
     squared = ranking.at(threshold, "squared_weights") if ranking.weighted else point
@@ -154,7 +155,12 @@ def resample_counts(
 def resample_area(ranking: Ranking, area: Area, n_resamples: int, rng: Seed, width: int) -> Array:
     """An area on each resample."""
     thresholds = ranking.thresholds
-    return resample_counts(ranking, thresholds, lambda c: ratio(*area(c)), n_resamples, rng, width)
+
+    def statistic(counts: CumulativeCounts) -> Array:
+        part, whole = area(counts)
+        return np.asarray(ratio(part, whole))
+
+    return resample_counts(ranking, thresholds, statistic, n_resamples, rng, width)
 
 
 def _cast(ranking: Ranking, threshold: float) -> Array:
@@ -170,7 +176,7 @@ def _clustered(
     return Cells(*(count.clustered(effect) for count in cells))
 
 
-def _quantiles(values: Array, levels: Values) -> Values:
+def _quantiles(values: Array, levels: list[float]) -> Floats:
     """Interpolated, unless a ratio's draws hold infinities."""
     return np.quantile(values, levels, method="linear" if np.isfinite(values).all() else "nearest")
 
@@ -211,8 +217,8 @@ class _Area:
             missed *= 0.7 if self._area is areas.roc_auc else 1.3
         grown = positives + positive
 
-        def moved(*counts: Values, added: float = 0) -> float:
-            part, whole = self._area(CumulativeCounts(*counts))
+        def moved(*counts: Values, added: Values = 0) -> float:
+            part, whole = self._area(CumulativeCounts._make(counts))
             return float(ratio(part + added * whole, whole)) - self.estimate
 
         raised = tp_above + positive, tp + positive, fp_above, fp, grown, negatives
@@ -223,7 +229,7 @@ class _Area:
             # One negative at the top can fill the range, and then no slope shows its effect.
             fewer = (np.maximum(cell - negative, 0) for cell in (fp_above, fp))
             best = max(best, moved(tp_above, tp, *fewer, positives, negatives - negative))
-        return min(at_bottom, moved(*lowered)), best
+        return min(float(at_bottom), moved(*lowered)), best
 
     def resample(self, count: int, rng: Seed) -> Array:
         return resample_area(self._ranking, self._area, count, rng, len(self._counts.tp))
@@ -245,7 +251,7 @@ class _KolmogorovSmirnov:
         spaced = np.linspace(0, len(gaps) - 1, _KS_PROBES).astype(np.intp)
         index = np.append(gaps.argmax(), spaced)
 
-        def points(what: Measure) -> OperatingPoint:
+        def points(what: Measure) -> OperatingPoint[Array]:
             counts = ranking.cumulative_counts(what).only(index)
             above = counts._replace(tp=counts.tp_above, fp=counts.fp_above)
             return (above if inverted else counts).points()
@@ -295,7 +301,7 @@ class _Brier:
             return np.asarray((losses.brier(scores, positive) - self.estimate) / total)
 
         variance = variance_of_entries(self._ranking, influence)
-        weight = max(self._ranking.weighting.extremes)
+        weight = max(map(float, self._ranking.weighting.extremes))
         step = weight / (total + weight)
         down, up = -self.estimate * step, (1 - self.estimate) * step
         return *beta_bounds(self.estimate, variance, down, up, _UNSEEN_LOSS, alpha), "beta"
@@ -321,8 +327,7 @@ class _AtThreshold:
         self._metric: Metric = attrgetter(name) if beta is None else methodcaller("fbeta", beta)
         self._threshold = threshold
         self._cells = cells_at(ranking, threshold)
-        point = OperatingPoint(threshold, *(cell.weights for cell in self._cells))
-        self.estimate = float(self._metric(point))
+        self.estimate = float(self._metric(self._cells.point(threshold)))
 
     def bounds(self, alpha: float, rng: Seed) -> Bounds:
         ranking = self._ranking
@@ -331,7 +336,7 @@ class _AtThreshold:
             return *count_interval(getattr(cells, self._name), 1 - 2 * alpha), "gamma"
         if self._name in PROPORTIONS:
             hits, misses = cells.proportion(self._name, self._beta)
-            low, high = proportion_interval(hits, misses, 1 - 2 * alpha)
+            low, high = map(float, proportion_interval(hits, misses, 1 - 2 * alpha))
             exact = not (ranking.weighted or ranking.grouped or self._name in ("f1", "fbeta"))
             return low, high, "clopper-pearson" if exact else "beta"
         # The same bounds, by simulation: one more error of each kind, then one more success.
@@ -341,8 +346,9 @@ class _AtThreshold:
             gammas = (cell.gamma(rows) for cell, rows in zip(cells, extra, strict=True))
             # Rounded, so that scaling every weight draws the same values.
             drawn = (draws.gamma(np.round(shape, 6), scale, _DRAWS) for shape, scale in gammas)
-            values = self._metric(OperatingPoint(None, *drawn))
-            return float(_quantiles(np.append(values[~np.isnan(values)], [self.estimate]), level))
+            values = np.asarray(self._metric(OperatingPoint.of_cells(*drawn)))
+            defined = np.append(values[~np.isnan(values)], [self.estimate])
+            return float(_quantiles(defined, [level])[0])
 
         worse, better = (0, 1, 1, 0), (1, 0, 0, 1)
         lower, upper = (better, worse) if self._name == "lr_negative" else (worse, better)
@@ -352,5 +358,5 @@ class _AtThreshold:
     def resample(self, count: int, rng: Seed) -> Array:
         at = _cast(self._ranking, self._threshold)
         return resample_counts(
-            self._ranking, at, lambda c: self._metric(c.points())[:, 0], count, rng
+            self._ranking, at, lambda c: np.asarray(self._metric(c.points()))[:, 0], count, rng
         )

@@ -9,7 +9,7 @@ from seuil.core.errors import InputError, check_confidence
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.thresholds import cast_thresholds
-from seuil.core.types import ArrayLike, Floats, Values
+from seuil.core.types import Array, ArrayLike, Floats, Values
 from seuil.inference.design_effect import design_effect
 from seuil.inference.intervals import cells_at
 from seuil.inference.proportions import proportion_interval
@@ -20,7 +20,7 @@ _UNSEEN_AMOUNT = 2
 
 
 def decision_curve(
-    ranking: Ranking, thresholds: ArrayLike = None, confidence_level: float = 0.95
+    ranking: Ranking, thresholds: ArrayLike | float | None = None, confidence_level: float = 0.95
 ) -> DecisionCurve:
     """The decision curve, with a pointwise confidence interval.
 
@@ -65,7 +65,7 @@ def decision_curve(
     )
 
 
-def _check_thresholds(ranking: Ranking, thresholds: ArrayLike) -> Floats:
+def _check_thresholds(ranking: Ranking, thresholds: ArrayLike | float | None) -> Floats:
     if not are_probabilities(ranking):
         raise InputError(
             "A decision curve reads the scores as probabilities, and some lie outside [0, 1]. "
@@ -85,7 +85,7 @@ def _design_effects(ranking: Ranking, thresholds: Floats, odds: Floats, alpha: f
     cast = cast_thresholds(thresholds, ranking.positives.scores.dtype)[0]
     distinct, first, place = np.unique(cast, return_index=True, return_inverse=True)
 
-    def net_benefit(point: OperatingPoint) -> Values:
+    def net_benefit(point: OperatingPoint[Array]) -> Array:
         return (point.tp - odds[first] * point.fp) / point.total
 
     return design_effect(ranking, distinct, net_benefit, alpha)[place]

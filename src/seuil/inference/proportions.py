@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.types import Values
+from seuil.core.types import Floats, V, Values
 from seuil.core.weighting import UnseenWeights
 
 
@@ -46,7 +46,7 @@ class WeightedCount(NamedTuple):
         unit = self.unit * np.maximum(effect, 1)
         return WeightedCount(self.weights, self.squared_weights * effect, unit)
 
-    def gamma(self, extra_rows: int = 0) -> tuple[Values, Values]:
+    def gamma(self, extra_rows: int = 0) -> tuple[Floats, Floats]:
         """Shape and scale of the count's gamma distribution, with `extra_rows` added."""
         weights = np.add(self.weights, extra_rows * self.unit, dtype=np.float64)
         squared_weights = self.squared_weights + extra_rows * self.unit**2
@@ -69,9 +69,16 @@ class Cells(NamedTuple):
     tn: WeightedCount
 
     @classmethod
-    def of(cls, point: OperatingPoint, squared: OperatingPoint, unseen: UnseenWeights) -> Cells:
+    def of(
+        cls, point: OperatingPoint[V], squared: OperatingPoint[V], unseen: UnseenWeights
+    ) -> Cells:
         """From the sums of weights, the sums of their squares, and the weights of unseen rows."""
         return cls(*map(WeightedCount, (1.0 * cell for cell in point.cells), squared.cells, unseen))
+
+    def point(self, threshold: float | None = None) -> OperatingPoint[Any]:
+        """The confusion matrix of the sums of weights."""
+        values: list[Any] = [threshold, *(cell.weights for cell in self)]
+        return OperatingPoint(*values)
 
     def proportion(self, metric: str, beta: float = 1) -> tuple[WeightedCount, WeightedCount]:
         """The hits and the misses of one of `PROPORTIONS`."""
@@ -103,16 +110,17 @@ def _pooled(counts: list[WeightedCount]) -> WeightedCount:
     return counts[0] if len(counts) == 1 else counts[0].plus(counts[1])
 
 
-def lower_bound(hits: WeightedCount, misses: WeightedCount, alpha: float) -> Values:
+def lower_bound(hits: WeightedCount, misses: WeightedCount, alpha: float) -> Floats:
     """A value that the true share falls below with probability `alpha` at most."""
     (a, hit_scale), (b, miss_scale) = hits.gamma(), misses.gamma(extra_rows=1)
-    x = np.where(a > 0, special.betaincinv(np.where(a > 0, a, 1), b, alpha), 0)
-    return hit_scale * x / (hit_scale * x + miss_scale * (1 - x))
+    x: Floats = np.where(a > 0, special.betaincinv(np.where(a > 0, a, 1), b, alpha), 0)
+    bound: Floats = hit_scale * x / (hit_scale * x + miss_scale * (1 - x))
+    return bound
 
 
 def proportion_interval(
     hits: WeightedCount, misses: WeightedCount, confidence_level: float = 0.95
-) -> tuple[Values, Values]:
+) -> tuple[Floats, Floats]:
     """Two-sided bounds for `hits / (hits + misses)`, for numbers or arrays. NaN with no rows.
 
     >>> hits, misses = WeightedCount(7, 7), WeightedCount(3, 3)
@@ -138,7 +146,7 @@ def count_interval(count: WeightedCount, confidence_level: float = 0.95) -> tupl
     return low, high
 
 
-def p_value(hits: WeightedCount, misses: WeightedCount, floor: float) -> Values:
+def p_value(hits: WeightedCount, misses: WeightedCount, floor: float) -> Floats:
     """The p-value of "the true share is below `floor`": the binomial tail, with equal weights.
 
     Values that are surely above one half or below a billionth are returned as 1 or 0.
@@ -167,13 +175,13 @@ def widest_gap(
     Each of the two comes with its bounds, recovered from those of the proportions (Zou and Donner,
     2008). The bounds that would show a gap have Bonferroni's correction for every ordered pair.
     """
-    p = ratio(hits.weights, hits.weights + misses.weights)
+    p = np.asarray(ratio(hits.weights, hits.weights + misses.weights))
     defined = np.flatnonzero(~np.isnan(p))
     if len(defined) < 2:
         return None, None, *[math.nan] * 6
     alpha = (1 - confidence_level) / 2
 
-    def pairs(level: float, upward: bool) -> tuple[Values, Values]:
+    def pairs(level: float, upward: bool) -> tuple[float, float]:
         """Over pairs, the farthest bounds on the difference and on the inverse ratio."""
         low, high = proportion_interval(hits, misses, 1 - 2 * level)
         upper, lower = (high, low) if upward else (low, high)
@@ -194,7 +202,7 @@ def widest_gap(
     return highest, lowest, *map(float, (*figures, *quotients))
 
 
-def _ratio_bound(a: Values, a_end: Values, b: Values, b_end: Values, upper: bool) -> Values:
+def _ratio_bound(a: Floats, a_end: Floats, b: Floats, b_end: Floats, upper: bool) -> Floats:
     """The r at which `a - r * b` has a bound of 0, given each term's bound on that side."""
     if upper:
         return ratio(1.0, _ratio_bound(b, b_end, a, a_end, upper=False))

@@ -16,7 +16,7 @@ from seuil.core.ranking import CumulativeCounts, Ranking
 from seuil.core.ranking.class_scores import ClassScores, Measure
 from seuil.core.ranking.lookup import locate
 from seuil.core.threads import blocks, thread_map
-from seuil.core.types import Array, Floats, Seed
+from seuil.core.types import Array, Floats, Seed, Values
 
 #: More groups than this are pooled into as many units, which stay independent of each other.
 MAX_UNITS = 4096
@@ -59,7 +59,7 @@ def by_unit(class_: ClassScores, thresholds: Array, what: Measure, units: int) -
 def cell_amounts(cumulative: CumulativeCounts) -> tuple[Floats, Floats]:
     """What each cell holds of the positives and of the negatives, from the top down."""
 
-    def cells(above: Array, reaching: Array, total: float) -> Floats:
+    def cells(above: Array, reaching: Array, total: Values) -> Floats:
         reached = np.empty(2 * len(above) + 2)
         reached[0], reached[-1] = 0, total
         reached[1:-1:2], reached[2:-1:2] = above[::-1], reaching[::-1]

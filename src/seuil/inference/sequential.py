@@ -51,7 +51,7 @@ class Bound(NamedTuple):
     #: A fall must be larger than this to be reported.
     tolerance: Values = 0.0
     #: A fall must also end under this level.
-    at_most: float = math.inf
+    at_most: Values = math.inf
 
 
 class Detection(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from seuil.core.confusion import OperatingPoint
-from seuil.core.types import Floats, Ints
+from seuil.core.types import Array, Floats, Ints
 from seuil.decision.base import Floor, Goal
 from seuil.decision.goals import Top
 from seuil.labelling.pool import Pool
@@ -109,7 +109,7 @@ def _bin_at(pool: Pool, rank: float) -> int:
     return int(pool.ranks.searchsorted(min(rank, len(pool))))
 
 
-def _best_bins(goal: Goal, points: OperatingPoint) -> Ints:
+def _best_bins(goal: Goal, points: OperatingPoint[Array]) -> Ints:
     """For each curve on which the goal can be met, the last bin that it flags."""
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.asarray(goal.value(points)) * (1 if goal.greater_is_better else -1)
@@ -120,7 +120,7 @@ def _best_bins(goal: Goal, points: OperatingPoint) -> Ints:
 
 
 def _bin_for_precision(
-    pool: Pool, labels: float, floor: Floor, points: OperatingPoint, best: Ints
+    pool: Pool, labels: float, floor: Floor, points: OperatingPoint[Array], best: Ints
 ) -> int:
     """Where to end the top stratum, for the largest expected share of the attainable recall.
 

@@ -138,7 +138,7 @@ def sample(
     size: int,
     *,
     goal: Goal | str | None = None,
-    y_true: ArrayLike = None,
+    y_true: ArrayLike | None = None,
     pos_label: Any = None,
     rng: Seed = None,
 ) -> Sample:
@@ -208,7 +208,7 @@ def check_size(size: Any, name: str) -> None:
 
 
 def known_labels(
-    y_true: ArrayLike, pos_label: Any, origin: Origin = ARGUMENTS
+    y_true: ArrayLike | None, pos_label: Any, origin: Origin = ARGUMENTS
 ) -> tuple[Ints, Bools, dict[Any, bool]]:
     """The rows that have a label, whether each is positive, and the same for each label value."""
     labels = one_dimension(as_array([] if y_true is None else y_true, origin.label), origin.label)

@@ -10,7 +10,7 @@ from scipy import special
 
 from seuil.core.confusion import metric_name
 from seuil.core.errors import InputError, check_share
-from seuil.core.types import Values
+from seuil.core.types import V
 from seuil.decision.base import Floor, Goal
 from seuil.decision.parsing import as_goal
 
@@ -72,10 +72,11 @@ def sample_size(goal: Goal | str, expected: float, *, power: float = 0.8) -> int
             f"prove it. Pass the {named} that you expect the model to have, or loosen the floor."
         )
 
-    def lowest_power(errors: Values) -> Values:
+    def lowest_power(errors: V) -> V:
         """The power at the largest sample size that allows only so many errors."""
         rows = rows_allowing(errors + 1, floor) - 1
-        return special.betainc(rows - errors, errors + 1, 1 - true_error)
+        lowest: V = special.betainc(rows - errors, errors + 1, 1 - true_error)
+        return lowest
 
     errors = bisect_left(range(_MOST_ERRORS), True, key=lambda k: lowest_power(k) >= power)
     if errors == _MOST_ERRORS:
@@ -89,10 +90,11 @@ def sample_size(goal: Goal | str, expected: float, *, power: float = 0.8) -> int
     return int(rows_allowing(errors, floor))
 
 
-def rows_allowing(errors: Values, floor: Floor) -> Values:
+def rows_allowing(errors: V, floor: Floor) -> V:
     """The fewest labelled rows that prove the floor although so many of them are errors."""
     alpha = 1 - (floor.confidence_level or 0.5)
-    return np.ceil(special.bdtrin(errors, alpha, _error_rate(floor)) - 1e-7)
+    rows: V = np.ceil(special.bdtrin(errors, alpha, _error_rate(floor)) - 1e-7)
+    return rows
 
 
 def errors_allowed(rows: int, floor: Floor) -> int:

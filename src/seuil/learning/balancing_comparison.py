@@ -154,9 +154,9 @@ def compare_balancing(
     ratio: float = 1.0,
     cv: Any = 5,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    groups: ArrayLike = None,
-    time: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     params: Mapping[str, Any] | None = None,
     rng: Seed = None,
 ) -> BalancingComparison:

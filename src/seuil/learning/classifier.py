@@ -134,9 +134,9 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         X: Any,
         y: ArrayLike,
-        sample_weight: ArrayLike = None,
-        groups: ArrayLike = None,
-        time: ArrayLike = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
         """Train the model, and choose its threshold.
@@ -429,7 +429,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return self._classes[flag(scores, self.threshold_).astype(np.intp)]
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike = None) -> float:
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the accuracy of `predict`, as scikit-learn expects. To tune, use `seuil.scorer`.
 
         Parameters

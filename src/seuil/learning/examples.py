@@ -109,9 +109,9 @@ def check_examples(
     y: ArrayLike,
     *,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    groups: ArrayLike = None,
-    time: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     origin: Origin = ARGUMENTS,
 ) -> Examples:
     """Apply the input rules, or raise `InputError`. Rows of weight 0 are absent."""

@@ -266,9 +266,11 @@ def _count_period(
         metrics = ["prevalence"] if threshold is None else metrics_of(goal)
         counts = proportion_counts(ranking, metrics, at, (1 - LEVEL) / 2)
     if threshold is None:
-        return PeriodCounts(label, rows, counted.positives, None, None, None, counts)
+        return PeriodCounts(label, rows, int(counted.positives), None, None, None, counts)
     point = ranking.at(threshold)
-    return PeriodCounts(label, rows, counted.positives, threshold, counted.flagged, point, counts)
+    return PeriodCounts(
+        label, rows, int(counted.positives), threshold, int(counted.flagged), point, counts
+    )
 
 
 def _design_effect(ranking: Ranking, threshold: float | None, floor: Floor) -> float:
@@ -301,12 +303,12 @@ def backtest(
     period: str | None = None,
     lag: int = 0,
     at_most: int | None = None,
-    per: ArrayLike = None,
+    per: ArrayLike | None = None,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    counts: ArrayLike = None,
-    groups: ArrayLike = None,
-    sampling_rate: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    sampling_rate: ArrayLike | None = None,
 ) -> Backtest:
     """Backtest a decision threshold: evaluate each period with a threshold tuned on earlier ones.
 
@@ -354,7 +356,7 @@ def backtest(
     [('2023', None), ('2024', 4)]
     """
     refuse_after_fork()
-    factors = {"sample_weight": sample_weight, "counts": counts, "groups": groups}
+    factors: dict[str, Any] = {"sample_weight": sample_weight, "counts": counts, "groups": groups}
     rows = check_rows(y_true, y_score, pos_label=pos_label, sampling_rate=sampling_rate, **factors)
     if at_most is not None:
         rows.check_aligned(time=time, per=per)

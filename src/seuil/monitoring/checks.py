@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -61,7 +62,7 @@ class Check:
 
     def reference_at(self, step: int) -> float:
         """What the figure is compared with from a step on."""
-        return float(self.reference[step] if np.ndim(self.reference) else self.reference)
+        return float(np.take(self.reference, step) if np.ndim(self.reference) else self.reference)
 
 
 def floor_check(floor: Floor, counts: Pair, cycle: int, alpha: float) -> Check:
@@ -80,7 +81,7 @@ def floor_bound(floor: Floor) -> Bound:
 
 
 def _pooled(counts: Pair, steps: slice) -> float:
-    hits, misses = (side.weights[steps].sum() for side in counts)
+    hits, misses = (np.asarray(side.weights)[steps].sum() for side in counts)
     return float(ratio(hits, hits + misses))
 
 
@@ -123,7 +124,7 @@ def is_computable(goal: Goal, point: OperatingPoint) -> bool:
 
 
 def _has_own_value(goal: Goal, forecast: Cells) -> bool:
-    return is_computable(goal, OperatingPoint(None, *(cell.weights for cell in forecast)))
+    return is_computable(goal, forecast.point())
 
 
 def _performance_check(
@@ -143,9 +144,9 @@ def _performance_check(
             "performance-drop", metric, counts, test, alpha, value, bound, shares, baseline
         )
 
-    expected = OperatingPoint(table.expectations.threshold, *(cell.weights for cell in forecast))
+    expected = forecast.point(table.expectations.threshold)
 
-    def goal_value(point: OperatingPoint) -> Values:
+    def goal_value(point: OperatingPoint[Any]) -> Values:
         """As if the rows were as many as the forecast's, since a user's goal may be a sum."""
         cells = (cell * ratio(expected.total, point.total) for cell in point.cells)
         return goal.value(OperatingPoint(expected.threshold, *cells))
@@ -211,14 +212,19 @@ def _share_check(table: StepTable, rises: bool, alpha: float) -> Check:
     return check(_estimated_bound(hits, misses, tolerance), known.flagged_share)
 
 
+def _fall_in_log_odds(before: Values, after: Values) -> Values:
+    fall: Values = special.logit(before) - special.logit(after)
+    return fall
+
+
 def _performance_tolerance(share: Values) -> Values:
-    return special.logit(share) - special.logit(share * (1 - _TOLERANCE))
+    return _fall_in_log_odds(share, share * (1 - _TOLERANCE))
 
 
 def _share_tolerance(rises: bool, share: Values) -> Values:
     """A factor of 1.25 in the flagged share. For a rise, `share` is that of the unflagged rows."""
     moved = 1 - (1 - share) * SHARE_FACTOR if rises else share / SHARE_FACTOR
-    return special.logit(share) - special.logit(np.maximum(moved, share / 2))
+    return _fall_in_log_odds(share, np.maximum(moved, share / 2))
 
 
 def _estimated_bound(
@@ -233,17 +239,17 @@ def _estimated_bound(
 
 def _baseline(
     counts: Pair, cycle: int, tolerance: Callable[[Values], Values], stop: int
-) -> tuple[Bound, Floats]:
+) -> tuple[Bound, Values]:
     """For each step, the bound that the first steps before it give, and their share of hits.
 
     The baseline grows until it holds 6 periods or 13 weeks of days, or reaches the step `stop`.
     """
-    present = counts[0].weights + counts[1].weights > 0
+    present = np.asarray(counts[0].weights + counts[1].weights) > 0
     earlier = present.cumsum() - present
     longest = _BASELINE_PERIODS if cycle == 1 else _BASELINE_CYCLES * cycle
     used = present & (earlier < longest) & (np.arange(len(present)) < stop)
 
-    def before(sums: Floats) -> Floats:
+    def before(sums: Values) -> Floats:
         return np.asarray((sums * used).cumsum() - sums * used)
 
     hits, misses = (
@@ -266,7 +272,7 @@ def _under_floor_and_baseline(check: Check, cycle: int) -> Check:
         bound, _ = _baseline(check.counts, cycle, _performance_tolerance, stop)
         return bound._replace(at_most=check.bound.level), check.reference
 
-    return replace(check, bound=baseline(len(check.counts[0].weights))[0], baseline=baseline)
+    return replace(check, bound=baseline(np.size(check.counts[0].weights))[0], baseline=baseline)
 
 
 def run_checks(checks: Sequence[Check], calendar: Calendar) -> list[tuple[Check, list[Detection]]]:

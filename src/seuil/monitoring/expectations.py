@@ -74,7 +74,7 @@ class Expectations:
         known = [floor.bound for floor in self.goal.floors if floor.metric == "precision"]
         if self.forecast is not None and self.forecast.tp.weights > 0:
             tp, fp, *_ = (cell.weights for cell in self.forecast)
-            known.append(tp / (tp + fp))
+            known.append(float(tp / (tp + fp)))
         return float(np.max(known)) if known else math.nan
 
 

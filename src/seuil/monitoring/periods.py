@@ -174,8 +174,8 @@ def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
     pairs = np.array([pair for counts in periods for pair in counts.values()], dtype=np.float64)
     hits, misses = (WeightedCount(*side) for side in pairs.reshape(-1, 2, 3).transpose(1, 2, 0))
     columns = ratio(hits.weights, hits.weights + misses.weights), *proportion_interval(hits, misses)
-    figures = zip(*(column.tolist() for column in columns), strict=True)
-    method = "clopper-pearson" if (hits.unit == 1).all() and (misses.unit == 1).all() else "beta"
+    figures = zip(*(np.asarray(column).tolist() for column in columns), strict=True)
+    method = "clopper-pearson" if np.all(hits.unit == 1) and np.all(misses.unit == 1) else "beta"
 
     def next_interval(metric: str) -> Interval:
         estimate, low, high = next(figures)

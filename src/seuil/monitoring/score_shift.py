@@ -90,7 +90,7 @@ class Reference:
         """
         rates = np.nan_to_num(ratio(self.positives, self.rows))
         tp, fn = float(flagged @ rates), float((histogram - flagged) @ rates)
-        return OperatingPoint(None, tp, flagged.sum() - tp, fn, (histogram - flagged).sum() - fn)
+        return OperatingPoint.of_cells(tp, flagged.sum() - tp, fn, (histogram - flagged).sum() - fn)
 
 
 @record

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class StepCounts:
         counts = map(WeightedCount, self.weights, self.squared_weights, self.largest)
         return Cells(*(count.clustered(design_effect) for count in counts))
 
-    def point(self, steps: slice, threshold: float | None = None) -> OperatingPoint:
+    def point(self, steps: slice, threshold: Any = None) -> OperatingPoint:
         """The confusion matrix of some steps together."""
         return OperatingPoint(threshold, *self.weights[:, steps].sum(axis=1).tolist())
 

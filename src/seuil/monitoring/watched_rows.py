@@ -362,7 +362,7 @@ def _finer(edges: Array) -> Array:
     return np.union1d(edges, [float(f"{edge:.4g}") for edge in between])
 
 
-def _read_segments(given: ArrayLike, title: str) -> tuple[Array, list[Any]] | None:
+def _read_segments(given: ArrayLike | None, title: str) -> tuple[Array, list[Any]] | None:
     if given is None:
         return None
     codes, names = factorize(given, title, keep_missing=True)
@@ -375,7 +375,7 @@ def _read_segments(given: ArrayLike, title: str) -> tuple[Array, list[Any]] | No
 
 
 def _read_labels(
-    request: Request, given: ArrayLike, rows: int, origin: Origin
+    request: Request, given: ArrayLike | None, rows: int, origin: Origin
 ) -> tuple[Bools, Bools]:
     """Which rows have a label, and which are positive."""
     positive = np.zeros(rows, dtype=bool)

@@ -55,7 +55,7 @@ class AssessmentOptions:
     given: Sequence[Choice] = ()
     #: A cap: so many rows for each value of a column.
     at_most: int | None = None
-    per: ArrayLike = None
+    per: ArrayLike | None = None
     rng: Seed = None
     #: The names of the models whose scores are a column with its sign changed.
     negated: Sequence[str] = ()
@@ -69,7 +69,7 @@ class AssessmentOptions:
     #: The columns that should perhaps be the groups.
     repeated_identifiers: Sequence[str] = ()
     #: Each row's date or period, for a backtest; or a function that gives a model's backtest.
-    time: ArrayLike = None
+    time: ArrayLike | None = None
     backtest: Callable[[Evaluation], Backtest] | None = None
     #: Whether the user named no goal and no threshold, and so needs help to choose one.
     suggest_thresholds: bool = False

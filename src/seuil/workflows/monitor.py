@@ -20,14 +20,14 @@ def monitor(
     choice: Choice | float | PathName | Any,
     y_score: ArrayLike,
     time: ArrayLike,
-    y_true: ArrayLike = None,
+    y_true: ArrayLike | None = None,
     *,
     goal: Goal | str | None = None,
     features: Any = None,
-    by: ArrayLike = None,
-    sampling_rate: ArrayLike = None,
-    sample_weight: ArrayLike = None,
-    per: ArrayLike = None,
+    by: ArrayLike | None = None,
+    sampling_rate: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    per: ArrayLike | None = None,
     period: str | None = None,
     pos_label: Any = None,
     data: Any = None,
@@ -104,7 +104,7 @@ def monitor(
     optional = {"label": y_true, "by": by, "per": per}
     if y_true is not None:  # only labelled rows have a use for these
         optional |= {"weight": sample_weight, "sampling_rate": sampling_rate}
-    columns = {"score": y_score, "time": time}
+    columns: dict[str, Any] = {"score": y_score, "time": time}
     columns |= {part: column for part, column in optional.items() if column is not None}
     if data is not None:
         rows = read_frame(request, data, columns, _feature_names(features))

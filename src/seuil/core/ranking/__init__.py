@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from seuil.core.ranking.splitting import split_unordered, tied_classes, weighted
 from seuil.core.rows import Rows
 from seuil.core.threads import BLOCK, blocks, thread_map
 from seuil.core.thresholds import cast_thresholds, check_thresholds, threshold_between
-from seuil.core.types import Array, Floats, Values
+from seuil.core.types import Array, ArrayLike, Floats, V, Values
 from seuil.core.weighting import Entries, Weighting, read_weights
 
 Outcome = TypeVar("Outcome")
@@ -47,7 +47,7 @@ class CumulativeCounts(NamedTuple):
             tp_above[index], tp[index], fp_above[index], fp[index], positives, negatives
         )
 
-    def points(self, thresholds: Values = None) -> OperatingPoint:
+    def points(self, thresholds: Any = None) -> OperatingPoint[Array]:
         """The confusion matrix at each step."""
         tp, fp = self.tp, self.fp
         return OperatingPoint(thresholds, tp, fp, self.positives - tp, self.negatives - fp)
@@ -264,15 +264,19 @@ class Ranking:
         pieces = list(map(slice, cuts, cuts[1:]))
         return thread_map(lambda piece: function(self._unweighted_counts(piece)[1]), pieces, count)
 
-    def at_sorted(self, thresholds: Array, what: Measure = "weights") -> OperatingPoint:
+    def at_sorted(self, thresholds: Array, what: Measure = "weights") -> OperatingPoint[Array]:
         """The confusion matrices at ascending, distinct `thresholds` of the scores' own type."""
         return self.whole(self.cumulative_counts(what, thresholds).points(thresholds))
 
-    def whole(self, point: OperatingPoint) -> OperatingPoint:
+    def whole(self, point: OperatingPoint[V]) -> OperatingPoint[V]:
         """The point, in whole numbers unless the rows are weighted."""
         return point if self.weighted else _in_integers(point)
 
-    def at(self, threshold: Values, what: Measure = "weights") -> OperatingPoint:
+    @overload
+    def at(self, threshold: float, what: Measure = ...) -> OperatingPoint[float]: ...
+    @overload
+    def at(self, threshold: ArrayLike, what: Measure = ...) -> OperatingPoint[Array]: ...
+    def at(self, threshold: float | ArrayLike, what: Measure = "weights") -> OperatingPoint[Any]:
         """The confusion matrix at any threshold, or at each of an array of them."""
         given = check_thresholds(threshold)
         if given.ndim:
@@ -283,7 +287,7 @@ class Ranking:
             self._latest[what] = latest = key, self._at(given, what)
         return latest[1]
 
-    def _at(self, given: Array, what: Measure) -> OperatingPoint:
+    def _at(self, given: Array, what: Measure) -> OperatingPoint[Any]:
         wanted, reachable = cast_thresholds(given.ravel(), self.positives.scores.dtype)
         thresholds, index = np.unique(wanted, return_inverse=True) if given.ndim else (wanted, [0])
         _, tp, _, fp, positives, negatives = self.cumulative_counts(what, thresholds)
@@ -291,11 +295,15 @@ class Ranking:
         point = self.whole(OperatingPoint(given, tp, fp, positives - tp, negatives - fp))
         return point if given.ndim else point[()]
 
-    def rows_at(self, threshold: Values) -> OperatingPoint:
+    @overload
+    def rows_at(self, threshold: float) -> OperatingPoint[float]: ...
+    @overload
+    def rows_at(self, threshold: ArrayLike) -> OperatingPoint[Array]: ...
+    def rows_at(self, threshold: float | ArrayLike) -> OperatingPoint[Any]:
         """The confusion matrix in whole rows, whatever their weights, 0 included."""
         return _in_integers(self.at(threshold, "rows"))
 
-    def population_at(self, threshold: Values) -> OperatingPoint:
+    def population_at(self, threshold: V) -> OperatingPoint[V]:
         """The confusion matrix in the population that the rows represent, in whole rows."""
         point = self.at(threshold, "population")
         # Running totals are rounded, not cells, so that the cells add up to the population.
@@ -328,12 +336,12 @@ class Ranking:
         index[shares >= 1] = len(flagged) - 1
         return np.asarray(thresholds[np.unique(index)])
 
-    def highest_below(self, score: Values) -> Values:
+    def highest_below(self, score: float) -> float | None:
         """The highest score under one of the scores' own type; `None` if there is none."""
         found = (class_.highest_below(score) for class_ in self.classes)
         return max((value for value in found if value is not None), default=None)
 
-    def threshold_under(self, score: Values, weightless: bool = False) -> float:
+    def threshold_under(self, score: float, weightless: bool = False) -> float:
         """A short threshold that flags one of the scores, and no lower one.
 
         With `weightless`, rows of weight 0 count among the lower ones.
@@ -387,13 +395,13 @@ class Ranking:
                 column.flags.writeable = False
         return self._every
 
-    def every_point(self) -> OperatingPoint:
+    def every_point(self) -> OperatingPoint[Array]:
         """The confusion matrix at every distinct score, highest first."""
         thresholds, tp, fp = self.every_threshold()
         return OperatingPoint(thresholds, tp, fp, tp[-1] - tp, fp[-1] - fp)
 
 
-def _in_integers(point: OperatingPoint) -> OperatingPoint:
+def _in_integers(point: OperatingPoint[Any]) -> OperatingPoint[Any]:
     cells = (np.asarray(cell) for cell in point.cells)
     rounded = (
         (c if c.dtype.kind == "i" else np.rint(c)).astype(np.int64, copy=False) for c in cells

@@ -345,10 +345,10 @@ def explain_errors(
     threshold: float,
     *,
     pos_label: Any = None,
-    sample_weight: ArrayLike = None,
-    counts: ArrayLike = None,
-    groups: ArrayLike = None,
-    sampling_rate: ArrayLike = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    sampling_rate: ArrayLike | None = None,
     show: Collection[str] = (),
 ) -> ErrorAnalysis:
     """Error analysis: find the data slices where false negatives or positives are frequent.

@@ -133,7 +133,7 @@ def drawn_weights(draw: Draw, weights: Floats | None) -> Floats | None:
     return kept if draw.positive_weight == 1 else with_class_weights(draw, kept)
 
 
-def with_class_weights(draw: Draw, weights: ArrayLike) -> Floats:
+def with_class_weights(draw: Draw, weights: ArrayLike | None) -> Floats:
     """The drawn rows' own weights, if any, times the class weights, which keep their sum."""
     own = np.ones(len(draw.rows)) if weights is None else np.asarray(weights, dtype=np.float64)
     weighted = np.where(draw.positive, draw.positive_weight, 1) * own

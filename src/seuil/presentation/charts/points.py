@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from seuil.core.confusion import OperatingPoint, ratio
-from seuil.core.types import Floats
+from seuil.core.types import Array, Floats
 from seuil.decision.forecast import Expected
 from seuil.presentation.charts import theme
 from seuil.presentation.charts.theme import Spec, records, thin
@@ -24,7 +25,7 @@ _CELLS = {
 
 
 def operating_point_chart(
-    point: OperatingPoint, words: Words, threshold: float | None = None
+    point: OperatingPoint[Any], words: Words, threshold: float | None = None
 ) -> Spec:
     if not words.weight and np.asarray(point.tp).dtype.kind == "f":
         words = words.weighted_by(words("charts.weight"))
@@ -80,7 +81,7 @@ def matrix_chart(point: OperatingPoint, about: str, words: Words) -> Spec:
 
 
 def thresholds_chart(
-    points: OperatingPoint,
+    points: OperatingPoint[Array],
     words: Words,
     threshold: float | None = None,
     shorten: Callable[[float], float] = float,

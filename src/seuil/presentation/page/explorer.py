@@ -185,9 +185,7 @@ class Explorer:
             return None
         shares = sorted([own, *(share for share in _PREVALENCES if abs(share / own - 1) > 0.05)])
         precisions = [
-            OperatingPoint(
-                None, share * points.recall, (1 - share) * points.fpr, math.nan, math.nan
-            ).precision
+            ratio(share * points.recall, share * points.recall + (1 - share) * points.fpr)
             for share in shares
         ]
         return {
@@ -205,7 +203,7 @@ class Explorer:
 
 def stops(
     evaluation: Evaluation, presets: Collection[float]
-) -> tuple[OperatingPoint, OperatingPoint]:
+) -> tuple[OperatingPoint[Array], OperatingPoint[Array]]:
     """The exact confusion matrix at the presets and at a spread of thresholds, lowest first.
 
     It is given as the metrics see it, then in rows.

@@ -28,7 +28,7 @@ def dumps(document: Any) -> str:
 def assessment_document(assessment: Assessment, words: Words) -> dict[str, Any]:
     """What `--json` prints of an assessment."""
     words = words.weighted_by(assessment.weight_name)
-    document = {
+    document: dict[str, Any] = {
         "rows": assessment.in_rows.total,
         "positives": assessment.in_rows.positives,
         "population_size": (assessment.in_population or assessment.in_rows).total,

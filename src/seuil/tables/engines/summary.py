@@ -13,7 +13,7 @@ import polars as pl
 
 from seuil.core.errors import InputError
 from seuil.core.thresholds import cast_thresholds, check_thresholds, flag
-from seuil.core.types import Floats, Ints, Values
+from seuil.core.types import ArrayLike, Floats, Ints
 from seuil.tables.engines.adapters import Query
 from seuil.tables.engines.bins import Bins, are_fine, pieces_wanted
 from seuil.tables.engines.first_pass import changed, first_pass
@@ -71,7 +71,7 @@ class BinnedScores:
         thresholds, reachable = cast_thresholds(check_thresholds(threshold).ravel(), dtype)
         return (nw.lit(thresholds[0].item()) <= nw.col(column)) & bool(reachable[0])
 
-    def exact_at(self, threshold: Values) -> Bins:
+    def exact_at(self, threshold: float | ArrayLike) -> Bins:
         """Bins of which none straddles a threshold. That takes a pass if one did."""
         bins = self.finest
         thresholds, reachable = cast_thresholds(check_thresholds(threshold).ravel(), bins.low.dtype)
@@ -84,7 +84,7 @@ class BinnedScores:
         grid = Edges(np.union1d(thresholds[inside], bins.low[borders]))
         return self._split(bins, places, _by_slot(self.scored, self._within(bins, places), grid))
 
-    def exact_below(self, threshold: Values) -> Bins:
+    def exact_below(self, threshold: float) -> Bins:
         """Bins that keep apart the scores just under a threshold, if these are not too many."""
         bins = self.finest
         place = int(np.count_nonzero(~flag(bins.low, threshold))) - 1
