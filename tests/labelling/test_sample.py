@@ -148,7 +148,7 @@ def test_no_recall_is_announced_when_hardly_an_unflagged_row_is_labelled(tmp_pat
     sparse = seuil.evaluate(y, scores, sampling_rate=np.repeat([0.05, 1e-5], [200, 10]))
     choice = sparse.choose("precision=0.9")
     choice.save(tmp_path / "choice.json")
-    assert "to estimate recall" in choice.message
+    assert "to estimate recall (95% CI 1% to 100%)" in choice.message
     assert "Expected recall" not in choice.message
     assert "misses" not in choice.message
     assert "estimer le rappel" in describe(choice, "fr")

@@ -156,7 +156,9 @@ def forecast_lines(choice: Choice, words: Words) -> list[str]:
     unknown = []
     if not choice.measures_recall:
         del metrics["recall"]
-        unknown = [words("decision.recall-unknown", **words.percents(choice.interval("recall")))]
+        found = choice.interval("recall")
+        low, high = words.percent(found.low, 0), words.percent(found.high, 0)
+        unknown = [words("decision.recall-unknown", low=low, high=high)]
     words = words.weighted_by(choice.weight_name)
     return expected_in_words(choice.interval, metrics, words) + unknown
 
