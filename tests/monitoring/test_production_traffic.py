@@ -65,6 +65,17 @@ def test_a_fall_is_still_caught_on_days_that_vary():
     assert (watch.current[0].code, watch.current[0].since) == ("floor-broken", "2025-W10")
 
 
+def test_a_large_fall_after_eight_steady_months_is_an_alarm_in_its_first_month():
+    """The first example of the released manual, which asserts this."""
+    rng = np.random.default_rng(0)
+    score = rng.beta(0.2, 1.5, 56_000)
+    y = rng.random(56_000) < score * np.append(np.ones(44_000), np.full(12_000, 0.75))
+    month = np.datetime64("2025-01") + np.arange(12).repeat(3000).astype("timedelta64[M]")
+    choice = seuil.evaluate(y[:20_000], score[:20_000]).choose("precision=0.7")
+    watch = seuil.monitor(choice, score[20_000:], month, y[20_000:])
+    assert [(alarm.code, alarm.period) for alarm in watch.alarms] == [("floor-broken", "2025-09")]
+
+
 def test_the_status_is_about_now():
     sound = [146, 144, 148, 145] * 3
     assert [of_hits(sound + more).status for more in ([], [124], [90], [90, 150])] == [

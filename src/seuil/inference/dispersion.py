@@ -22,7 +22,7 @@ TAUS, _PRIOR = np.array(
 #: Variation that only blocks of steps show is this much less likely beforehand.
 _SLOW_VARIATION_ODDS = 0.1
 #: The log-density of a difference that is a real change, and the most that are set aside.
-_CHANGE_LOG_DENSITY, _MAX_CHANGES = -3.5, 6
+_CHANGE_LOG_DENSITY, _MAX_CHANGES = -3.3, 6
 #: Successive differences share a step, so each one counts as this much of an observation.
 _INFORMATION = 2 / 3
 
