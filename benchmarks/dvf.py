@@ -110,8 +110,8 @@ def accuracy():
             among = study.frame().select(NANTES_FLATS).to_series().to_numpy()
             for model, scores in models.items():
                 part = seuil.evaluate(
-                    scores._source.rows("A benchmark").positive[among],
-                    scores._source.rows("A benchmark").scores[among],
+                    scores.source.rows("A benchmark").positive[among],
+                    scores.source.rows("A benchmark").scores[among],
                 )
                 rows.append(("per m², its flats of Nantes", model, *figures(part)))
     table(["Label", "Model", "AP", "Precision at recall 0.7", "Recall at precision 0.7"], rows)

@@ -114,7 +114,7 @@ def flags(year):
         "Recall": flagged.filter(truth).mean(),
     }
     for name, goal in audiences().items():
-        model = dvf.ListingModel._fit(parts[0][0], Recipe(None, goal, "none", 0))
+        model = dvf.ListingModel.from_recipe(parts[0][0], Recipe(None, goal, "none", 0))
         ranked = pl.concat(dvf.predict(model, homes, sales).frame() for sales, homes in parts)
         for keys in (["view"], ["view", "located_by"]):
             groups = ranked.drop_nulls("truth").group_by(keys).agg(**figures).sort(keys)

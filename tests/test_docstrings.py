@@ -79,11 +79,11 @@ def test_methods_and_properties_are_documented():
     found = {}
     for title, member, owner, name in MEMBERS:
         inherited = (vars(c)[name].__doc__ for c in owner.__mro__ if name in vars(c))
-        if ":meta private:" in (member.__doc__ or ""):  # for other modules, and not in the manual
+        docstring = inspect.cleandoc(member.__doc__ or next(filter(None, inherited), ""))
+        if ":meta private:" in docstring:  # for other modules, and not in the manual
             continue
         if isinstance(member, property | functools.cached_property):
-            found[title] = [] if any(inherited) else ["summary"]
+            found[title] = [] if docstring else ["summary"]
         elif inspect.isfunction(member):
-            docstring = inspect.cleandoc(member.__doc__ or next(filter(None, inherited), ""))
             found[title] = faults(member, docstring)
     assert {title: missing for title, missing in found.items() if missing} == {}

@@ -220,7 +220,7 @@ class Profit(seuil.Goal):
 def test_a_saved_choice_comes_back_whole(goal, extra, tmp_path):
     choice = seuil.evaluate(Y, S, **extra).choose(goal)
     if not choice:
-        assert seuil.Choice._from_dict(choice.to_dict()) == choice
+        assert seuil.Choice.from_dict(choice.to_dict()) == choice
         return
     choice.save(path := tmp_path / "choice.json")
     loaded = seuil.Choice.load(path)

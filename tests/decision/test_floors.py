@@ -110,7 +110,7 @@ def test_expected_f1_is_free_of_the_optimism_of_the_choice():
 def test_the_floor_that_is_offered_instead_can_be_promised(floor):
     ev = seuil.evaluate(*oracle.simulated(2000))
     shortfall = ev.choose(floor).shortfall
-    assert ev.choose(floor._with_bound(shortfall.best_bound)).met
+    assert ev.choose(floor.with_bound(shortfall.best_bound)).met
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_the_model_uses_the_newest_months_and_never_trains_on_its_thresholds(stu
 
 def test_each_level_of_detail_keeps_the_floor_or_flags_nothing(study):
     goal = seuil.FBeta(2, floor=seuil.MinPrecision(0.8))
-    model = dvf.ListingModel._fit(study.sales, dataclasses.replace(study._recipe, goal=goal))
+    model = dvf.ListingModel.from_recipe(study.sales, dataclasses.replace(study.recipe, goal=goal))
     precisions = model.frame()["precision"].drop_nulls()
     assert (len(precisions) > 2, precisions.min() >= 0.8) == (True, True)
 

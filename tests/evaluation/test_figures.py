@@ -45,12 +45,12 @@ def test_ks_is_scipys_whichever_class_scores_higher():
 
 def test_the_influence_on_a_partial_area_is_its_slope():
     y, s = Y[:200], S[:200].round(2)
-    ranking, area = seuil.evaluate(y, s)._ranking, areas.partial_roc_auc(0.213)
+    ranking, area = seuil.evaluate(y, s).ranking, areas.partial_roc_auc(0.213)
     estimate = areas.measure_area(area, ranking)
     found = influence.partial_roc_auc(ranking.cumulative_counts(), estimate, max_fpr=0.213)
     for row, cell in enumerate(locate(ranking.thresholds, s)):
         nudged = seuil.evaluate(y, s, sample_weight=1 + 1e-6 * (np.arange(200) == row))
-        slope = (areas.measure_area(area, nudged._ranking) - estimate) / 1e-6
+        slope = (areas.measure_area(area, nudged.ranking) - estimate) / 1e-6
         assert found[not y[row]][cell] == pytest.approx(slope, abs=2e-3)
 
 

@@ -156,7 +156,7 @@ def test_a_table_in_its_engine_gives_the_same_tests(weight, rate, monkeypatch):
     summarised = seuil.evaluate_frame(
         relation, "y", ["old", "new"], sample_weight=weight, sampling_rate=rate
     )
-    assert not summarised["old"]._source.in_memory
+    assert not summarised["old"].source.in_memory
     both = seuil.compare(
         Y, MODELS, sample_weight=weight and table[weight], sampling_rate=rate and table[rate]
     )

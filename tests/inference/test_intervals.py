@@ -45,8 +45,8 @@ def test_a_rows_influence_is_the_slope_of_scikit_learns_area(area):
     y, s = oracle.simulated(60, 0.3)
     s, score = np.round(s, 1), getattr(sk, f"{area}_score")
     ev = seuil.evaluate(y, s)
-    cells = locate(ev._ranking.thresholds, s)
-    influence = INFLUENCES[area](ev._ranking.cumulative_counts(), getattr(ev, area))
+    cells = locate(ev.ranking.thresholds, s)
+    influence = INFLUENCES[area](ev.ranking.cumulative_counts(), getattr(ev, area))
     slopes = [
         (score(y, s, sample_weight=1 + 1e-6 * row) - score(y, s)) / 1e-6 for row in np.eye(60)
     ]

@@ -109,7 +109,7 @@ def test_the_threshold_rows_shape_nothing_of_the_default_model(simulate):
     other_X[300:], other_y[300:] = 100 * X[300:], 1 - y[300:]
     one, other = (ThresholdClassifier(cv=split).fit(*rows) for rows in ((X, y), (other_X, other_y)))
     assert np.array_equal(one.score_samples(X), other.score_samples(X))
-    assert np.array_equal(one.held_out_._source.rows("A test").scores, one.score_samples(X[350:]))
+    assert np.array_equal(one.held_out_.source.rows("A test").scores, one.score_samples(X[350:]))
 
 
 @pytest.mark.filterwarnings("ignore:The goal is not met")

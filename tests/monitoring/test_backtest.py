@@ -204,7 +204,7 @@ def test_an_episode_is_told_from_a_shift(months, episodes, since):
     result = seuil.backtest(*with_weak_months(months), threshold=2.3)
     assert {(e.first, e.last) for e in result.episodes if e.metric == "recall"} == episodes
     assert [drift.since for drift in result.drifts if drift.metric == "recall"] == since
-    said = " ".join(f.message for f in result._findings() if f.values["metric"] == "recall")
+    said = " ".join(f.message for f in result.findings_for() if f.values["metric"] == "recall")
     assert says(said, "periods.drift") == bool(since)
     assert says(said, "periods.episode-latest") == (months == [12])
 
@@ -238,7 +238,7 @@ def test_every_figure_that_is_said_is_a_direct_count(seed):
         assert float(row[3].split()[0]) == pytest.approx(recalls[m], abs=0.00501)
     title = " ".join(result.plot("recall").title["text"])
     assert all(words.percent(end(recalls.values())) in title for end in (min, max))
-    findings = list(result._findings())
+    findings = list(result.findings_for())
     about_recall = [f.code for f in findings if f.values["metric"] == "recall"]
     assert about_recall == ["floor-broken"] + ["drift"] * (12 in months)
     for finding in findings:
@@ -294,7 +294,7 @@ def test_quarters_written_as_text_are_named_so():
     ],
 )
 def test_a_given_threshold_keeps_a_floor_breaks_it_or_neither(goal, right, verdict):
-    ranking = seuil.evaluate(np.arange(200) < right, np.arange(200) < 100)._ranking
+    ranking = seuil.evaluate(np.arange(200) < right, np.arange(200) < 100).ranking
     (check,) = check_floors(ranking, 1, as_goal(goal))
     assert check.verdict == verdict
     assert Words().percent(check.interval.estimate) in check.message

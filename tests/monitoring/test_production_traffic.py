@@ -288,10 +288,10 @@ os.waitpid(child, 0)
 def test_a_backtest_gives_one_finding_for_one_bad_month_and_no_advice_once_it_has_ended(rng):
     month, y = rng.integers(1, 13, 30_000), rng.random(30_000) < 0.08
     score = rng.normal(size=30_000) + y * np.where(month == 6, 1.5, 2.8)
-    (finding,) = seuil.backtest(y, score, month, "recall=0.6", threshold=2.3)._findings()
+    (finding,) = seuil.backtest(y, score, month, "recall=0.6", threshold=2.3).findings_for()
     assert (finding.code, finding.values["periods"]) == ("floor-broken", ["6"])
     assert "retrain" not in finding.message
-    assert len(list(seuil.backtest(y, score, month, threshold=1.5)._findings())) == 1
+    assert len(list(seuil.backtest(y, score, month, threshold=1.5).findings_for())) == 1
 
 
 @pytest.mark.slow
@@ -301,5 +301,5 @@ def test_a_backtest_of_days_that_vary_as_they_always_did_seldom_gives_a_finding(
         choice, _, new = simulation.traffic_rows(rng, 1000, 0.15, 0.5, 0.1)
         options = {"threshold": choice.threshold, "period": "day"}
         result = seuil.backtest(new["y"], new["score"], new["date"], choice.goal, **options)
-        found += any(result._findings())
+        found += any(result.findings_for())
     assert found <= 5  # the floor's risk is 4%, and that of the search for changes is 2%

@@ -224,7 +224,7 @@ def test_the_reliability_title_is_true_of_the_rows_of_one_step(case):
     calibration = case.ev.calibration()
     text, steps = title(case.ev, case, "reliability", case.threshold), calibration.curve
     if (at := steps.high.searchsorted(case.threshold)) < len(steps.high):
-        weight = case.weight if calibration._ranking.weight_name else 1
+        weight = case.weight if calibration.ranking.weight_name else 1
         inside = weight * ((steps.low[at] <= case.scores) & (case.scores <= steps.high[at]))
         assert said(text, *(np.average(v, weights=inside) for v in (case.scores, case.y)))
 

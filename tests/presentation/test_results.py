@@ -137,7 +137,7 @@ def test_rows_of_weight_zero_make_no_rate_printable_and_no_fifth_group():
     assert "rare" not in str(errors.to_dict())
     errors = seuil.explain_errors(Y, SCORE, {"shop": shop}, 0.3, sample_weight=shop == "usual")
     assert "nan" not in heading(errors.plot("shop")).lower()
-    assert not errors.profiles[0].levels[1].false_alarm_rate._is_printable
+    assert not errors.profiles[0].levels[1].false_alarm_rate.is_printable
 
 
 def test_the_ring_of_a_reliability_curve_stands_at_the_threshold():

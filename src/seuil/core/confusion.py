@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, overload
 import numpy as np
 
 from seuil.core.errors import InputError, check_name
-from seuil.core.result import Result, present, record
+from seuil.core.result import INTERNAL, Result, present, record
 from seuil.core.types import Array, V, Values
 
 if TYPE_CHECKING:
@@ -124,10 +124,12 @@ class OperatingPoint(Result, Generic[V]):
     fp: V
     fn: V
     tn: V
-    #: What the cells are sums of; empty if that is rows, or not known.
-    _weight_name: str = field(default="", kw_only=True)
-    #: If the thresholds are scores, converts one to a short decimal that flags the same rows.
-    _shorten: Callable[[float], float] | None = field(default=None, kw_only=True)
+    # What the cells are sums of; empty if that is rows, or not known.
+    weight_name: str = field(default="", kw_only=True, metadata=INTERNAL)
+    # If the thresholds are scores, converts one to a short decimal that flags the same rows.
+    shorten_threshold: Callable[[float], float] | None = field(
+        default=None, kw_only=True, metadata=INTERNAL
+    )
 
     @classmethod
     def of_cells(cls, tp: V, fp: V, fn: V, tn: V) -> OperatingPoint[V]:
@@ -144,10 +146,16 @@ class OperatingPoint(Result, Generic[V]):
     def __getitem__(self, index: Any) -> OperatingPoint[Any]:
         picked = [np.asarray(column)[index] for column in (self.threshold, *self.cells)]
         values = (v if np.ndim(v) else np.asarray(v).item() for v in picked)
-        return OperatingPoint(*values, _weight_name=self._weight_name, _shorten=self._shorten)
+        return OperatingPoint(
+            *values, weight_name=self.weight_name, shorten_threshold=self.shorten_threshold
+        )
 
-    def _weighted_by(self, name: str) -> OperatingPoint[V]:
-        return replace(self, _weight_name=name) if name else self
+    def weighted_by(self, name: str) -> OperatingPoint[V]:
+        """The same confusion matrix, with the name of its weights.
+
+        :meta private:
+        """
+        return replace(self, weight_name=name) if name else self
 
     @property
     def cells(self) -> tuple[V, V, V, V]:
@@ -307,11 +315,11 @@ class OperatingPoint(Result, Generic[V]):
                         reasons.setdefault(metric, code)
         return reasons
 
-    def _fields(self) -> dict[str, Any]:
-        return super()._fields() | {metric: getattr(self, metric) for metric in METRICS}
+    def main_fields(self) -> dict[str, Any]:
+        return super().main_fields() | {metric: getattr(self, metric) for metric in METRICS}
 
     def _values(self) -> dict[str, Any]:
-        return self._fields() | {name: getattr(self, name) for name in LIKELIHOOD_RATIOS}
+        return self.main_fields() | {name: getattr(self, name) for name in LIKELIHOOD_RATIOS}
 
     def plot(
         self, threshold: float | None = None, *, ax: Any = None, lang: str = "en"

@@ -11,7 +11,7 @@ import numpy as np
 from seuil.core.confusion import ratio
 from seuil.core.errors import check_share
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays, present, record
+from seuil.core.result import INTERNAL, Arrays, present, record
 from seuil.core.types import Array, Bools, Floats, Values
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 class Curve(Arrays):
     """The base class of the curves."""
 
-    #: What the figures are shares of; empty if that is rows.
-    _weight_name: str = field(default="", kw_only=True)
+    # What the figures are shares of; empty if that is rows.
+    weight_name: str = field(default="", kw_only=True, metadata=INTERNAL)
 
     def plot(
         self, threshold: float | None = None, *, ax: Any = None, lang: str = "en"
@@ -81,7 +81,11 @@ class PRCurve(Curve):
     prevalence: float = field(repr=False)
 
     @classmethod
-    def _of(cls, ranking: Ranking) -> PRCurve:
+    def of(cls, ranking: Ranking) -> PRCurve:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         thresholds, tp, fp = ranking.every_threshold()
         precision = np.add(tp, fp, dtype=np.float64)
         np.divide(tp, precision, out=precision)
@@ -90,7 +94,7 @@ class PRCurve(Curve):
             precision,
             ratio(tp, tp[-1]),
             float(precision[-1]),
-            _weight_name=ranking.weight_name,
+            weight_name=ranking.weight_name,
         )
 
 
@@ -120,10 +124,14 @@ class ROCCurve(Curve):
     tpr: Floats
 
     @classmethod
-    def _of(cls, ranking: Ranking) -> ROCCurve:
+    def of(cls, ranking: Ranking) -> ROCCurve:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         thresholds, tp, fp = ranking.every_threshold()
         return cls(
-            thresholds, ratio(fp, fp[-1]), ratio(tp, tp[-1]), _weight_name=ranking.weight_name
+            thresholds, ratio(fp, fp[-1]), ratio(tp, tp[-1]), weight_name=ranking.weight_name
         )
 
 
@@ -158,11 +166,15 @@ class GainCurve(Curve):
     prevalence: float = field(repr=False)
 
     @classmethod
-    def _of(cls, ranking: Ranking) -> GainCurve:
+    def of(cls, ranking: Ranking) -> GainCurve:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         thresholds, tp, fp = ranking.every_threshold()
         total = tp[-1] + fp[-1]
         shares = (tp + fp) / total, ratio(tp, tp[-1])
-        return cls(thresholds, *shares, float(tp[-1] / total), _weight_name=ranking.weight_name)
+        return cls(thresholds, *shares, float(tp[-1] / total), weight_name=ranking.weight_name)
 
 
 @record

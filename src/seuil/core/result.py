@@ -43,19 +43,24 @@ def record(cls: type[T]) -> type[T]:
     return dataclasses.dataclass(frozen=True, repr=False, eq=False)(cls)
 
 
+#: The `metadata` of a field that other modules read, but that is not for users. The `repr`, `frame`
+#: and `to_dict` leave it out.
+INTERNAL = {"internal": True}
+
+
 class Result:
     """Base of the immutable objects that seuil returns. They compare by value."""
 
-    def _fields(self) -> dict[str, Any]:
-        """What the `repr` shows: by default, the dataclass's public fields."""
-        fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {f.name: getattr(self, f.name) for f in fields if f.repr and f.name[0] != "_"}
+    def main_fields(self) -> dict[str, Any]:
+        """What the `repr` shows: by default, the dataclass's public fields.
+
+        :meta private:
+        """
+        return {f.name: getattr(self, f.name) for f in _public_fields(self) if f.repr}
 
     def _values(self) -> dict[str, Any]:
         """What `to_dict` holds: by default, every public field and all that the `repr` shows."""
-        names = getattr(self, "__dataclass_fields__", {})
-        public = {name: getattr(self, name) for name in names if name[0] != "_"}
-        return public | self._fields()
+        return {f.name: getattr(self, f.name) for f in _public_fields(self)} | self.main_fields()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result as plain JSON values.
@@ -89,7 +94,7 @@ class Result:
         """
         import polars as pl
 
-        return pl.DataFrame({name: np.ravel(value) for name, value in self._fields().items()})
+        return pl.DataFrame({name: np.ravel(value) for name, value in self.main_fields().items()})
 
     def plot(self, *, lang: str = "en") -> alt.TopLevelMixin:
         """Draw the result.
@@ -118,7 +123,7 @@ class Result:
         return hash(type(self))
 
     def __repr__(self) -> str:
-        return self._describe(self._fields(), {})
+        return self._describe(self.main_fields(), {})
 
     def _describe(self, fields: dict[str, Any], undefined: dict[str, str]) -> str:
         """The fields on one line, each undefined one with its reason."""
@@ -135,7 +140,7 @@ class Result:
 
     def _weighting(self) -> list[str]:
         """A note that names the weights, so that weighted metrics are not read as unweighted."""
-        name = getattr(self, "_weight_name", "") or getattr(self, "weight_name", "")
+        name = getattr(self, "weight_name", "")
         return [f"weighted by {printable(name)}"] if name else []
 
     def _repr_html_(self) -> str:
@@ -166,6 +171,11 @@ class Described(Result):
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{escape(line)}</p>" for line in self.message.splitlines())
         return lines + self.frame()._repr_html_()
+
+
+def _public_fields(result: Result) -> list[dataclasses.Field[Any]]:
+    fields = getattr(result, "__dataclass_fields__", {}).values()
+    return [f for f in fields if f.name[0] != "_" and f.metadata != INTERNAL]
 
 
 def whole_table(frame: pl.DataFrame, rows: int = 40) -> str:

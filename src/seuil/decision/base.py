@@ -49,14 +49,14 @@ class Goal(ABC):
 
     floor: Floor | None = None
     greater_is_better: ClassVar[bool] = True
-    #: Whether the best threshold is always a positive's score, so that no other needs trying.
-    _stops_at_positives: ClassVar[bool] = False
-    #: Whether the choice looks at the labels. If not, it has no optimism to correct.
-    _reads_labels: ClassVar[bool] = True
-    #: Whether it flags rows up to a number or a share of them.
-    _is_budget: ClassVar[bool] = False
-    #: The largest gap that two values can have.
-    _span: ClassVar[float] = math.inf
+    # Whether the best threshold is always a positive's score, so that no other needs trying.
+    optimum_is_at_positive: ClassVar[bool] = False
+    # Whether the choice looks at the labels. If not, it has no optimism to correct.
+    depends_on_labels: ClassVar[bool] = True
+    # Whether it flags rows up to a number or a share of them.
+    is_flag_budget: ClassVar[bool] = False
+    # The largest gap that two values can have.
+    max_value_gap: ClassVar[float] = math.inf
 
     @abstractmethod
     def value(self, point: OperatingPoint[Any]) -> Values:
@@ -99,14 +99,20 @@ class Goal(ABC):
         """Whether each row has its own cost."""
         return False
 
-    def _candidates(self, ranking: Ranking) -> Array:
-        """The scores to try as thresholds, lowest first."""
-        if self._stops_at_positives:
+    def candidate_thresholds(self, ranking: Ranking) -> Array:
+        """The scores to try as thresholds, lowest first.
+
+        :meta private:
+        """
+        if self.optimum_is_at_positive:
             return ranking.thresholds
         return ranking.every_threshold()[0][::-1]
 
-    def _values(self, grid: ThresholdGrid) -> Floats:
-        """`value` at each threshold of the grid."""
+    def values_on_grid(self, grid: ThresholdGrid) -> Floats:
+        """`value` at each threshold of the grid.
+
+        :meta private:
+        """
         points = grid.points()
         with np.errstate(divide="ignore", invalid="ignore"):
             values = np.asarray(self.value(points), dtype=np.float64)
@@ -117,28 +123,42 @@ class Goal(ABC):
             )
         return values
 
-    def _objective(self, grid: ThresholdGrid) -> Floats:
-        """The values to maximise; NaN for a threshold that is not allowed."""
-        return self._values(grid) if self.greater_is_better else -self._values(grid)
+    def objective_on_grid(self, grid: ThresholdGrid) -> Floats:
+        """The values to maximise; NaN for a threshold that is not allowed.
 
-    def _row_costs(self, rows: Rows) -> Floats | None:
-        """What a mistake on each row would cost, for a goal where rows differ."""
+        :meta private:
+        """
+        return self.values_on_grid(grid) if self.greater_is_better else -self.values_on_grid(grid)
+
+    def costs_of_rows(self, rows: Rows) -> Floats | None:
+        """What a mistake on each row would cost, for a goal where rows differ.
+
+        :meta private:
+        """
         return None
 
-    def _check_length(self, rows: int) -> None:
-        """Refuse, before any other work, costs that do not go with so many rows."""
+    def check_cost_length(self, rows: int) -> None:
+        """Refuse, before any other work, costs that do not go with so many rows.
+
+        :meta private:
+        """
         return
 
-    def _on_rows(self, index: Array | slice, share: float) -> Goal:
+    def restricted_to_rows(self, index: Array | slice, share: float) -> Goal:
         """The goal for the rows at `index`, which are this `share` of those it was stated for.
 
         Costs follow their rows, and a budget shrinks in proportion.
+
+        :meta private:
         """
         return self
 
     @property
-    def _plain_beta(self) -> float | None:
-        """The beta of a goal that is F-beta and nothing else."""
+    def beta_if_plain_fbeta(self) -> float | None:
+        """The beta of a goal that is F-beta and nothing else.
+
+        :meta private:
+        """
         return None
 
     def _text(self) -> str:
@@ -162,8 +182,8 @@ class Floor(Goal):
     confidence_level: float | None
     #: Whether messages say sensitivity, specificity and positive predictive value.
     clinical: bool = False
-    _stops_at_positives = True
-    _span = 1
+    optimum_is_at_positive = True
+    max_value_gap = 1
 
     def __post_init__(self) -> None:
         check_share(getattr(self, self.metric), self.metric)
@@ -217,11 +237,18 @@ class Floor(Goal):
         bound = np.float64(self.bound)
         return at_least(value, bound) if self.is_minimum else at_least(bound, value)
 
-    def _with_bound(self, bound: float) -> Self:
+    def with_bound(self, bound: float) -> Self:
+        """The same floor, with another bound.
+
+        :meta private:
+        """
         return dataclasses.replace(self, **{self.metric: bound})  # type: ignore[type-var]
 
-    def _allows(self, grid: ThresholdGrid) -> Bools:
-        """Whether the floor can be guaranteed at each threshold of the grid."""
+    def allowed_on_grid(self, grid: ThresholdGrid) -> Bools:
+        """Whether the floor can be guaranteed at each threshold of the grid.
+
+        :meta private:
+        """
         if self.confidence_level is None:
             points = grid.cumulative_counts("weights").points()
             return np.asarray(self.holds(getattr(points, self.metric)))

@@ -15,7 +15,7 @@ from seuil.core.arrays import check_aligned
 from seuil.core.confusion import OperatingPoint, check_metric
 from seuil.core.errors import InputError, SeuilWarning, check_confidence
 from seuil.core.ranking import Ranking
-from seuil.core.result import Described, present, record
+from seuil.core.result import INTERNAL, Described, present, record
 from seuil.core.rows import check_scores
 from seuil.core.thresholds import flag, one_threshold
 from seuil.core.types import Array, ArrayLike, Bools, PathName, Seed
@@ -105,9 +105,9 @@ class Choice(Described):
     at_most: int | None = None
     per_day: bool = False
     score_negated: bool = False
-    #: Each label value, and whether it is the positive class's. skops would spoil a dict's keys.
-    _classes: tuple[tuple[Any, bool], ...] = ()
-    _details: Details | LazyDetails = field(default=Details(), repr=False)
+    # Each label value, and whether it is the positive class's. skops would spoil a dict's keys.
+    classes: tuple[tuple[Any, bool], ...] = field(default=(), metadata=INTERNAL)
+    details: Details | LazyDetails = field(default=Details(), metadata=INTERNAL)
 
     @classmethod
     def given(cls, threshold: float, goal: Goal | str | None = None) -> Choice:
@@ -166,9 +166,9 @@ class Choice(Described):
         if threshold is None or threshold == self.threshold:
             return self
         unknown: dict[str, Any] = {"point": None, "value": None, "floor_checks": ()}
-        details = Details(scores=self._details.scores)
+        details = Details(scores=self.details.scores)
         return replace(
-            self, threshold=one_threshold(threshold), chosen=False, _details=details, **unknown
+            self, threshold=one_threshold(threshold), chosen=False, details=details, **unknown
         )
 
     @property
@@ -195,7 +195,7 @@ class Choice(Described):
 
         :meta private:
         """
-        if self._details.population is None or self.threshold is None:
+        if self.details.population is None or self.threshold is None:
             return True
         found = self.interval("recall")
         return not (found.low < found.estimate / 4 and found.high - found.low > 0.5)
@@ -208,28 +208,28 @@ class Choice(Described):
         """
         if self.point is None or not self.weight_name:
             return self.point
-        return without_single_amount(self.point, self._details.rows)
+        return without_single_amount(self.point, self.details.rows)
 
     @property
     def pos_label(self) -> Any:
         """The label of the positive class; `None` if no row had it."""
-        return next((label for label, positive in dict(self._classes).items() if positive), None)
+        return next((label for label, positive in dict(self.classes).items() if positive), None)
 
     @property
     def expected(self) -> Expected | None:
         """The expected metrics on new data, corrected for the optimism of threshold tuning."""
-        expected = self._details.expected
-        return expected and replace(expected, _interval=self.interval)
+        expected = self.details.expected
+        return expected and replace(expected, interval_of=self.interval)
 
     @property
     def about_as_good(self) -> tuple[float, float] | None:
         """The lowest and highest thresholds that are within one standard error of the best."""
-        return self._details.about_as_good
+        return self.details.about_as_good
 
     @property
     def shortfall(self) -> Shortfall | None:
         """Why the goal is not met, and what can be guaranteed instead."""
-        return self._details.shortfall
+        return self.details.shortfall
 
     def interval(self, metric: str, *, confidence_level: float = 0.95) -> Interval:
         """Estimate a metric at this threshold on new data, with its confidence interval.
@@ -260,8 +260,8 @@ class Choice(Described):
         True
         """
         check_confidence(confidence_level)
-        self._require_threshold()
-        expected, uncertainty = self._details.expected, self._details.uncertainty
+        self.require_threshold()
+        expected, uncertainty = self.details.expected, self.details.uncertainty
         if expected is None or self.point is None:
             return Interval(metric, math.nan, math.nan, math.nan, confidence_level, "undefined")
         measure = self.goal.measure
@@ -322,9 +322,9 @@ class Choice(Described):
         >>> choice.flag([0.2, 0.6, 0.7, 0.8], at_most=1, per=["a", "a", "b", "b"]).tolist()
         [False, True, False, True]
         """
-        threshold = self._require_threshold()
+        threshold = self.require_threshold()
         column: Any = [scores] if isinstance(scores, Real) else scores
-        values = check_scores(column, self._classes)
+        values = check_scores(column, self.classes)
         flagged = flag(values, threshold)
         if (cap := self.cap_for(at_most, has_per=per is not None)) is None:
             return flagged
@@ -358,7 +358,7 @@ class Choice(Described):
         :meta private:
         """
         floor = next((floor for floor in self.goal.floors if floor.metric == "recall"), None)
-        expected, histogram = self._details.expected, self._details.scores
+        expected, histogram = self.details.expected, self.details.scores
         if floor is None or expected is None or kept.all() or cap >= (self.at_most or math.inf):
             return None
         chances = np.ones(len(scores)) if histogram is None else histogram.positive_rates(scores)
@@ -378,8 +378,8 @@ class Choice(Described):
         return scores if cap is None else apply_cap(scores, group_codes(per).codes, cap)
 
     def _recall_without_cap(self) -> float:
-        histogram = self._details.scores
-        return 1.0 if histogram is None else histogram.recall(self._require_threshold())
+        histogram = self.details.scores
+        return 1.0 if histogram is None else histogram.recall(self.require_threshold())
 
     def sql(self, column: str, *, per: str | None = None, quote: str | None = None) -> str:
         """Write the decision threshold as a SQL condition.
@@ -416,7 +416,7 @@ class Choice(Described):
         >>> print(seuil.evaluate([0, 1], [0.31, 0.68]).choose().sql("score"))
         (score >= 0.5 AND -1.0 * score <= 0)
         """
-        threshold, negated = self._require_threshold(), self.score_negated
+        threshold, negated = self.require_threshold(), self.score_negated
         if (cap := self.cap_for(None, has_per=per is not None)) is None:
             return threshold_condition(column, threshold, quote=quote, negated=negated)
         return capped_condition(
@@ -447,7 +447,7 @@ class Choice(Described):
         >>> import seuil
         >>> seuil.evaluate([0, 1], [0.31, 0.68]).choose().save("fraud.json")
         """
-        self._require_threshold()
+        self.require_threshold()
         choice_file.write(self.to_dict(), path)
 
     @classmethod
@@ -476,11 +476,14 @@ class Choice(Described):
         >>> seuil.Choice.load("fraud.json").flag([0.4, 0.6]).tolist()
         [False, True]
         """
-        return choice_file.read(path, cls._from_dict)
+        return choice_file.read(path, cls.from_dict)
 
     @classmethod
-    def _from_dict(cls, document: Mapping[str, Any]) -> Choice:
-        """The inverse of `to_dict`. It raises a built-in error on any other document."""
+    def from_dict(cls, document: Mapping[str, Any]) -> Choice:
+        """The inverse of `to_dict`. It raises a built-in error on any other document.
+
+        :meta private:
+        """
         return cls(**choice_json.decode(document))
 
     def plot(self, kind: str = "pr", *, ax: Any = None, lang: str = "en") -> alt.TopLevelMixin:
@@ -511,17 +514,21 @@ class Choice(Described):
         """
         return present("plot", self, kind, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
-    def _require_threshold(self) -> float:
+    def require_threshold(self) -> float:
+        """The threshold, or an error if the goal is not met.
+
+        :meta private:
+        """
         if self.threshold is None:
             raise InputError(f"The goal is not met, so there is no threshold. {self.message}")
         return self.threshold
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         fields = {"goal": str(self.goal), "met": self.met, "threshold": self.threshold}
         fields |= {} if self.at_most is None else {"at_most": self.at_most}
         if self.expected is None:
             return fields | {"message": self.message}
-        figures = self.expected._fields().items()
+        figures = self.expected.main_fields().items()
         return fields | {f"expected_{n}": v for n, v in figures if not n.startswith("value")}
 
     def _values(self) -> dict[str, Any]:
@@ -530,13 +537,13 @@ class Choice(Described):
     def frame(self) -> pl.DataFrame:
         import polars as pl
 
-        return pl.DataFrame([self._fields()])
+        return pl.DataFrame([self.main_fields()])
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the goal and the figures, and none of the scores."""
-        details = self._details
+        details = self.details
         return vars(self) | {
-            "_details": details if isinstance(details, Details) else details.settled()
+            "details": details if isinstance(details, Details) else details.settled()
         }
 
 
@@ -556,8 +563,8 @@ def choose(
     given = isinstance(search, GivenThreshold)
     if (threshold := search.threshold) is not None:
         observed = search.observed()
-        point = ranking.whole(only_point(observed, threshold))._weighted_by(ranking.weight_name)
-        value = float(goal._values(observed)[0])
+        point = ranking.whole(only_point(observed, threshold)).weighted_by(ranking.weight_name)
+        value = float(goal.values_on_grid(observed)[0])
     return Choice(
         goal=goal,
         threshold=threshold,
@@ -569,6 +576,6 @@ def choose(
         floor_checks=check_floors(ranking, threshold, goal)
         if given and threshold is not None
         else (),
-        _classes=tuple((classes or {False: False, True: True}).items()),
-        _details=LazyDetails(search, rng, caveats, cost_by_amount, uncapped),
+        classes=tuple((classes or {False: False, True: True}).items()),
+        details=LazyDetails(search, rng, caveats, cost_by_amount, uncapped),
     )

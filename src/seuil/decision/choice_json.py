@@ -56,7 +56,7 @@ def encode(choice: Any, *, stored: bool = True) -> dict[str, Any]:
 
     Unless it is `stored`, the document leaves out what only `decode` reads.
     """
-    goal, details, point = choice.goal, choice._details, choice.shareable_point
+    goal, details, point = choice.goal, choice.details, choice.shareable_point
     expected, rows = details.expected, details.rows
     forecasts = {name: choice.interval(name) for name in _FIGURES} if expected else {}
     checks = {check.floor: check for check in choice.floor_checks}
@@ -89,7 +89,7 @@ def encode(choice: Any, *, stored: bool = True) -> dict[str, Any]:
     return document | {
         "message": choice.message,
         "pos_label": choice.pos_label,
-        "classes": list(dict(choice._classes).items()),
+        "classes": list(dict(choice.classes).items()),
         "measure": goal.measure,
         "intervals": {n: [f.low, f.high] for n, f in forecasts.items() if n != "value"},
         "observed": point and _cells(point) | {"value": choice.value},
@@ -127,7 +127,7 @@ def decode(document: Mapping[str, Any]) -> dict[str, Any]:
         details["shortfall"] = _shortfall(document["shortfall"], goal)
     elif document["observed"] is not None:
         at = partial(_read_point, threshold=threshold)
-        point = at(document["observed"])._weighted_by(weight_name)
+        point = at(document["observed"]).weighted_by(weight_name)
         value = _number(document["observed"]["value"])
         precision, recall, f1, worth = (_number(document["expected"][name]) for name in _FIGURES)
         forecast = at(document["expected"])
@@ -153,8 +153,8 @@ def decode(document: Mapping[str, Any]) -> dict[str, Any]:
         "at_most": _optional(check_cap, document["at_most"]),
         "per_day": bool(document["per_day"]),
         "score_negated": bool(document["score_negated"]),
-        "_classes": tuple({label: bool(is_in) for label, is_in in document["classes"]}.items()),
-        "_details": Details(**details),
+        "classes": tuple({label: bool(is_in) for label, is_in in document["classes"]}.items()),
+        "details": Details(**details),
     }
 
 

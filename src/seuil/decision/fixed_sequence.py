@@ -101,7 +101,7 @@ def npv_sequence_test(grid: ThresholdGrid, floor: float, alpha: float) -> Bools:
     starts = _starts(rows.negatives, rows.positives, floor, 1 / weighting.class_ratio, unit, alpha)
 
     def p_value_at(rank: float) -> Floats:
-        """That of the lowest rows up to a rank, which may lie between two points of the grid."""
+        """The p-value of the lowest rows up to a rank, which may be between two grid points."""
         after = np.minimum((ranks < rank).sum(axis=-1, keepdims=True), ranks.shape[-1] - 1)
         ends = np.maximum(after - 1, 0), after
         low, high = (np.take_along_axis(columns, end[np.newaxis], -1) for end in ends)

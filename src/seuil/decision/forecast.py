@@ -17,7 +17,7 @@ from seuil.core.confusion import OperatingPoint, ratio
 from seuil.core.losses import are_probabilities
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
-from seuil.core.result import Result, record
+from seuil.core.result import INTERNAL, Result, record
 from seuil.core.rounding import round_significant
 from seuil.core.thresholds import threshold_between
 from seuil.core.types import Array, Floats, Seed
@@ -73,9 +73,9 @@ class Expected(Result):
     f1: float
     value: float
     point: OperatingPoint = field(repr=False)
-    _weight_name: str = ""
-    #: `Choice.interval`. The forecast that a choice stores has none, and the one it gives out has.
-    _interval: Callable[[str], Interval] | None = None
+    weight_name: str = field(default="", metadata=INTERNAL)
+    # `Choice.interval`. The forecast that a choice stores has none, and the one it gives out has.
+    interval_of: Callable[[str], Interval] | None = field(default=None, metadata=INTERNAL)
 
     @property
     def sensitivity(self) -> float:
@@ -87,11 +87,11 @@ class Expected(Result):
         """The positive predictive value: another name for `precision`."""
         return self.precision
 
-    def _fields(self) -> dict[str, Any]:
-        fields = super()._fields()
-        if self._interval is None:
+    def main_fields(self) -> dict[str, Any]:
+        fields = super().main_fields()
+        if self.interval_of is None:
             return fields
-        found = {name: self._interval(name) for name in fields}
+        found = {name: self.interval_of(name) for name in fields}
         return {
             f"{name}{end}": value
             for name, one in found.items()
@@ -295,7 +295,7 @@ class LazyDetails:
         point = only_point(grid, threshold)
         if self.search.ranking.weight_name:
             point = without_single_amount(point, self.rows)
-        value = float(self.search.goal._values(grid)[0])
+        value = float(self.search.goal.values_on_grid(grid)[0])
         return Expected(
             point.precision, point.recall, point.f1, value, point, self.search.ranking.weight_name
         )

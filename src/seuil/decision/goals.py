@@ -49,8 +49,8 @@ class FBeta(Goal):
     beta: float = 1
     _: KW_ONLY
     floor: Floor | None = None
-    _stops_at_positives = True
-    _span = 1
+    optimum_is_at_positive = True
+    max_value_gap = 1
 
     def __post_init__(self) -> None:
         check_beta(self.beta)
@@ -64,7 +64,7 @@ class FBeta(Goal):
         return self._text()
 
     @property
-    def _plain_beta(self) -> float | None:
+    def beta_if_plain_fbeta(self) -> float | None:
         return self.beta if type(self) is FBeta and self.floor is None else None
 
     def _text(self) -> str:
@@ -105,7 +105,7 @@ class Youden(Goal):
 
     _: KW_ONLY
     floor: Floor | None = None
-    _stops_at_positives = True
+    optimum_is_at_positive = True
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -149,8 +149,8 @@ class MCC(Goal):
     _: KW_ONLY
     floor: Floor | None = None
     # One more false positive never raises the MCC.
-    _stops_at_positives = True
-    _span = 2
+    optimum_is_at_positive = True
+    max_value_gap = 2
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -199,7 +199,7 @@ class MinCost(Goal):
     _: KW_ONLY
     floor: Floor | None = None
     greater_is_better = False
-    _stops_at_positives = True
+    optimum_is_at_positive = True
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -224,36 +224,46 @@ class MinCost(Goal):
         fp, fn = map(float, self._costs.values())
         return ratio(fp * point.fp + fn * point.fn, point.total)
 
-    def _values(self, grid: ThresholdGrid) -> Floats:
+    def values_on_grid(self, grid: ThresholdGrid) -> Floats:
         if not self.by_row:
-            return super()._values(grid)
+            return super().values_on_grid(grid)
         costs, counts = grid.points("costs"), grid.cumulative_counts("weights")
         return np.asarray(ratio(costs.fp + costs.fn, counts.positives + counts.negatives))
 
     @property
-    def _columns(self) -> dict[str, ArrayLike]:
+    def cost_columns(self) -> dict[str, ArrayLike]:
+        """The costs that are columns, by their names in messages.
+
+        :meta private:
+        """
         return {f"The cost {name}": cost for name, cost in self._costs.items() if np.ndim(cost)}
 
-    def _amounts(self) -> list[Values]:
+    def checked_costs(self) -> list[Values]:
+        """The two costs, each as a number or as a validated array.
+
+        :meta private:
+        """
         return [
             check_amounts(cost, f"The cost {name}") if np.ndim(cost) else cost
             for name, cost in self._costs.items()
         ]
 
-    def _row_costs(self, rows: Rows) -> Floats | None:
+    def costs_of_rows(self, rows: Rows) -> Floats | None:
         if not self.by_row:
             return None
-        rows.check_aligned(**self._columns)
-        fp, fn = self._amounts()
+        rows.check_aligned(**self.cost_columns)
+        fp, fn = self.checked_costs()
         return np.asarray(np.where(rows.positive, fn, fp), dtype=np.float64)
 
-    def _check_length(self, rows: int) -> None:
-        for name, cost in self._columns.items():
+    def check_cost_length(self, rows: int) -> None:
+        for name, cost in self.cost_columns.items():
             if (length := len(check_amounts(cost, name))) != rows:
                 raise InputError(f"{name} has {length:,} rows, and the data have {rows:,}.")
 
-    def _on_rows(self, index: Array | slice, share: float) -> Goal:
-        fp, fn = (np.asarray(cost)[index] if np.ndim(cost) else cost for cost in self._amounts())
+    def restricted_to_rows(self, index: Array | slice, share: float) -> Goal:
+        fp, fn = (
+            np.asarray(cost)[index] if np.ndim(cost) else cost for cost in self.checked_costs()
+        )
         return replace(self, fp=fp, fn=fn)
 
     @property
@@ -299,9 +309,9 @@ class Top(Goal):
     share: float | None = None
     _: KW_ONLY
     floor: Floor | None = None
-    _reads_labels = False
-    _is_budget = True
-    _span = 1
+    depends_on_labels = False
+    is_flag_budget = True
+    max_value_gap = 1
 
     def __post_init__(self) -> None:
         check_floor(self.floor)
@@ -321,23 +331,23 @@ class Top(Goal):
     def value(self, point: OperatingPoint[V]) -> V:
         return point.precision
 
-    def _candidates(self, ranking: Ranking) -> Array:
+    def candidate_thresholds(self, ranking: Ranking) -> Array:
         rows = self.k or (self.share or 1) * sum(c.total("population") for c in ranking.classes)
         # Resamples move the last flagged rank by about its square root.
         reach = int(rows + 8 * math.sqrt(rows) + 8)
         if ranking.weighted and (self.share or ranking.negatives.measure("population") is not None):
-            candidates = super()._candidates(ranking)
+            candidates = super().candidate_thresholds(ranking)
         else:
             candidates = ranking.highest(reach)
         if self.k and ranking.weightless is not None:
             return np.union1d(candidates, ranking.weightless.highest(reach))
         return candidates
 
-    def _objective(self, grid: ThresholdGrid) -> Floats:
+    def objective_on_grid(self, grid: ThresholdGrid) -> Floats:
         used = grid.points("population").flagged if self.k else grid.points().flagged_share
         return np.where(at_least(np.float64(self.k or self.share), used), used, np.nan)
 
-    def _on_rows(self, index: Array | slice, share: float) -> Goal:
+    def restricted_to_rows(self, index: Array | slice, share: float) -> Goal:
         return replace(self, k=max(1, round(self.k * share))) if self.k else self
 
     @property

@@ -126,7 +126,7 @@ def with_amounts(goal: Goal, amounts: Floats) -> Goal:
             "--cost-column goes with a cost goal. With --goal cost=5:1, a false alarm costs 5 and "
             "a miss once the row's amount. To measure another goal in amounts, use --weight."
         )
-    return dataclasses.replace(goal, fn=goal._amounts()[1] * amounts)
+    return dataclasses.replace(goal, fn=goal.checked_costs()[1] * amounts)
 
 
 def as_goal(goal: Goal | str | None) -> Goal:

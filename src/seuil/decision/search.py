@@ -33,7 +33,7 @@ _MIN_GROUPS = 3
 
 def objective(goal: Goal, grid: ThresholdGrid) -> Floats:
     """What to maximise; minus infinity where it is undefined or a floor is not kept."""
-    values = goal._objective(grid)
+    values = goal.objective_on_grid(grid)
     refused = np.isnan(values)
     if goal.floors:
         # A threshold that flags no positive is useless, even if it satisfies the floor.
@@ -43,7 +43,7 @@ def objective(goal: Goal, grid: ThresholdGrid) -> Floats:
         refused[..., -1] = True  # no threshold lies above an infinite score
     if len(grid.thresholds):
         for floor in goal.floors:
-            refused[..., :-1] |= ~floor._allows(grid)
+            refused[..., :-1] |= ~floor.allowed_on_grid(grid)
     return np.where(refused, -math.inf, values)
 
 
@@ -67,8 +67,8 @@ def cost_by_expected_loss(rows: Rows, goal: Goal) -> float | None:
     """The mean cost when probabilities are first multiplied by what a miss costs (Elkan, 2001)."""
     if not isinstance(goal, MinCost) or rows.scores.min() < 0 or rows.scores.max() > 1:
         return None
-    rows.check_aligned(**goal._columns)
-    fp, fn = goal._amounts()
+    rows.check_aligned(**goal.cost_columns)
+    fp, fn = goal.checked_costs()
     rescored = dataclasses.replace(rows, scores=np.nan_to_num(ratio(rows.scores * fn, fp)))
     search = Search.of(rescored, goal)
     return search.comparable_value() if search.met else None
@@ -79,7 +79,7 @@ class Search:
 
     def __init__(self, ranking: Ranking, goal: Goal, costs: Ranking | None = None) -> None:
         self.ranking, self.goal, self.costs = ranking, goal, costs
-        candidates = ranking.reachable(goal._candidates(ranking))
+        candidates = ranking.reachable(goal.candidate_thresholds(ranking))
         self._optimise(candidates)
         if self.index == len(candidates) and (ranking.negatives.scores == math.inf).any():
             # Even an infinite threshold flags these rows, so it must be judged with them.
@@ -93,7 +93,7 @@ class Search:
     @classmethod
     def of(cls, rows: Rows, goal: Goal) -> Search:
         """The search on checked rows."""
-        return cls(Ranking.of(rows), goal, cost_weighted(rows, goal._row_costs(rows)))
+        return cls(Ranking.of(rows), goal, cost_weighted(rows, goal.costs_of_rows(rows)))
 
     @property
     def met(self) -> bool:
@@ -110,7 +110,7 @@ class Search:
         if index == len(self.grid.thresholds):
             return math.inf
         score = self.grid.thresholds[index].item()
-        return self.ranking.threshold_under(score, weightless=self.goal._is_budget)
+        return self.ranking.threshold_under(score, weightless=self.goal.is_flag_budget)
 
     @cached_property
     def _coarse(self) -> tuple[ThresholdGrid, int, Resampler]:
@@ -131,7 +131,7 @@ class Search:
         return self._value_of(self._single_threshold(all_wrong))
 
     def _value_of(self, outcome: ThresholdGrid) -> float:
-        return float(np.nan_to_num(self.goal._values(outcome)[0]))
+        return float(np.nan_to_num(self.goal.values_on_grid(outcome)[0]))
 
     def _single_threshold(self, cells: Callable[[Summand], Floats]) -> ThresholdGrid:
         def counts(summand: Summand) -> CumulativeCounts:
@@ -139,7 +139,7 @@ class Search:
             return CumulativeCounts(tp, tp, fp, fp, positives, negatives)
 
         # A user's own goal may read the threshold. For the others, finding it would be a waste.
-        threshold = None if self.goal._stops_at_positives else self.threshold
+        threshold = None if self.goal.optimum_is_at_positive else self.threshold
         return ThresholdGrid(np.array([math.inf if threshold is None else threshold]), counts)
 
     def observed(self) -> ThresholdGrid:
@@ -153,7 +153,7 @@ class Search:
         between the two, cell by cell of the confusion matrix, is the optimism. The selection bias
         of having met a precision floor is also removed.
         """
-        if not (self.goal._reads_labels or self.goal.floors) or self._flags_every_row:
+        if not (self.goal.depends_on_labels or self.goal.floors) or self._flags_every_row:
             return self.observed()
         grid, index, resampler = self._coarse
         shares = held_out(resampler.sizes, _FOLDS, _REPEATS, rng)
@@ -211,7 +211,7 @@ class Search:
             return None
         total = sum(class_.total() for class_ in self.ranking.classes)
         if self.costs is None:
-            cost_fp, cost_fn = self.goal._amounts()
+            cost_fp, cost_fn = self.goal.checked_costs()
             fp, fn = cost_fp * self.unseen.fp, cost_fn * self.unseen.fn
         else:
             _, fp, fn, _ = self.costs.weighting.unseen(self._lowest_flagged)
@@ -263,7 +263,7 @@ class Search:
         def values(factors: Array) -> Floats:
             grids = resampler.grids(factors)
             indices = best_index(objective(self.goal, grids))
-            found = np.nan_to_num(self.goal._values(grids)[np.arange(len(indices)), indices])
+            found = np.nan_to_num(self.goal.values_on_grid(grids)[np.arange(len(indices)), indices])
             return np.where(indices == UNMET, self._worst, found)
 
         return resampler.sizes, values
@@ -273,7 +273,7 @@ class Search:
         _, index, resampler = self._coarse
 
         def value(factors: Array) -> Floats:
-            return self.goal._values(resampler.grids(factors))[:, index]
+            return self.goal.values_on_grid(resampler.grids(factors))[:, index]
 
         values = bootstrap(resampler.sizes, value, _RESAMPLES, rng)
         return float(values.std(where=kept)) if (kept := np.isfinite(values)).any() else 0.0
@@ -281,9 +281,9 @@ class Search:
     def about_as_good(self, error: float) -> tuple[float, float]:
         """The lowest and highest thresholds whose value is within `error` of the best."""
         indices = np.array([self.index])
-        if self.goal._reads_labels:
+        if self.goal.depends_on_labels:
             # A goal may optimise a smoothed objective; these thresholds go by its plain value.
-            plain = Goal._objective(self.goal, self.grid)
+            plain = Goal.objective_on_grid(self.goal, self.grid)
             plain = np.where(np.isfinite(self._objective), plain, -np.inf)
             indices = np.append(indices, np.flatnonzero(plain >= plain.max() - error))
         return self._threshold_at(indices.min()), self._threshold_at(indices.max())

@@ -77,14 +77,16 @@ def explain(search: Search) -> Shortfall:
     grid = ThresholdGrid.of(ranking, ranking.reachable(ranking.thresholds))
     if not len(grid.thresholds):  # the cap leaves out every positive
         return Shortfall("undefined")
-    floor = next((floor for floor in search.goal.floors if not floor._allows(grid).any()), None)
+    floor = next(
+        (floor for floor in search.goal.floors if not floor.allowed_on_grid(grid).any()), None
+    )
     if not len(ranking.negatives) and (floor is None or floor.metric in ("fpr", "npv")):
         return Shortfall("no-negatives")
     if floor is None:
         return Shortfall("conflict" if search.goal.floors else "undefined")
     best, point = _best_alternative(search, floor, grid)
     shortfall = Shortfall("out-of-reach", floor, best, best_point=point)
-    as_read = dataclasses.replace(floor, confidence_level=None)._allows(grid)  # type: ignore[type-var]
+    as_read = dataclasses.replace(floor, confidence_level=None).allowed_on_grid(grid)  # type: ignore[type-var]
     if not as_read.any():
         return shortfall
     lacking = _labels_needed(floor, grid.around(int(as_read.argmax()))[0])
@@ -135,7 +137,7 @@ def _best_alternative(
     """The nearest bound and its point, unless flagging at random would do as well."""
     if (bound := _best_bound(floor, grid)) is None:
         return None, None
-    alone = dataclasses.replace(floor._with_bound(bound), floor=None)  # type: ignore[type-var]
+    alone = dataclasses.replace(floor.with_bound(bound), floor=None)  # type: ignore[type-var]
     if (threshold := Search(search.ranking, alone).threshold) is None:
         return None, None
     point = search.ranking.at(threshold)
@@ -158,7 +160,7 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
         bounds = small[small > floor.bound][::-1]
 
     def kept_at(bound: float) -> bool:
-        return bool(floor._with_bound(float(bound))._allows(grid).any())
+        return bool(floor.with_bound(float(bound)).allowed_on_grid(grid).any())
 
     if floor.metric in ("precision", "npv") and len(grid.thresholds) <= _FEW_THRESHOLDS:
         # The sequences' starts move with the bound, so a bisection can miss some.
@@ -174,9 +176,11 @@ def _best_bound(floor: Floor, grid: ThresholdGrid) -> float | None:
 def _growth(floor: Floor, grown: Callable[[float], ThresholdGrid]) -> tuple[float | None, int]:
     """The least factor for which a `grown` grid proves the floor; and its lowest such threshold."""
     refused, kept = 1.0, float(_MAX_GROWTH)
-    if not floor._allows(grown(kept)).any():
+    if not floor.allowed_on_grid(grown(kept)).any():
         return None, 0
     for _ in range(20):
         middle = math.sqrt(refused * kept)
-        refused, kept = (refused, middle) if floor._allows(grown(middle)).any() else (middle, kept)
-    return kept, int(floor._allows(grown(kept)).argmax())
+        refused, kept = (
+            (refused, middle) if floor.allowed_on_grid(grown(middle)).any() else (middle, kept)
+        )
+    return kept, int(floor.allowed_on_grid(grown(kept)).argmax())

@@ -16,7 +16,7 @@ from seuil.core.confusion import ratio
 from seuil.core.errors import InputError, check_confidence, check_name
 from seuil.core.labels import ARGUMENTS
 from seuil.core.ranking import Ranking
-from seuil.core.result import Described, Result, present, record
+from seuil.core.result import INTERNAL, Described, Result, present, record
 from seuil.core.types import Array, ArrayLike, Floats, Ints, Seed
 from seuil.diagnosis.bins import bin_of, sums_by_bin
 from seuil.diagnosis.calibration_error import expected_calibration_error
@@ -96,20 +96,24 @@ class Calibration(Described):
     2.0
     """
 
-    _ranking: Ranking = field(repr=False)
+    ranking: Ranking = field(metadata=INTERNAL)
     _rng: Seed = field(repr=False)
     #: The exact Brier score from an engine, whose bins would only approximate it.
     _exact_brier: float | None = field(repr=False)
 
     @classmethod
-    def _of(cls, ranking: Ranking, rng: Seed = None, brier: float | None = None) -> Calibration:
+    def of(cls, ranking: Ranking, rng: Seed = None, brier: float | None = None) -> Calibration:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         return cls(ranking, rng, brier)
 
     @cached_property
     def brier(self) -> float:
         """The Brier score, which is `miscalibration - discrimination + uncertainty`."""
         known = self._exact_brier
-        return losses.mean_loss(losses.brier, self._ranking) if known is None else known
+        return losses.mean_loss(losses.brier, self.ranking) if known is None else known
 
     @property
     def miscalibration(self) -> float:
@@ -124,7 +128,7 @@ class Calibration(Described):
     @property
     def uncertainty(self) -> float:
         """The Brier score of a constant prediction equal to the prevalence."""
-        positives, negatives = (class_.total() for class_ in self._ranking.classes)
+        positives, negatives = (class_.total() for class_ in self.ranking.classes)
         prevalence = float(positives / (positives + negatives))
         return math.nan if math.isnan(self.brier) else prevalence * (1 - prevalence)
 
@@ -132,7 +136,7 @@ class Calibration(Described):
     def _least_brier(self) -> float:
         if math.isnan(self.brier):
             return math.nan
-        _, hits, totals = _fit(self._ranking)
+        _, hits, totals = _fit(self.ranking)
         return float((hits * (1 - hits / totals)).sum() / totals.sum())
 
     @cached_property
@@ -140,7 +144,7 @@ class Calibration(Described):
         """For each figure that is NaN, the code of the reason."""
         if math.isnan(self.brier):
             return dict.fromkeys(_PARTS + FIGURES, "not-probabilities")
-        positives, negatives = (class_.scores for class_ in self._ranking.classes)
+        positives, negatives = (class_.scores for class_ in self.ranking.classes)
         zeros = not positives.any() and not negatives.any()
         found = {"observed_over_expected": "zero-scores"} if zeros else {}
         if not len(positives) or not len(negatives):
@@ -166,29 +170,29 @@ class Calibration(Described):
     @cached_property
     def intercept(self) -> float:
         """The calibration intercept, with the slope fixed at 1. Under 0, scores are too high."""
-        return math.nan if "intercept" in self.undefined else intercept_in_the_large(self._ranking)
+        return math.nan if "intercept" in self.undefined else intercept_in_the_large(self.ranking)
 
     @cached_property
     def observed_over_expected(self) -> float:
         """The number of positives over the sum of the scores. Under 1, scores are too high."""
         if math.isnan(self.brier) or not self._expected:
             return math.nan
-        return float(self._ranking.positives.total() / self._expected)
+        return float(self.ranking.positives.total() / self._expected)
 
     @cached_property
     def _expected(self) -> float:
         terms = (
-            c.scores if c.weights is None else c.scores * c.weights for c in self._ranking.classes
+            c.scores if c.weights is None else c.scores * c.weights for c in self.ranking.classes
         )
         return sum(float(each.sum(dtype=np.float64)) for each in terms)
 
     @cached_property
     def _bins(self) -> Binned:
-        return Binned.of(self._ranking)
+        return Binned.of(self.ranking)
 
     @cached_property
     def _outcomes(self) -> list[Outcomes]:
-        classes = zip((True, False), self._ranking.classes, strict=True)
+        classes = zip((True, False), self.ranking.classes, strict=True)
         return [Outcomes(positive, log_odds(c.scores), c.weights) for positive, c in classes]
 
     @cached_property
@@ -199,7 +203,7 @@ class Calibration(Described):
 
     @cached_property
     def _map(self) -> CalibrationMap:
-        if not all(map(len, self._ranking.classes)):
+        if not all(map(len, self.ranking.classes)):
             raise InputError("Recalibrating needs rows of both classes. Check the labels.")
         return CalibrationMap.of(self._bins)
 
@@ -243,7 +247,7 @@ class Calibration(Described):
         """
         if math.isnan(self.brier):
             return math.nan
-        return expected_calibration_error(self._ranking, n_bins, strategy)
+        return expected_calibration_error(self.ranking, n_bins, strategy)
 
     def apply(self, y_score: ArrayLike) -> Floats:
         """Recalibrate: convert this model's scores to probabilities, keeping their order.
@@ -311,12 +315,12 @@ class Calibration(Described):
         else:
             margin = self._wald_margin(metric == "slope", alpha)
             low, high, method = estimate - margin, estimate + margin, "sandwich"
-        method = f"cluster {method}" if self._ranking.grouped else method
+        method = f"cluster {method}" if self.ranking.grouped else method
         return Interval(metric, estimate, low, high, confidence_level, method)
 
     def _wald_margin(self, slope: bool, alpha: float) -> float:
         a, b = self._line if slope else (self.intercept, 1.0)
-        ranking = self._ranking
+        ranking = self.ranking
         pairs = list(zip(self._outcomes, ranking.classes, strict=True))
         moments = np.array(
             [residual_moments(part, c.measure("squared_weights"), a, b) for part, c in pairs]
@@ -342,7 +346,7 @@ class Calibration(Described):
         return float(-special.ndtri(alpha) * math.sqrt(variance))
 
     def _gamma_bounds(self, alpha: float) -> tuple[float, float]:
-        ranking, estimate = self._ranking, self.observed_over_expected
+        ranking, estimate = self.ranking, self.observed_over_expected
         found = variance_of_entries(ranking, lambda y, p: y - estimate * p.astype(np.float64))
         variance = found.value * t_inflation(found.df, alpha)
         if variance == math.inf:
@@ -356,9 +360,9 @@ class Calibration(Described):
         """The reliability curve; empty when the scores are not probabilities."""
         if math.isnan(self.brier):
             return ReliabilityCurve(*np.empty((5, 0)))
-        cuts, hits, totals = _fit(self._ranking)
+        cuts, hits, totals = _fit(self.ranking)
         low, high, sums = np.ones(len(hits)), np.zeros(len(hits)), np.zeros(len(hits))
-        for class_ in self._ranking.classes:
+        for class_ in self.ranking.classes:
             step, scores = bin_of(cuts, class_.scores), class_.scores.astype(np.float64, copy=False)
             np.minimum.at(low, step, scores)
             np.maximum.at(high, step, scores)
@@ -372,7 +376,7 @@ class Calibration(Described):
         """The consistency band: outcomes are drawn as the scores say, and the curve is refitted."""
         if math.isnan(self.brier):
             return Band(*np.empty((3, 0)))
-        score, weights, rows = _fine_bins(self._ranking)
+        score, weights, rows = _fine_bins(self.ranking)
         drawn = generator(self._rng).binomial(rows, score, (_BAND_RESAMPLES, len(rows))) / rows
         fits = [isotonic_shares(shares * weights, weights) for shares in drawn]
         tail = (1 - BAND_LEVEL) / 2
@@ -403,7 +407,7 @@ class Calibration(Described):
         """
         return present("plot", self, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PARTS + FIGURES}
 
     def _values(self) -> dict[str, Any]:
@@ -412,7 +416,7 @@ class Calibration(Described):
         return super()._values() | error | {"intervals": intervals, "undefined": self.undefined}
 
     def __repr__(self) -> str:
-        return self._describe(self._fields(), self.undefined)
+        return self._describe(self.main_fields(), self.undefined)
 
 
 def isotonic_at(ranking: Ranking, scores: Array) -> Floats:

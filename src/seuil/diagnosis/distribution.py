@@ -80,8 +80,11 @@ class Distribution(Described, Arrays):
     _rows: Callable[[str], Rows] = field(repr=False)
 
     @classmethod
-    def _of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
-        """`rows` gives the rows when `mistakes` needs them."""
+    def of(cls, ranking: Ranking, threshold: float, rows: Callable[[str], Rows]) -> Distribution:
+        """`rows` gives the rows when `mistakes` needs them.
+
+        :meta private:
+        """
         threshold, ends = one_threshold(threshold), score_range(ranking)
         near = near_range(ranking, threshold, ends)
 
@@ -153,7 +156,7 @@ class Distribution(Described, Arrays):
         cells = {name: getattr(self, name) for name in ("tp", "fp", "fn", "tn")}
         return pl.DataFrame({"low": self.edges[:-1], "high": self.edges[1:], **cells})
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         return {"threshold": self.threshold, "bins": len(self.tp), "near_share": self.near_share}
 
 

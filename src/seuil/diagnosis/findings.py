@@ -18,7 +18,7 @@ from seuil.core.areas import AREAS, measure_area
 from seuil.core.confusion import OperatingPoint
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
-from seuil.core.result import Described, record
+from seuil.core.result import INTERNAL, Described, record
 from seuil.core.types import Seed
 from seuil.decision.choice import choose
 from seuil.decision.goals import FBeta
@@ -93,9 +93,9 @@ class Finding(Described):
     code: str
     values: dict[str, Any]
     model: str | None = None
-    _slice: Slice | None = field(default=None, repr=False)
+    weak_slice: Slice | None = field(default=None, metadata=INTERNAL)
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         return {"code": self.code, "model": self.model, "message": self.message}
 
 
@@ -257,7 +257,7 @@ def _is_underconfident(context: Context) -> bool:
     A random forest is underconfident on its training rows: each row was in the sample of two trees
     in three.
     """
-    return Calibration._of(context.ranking).slope >= 2.5
+    return Calibration.of(context.ranking).slope >= 2.5
 
 
 def _miscalibration(context: Context) -> Iterator[Finding]:

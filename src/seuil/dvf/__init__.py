@@ -1,4 +1,4 @@
-"""French property sales (DVF): which homes sell below the market, told from the past alone."""
+"""French property sales (DVF): which homes sell below the market, predicted from earlier sales."""
 
 from seuil.core.lazy import lazy_exports
 

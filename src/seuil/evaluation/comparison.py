@@ -25,6 +25,7 @@ from seuil.core.types import ArrayLike, Floats, Seed, SupportsColumns
 from seuil.decision.base import Goal
 from seuil.decision.parsing import as_goal
 from seuil.decision.search import UNMET, Search, cost_weighted
+from seuil.evaluation.choosing import search_for
 from seuil.evaluation.evaluation import Evaluation
 from seuil.evaluation.threshold_comparison import ThresholdComparison
 from seuil.inference import paired
@@ -110,7 +111,7 @@ def compare(
             if (first := getattr(kept or rows, column)) is not None:
                 setattr(rows, column, first if kept else first.copy())
         kept = rows
-        models[name] = Evaluation._of(rows)
+        models[name] = Evaluation.of(rows)
     return Comparison(models)
 
 
@@ -184,8 +185,8 @@ class Comparison(Result):
                 f"Pass the thresholds of two or more models by name, as in at({example})."
             )
         points = {name: self[name].at(one_threshold(own)) for name, own in thresholds.items()}
-        sources = {name: self[name]._source for name in points}
-        return ThresholdComparison._of(sources, points, self._weight_name, confidence_level)
+        sources = {name: self[name].source for name in points}
+        return ThresholdComparison.of(sources, points, self.weight_name, confidence_level)
 
     def difference(
         self, first: str, second: str, metric: str | Goal = "average_precision", **options: Any
@@ -304,7 +305,8 @@ class Comparison(Result):
         pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
         # The difference is undefined for two models that both miss the goal.
         unmet = [
-            goal is not None and not model._search(goal).met for model in self._models.values()
+            goal is not None and not search_for(model.source, goal).met
+            for model in self._models.values()
         ]
         gaps = [math.nan if unmet[a] and unmet[b] else values[a] - values[b] for a, b in pairs]
 
@@ -320,7 +322,7 @@ class Comparison(Result):
         tests = [test(gap, *pair) for gap, pair in zip(gaps, pairs, strict=True)]
         adjusted = paired.holm(np.array([p_value for _, _, p_value in tests])).tolist()
         sign = 1 if (label != "brier" if goal is None else goal.greater_is_better) else -1
-        span = (2.0 if label == "gini" else 1.0) if goal is None else float(goal._span)
+        span = (2.0 if label == "gini" else 1.0) if goal is None else float(goal.max_value_gap)
         return Differences(
             Difference(
                 first=names[a],
@@ -363,7 +365,7 @@ class Comparison(Result):
         >>> both.curves_cross("new", "old")
         False
         """
-        return paired.curves_cross(self[first]._ranking, self[second]._ranking)
+        return paired.curves_cross(self[first].ranking, self[second].ranking)
 
     def _of_scores(
         self, metric: str, max_fpr: float, method: str, n_resamples: int, seed: int | None
@@ -383,7 +385,7 @@ class Comparison(Result):
             drawn = self._resampled(metric, max_fpr, n_resamples, seed)
             return values, lambda a, b: self._variance(slope * (drawn[a] - drawn[b])), method
         if (key := (metric, max_fpr)) not in self._variances:
-            sources = [model._source for model in defined.values()]
+            sources = [model.source for model in defined.values()]
             self._variances[key] = sources[0].paired(sources, metric, max_fpr)
         places = {number: place for place, number in enumerate(defined)}
 
@@ -406,7 +408,7 @@ class Comparison(Result):
                 for m, rows in zip(self._models.values(), everyone, strict=True)
             ]
         area = paired.area_of(metric, max_fpr)
-        width = len(next(iter(self._models.values()))._ranking.positives)
+        width = len(next(iter(self._models.values())).ranking.positives)
         return [
             resample_area(Ranking.of(rows), area, n_resamples, seed, width) for rows in everyone
         ]
@@ -416,11 +418,13 @@ class Comparison(Result):
         if not models[0].positives:
             return [math.nan] * len(models), lambda a, b: Variance(math.nan, 1), "undefined"
         values, corrections, statistics = [], [], []
-        searches = [model._search(goal) for model in models]
+        searches = [search_for(model.source, goal) for model in models]
         blocks = self._in_blocks(goal, seed)
         for model, search, (rows, costs) in zip(models, searches, blocks, strict=True):
             seen = search.comparable_value()
-            expected = math.nan if search.index == UNMET else goal._values(search.expected(seed))[0]
+            expected = (
+                math.nan if search.index == UNMET else goal.values_on_grid(search.expected(seed))[0]
+            )
             values.append(seen if math.isnan(expected) else float(expected))
             corrections.append(np.array([seen - values[-1], _loss_from_groups(model, goal, seen)]))
             sizes, statistic = search.bootstrap_statistic(Ranking.of(rows), costs)
@@ -441,9 +445,9 @@ class Comparison(Result):
         self, goal: Goal | None, seed: int | None
     ) -> Iterator[tuple[Rows, Ranking | None]]:
         """Each model's rows, and the ranking of their costs, in the same blocks."""
-        everyone = [model._source.rows("A resampled comparison") for model in self._models.values()]
+        everyone = [model.source.rows("A resampled comparison") for model in self._models.values()]
         source, blocked = paired.in_blocks(everyone[0], seed)
-        costs = None if goal is None else goal._row_costs(everyone[0])
+        costs = None if goal is None else goal.costs_of_rows(everyone[0])
         for rows in everyone:
             own = dataclasses.replace(blocked, scores=rows.scores[source])
             yield own, cost_weighted(own, None if costs is None else costs[source])
@@ -453,13 +457,13 @@ class Comparison(Result):
 
     @cached_property
     def _units(self) -> float:
-        return next(iter(self._models.values()))._ranking.independent_units
+        return next(iter(self._models.values())).ranking.independent_units
 
     def frame(self) -> pl.DataFrame:
         import polars as pl
 
         return pl.DataFrame(
-            [{"model": name} | model._fields() for name, model in self.models.items()]
+            [{"model": name} | model.main_fields() for name, model in self.models.items()]
         )
 
     def plot(self, kind: str = "pr", *, ax: Any = None, lang: str = "en") -> alt.TopLevelMixin:
@@ -491,8 +495,12 @@ class Comparison(Result):
         return {"models": self._models}
 
     @property
-    def _weight_name(self) -> str:
-        return next(iter(self._models.values()))._weight_name
+    def weight_name(self) -> str:
+        """The name of the weights; empty if the metrics count rows.
+
+        :meta private:
+        """
+        return next(iter(self._models.values())).weight_name
 
     def __repr__(self) -> str:
         return self._tabulate(f"Comparison of {len(self._models)} models", self.frame())
@@ -516,9 +524,9 @@ def _unseen_disagreement(first: Search, second: Search) -> float:
 
 def _loss_from_groups(model: Evaluation, goal: Goal, value: float) -> float:
     """What a floor's wider margin for groups takes off the goal's value."""
-    if not (goal.floors and model._ranking.grouped):
+    if not (goal.floors and model.ranking.grouped):
         return 0.0
-    rows = dataclasses.replace(model._source.rows("A resampled comparison"), groups=None)
+    rows = dataclasses.replace(model.source.rows("A resampled comparison"), groups=None)
     return Search.of(rows, goal).comparable_value() - value
 
 

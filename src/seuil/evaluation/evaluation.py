@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -12,9 +12,9 @@ import numpy as np
 
 from seuil.core import areas, curves
 from seuil.core.confusion import OperatingPoint, metric_name
-from seuil.core.errors import InputError, check_name
+from seuil.core.errors import check_name
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present, record
+from seuil.core.result import INTERNAL, Result, present, record
 from seuil.core.rows import Rows, TimeGrouping, TimeGroups, check_rows
 from seuil.core.thresholds import one_threshold
 from seuil.core.types import Array, ArrayLike, Seed
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
     from seuil.decision.base import Goal
     from seuil.decision.choice import Choice
-    from seuil.decision.search import Search
     from seuil.diagnosis.calibration import Calibration
     from seuil.diagnosis.distribution import Distribution
     from seuil.diagnosis.findings import Finding
@@ -103,7 +102,7 @@ def grouped_by_time(
     sources = {
         name: source.grouped_by_time(time)
         for name, model in models.items()
-        if isinstance(source := model._source, InMemory)
+        if isinstance(source := model.source, InMemory)
     }
     grouping = next((source.time_grouping for source in sources.values()), None)
     return {**models, **{name: Evaluation(source) for name, source in sources.items()}}, grouping
@@ -129,40 +128,52 @@ class Evaluation(Result):
     0.8333333333333333
     """
 
-    _source: Source
+    source: Source = field(metadata=INTERNAL)
 
     @classmethod
-    def _of(cls, rows: Rows) -> Evaluation:
-        """The evaluation of rows that are already checked."""
+    def of(cls, rows: Rows) -> Evaluation:
+        """The evaluation of rows that are already checked.
+
+        :meta private:
+        """
         return cls(InMemory.of(rows))
 
     @property
-    def _ranking(self) -> Ranking:
-        return self._source.ranking
+    def ranking(self) -> Ranking:
+        """The ranking of the scores.
+
+        :meta private:
+        """
+        return self.source.ranking
 
     @property
-    def _weight_name(self) -> str:
-        return self._ranking.weight_name
+    def weight_name(self) -> str:
+        """The name of the weights; empty if the metrics count rows.
+
+        :meta private:
+        """
+        return self.ranking.weight_name
 
     @cached_property
     def rows(self) -> int:
         """The number of labelled rows, `counts` included. Rows of weight 0 are absent."""
-        return self.positives + round(float(self._ranking.negatives.total("rows")))
+        negatives: float = self.ranking.negatives.total("rows")
+        return self.positives + round(float(negatives))
 
     @cached_property
     def population_size(self) -> int:
         """The size of the population, given `sampling_rate` or `with_prevalence`."""
-        return round(sum(float(class_.total("population")) for class_ in self._ranking.classes))
+        return round(sum(float(class_.total("population")) for class_ in self.ranking.classes))
 
     @cached_property
     def positives(self) -> int:
         """The number of labelled rows that are positive, whatever their weights."""
-        return int(self._ranking.positives.total("rows"))
+        return int(self.ranking.positives.total("rows"))
 
     @cached_property
     def prevalence(self) -> float:
         """The share of positives, which is also the average precision of chance."""
-        positives, negatives = (class_.total() for class_ in self._ranking.classes)
+        positives, negatives = (class_.total() for class_ in self.ranking.classes)
         return float(positives / (positives + negatives))
 
     @cached_property
@@ -171,17 +182,17 @@ class Evaluation(Result):
 
         It is the probability that a positive scores higher than a negative.
         """
-        return areas.measure_area(areas.roc_auc, self._source.ranking)
+        return areas.measure_area(areas.roc_auc, self.source.ranking)
 
     @cached_property
     def average_precision(self) -> float:
         """Average precision (AP): the area under the precision-recall curve, as a sum of steps."""
-        return areas.measure_area(areas.average_precision, self._source.ranking)
+        return areas.measure_area(areas.average_precision, self.source.ranking)
 
     @cached_property
     def pr_auc(self) -> float:
         """The area under the precision-recall curve, with the Davis-Goadrich interpolation."""
-        return areas.measure_area(areas.pr_auc, self._ranking)
+        return areas.measure_area(areas.pr_auc, self.ranking)
 
     @property
     def gini(self) -> float:
@@ -191,17 +202,17 @@ class Evaluation(Result):
     @cached_property
     def ks(self) -> float:
         """The Kolmogorov-Smirnov statistic: the largest gap between the classes' distributions."""
-        return areas.kolmogorov_smirnov(self._ranking)
+        return areas.kolmogorov_smirnov(self.ranking)
 
     @cached_property
     def brier(self) -> float:
         """The Brier score: the mean squared error of the scores, read as probabilities."""
-        return self._source.mean_loss("brier")
+        return self.source.mean_loss("brier")
 
     @cached_property
     def log_loss(self) -> float:
         """The log loss, or cross-entropy, of the scores, read as probabilities."""
-        return self._source.mean_loss("log_loss")
+        return self.source.mean_loss("log_loss")
 
     @property
     def undefined(self) -> dict[str, str]:
@@ -216,7 +227,7 @@ class Evaluation(Result):
         """The results of the automatic checks of these scores, most important first."""
         from seuil.diagnosis.findings import THRESHOLDS, Context, examine
 
-        return examine(Context(None, self._source.ranking_at(THRESHOLDS)))
+        return examine(Context(None, self.source.ranking_at(THRESHOLDS)))
 
     def partial_auc(self, max_fpr: float = 0.1) -> float:
         """Compute the partial ROC AUC up to a false positive rate, standardised as scikit-learn's.
@@ -246,7 +257,7 @@ class Evaluation(Result):
         >>> round(seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).partial_auc(max_fpr=0.5), 3)
         0.667
         """
-        mean_recall = areas.measure_area(areas.partial_roc_auc(max_fpr), self._ranking)
+        mean_recall = areas.measure_area(areas.partial_roc_auc(max_fpr), self.ranking)
         return areas.mcclish(mean_recall, max_fpr)
 
     def area_bounds(self, area: str) -> tuple[float, float]:
@@ -269,7 +280,7 @@ class Evaluation(Result):
         (0.75, 0.75)
         """
         check_name(area := metric_name(area), areas.AREAS, "area")
-        return self._source.area_bounds(area) or (getattr(self, area), getattr(self, area))
+        return self.source.area_bounds(area) or (getattr(self, area), getattr(self, area))
 
     @overload
     def at(self, threshold: float) -> OperatingPoint[float]: ...
@@ -299,7 +310,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).at(3).cells
         (1, 1, 1, 1)
         """
-        return self._ranking.at(threshold)._weighted_by(self._weight_name)
+        return self.ranking.at(threshold).weighted_by(self.weight_name)
 
     def table(self) -> OperatingPoint[Array]:
         """Give every metric at every distinct score, highest first.
@@ -320,9 +331,11 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).table().tp.tolist()
         [1, 1, 2, 2]
         """
-        ranking = self._ranking
+        ranking = self.ranking
         return replace(
-            ranking.every_point(), _weight_name=self._weight_name, _shorten=ranking.threshold_under
+            ranking.every_point(),
+            weight_name=self.weight_name,
+            shorten_threshold=ranking.threshold_under,
         )
 
     def summary(self, threshold: float, *, confidence_level: float = 0.95) -> Summary:
@@ -353,8 +366,8 @@ class Evaluation(Result):
         """
         from seuil.evaluation.summaries import Summary
 
-        return Summary._of(
-            self.interval, one_threshold(threshold), confidence_level, self._weight_name
+        return Summary.of(
+            self.interval, one_threshold(threshold), confidence_level, self.weight_name
         )
 
     def deciles(self, n: int = 10, *, confidence_level: float = 0.95) -> Deciles:
@@ -384,7 +397,7 @@ class Evaluation(Result):
         """
         from seuil.evaluation.summaries import Deciles
 
-        return Deciles._of(self._ranking, n, confidence_level)
+        return Deciles.of(self.ranking, n, confidence_level)
 
     def pr_curve(self) -> curves.PRCurve:
         """Compute the precision-recall curve, at every distinct score, highest first.
@@ -405,7 +418,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1], [0.2, 0.9]).pr_curve().precision.tolist()
         [1.0, 0.5]
         """
-        return curves.PRCurve._of(self._ranking)
+        return curves.PRCurve.of(self.ranking)
 
     def roc_curve(self) -> curves.ROCCurve:
         """Compute the ROC curve, at every distinct score, highest first.
@@ -426,7 +439,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1], [0.2, 0.9]).roc_curve().fpr.tolist()
         [0.0, 1.0]
         """
-        return curves.ROCCurve._of(self._ranking)
+        return curves.ROCCurve.of(self.ranking)
 
     def gain_curve(self) -> curves.GainCurve:
         """Compute the cumulative gain curve: recall against the share of the rows flagged.
@@ -446,7 +459,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1], [0.2, 0.9]).gain_curve().flagged_share.tolist()
         [0.5, 1.0]
         """
-        return curves.GainCurve._of(self._ranking)
+        return curves.GainCurve.of(self.ranking)
 
     def decision_curve(
         self, thresholds: ArrayLike | float | None = None, *, confidence_level: float = 0.95
@@ -483,7 +496,7 @@ class Evaluation(Result):
         """
         from seuil.inference.net_benefit import decision_curve
 
-        return decision_curve(self._ranking, thresholds, confidence_level)
+        return decision_curve(self.ranking, thresholds, confidence_level)
 
     def precision_at_recall(self, recall: float) -> float:
         """Give the best observed precision with at least this recall. It is not a guarantee.
@@ -509,7 +522,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).precision_at_recall(0.5)
         1.0
         """
-        return curves.precision_at_recall(self._ranking, recall)
+        return curves.precision_at_recall(self.ranking, recall)
 
     def recall_at_precision(self, precision: float) -> float:
         """Give the best observed recall with at least this precision. It is not a guarantee.
@@ -535,7 +548,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).recall_at_precision(0.9)
         0.5
         """
-        return curves.recall_at_precision(self._ranking, precision)
+        return curves.recall_at_precision(self.ranking, precision)
 
     def with_prevalence(self, prevalence: float) -> Evaluation:
         """Adjust every metric to another prevalence (share of positives), as after undersampling.
@@ -556,7 +569,7 @@ class Evaluation(Result):
         >>> seuil.evaluate([0, 1, 0, 1], [1, 4, 3, 2]).with_prevalence(0.2).at(3).precision
         0.2
         """
-        return Evaluation(self._source.scaled(self._ranking.factor_for(prevalence)))
+        return Evaluation(self.source.scaled(self.ranking.factor_for(prevalence)))
 
     def interval(
         self,
@@ -618,7 +631,7 @@ class Evaluation(Result):
         """
         from seuil.inference.intervals import interval
 
-        source, name = self._source, metric_name(metric)
+        source, name = self.source, metric_name(metric)
         if name == "brier":
             ranking = source.ranking_of_values()
         else:
@@ -634,20 +647,7 @@ class Evaluation(Result):
             n_resamples=n_resamples,
             rng=rng,
         )
-        if source.in_memory or math.isnan(found.estimate):
-            return found
-        # Bins hide the order of their rows, and the values that the Brier score reads.
-        if name == "brier":
-            estimate = least = most = self.brier
-        elif name == "gini":
-            estimate, (least, most) = found.estimate, (2 * np.array(self.area_bounds("auc")) - 1)
-        elif name in areas.AREAS:
-            estimate, (least, most) = found.estimate, self.area_bounds(name)
-        else:
-            return found
-        low = max(found.low + least - found.estimate, -1 if name == "gini" else 0)
-        high = min(found.high + most - found.estimate, 1)
-        return replace(found, estimate=estimate, low=float(low), high=float(high))
+        return source.with_binning_error(found, name)
 
     def choose(
         self,
@@ -693,64 +693,9 @@ class Evaluation(Result):
         >>> choice.flag([0.4, 0.6]).tolist()
         [False, True]
         """
-        from seuil.decision.choice import choose
-        from seuil.decision.goals import NoGoal
-        from seuil.decision.parsing import as_goal
-        from seuil.decision.search import cost_by_expected_loss
+        from seuil.evaluation.choosing import choose_threshold
 
-        def caveats() -> Any:
-            from seuil.diagnosis.findings import Context, undermining
-
-            findings = undermining(Context(None, self._ranking))
-            return tuple((finding.code, finding.values) for finding in findings)
-
-        goal = NoGoal() if goal is None and threshold is not None else as_goal(goal)
-        threshold = None if threshold is None else one_threshold(threshold)
-        capped, per_day = self._capped(at_most, per, threshold)
-        by_amount = None
-        if goal.by_row and threshold is None and capped is self:
-            by_amount = cost_by_expected_loss(self._source.rows("A cost for each row"), goal)
-        search = capped._search(goal, threshold)
-        uncapped = None if capped is self else self._ranking
-        choice = choose(search, rng, self._source.classes, caveats, by_amount, uncapped)
-        return choice if at_most is None else replace(choice, at_most=int(at_most), per_day=per_day)
-
-    def _capped(
-        self, at_most: int | None, per: ArrayLike | None, threshold: float | None = None
-    ) -> tuple[Evaluation, bool]:
-        """The evaluation of the same rows under a cap, and whether that cap is for each day."""
-        if at_most is None and per is None:
-            return self, False
-        from seuil.decision.cap import capped_rows, check_cap
-        from seuil.decision.groups import group_codes
-
-        if at_most is None or per is None:
-            raise InputError(
-                "A cap needs both at_most (--at-most) and per (--per): so many rows for each day, "
-                'say. For a total over all the rows, use a goal such as "top=20".'
-            )
-        rows = self._source.rows("A cap")
-        rows.check_aligned(per=per)
-        groups = group_codes(per)
-        # The rows of one day compete for its places, so they are not independent.
-        rows = rows.grouped_by_time(TimeGroups(groups.codes, "day" if groups.by_day else "period"))
-        rows = capped_rows(rows, groups.codes, check_cap(at_most), threshold)
-        return Evaluation._of(rows), groups.by_day
-
-    def _search(self, goal: Goal, threshold: float | None = None) -> Search:
-        from seuil.decision.search import GivenThreshold, Search, cost_weighted
-
-        source, costs = self._source, None
-        if goal.by_row:
-            rows = source.rows("A cost for each row")
-            costs = cost_weighted(rows, goal._row_costs(rows))
-        if threshold is not None:
-            return GivenThreshold(source.ranking_at(threshold), goal, costs, threshold)
-        search = Search(source.ranking, goal, costs)
-        if goal._is_budget and not source.in_memory and search.threshold is not None:
-            # A budget is spent to the last row, which lies in the next bin.
-            return Search(source.ranking_below(search.threshold), goal)
-        return search
+        return choose_threshold(self.source, goal, threshold, at_most, per, rng)
 
     def calibration(self, *, rng: Seed = None) -> Calibration:
         """Check the calibration of the predicted probabilities, and recalibrate them.
@@ -782,9 +727,9 @@ class Evaluation(Result):
         """
         from seuil.diagnosis.calibration import Calibration
 
-        source = self._source
+        source = self.source
         brier = None if source.in_memory else self.brier
-        return Calibration._of(source.ranking_of_values(), rng, brier)
+        return Calibration.of(source.ranking_of_values(), rng, brier)
 
     def distribution(self, threshold: float) -> Distribution:
         """Show how the scores spread by class and outcome.
@@ -811,7 +756,7 @@ class Evaluation(Result):
         """
         from seuil.diagnosis.distribution import Distribution
 
-        return Distribution._of(self._ranking, threshold, self._source.rows)
+        return Distribution.of(self.ranking, threshold, self.source.rows)
 
     def by(self, segments: Any, threshold: float, *, confidence_level: float = 0.95) -> Segments:
         """Compute the metrics of each segment (subgroup) of the rows, at one shared threshold.
@@ -845,11 +790,11 @@ class Evaluation(Result):
         """
         from seuil.evaluation.segments import Segments, segment_columns
 
-        columns = segment_columns(segments, self._source.names_columns, self.rows)
+        columns = segment_columns(segments, self.source.names_columns, self.rows)
         threshold = one_threshold(threshold)
-        parts = self._source.split({title: c for title, (_, c) in columns.items()}, threshold)
+        parts = self.source.split({title: c for title, (_, c) in columns.items()}, threshold)
         each = ((name, part.ranking, Evaluation(part).interval) for name, part in parts)
-        return Segments._of(each, list(columns.values()), threshold, confidence_level)
+        return Segments.of(each, list(columns.values()), threshold, confidence_level)
 
     def plot(
         self, kind: str = "pr", threshold: float | None = None, *, ax: Any = None, lang: str = "en"
@@ -884,22 +829,22 @@ class Evaluation(Result):
         """
         return present("plot", self, kind, threshold, ax=ax, lang=lang)  # type: ignore[no-any-return]
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         names = ("positives", "prevalence", "roc_auc", "average_precision", "brier")
-        sizes = ("rows", "population_size") if self._ranking.is_sample else ("rows",)
+        sizes = ("rows", "population_size") if self.ranking.is_sample else ("rows",)
         return {name: getattr(self, name) for name in (*sizes, *names)}
 
     def _values(self) -> dict[str, Any]:
         names = ("pr_auc", "gini", "ks", "log_loss", "undefined")
-        return self._fields() | {name: getattr(self, name) for name in names}
+        return self.main_fields() | {name: getattr(self, name) for name in names}
 
     def __eq__(self, other: object) -> bool:
         if other is self or not isinstance(other, Evaluation):
             return other is self
-        tables = self._ranking.every_threshold(), other._ranking.every_threshold()
+        tables = self.ranking.every_threshold(), other.ranking.every_threshold()
         return super().__eq__(other) and all(map(np.array_equal, *tables))
 
     __hash__ = Result.__hash__
 
     def __repr__(self) -> str:
-        return self._describe(self._fields(), self.undefined)
+        return self._describe(self.main_fields(), self.undefined)

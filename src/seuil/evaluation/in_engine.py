@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
 
+from seuil.core.areas import AREAS
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
 from seuil.core.ranking import Ranking
@@ -28,6 +30,7 @@ from seuil.tables.engines.scored import POSITIVE
 from seuil.tables.engines.summary import BinnedScores, check_same_rows, split_summary
 
 if TYPE_CHECKING:
+    from seuil.inference.interval import Interval
     from seuil.inference.variance import Variance
 
 
@@ -98,6 +101,22 @@ class InEngine:
 
     def area_bounds(self, area: str) -> tuple[float, float]:
         return area_bounds(self._bins, area)
+
+    def with_binning_error(self, interval: Interval, metric: str) -> Interval:
+        if math.isnan(estimate := interval.estimate):
+            return interval
+        # Bins hide the order of their rows, and the values that the Brier score reads.
+        if metric == "brier":
+            estimate = least = most = self.mean_loss("brier")
+        elif metric == "gini":
+            least, most = (2 * bound - 1 for bound in self.area_bounds("roc_auc"))
+        elif metric in AREAS:
+            least, most = self.area_bounds(metric)
+        else:
+            return interval
+        low = max(interval.low + least - interval.estimate, -1 if metric == "gini" else 0)
+        high = min(interval.high + most - interval.estimate, 1)
+        return replace(interval, estimate=estimate, low=float(low), high=float(high))
 
     def scaled(self, factor: float) -> InEngine:
         return InEngine(self.summary, factor * (self._factor or 1))

@@ -110,7 +110,7 @@ class Scorer:
 
 
 def _own_pos_label(estimator: Any) -> Any:
-    """That of the model, or of the one that ends a pipeline or won a search."""
+    """The `pos_label` of the model, of a pipeline's last step, or of a search's best model."""
     while not hasattr(estimator, "pos_label"):
         if hasattr(estimator, "steps"):
             estimator = estimator.steps[-1][1]

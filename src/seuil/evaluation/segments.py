@@ -14,7 +14,7 @@ from seuil.core.arrays import computed
 from seuil.core.confusion import OperatingPoint, check_metric, metric_name
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.ranking import Ranking
-from seuil.core.result import Result, present, record
+from seuil.core.result import INTERNAL, Result, present, record
 from seuil.inference.intervals import Interval, proportion_counts
 from seuil.inference.proportions import WeightedCount, widest_gap
 
@@ -60,19 +60,19 @@ class Segment(Result):
     positives: int
     point: OperatingPoint
     intervals: dict[str, Interval]
-    _counts: dict[str, tuple[WeightedCount, WeightedCount]] = field(repr=False)
-    #: The confusion matrix in rows, and how many groups, or rows, the segment has.
-    _rows: OperatingPoint = field(repr=False)
-    _units: int = field(repr=False)
+    hits_and_misses: dict[str, tuple[WeightedCount, WeightedCount]] = field(metadata=INTERNAL)
+    # The confusion matrix in rows, and how many groups, or rows, the segment has.
+    point_in_rows: OperatingPoint = field(metadata=INTERNAL)
+    n_units: int = field(metadata=INTERNAL)
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         fields = {"segment": _as_cell(self.name), "rows": self.rows, "positives": self.positives}
         fields |= dict(zip(("tp", "fp", "fn", "tn"), self.point.cells, strict=True))
         for name, found in self.intervals.items():
             fields |= {name: found.estimate, f"{name}_low": found.low, f"{name}_high": found.high}
         return fields
 
-    _values = _fields
+    _values = main_fields
 
 
 @record
@@ -136,14 +136,14 @@ class Gaps(Result):
 
     gaps: tuple[Gap, ...]
     confidence_level: float
-    _weight_name: str
+    weight_name: str = field(metadata=INTERNAL)
 
     def __getitem__(self, metric: str) -> Gap:
         name = check_metric(metric, _COMPARED)
         return self.gaps[_COMPARED.index(name)]
 
     def frame(self) -> pl.DataFrame:
-        return _frame([gap._fields() for gap in self.gaps])
+        return _frame([gap.main_fields() for gap in self.gaps])
 
     def __repr__(self) -> str:
         return self._tabulate("Gaps between segments", self.frame())
@@ -178,17 +178,20 @@ class Segments(Result):
     threshold: float
     segments: tuple[Segment, ...]
     columns: tuple[str, ...]
-    _weight_name: str
+    weight_name: str = field(metadata=INTERNAL)
 
     @classmethod
-    def _of(
+    def of(
         cls,
         parts: Iterable[tuple[tuple[Any, ...], Ranking, Callable[..., Interval]]],
         columns: Sequence[tuple[str, Any]],
         threshold: float,
         level: float,
     ) -> Segments:
-        """From each segment's values in the named `columns`, its ranking and its intervals."""
+        """From each segment's values in the named `columns`, its ranking and its intervals.
+
+        :meta private:
+        """
         orders, segments = [_stated_order(column) for _, column in columns], []
         for values, ranking, interval in parts:
             found = [interval(name, confidence_level=level) for name in _OVERALL]
@@ -246,16 +249,16 @@ class Segments(Result):
         check_confidence(confidence_level)
 
         def gap(metric: str) -> Gap:
-            counts = np.array([segment._counts[metric] for segment in self.segments])
+            counts = np.array([segment.hits_and_misses[metric] for segment in self.segments])
             hits, misses = (WeightedCount(*side) for side in counts.transpose(1, 2, 0))
             highest, lowest, *figures = widest_gap(hits, misses, confidence_level)
             top, end = (None if at is None else self.segments[at].name for at in (highest, lowest))
             return Gap(metric, top, end, *figures)
 
-        return Gaps(tuple(map(gap, _COMPARED)), confidence_level, self._weight_name)
+        return Gaps(tuple(map(gap, _COMPARED)), confidence_level, self.weight_name)
 
     def frame(self) -> pl.DataFrame:
-        rows = [segment._fields() for segment in self.segments]
+        rows = [segment.main_fields() for segment in self.segments]
         if len(self.columns) > 1:
             names = [f"{name}_" if name in rows[0] else name for name in self.columns]
             crossed = (dict(zip(names, segment.name, strict=True)) for segment in self.segments)

@@ -17,6 +17,7 @@ from seuil.core.thresholds import flag
 from seuil.core.types import ArrayLike
 
 if TYPE_CHECKING:
+    from seuil.inference.interval import Interval
     from seuil.inference.joint_counts import JointCounts
     from seuil.inference.variance import Variance
 
@@ -63,6 +64,9 @@ class Source(Protocol):
 
     def area_bounds(self, area: str) -> tuple[float, float] | None:
         """Two values that surely hold an area; `None` if the ranking gives it exactly."""
+
+    def with_binning_error(self, interval: Interval, metric: str) -> Interval:
+        """An interval that was computed on the ranking, widened if that ranking is binned."""
 
     def scaled(self, factor: float) -> Source:
         """The same rows, with each negative standing for `factor` times as many."""
@@ -143,6 +147,9 @@ class InMemory:
 
     def area_bounds(self, area: str) -> None:
         return None
+
+    def with_binning_error(self, interval: Interval, metric: str) -> Interval:
+        return interval
 
     def scaled(self, factor: float) -> InMemory:
         origin, earlier = self._restates or (self, 1.0)

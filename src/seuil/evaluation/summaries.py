@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from seuil.core.confusion import OperatingPoint, check_metric, ratio
 from seuil.core.errors import InputError, check_confidence
 from seuil.core.ranking import Ranking
-from seuil.core.result import Arrays, Result, record
+from seuil.core.result import INTERNAL, Arrays, Result, record
 from seuil.core.types import Array, Floats, Ints
 from seuil.inference.design_effect import design_effect
 from seuil.inference.intervals import Interval
@@ -57,12 +58,16 @@ class Summary(Result):
 
     threshold: float
     intervals: dict[str, Interval]
-    _weight_name: str
+    weight_name: str = field(metadata=INTERNAL)
 
     @classmethod
-    def _of(
+    def of(
         cls, interval: Callable[..., Interval], threshold: float, level: float, weight_name: str
     ) -> Summary:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         found = [interval(name, confidence_level=level) for name in _OVERALL]
         found += [
             interval(n, threshold=threshold, confidence_level=level) for n in _AT_THE_THRESHOLD
@@ -131,10 +136,14 @@ class Deciles(Arrays):
     precision: Floats
     cumulative_lift: Floats
     ks: Floats
-    _weight_name: str
+    weight_name: str = field(metadata=INTERNAL)
 
     @classmethod
-    def _of(cls, ranking: Ranking, n: int, confidence_level: float) -> Deciles:
+    def of(cls, ranking: Ranking, n: int, confidence_level: float) -> Deciles:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= _MAX_BANDS:
             raise InputError(f"n is a number of bands, from 1 to {_MAX_BANDS:,}, not {n!r}.")
         check_confidence(confidence_level)

@@ -81,13 +81,17 @@ class ThresholdComparison(Described):
     weight_name: str = field(repr=False)
 
     @classmethod
-    def _of(
+    def of(
         cls,
         sources: Mapping[str, Source],
         points: dict[str, OperatingPoint],
         weight_name: str,
         confidence_level: float,
     ) -> ThresholdComparison:
+        """Compute the result from inputs that are already validated.
+
+        :meta private:
+        """
         champion, *challengers = points
         thresholds = [point.threshold for point in points.values()]
         joint = sources[champion].joint_counts([sources[name] for name in points], thresholds)

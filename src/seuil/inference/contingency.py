@@ -15,7 +15,7 @@ import numpy as np
 from seuil.core.confusion import ratio
 from seuil.core.ranking import Ranking
 from seuil.core.ranking.class_scores import Measure
-from seuil.core.result import Result, record
+from seuil.core.result import INTERNAL, Result, record
 from seuil.core.rows import Rows
 from seuil.core.thresholds import flag
 from seuil.core.types import Array, Bools, Floats, Ints, Values
@@ -40,13 +40,13 @@ class Rate(Result):
     #: The rows that it is a share of, and those among them that it counts.
     rows: int
     hits: int
-    #: The rows that have a weight or, if they come in groups, the groups.
-    _units: int = field(repr=False)
+    # The rows that have a weight or, if they come in groups, the groups.
+    n_units: int = field(metadata=INTERNAL)
 
     @property
-    def _is_printable(self) -> bool:
+    def is_printable(self) -> bool:
         """Whether there are enough rows for the rate to be meaningful and to identify nobody."""
-        return self._units >= MIN_ROWS
+        return self.n_units >= MIN_ROWS
 
     @property
     def is_weighted(self) -> bool:

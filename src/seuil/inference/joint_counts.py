@@ -39,7 +39,7 @@ class CellSums:
 
     @classmethod
     def of(cls, cells: Array, rows: Rows, weight: Floats | None) -> CellSums:
-        """Those of checked rows, given each one's cell and `weight`."""
+        """The sums of checked rows, given each one's cell and `weight`."""
         amounts = weight if rows.counts is None else rows.counts * (1 if weight is None else weight)
         sums = np.bincount(cells, amounts, 8).astype(np.float64)
         squares, by_group = sums, None
@@ -70,7 +70,7 @@ class JointCounts:
 
     @classmethod
     def of(cls, rows: Rows, first: Bools, second: Bools) -> JointCounts:
-        """Those of checked rows, given the ones that each model flags."""
+        """The counts of checked rows, given the ones that each model flags."""
         cells = 4 * rows.positive.view(np.uint8) + 2 * first.view(np.uint8) + second
         plain = CellSums.of(cells, rows, None)
         rates, weight = rows.sampling_rate, rows.sample_weight

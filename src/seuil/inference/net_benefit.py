@@ -61,7 +61,7 @@ def decision_curve(
         net_benefit_low=benefit - margin(tp_share - tp_low, odds * (fp_high - fp_share)),
         net_benefit_high=benefit + margin(tp_high - tp_share, odds * (fp_share - fp_low)),
         confidence_level=confidence_level,
-        _weight_name=ranking.weight_name,
+        weight_name=ranking.weight_name,
     )
 
 

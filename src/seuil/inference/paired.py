@@ -107,7 +107,7 @@ class Differences(list[Difference], Result):  # type: ignore[misc]
         import polars as pl
 
         return pl.DataFrame(
-            [found._fields() for found in self], schema_overrides={"better": pl.String}
+            [found.main_fields() for found in self], schema_overrides={"better": pl.String}
         )
 
 

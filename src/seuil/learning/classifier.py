@@ -42,8 +42,8 @@ _COMPARED_ROWS = 20_000
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier for imbalanced data that tunes its decision threshold for a goal.
 
-    The threshold is chosen on rows that the scoring model did not see. When the goal promises a
-    floor, the model that is kept never learns from those rows, so the promise is about it.
+    The threshold is chosen on rows that the scoring model did not see. When the goal guarantees a
+    floor, the model that is kept never learns from those rows, so the guarantee applies to it.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A number of folds, or a share of the rows to hold out. With "prefit" the estimator is
         already fitted, and the threshold is chosen on all the rows given to `fit`.
     pos_label : optional
-        The positive class, where the labels do not tell.
+        The positive class, if it cannot be inferred from the labels.
     ratio : float, default=1.0
         Rare rows for each common one, after balancing.
     rng : int or numpy.random.Generator, optional
@@ -195,19 +195,22 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ):
             raise InputError(f"n_jobs is a number of threads, or -1 for all, not {self.n_jobs!r}.")
         with limit_threads(self.n_jobs), estimators.native_threads(None, self.n_jobs):
-            self._fit_examples(examples, silent, params, cv)
+            self.fit_examples(examples, silent, params, cv)
         for message in self._fit_warnings(examples):
             warnings.warn(message, SeuilWarning, stacklevel=2)
         return self
 
-    def _fit_examples(
+    def fit_examples(
         self,
         examples: Examples,
         progress: Progress = silent,
         params: Mapping[str, Any] | None = None,
         cv: Any = None,
     ) -> Self:
-        """`fit` on rows that are already checked, with no warning."""
+        """`fit` on rows that are already checked, with no warning.
+
+        :meta private:
+        """
         goal, rng, cv = as_goal(self.goal), generator(self.rng), self.cv if cv is None else cv
         self.balancing_: BalancingComparison | None = None
         if estimators.is_prefit(self.estimator, cv):
@@ -226,18 +229,18 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "held_out": figures_of(evaluation),
         }
         seed = int(rng.integers(2**31))
-        if model.is_calibrated and goal._plain_beta is not None:
+        if model.is_calibrated and goal.beta_if_plain_fbeta is not None:
             choice = expected_fbeta_choice(evaluation, goal, seed)  # type: ignore[arg-type]
         else:
             choice = evaluation.choose(examples.goal(goal, validation), rng=seed)
-            if goal._is_budget:  # as it was asked for, and not these rows' part of it
+            if goal.is_flag_budget:  # as it was asked for, and not these rows' part of it
                 choice = replace(choice, goal=goal)
-        self._set_fitted(
+        self.restore_fitted(
             Stored(model, examples.classes, choice.threshold, choice, balance, measured, {})
         )
         self.held_out_ = evaluation
         if len(examples.X.shape) == 2:
-            self._set_feature_names(column_names(examples.X), examples.X.shape[1])
+            self.record_feature_names(column_names(examples.X), examples.X.shape[1])
         return self
 
     def _train(
@@ -285,10 +288,13 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             messages.append(f"The goal is not met, so predict will raise. {self.choice_.message}")
         return messages
 
-    def _compare_balancing(
+    def compare_balancing_on(
         self, examples: Examples, progress: Progress = silent
     ) -> BalancingComparison | None:
-        """The comparison behind "auto", or a quick one on some of these rows; `None` if too few."""
+        """The comparison behind "auto", or a quick one on some of these rows; `None` if too few.
+
+        :meta private:
+        """
         if self.balancing_ is not None:
             return self.balancing_
         rng = generator(self.rng)
@@ -302,7 +308,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learner, goal = learner_of(self.estimator, self.cv, {}), as_goal(self.goal)
         return compare_on(examples, splits, learner, goal, self.ratio, rng, progress=progress)
 
-    def _set_fitted(self, stored: Stored) -> None:
+    def restore_fitted(self, stored: Stored) -> None:
+        """Set the fitted attributes from a stored model.
+
+        :meta private:
+        """
         self._model: Model = stored.model
         self._classes: Array = stored.classes
         self.classes_: Array = np.array(sorted(stored.classes, key=_sortable), stored.classes.dtype)
@@ -313,7 +323,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.measured_ = stored.measured
         self.notes_ = stored.notes
 
-    def _set_feature_names(self, names: list[str] | None, count: int) -> None:
+    def record_feature_names(self, names: list[str] | None, count: int) -> None:
+        """Set the names and the number of the features.
+
+        :meta private:
+        """
         self.n_features_in_ = count
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -510,7 +524,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The held-out rows as plain arrays, which skops can store, and none of their caches."""
         state = dict(super().__getstate__())
         if "held_out_" in state:
-            rows = self.held_out_._source.rows("Storing")
+            rows = self.held_out_.source.rows("Storing")
             names = ("positive", "scores", "sample_weight", "groups", "weight_name")
             state["held_out_"] = {name: getattr(rows, name) for name in names}
         return state
@@ -519,7 +533,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         super().__setstate__(state)
         if "held_out_" in state:
             classes = dict(zip(self._classes.tolist(), (False, True), strict=True))
-            self.held_out_ = Evaluation._of(Rows(**state["held_out_"], classes=classes))
+            self.held_out_ = Evaluation.of(Rows(**state["held_out_"], classes=classes))
 
     def __sklearn_clone__(self) -> Self:
         shell = copy.copy(self)
@@ -578,7 +592,7 @@ def load(path: PathName) -> ThresholdClassifier:
     array([1])
     """
     stored = read_model(path)
-    # What a file of any version tells, then the parameters that it stores.
+    # What a file of any version holds, then the parameters that it stores.
     pos_label = stored.classes.tolist()[1]
     classifier = ThresholdClassifier(None, stored.choice.goal, stored.balance, pos_label=pos_label)
     try:
@@ -588,10 +602,10 @@ def load(path: PathName) -> ThresholdClassifier:
         raise InputError(
             f"The model file {path} is damaged in its parameters: {error}. Copy it again."
         ) from error
-    classifier._set_fitted(stored)
+    classifier.restore_fitted(stored)
     classifier.balancing_ = None
     encoding = classifier.estimator_.encoding
-    classifier._set_feature_names(
+    classifier.record_feature_names(
         list(encoding.names) if encoding.named else None, len(encoding.names)
     )
     return classifier

@@ -101,7 +101,7 @@ class Examples:
     def goal(self, goal: Goal, rows: Ints | None = None) -> Goal:
         """A goal that was stated for the whole table, as it applies to these rows, or to all."""
         positions = self.positions if rows is None else self.positions[rows]
-        return goal._on_rows(positions, len(positions) / self.present)
+        return goal.restricted_to_rows(positions, len(positions) / self.present)
 
 
 def check_examples(

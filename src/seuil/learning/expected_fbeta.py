@@ -27,15 +27,15 @@ class _Smoothed(FBeta):
     #: Each row twice: as a positive for its probability, and as a negative for the rest.
     soft: Ranking = field(kw_only=True)
 
-    def _objective(self, grid: ThresholdGrid) -> Floats:
+    def objective_on_grid(self, grid: ThresholdGrid) -> Floats:
         point = self.soft.at_sorted(grid.thresholds)
         smooth: Floats = np.append(fbeta(point.tp, point.fp, point.fn, self.beta), [0])
-        return _SMOOTHING * smooth + (1 - _SMOOTHING) * self._values(grid)
+        return _SMOOTHING * smooth + (1 - _SMOOTHING) * self.values_on_grid(grid)
 
 
 def expected_fbeta_choice(evaluation: Evaluation, goal: FBeta, seed: int) -> Choice:
     """The choice for an F-beta, within its floor. Its figures still come from the labels alone."""
-    rows = evaluation._source.rows("Choosing")
+    rows = evaluation.source.rows("Choosing")
     weights = np.concatenate([rows.scores, 1 - rows.scores])
     weights *= 1 if rows.sample_weight is None else np.tile(rows.sample_weight, 2)
     soft = Rows(np.repeat([True, False], len(rows)), np.tile(rows.scores, 2), sample_weight=weights)

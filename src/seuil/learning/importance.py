@@ -43,7 +43,7 @@ def permutation_importance(
 
     def evaluated(features: Array) -> Evaluation:
         scores = model.scores_of_features(features)
-        return Evaluation._of(Rows(sample.positive, scores, sample.validation_weights))
+        return Evaluation.of(Rows(sample.positive, scores, sample.validation_weights))
 
     intact, shuffled, found = evaluated(sample.X), sample.X.copy(), []
     for at in measured:

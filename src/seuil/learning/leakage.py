@@ -105,7 +105,7 @@ def _leak(typed: Typed, rare: Bools) -> TargetLeak | None:
             (x, _MIN_AP_OF_NUMBERS) for x in (_out_of_fold_rates(feature.codes, rare), *orders)
         ]
     for scores, least in candidates:
-        evaluation = Evaluation._of(Rows(rare, scores))
+        evaluation = Evaluation.of(Rows(rare, scores))
         if evaluation.average_precision >= least and (point := evaluation.choose().point):
             return TargetLeak(feature.name, point.precision, point.recall)
     hits, rows = (np.bincount(codes, each)[codes] for each in (rare, None))

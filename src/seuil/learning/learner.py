@@ -88,13 +88,13 @@ class Learner(Protocol):
 def evaluation_of(examples: Examples, validation: Ints, scores: Floats, goal: Goal) -> Evaluation:
     """Evaluate the scores of the validation rows."""
     rows = examples.scored(validation, scores)
-    evaluation = Evaluation._of(rows)
+    evaluation = Evaluation.of(rows)
     if not goal.promises or examples.groups is not None:
         return evaluation
     duplicates = find_duplicates(take_rows(examples.X, validation))
     if duplicates is None or duplicates.max() >= (1 - _MANY_DUPLICATES) * len(validation):
         return evaluation
-    by_duplicate = Evaluation._of(replace(rows, groups=duplicates, time_grouping=None))
+    by_duplicate = Evaluation.of(replace(rows, groups=duplicates, time_grouping=None))
     if rows.groups is None:
         return by_duplicate
     # Rows have one grouping only, so keep the one that leaves more doubt: days or duplicates.

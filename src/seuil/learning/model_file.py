@@ -110,7 +110,7 @@ def read_model(path: PathName) -> Stored:
             blend_from_json(document),
             np.array(labels, dtype=object if str in map(type, labels) else None),
             _optional(document["threshold"]),
-            Choice._from_dict(document["choice"]),
+            Choice.from_dict(document["choice"]),
             str(document["balance"]),
             dict(document["measured"]),
             dict(document["notes"]),

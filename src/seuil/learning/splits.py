@@ -49,7 +49,7 @@ def splits_of(examples: Examples, cv: Any, rng: np.random.Generator) -> list[Spl
 
 
 def floor_split(examples: Examples, cv: Any, rng: np.random.Generator) -> Split:
-    """The one split of a promised floor, which must be proven on the kept model's own scores.
+    """The one split of a guaranteed floor, which must be proven on the kept model's own scores.
 
     A model refitted on all the rows, or a mean of fold models, spreads its scores differently from
     each fold's model. A splitter's last folds are merged, until they hold enough rows out.
@@ -299,7 +299,8 @@ def find_duplicates(X: Any) -> Ints | None:
     for cells in _columns(X):
         columns.append(cells)
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + cells.hash().to_numpy()
-        # One or two measured columns usually tell every row apart, which spares reading the others.
+        # One or two measured columns usually distinguish every row, which avoids reading the
+        # others.
         if len(columns) <= 2 and pl.Series(hashes).n_unique() == rows:
             return None
     if (distinct := pl.Series(hashes).n_unique()) == rows:

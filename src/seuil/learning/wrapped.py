@@ -89,7 +89,7 @@ class Wrapped:
         """`raw` scores as probabilities."""
         if self.correction is None:
             return raw.clip(0, 1)
-        return expit(self.correction[0] + self.correction[1] * self._logits(raw))  # type: ignore[no-any-return]
+        return expit(self.correction[0] + self.correction[1] * self.logits(raw))  # type: ignore[no-any-return]
 
     def calibrated(self, examples: Examples, rows: Ints, raw: Floats, *, balanced: bool) -> Fitted:
         """Platt scaling on validation rows. It keeps the ranking, so a floor still holds."""
@@ -97,14 +97,14 @@ class Wrapped:
         margins = not (in_range and hasattr(self.estimator, "predict_proba"))
         model = replace(self, margins=margins, input_schema=InputSchema.of(examples.X))
         if balanced or examples.class_weighted or model.margins:
-            logits = model._logits(raw)
+            logits = model.logits(raw)
             # The penalty draws the slope to 1, which suits log-odds, but not margins of any unit.
             scale = float(logits.std() or 1) if model.margins else 1
             intercept, (slope,) = stack(logits[:, np.newaxis] / scale, *examples.labels(rows), 0.1)
             model = replace(model, correction=(float(intercept), float(slope / scale)))
         return Fitted(model, rows, model.corrected(raw))
 
-    def _logits(self, raw: Floats) -> Floats:
+    def logits(self, raw: Floats) -> Floats:
         if self.margins:
             return np.nan_to_num(raw, posinf=1e3, neginf=-1e3)
         raw = raw.clip(0, 1)
@@ -124,7 +124,7 @@ def score_fitted(estimator: Any, examples: Examples) -> Fitted:
     if labels[1] in known or known == [0, 1]:
         model = Wrapped(estimator, labels[1] if labels[1] in known else 1)
         raw, positive = model.raw(examples.X), examples.positive
-        # Where the user recoded the labels, the scores tell whether 1 stood for the positives.
+        # Where the user recoded the labels, the scores show whether 1 stood for the positives.
         if labels[1] in known or raw[positive].mean() > raw[~positive].mean():
             return model.calibrated(examples, np.arange(len(examples)), raw, balanced=False)
     raise InputError(
@@ -148,7 +148,7 @@ def check_training(
         X = indexable(X, dicts=estimators.reads_dicts(estimator))
     own = {name: metadata[name] for name in estimators.OWN_METADATA}
     examples = check_examples(X, y, pos_label=pos_label, **own)
-    goal._check_length(examples.given)
+    goal.check_cost_length(examples.given)
     params = {name: value for name, value in metadata.items() if value is not None}
     if estimator is not None and "groups" in params:
         codes, has_blanks = group_codes(params["groups"])
@@ -201,7 +201,7 @@ class WrappedLearner:
         balancing: Balancing,
         rng: np.random.Generator,
     ) -> Fitted:
-        """The kept model is trained anew on all the rows."""
+        """The kept model is trained again on all the rows."""
         _, rows, raw = self._validate(examples, splits, balancing, rng)
         seeded = estimators.seeded_copy(self.estimator, rng)
         model = self._fit(seeded, examples, np.arange(len(examples)), balancing, rng)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 
-from seuil.core.result import Described, record
+from seuil.core.result import INTERNAL, Described, record
 from seuil.core.types import Bools
 from seuil.decision.search import Search
 from seuil.inference.sequential import Detection
@@ -65,15 +65,15 @@ class Alarm(Described):
     until: str | None
     segment: str | None
     values: dict[str, Any]
-    #: Its time steps.
-    _steps: slice
+    # Its time steps.
+    steps: slice = field(metadata=INTERNAL)
 
     @property
     def ended(self) -> bool:
         """Whether later periods have shown that it is over."""
         return self.until is not None
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         names = ("code", "period", "since", "until", "ended", "segment", "message")
         return {name: getattr(self, name) for name in names}
 
@@ -143,7 +143,7 @@ def quiet_steps_before(start: int, alarms: Sequence[Alarm], n_steps: int) -> Boo
     before = np.arange(n_steps) < start
     quiet = before.copy()
     for alarm in alarms:
-        quiet[alarm._steps] = False
+        quiet[alarm.steps] = False
     return quiet if quiet.any() else before
 
 
@@ -154,12 +154,16 @@ def suggest_threshold(alarm: Alarm, table: StepTable) -> dict[str, Any]:
     """
     rows, goal, current = table.rows, table.expectations.goal, table.expectations.threshold
     during = np.zeros(table.calendar.n_steps, dtype=bool)
-    during[alarm._steps] = True
+    during[alarm.steps] = True
     whole = during & table.coverage.of_all
-    # Reviewed alerts tell the precision of every higher threshold, and nothing else.
+    # Reviewed alerts give the precision of every higher threshold, and nothing else.
     by_precision = goal.measure == "recall" and {f.metric for f in goal.floors} == {"precision"}
     steps = during & table.coverage.of_flagged if by_precision else whole
-    if not steps.any() or goal._is_budget or not is_computable(goal, table.of_all.point(slice(0))):
+    if (
+        not steps.any()
+        or goal.is_flag_budget
+        or not is_computable(goal, table.of_all.point(slice(0)))
+    ):
         return {"searched": False}
     index = np.flatnonzero(steps[table.calendar.steps] & rows.labelled)
     threshold = Search(rows.ranking(index), goal).threshold

@@ -95,7 +95,7 @@ class Backtest(Described):
     _still_broken: tuple[Floor, ...]
 
     @classmethod
-    def _of(
+    def of(
         cls,
         rows: Rows,
         time: ArrayLike,
@@ -105,12 +105,15 @@ class Backtest(Described):
         period: str | None = None,
         lag: int = 0,
     ) -> Backtest:
-        """Replay checked rows in order of `time`."""
+        """Replay checked rows in order of `time`.
+
+        :meta private:
+        """
         if not isinstance(lag, int | np.integer) or lag < 0:
             raise InputError(f"lag is a whole number of periods, such as 0 or 3, not {lag!r}.")
         threshold = None if threshold is None else one_threshold(threshold)
         rows.check_aligned(time=time)
-        goal._check_length(len(rows))
+        goal.check_cost_length(len(rows))
         calendar = cut_into_periods(time, period, rows.counts)
         order = _sorted_by_step(calendar)
         # Thresholds are chosen with days as groups. The tests below measure how days differ.
@@ -125,8 +128,8 @@ class Backtest(Described):
             counted = past.positive if past.weights is None else past.positive[past.weights > 0]
             if counted.all() or not counted.any():
                 return None
-            share = sizes[:known].sum() / sizes.sum() if goal._is_budget else 1
-            return Search.of(past, goal._on_rows(order[:known], share)).threshold
+            share = sizes[:known].sum() / sizes.sum() if goal.is_flag_budget else 1
+            return Search.of(past, goal.restricted_to_rows(order[:known], share)).threshold
 
         parts, effects = [], []
         flagged, has_threshold = np.zeros(len(rows), dtype=bool), np.zeros(calendar.n_steps, bool)
@@ -177,10 +180,12 @@ class Backtest(Described):
         """Either "broken" or "not shown broken"; `None` when no floor could be judged."""
         return min(filter(None, (period.verdict for period in self.periods)), default=None)
 
-    def _findings(self, model: str | None = None) -> Iterator[Finding]:
+    def findings_for(self, model: str | None = None) -> Iterator[Finding]:
         """One finding for each bad time, however many metrics show it.
 
         Those of the share of positives are about the rows, whatever the `model`.
+
+        :meta private:
         """
         labels = [period.label for period in self.periods]
         reported = {period.label for period in self.periods if period.broken}
@@ -274,7 +279,7 @@ def _count_period(
 
 
 def _design_effect(ranking: Ranking, threshold: float | None, floor: Floor) -> float:
-    """How much less a period's rows tell of a floor's metric because they come in groups."""
+    """The design effect of the groups on a floor's metric, in one period."""
     if threshold is None or not ranking.grouped or not any(map(len, ranking.classes)):
         return 1.0
     at, _ = cast_thresholds(check_thresholds([threshold]), ranking.positives.scores.dtype)
@@ -364,4 +369,4 @@ def backtest(
         rows = capped_rows(rows, codes, check_cap(at_most), threshold)
     elif per is not None:
         raise InputError("per says where a cap applies. Pass at_most with it.")
-    return Backtest._of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)
+    return Backtest.of(rows, time, as_goal(goal), threshold=threshold, period=period, lag=lag)

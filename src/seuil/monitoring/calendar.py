@@ -217,7 +217,7 @@ def _of_dates(times: pl.Series, period: str | None, default_units: Sequence[str]
     unit = period or _default_unit(moments, default_units)
     step = UNITS["hour" if unit == "hour" else "day"]
     numbers, firsts = np.unique(step.number(moments), return_index=True)
-    # Dates that stand for whole weeks or months have no weekdays to tell apart.
+    # Dates that stand for whole weeks or months have no weekday effect.
     cycle = 24 if unit == "hour" else 7 if (np.diff(numbers) < 7).any() else 1
     return Calendar(
         unit=unit,

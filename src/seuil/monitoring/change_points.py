@@ -152,7 +152,7 @@ class _Scan:
         gains /= self.dispersion
         costs = np.log(12 * np.where(lasting, lasting.sum(), (~lasting).sum()) / _ALPHA)
         lower, best = divmod(int((gains - costs - _MARGIN * ~lasting).argmax()), len(tried))
-        if gains[lower, best] < costs[best] / 2:  # which spares a pass over the rows
+        if gains[lower, best] < costs[best] / 2:  # which avoids a pass over the rows
             return None
         run = (np.arange(count) >= starts[best]) & (np.arange(count) < stops[best])
         index = np.flatnonzero(np.isin(self.periods, among))

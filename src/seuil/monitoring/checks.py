@@ -88,7 +88,7 @@ def _pooled(counts: Pair, steps: slice) -> float:
 def make_checks(table: StepTable, budget: float) -> Iterator[list[Check]]:
     """The checks of each metric, which have this share of the risk of a false alarm.
 
-    A choice promises nothing for a segment, so a segment is compared with its own first steps.
+    A choice guarantees nothing for a segment, so a segment is compared with its own first steps.
     """
     expectations, is_segment = table.expectations, table.index is not None
     goal, cycle = expectations.goal, table.calendar.cycle

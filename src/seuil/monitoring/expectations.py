@@ -40,7 +40,7 @@ class Expectations:
     @classmethod
     def of(cls, choice: Choice) -> Expectations:
         """Refuses a choice that has no threshold."""
-        threshold, details, forecast = choice._require_threshold(), choice._details, None
+        threshold, details, forecast = choice.require_threshold(), choice.details, None
         uncertainty, summary = details.uncertainty, details.scores
         if uncertainty and details.expected:
             sums = details.expected.point.cells, uncertainty.squared_weights
@@ -55,7 +55,7 @@ class Expectations:
         return cls(
             choice=choice,
             threshold=threshold,
-            classes=choice._classes,
+            classes=choice.classes,
             weight_name="" if from_audit else choice.weight_name,
             forecast=forecast,
             reference=Reference.of(choice, threshold),
@@ -70,7 +70,7 @@ class Expectations:
 
     @property
     def precision(self) -> float:
-        """The highest precision that was forecast or promised; NaN if none was."""
+        """The highest precision that was forecast or guaranteed; NaN if none was."""
         known = [floor.bound for floor in self.goal.floors if floor.metric == "precision"]
         if self.forecast is not None and self.forecast.tp.weights > 0:
             tp, fp, *_ = (cell.weights for cell in self.forecast)
@@ -84,7 +84,7 @@ def _looks_like_audit(choice: Choice, forecast: Cells) -> bool:
     An audit's weights lower the prevalence and, unlike amounts, they put most of the weight of the
     negatives on rows that have the largest one.
     """
-    counted, negatives = choice._details.rows, forecast.tn.plus(forecast.fp)
+    counted, negatives = choice.details.rows, forecast.tn.plus(forecast.fp)
     if counted is None or choice.point is None:
         return False
     return bool(

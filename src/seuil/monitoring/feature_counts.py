@@ -42,7 +42,7 @@ def bin_features(
     )
     features = []
     for cells in table.iter_columns():
-        # A sample is enough to recognise fractional numbers, and it spares passes over the column.
+        # A sample is enough to recognise fractional numbers, and it avoids passes over the column.
         judged = kinds.infer(cells[sample], strict=False) if cells.dtype.is_float() else None
         if judged and judged.kind == "number" and not judged.unusable and (judged.values % 1).sum():
             typed = replace(judged, values=cells.alias(judged.values.name))
@@ -127,10 +127,10 @@ class FeatureCounts:
         """Count all the rows, or those at `index`."""
         rows = slice(None) if index is None else index
         places = calendar.steps[rows] * 2 + flagged[rows]
-        return [cls._of(f, places, f.codes[rows], None, calendar.n_steps) for f in features]
+        return [cls.of(f, places, f.codes[rows], None, calendar.n_steps) for f in features]
 
     @classmethod
-    def _of(
+    def of(
         cls, feature: Feature, places: Ints, codes: Array, rows: Array | None, n_steps: int
     ) -> FeatureCounts:
         index = places * feature.size
@@ -160,5 +160,5 @@ def count_in_engine(
         else:
             codes = own["value"].cast(pl.Int64).fill_null(feature.size - 1).to_numpy()
         places = (own["step"] * 2 + own["flagged"]).to_numpy()
-        found.append(FeatureCounts._of(feature, places, codes, rows, n_steps))
+        found.append(FeatureCounts.of(feature, places, codes, rows, n_steps))
     return found

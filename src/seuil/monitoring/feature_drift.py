@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from seuil.core.result import Described, Result, record, whole_table
+from seuil.core.result import INTERNAL, Described, Result, record, whole_table
 from seuil.core.types import Bools, Floats
 from seuil.diagnosis.slices.binning import Condition, Feature
 from seuil.inference.contingency import MIN_ROWS
@@ -56,9 +57,9 @@ class FeatureShift(Result):
     among: str
     share_before: float
     share_after: float
-    #: The larger PSI, less what sampling adds to it; and the p-value of that shift.
-    _strength: float
-    _p_value: float
+    # The larger PSI, less what sampling adds to it; and the p-value of that shift.
+    strength: float = field(metadata=INTERNAL)
+    p_value: float = field(metadata=INTERNAL)
 
 
 @record
@@ -98,12 +99,12 @@ class FeatureDrift(Described):
     def likeliest_cause(self) -> FeatureShift | None:
         """The feature that moved the most, if its PSI is 0.1 or more and beyond sampling error."""
         level = _ALPHA / (2 * max(len(self.shifts), 1))
-        clear = [s for s in self.shifts if s._strength >= MODERATE_PSI and s._p_value <= level]
-        return max(clear, key=lambda shift: shift._strength, default=None)
+        clear = [s for s in self.shifts if s.strength >= MODERATE_PSI and s.p_value <= level]
+        return max(clear, key=lambda shift: shift.strength, default=None)
 
     def frame(self) -> pl.DataFrame:
         rows: list[dict[str, Any]] = [
-            shift._fields() | {"grew": shift.grew and str(shift.grew)} for shift in self.shifts
+            shift.main_fields() | {"grew": shift.grew and str(shift.grew)} for shift in self.shifts
         ]
         return pl.DataFrame(rows, schema=_SCHEMA)
 
@@ -151,8 +152,8 @@ def _shift(feature: Feature, old: Floats, new: Floats) -> FeatureShift:
         among=among,
         share_before=float(before[chosen].sum()) if printable else math.nan,
         share_after=float(after[chosen].sum()) if printable else math.nan,
-        _strength=found[among][1],
-        _p_value=found[among][2],
+        strength=found[among][1],
+        p_value=found[among][2],
     )
 
 

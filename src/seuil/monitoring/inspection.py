@@ -74,9 +74,9 @@ class WatchedPeriod(Period):
         """The share of the rows that are flagged, whatever their weights."""
         return self.intervals["flagged_share"].estimate
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         own = ("labelled", "labelled_flagged", "flagged_share", *_FROM_SCORES)
-        return super()._fields() | {name: getattr(self, name) for name in own}
+        return super().main_fields() | {name: getattr(self, name) for name in own}
 
 
 class Inspection:
@@ -157,7 +157,7 @@ class Inspection:
         """One shift makes one alarm. That of the flagged share is kept, as it says more."""
         labels = self.table.calendar.labels
         for place, other in enumerate(self.alarms):
-            same = other.code == shift.code and overlap(other._steps, shift._steps)
+            same = other.code == shift.code and overlap(other.steps, shift.steps)
             since = labels.index(other.since) <= labels.index(shift.period)
             if same and since and (not other.ended or shift.ended):
                 first = min(other.period, shift.period, key=labels.index)
@@ -167,7 +167,7 @@ class Inspection:
 
     def _explained(self, alarm: Alarm) -> Alarm:
         """With the feature that moved the most and, while it goes on, a threshold to move to."""
-        values, steps = dict(alarm.values), alarm._steps
+        values, steps = dict(alarm.values), alarm.steps
         ends = values["first"], values["last"]
         earlier = quiet_steps_before(steps.start, self.alarms, self.table.calendar.n_steps)
         values["cause"] = feature_drift(self.features, earlier, steps, ends).likeliest_cause

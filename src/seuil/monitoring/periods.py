@@ -80,7 +80,7 @@ class Period(Result):
         """Whether these rows miss a floor, by however little; `None` if none can be judged."""
         return bool(self.under) if self.judged else None
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"period": self.label}
         fields |= {n: getattr(self, n) for n in ("rows", "positives", "threshold", "flagged")}
         for metric in dict.fromkeys([*METRICS, *(floor.metric for floor in self.judged)]):
@@ -91,7 +91,7 @@ class Period(Result):
         return fields | {name: getattr(self, name) for name in ("under_floor", "verdict")}
 
     def _values(self) -> dict[str, Any]:
-        return self._fields()
+        return self.main_fields()
 
 
 def metrics_of(goal: Goal) -> list[str]:
@@ -102,7 +102,7 @@ def metrics_of(goal: Goal) -> list[str]:
 def periods_frame(periods: Sequence[Period]) -> pl.DataFrame:
     """A row for each period."""
     types = {"under_floor": pl.Boolean, "verdict": pl.String}
-    rows = [period._fields() for period in periods]
+    rows = [period.main_fields() for period in periods]
     return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
 
 
@@ -170,7 +170,7 @@ def overlap(one: slice, other: slice) -> bool:
 
 
 def intervals_of(periods: Sequence[Counts]) -> list[dict[str, Interval]]:
-    """Those of `Evaluation.interval`, for every period and metric at once."""
+    """The intervals of `Evaluation.interval`, for every period and metric at once."""
     pairs = np.array([pair for counts in periods for pair in counts.values()], dtype=np.float64)
     hits, misses = (WeightedCount(*side) for side in pairs.reshape(-1, 2, 3).transpose(1, 2, 0))
     columns = ratio(hits.weights, hits.weights + misses.weights), *proportion_interval(hits, misses)

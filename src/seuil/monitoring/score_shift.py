@@ -1,4 +1,4 @@
-"""New scores beside those that set a threshold: what can be told with no label.
+"""The comparison of new scores with those that set a threshold, which needs no labels.
 
 The limits here are seuil's own heuristics.
 """
@@ -31,7 +31,7 @@ _UNSEEN_ROWS = 20
 
 def score_edges(choice: Choice, threshold: float) -> Array:
     """Where new scores are cut, so as to compare them. The threshold is one of these."""
-    summary = choice._details.scores
+    summary = choice.details.scores
     known = summary is not None and threshold == choice.threshold and threshold in summary.edges
     return check_thresholds(summary.edges if summary and known else [threshold])
 
@@ -57,7 +57,7 @@ class Reference:
     @classmethod
     def of(cls, choice: Choice, threshold: float) -> Reference | None:
         """`None` if the choice does not say how the population's scores were distributed."""
-        summary, counted = choice._details.scores, choice._details.rows
+        summary, counted = choice.details.scores, choice.details.rows
         if counted is None or choice.point is None or threshold != choice.threshold:
             return None
         if summary is not None and summary.shares is not None:
@@ -80,7 +80,7 @@ class Reference:
 
     @property
     def detailed(self) -> bool:
-        """Whether it tells more than that share."""
+        """Whether it holds more information than that share."""
         return len(self.rows) > 2
 
     def implied(self, histogram: Floats, flagged: Floats) -> OperatingPoint:
@@ -105,10 +105,10 @@ class OtherScale(Described):
 
 
 class ScaleCheck:
-    """Tells, over batches, whether scores are on another scale than those that set a choice."""
+    """Detects, over batches, whether scores are on another scale than those that set a choice."""
 
     def __init__(self, choice: Choice) -> None:
-        self._choice, self._threshold = choice, choice._require_threshold()
+        self._choice, self._threshold = choice, choice.require_threshold()
         self._edges = score_edges(choice, self._threshold)
         self._histogram = np.zeros(len(self._edges) + 1)
         self._outside, self._far, self._low, self._high = 0, 0, math.inf, -math.inf
@@ -124,7 +124,7 @@ class ScaleCheck:
 
     def mismatch(self, column: str) -> OtherScale | None:
         """How the two differ; `None` if chance or ordinary drift explains it."""
-        summary, rows = self._choice._details.scores, self._histogram.sum()
+        summary, rows = self._choice.details.scores, self._histogram.sum()
         if summary is None or not rows:
             return None
         found = partial(OtherScale, column, float(self._low), float(self._high))

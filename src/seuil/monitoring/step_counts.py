@@ -25,14 +25,14 @@ class Measures(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> Measures:
-        """Those of checked rows."""
+        """The measures of checked rows."""
         if rows.sample_weight is None:
             return cls(rows.counts, rows.counts, rows.counts)
         weights = rows.sample_weight * (1 if rows.counts is None else rows.counts)
         return cls(rows.counts, weights, weights * rows.sample_weight, rows.sample_weight)
 
     def take(self, index: Array | slice) -> Measures:
-        """Those of the entries at `index`."""
+        """The measures of the entries at `index`."""
         return Measures._make(None if column is None else column[index] for column in self)
 
 
@@ -87,5 +87,5 @@ class StepCounts:
 
 
 def effect_on(metric: str, design_effects: Mapping[str, float]) -> float:
-    """How much less grouped rows tell of a metric. F1 stands for those that are not listed."""
+    """The design effect of the groups on a metric. Unlisted metrics use that of F1."""
     return max(design_effects.get(metric, design_effects.get("f1", 1)), 1)

@@ -185,7 +185,7 @@ class Watch(Described):
                 "features=table. Dates, identifiers and constant columns are left out."
             )
         if since is None:
-            starts = (alarm._steps.start for alarm in self.current)
+            starts = (alarm.steps.start for alarm in self.current)
             start = next(filter(None, starts), int(calendar.bounds[-2]))
         else:
             check_name(str(since), calendar.labels, "period")
@@ -214,7 +214,7 @@ class Watch(Described):
         Parameters
         ----------
         metric : {"precision", "recall", "fpr", "prevalence", "flagged_share", "psi"}, optional
-            By default, those that the rows tell.
+            By default, those that the rows can measure.
         lang : {"en", "fr"}, default="en"
             The language of the words and numbers.
 

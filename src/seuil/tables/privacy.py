@@ -18,7 +18,7 @@ from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.inference.contingency import MIN_ROWS
 from seuil.tables import header_words
 
-#: "personal" values look like names, addresses or account numbers; "many" are too many to tell.
+#: "personal" values look like names, addresses or account numbers; "many" are too many to classify.
 Withheld = Literal["personal", "many"]
 
 #: The most values that count as few. Plain words could be surnames, so they count double, and

@@ -25,6 +25,7 @@ from seuil.diagnosis.findings import (
     identifier_findings,
     in_order,
 )
+from seuil.evaluation.choosing import search_for, with_cap
 from seuil.evaluation.comparison import Comparison
 from seuil.evaluation.evaluation import Evaluation, grouped_by_time
 from seuil.evaluation.segments import Segments
@@ -116,7 +117,8 @@ class ModelAssessment:
     @cached_property
     def capped(self) -> Evaluation:
         """The evaluation for every figure at a threshold: with the cap, if there is one."""
-        return self.evaluation._capped(self.options.at_most, self.options.per)[0]
+        source, _ = with_cap(self.evaluation.source, self.options.at_most, self.options.per)
+        return self.evaluation if source is self.evaluation.source else Evaluation(source)
 
     def _choose(self, goal: Goal, threshold: float | None = None) -> Choice:
         options = self.options
@@ -156,14 +158,14 @@ class ModelAssessment:
 
     def in_rows(self, point: OperatingPoint) -> OperatingPoint:
         """The confusion matrix at the same threshold, in rows whatever their weights."""
-        return self.capped._source.ranking_at(point.threshold).rows_at(point.threshold)
+        return self.capped.source.ranking_at(point.threshold).rows_at(point.threshold)
 
     def in_population(self, point: OperatingPoint, *, capped: bool = True) -> OperatingPoint | None:
         """The same in the population, if the rows are a sample of it."""
-        if not self.evaluation._ranking.is_sample:
+        if not self.evaluation.ranking.is_sample:
             return None
         evaluation = self.capped if capped else self.evaluation
-        return evaluation._source.ranking_at(point.threshold).population_at(point.threshold)
+        return evaluation.source.ranking_at(point.threshold).population_at(point.threshold)
 
     def expected(self, metric: str) -> Interval:
         """The metric to report: expected for a chosen threshold, or observed for a given one."""
@@ -180,7 +182,7 @@ class ModelAssessment:
 
     def goal_value(self, threshold: float) -> float:
         """The goal's value on these rows at any threshold."""
-        search = self.capped._search(self.options.goal, threshold)
+        search = search_for(self.capped.source, self.options.goal, threshold)
         return search.comparable_value()
 
     @cached_property
@@ -204,8 +206,8 @@ class ModelAssessment:
         """Every metric at the `diagnosed` threshold."""
         if self.diagnosed is None:
             return None
-        weight_name = self.evaluation._ranking.weight_name
-        return Summary._of(self.interval, self.diagnosed.threshold, 0.95, weight_name)
+        weight_name = self.evaluation.ranking.weight_name
+        return Summary.of(self.interval, self.diagnosed.threshold, 0.95, weight_name)
 
     @cached_property
     def deciles(self) -> Deciles:
@@ -257,8 +259,8 @@ class ModelAssessment:
             return None
         from seuil.diagnosis.slices.analysis import ErrorAnalysis
 
-        rows = self.capped._source.rows("Explaining errors")
-        return ErrorAnalysis._of(
+        rows = self.capped.source.rows("Explaining errors")
+        return ErrorAnalysis.of(
             rows, self.options.features, self.diagnosed.threshold, self.options.show
         )
 
@@ -272,8 +274,8 @@ class ModelAssessment:
             return None
         from seuil.monitoring.backtest import Backtest
 
-        rows = self.capped._source.rows("A backtest")
-        return Backtest._of(
+        rows = self.capped.source.rows("A backtest")
+        return Backtest.of(
             rows,
             options.time,
             options.goal,
@@ -285,14 +287,14 @@ class ModelAssessment:
         """The findings about this model, most important first."""
         own = [self.point.threshold] if self.point else []
         context = Context(
-            ranking=self.evaluation._source.ranking_at([*THRESHOLDS, *own]),
+            ranking=self.evaluation.source.ranking_at([*THRESHOLDS, *own]),
             name=self.name,
             point=self.point,
             errors=self.errors,
             intervals=self.intervals,
             rng=self.options.rng,
         )
-        by_period = self.backtest._findings(self.name) if self.backtest else ()
+        by_period = self.backtest.findings_for(self.name) if self.backtest else ()
         return in_order([*examine(context), *by_period])
 
 
@@ -337,12 +339,12 @@ class Assessment:
     @property
     def weight_name(self) -> str:
         """What the figures are shares of; empty if that is rows."""
-        return self.models[0].evaluation._ranking.weight_name
+        return self.models[0].evaluation.ranking.weight_name
 
     @cached_property
     def in_rows(self) -> OperatingPoint:
         """Every row flagged, to count the rows and the positives, those of weight 0 included."""
-        return self.models[0].evaluation._ranking.rows_at(-math.inf)
+        return self.models[0].evaluation.ranking.rows_at(-math.inf)
 
     @cached_property
     def in_population(self) -> OperatingPoint | None:
@@ -352,7 +354,7 @@ class Assessment:
     @property
     def summarised(self) -> bool:
         """Whether the rows stayed in their engine, so that what needs them is left out."""
-        return not self.models[0].evaluation._source.in_memory
+        return not self.models[0].evaluation.source.in_memory
 
     @property
     def met(self) -> bool:

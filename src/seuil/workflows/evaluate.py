@@ -230,4 +230,4 @@ def _evaluate(table: FileTable, roles: Roles) -> dict[str, Evaluation]:
         rows.rescored(_scores(table, name), message("column", name=name), table.locate)
         for name in names[1:]
     ]
-    return {name: Evaluation._of(own) for name, own in zip(names, everyone, strict=True)}
+    return {name: Evaluation.of(own) for name, own in zip(names, everyone, strict=True)}

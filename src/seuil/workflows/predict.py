@@ -138,7 +138,7 @@ class _GivenScores:
 
     def __init__(self, choice: Choice, column: str) -> None:
         self._check, self.wanted = ScaleCheck(choice), [column]
-        self._classes, self._negated = choice._classes, choice.score_negated
+        self._classes, self._negated = choice.classes, choice.score_negated
 
     def find(self, source: OpenedFile) -> list[str]:
         check_sign(source.path_of(self.wanted[0]), self._negated)

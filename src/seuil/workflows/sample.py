@@ -25,7 +25,7 @@ from seuil.workflows.sheet import POOL_ROW, SAMPLE_SIZE, SAMPLING_RATE, SheetCol
 
 
 @dataclass(frozen=True)
-class Sheet:
+class WrittenSheet:
     """What was written. `renamed` gives the new names of the pool's columns that needed one."""
 
     sample: Sample
@@ -47,7 +47,7 @@ def sample_files(
     rng: Seed = None,
     drop_missing: bool = False,
     options: ReadOptions = DEFAULTS,
-) -> Sheet:
+) -> WrittenSheet:
     """Draw rows from the files, and write them with their sampling rate and a column to fill in."""
     _refuse_overwrite(output)
     rows = PoolFiles(files, columns, drop_missing, options)
@@ -72,7 +72,7 @@ def sample_files(
     header = {name: cell for name, cell in first.header.items() if name not in renamed}
     _refuse_overwrite(output)  # reading a large pool takes a while
     written = write_table(sheet, output, dialect=first.dialect, header=header)
-    return Sheet(sample, output, columns, renamed, len(rows.dropped), written.escaped)
+    return WrittenSheet(sample, output, columns, renamed, len(rows.dropped), written.escaped)
 
 
 def _refuse_overwrite(output: Path) -> None:

@@ -242,7 +242,7 @@ class Training:
 
     def _evaluated(self, examples: Examples) -> Evaluation:
         scores = self.classifier.estimator_.scores(examples.X)
-        return Evaluation._of(examples.scored(np.arange(len(examples)), scores))
+        return Evaluation.of(examples.scored(np.arange(len(examples)), scores))
 
     @cached_property
     def importance(self) -> list[Importance]:
@@ -254,7 +254,7 @@ class Training:
     @cached_property
     def balancing(self) -> BalancingComparison | None:
         """The comparison behind "auto", or one on some training rows; `None` if too few."""
-        return self.classifier._compare_balancing(self.train, self.progress)
+        return self.classifier.compare_balancing_on(self.train, self.progress)
 
 
 def train(
@@ -267,7 +267,7 @@ def train(
     try:
         seen, test = map(examples.take, hold_out(examples, TEST_SHARE, generator(classifier.rng)))
         progress("training", 0)
-        classifier._fit_examples(seen, progress)
+        classifier.fit_examples(seen, progress)
     except TooFewRowsError as error:
         if dataset.order is None:
             raise

@@ -122,8 +122,8 @@ def test_a_sheet_never_shows_what_the_home_itself_last_sold_for(history):
     sold = history.frame().filter(kind="house").tail(20).with_row_index("row")
     for place in ([ADDRESS], [pl.col("street_name").alias("rue")], ["longitude", "latitude"]):
         values = dvf.value(sold.select("commune", "kind", "surface", "land", *place), history)
-        assert values._evidence.comparables["row"].value_counts()["count"].to_list() == [8] * 20
-        assert values._evidence.comparables.join(sold, on=["row", "surface", "price"]).is_empty()
+        assert values.evidence.comparables["row"].value_counts()["count"].to_list() == [8] * 20
+        assert values.evidence.comparables.join(sold, on=["row", "surface", "price"]).is_empty()
 
 
 def test_fees_that_cannot_be_read_keep_their_note(history):

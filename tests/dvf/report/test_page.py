@@ -72,7 +72,7 @@ def test_the_audiences_table_counts_the_scored_sales(study):
 
 
 def test_communes_of_two_departments_are_counted_and_the_worst_comes_first(study):
-    tested = study._tested.cast({pl.Categorical: pl.String})
+    tested = study.tested_sales.cast({pl.Categorical: pl.String})
     few = pl.int_range(pl.len()).over("commune", "below_market") < 4
     tested = tested.filter((pl.col("commune") != "00003") | few).with_columns(
         department=pl.when(commune="00002").then(pl.lit("01")).otherwise("department")

@@ -10,7 +10,7 @@ from seuil.learning.ensemble.boosting import (
     silence_logs,
     trees_of,
 )
-from seuil.learning.ensemble.sample import Fold, Sample
+from seuil.learning.ensemble.sample import Fold, WeightedMatrix
 from seuil.learning.ensemble.trees import Trees, as_float32
 
 
@@ -46,7 +46,9 @@ def test_a_float32_threshold_divides_features_as_the_exact_one_does():
 def test_no_split_tells_an_extreme_value():
     x = np.r_[-54_321, np.arange(96) % 10, 12, 16.75, 987_654].astype(np.float32)
     matrix, categorical = x[:, np.newaxis], np.zeros(1, dtype=bool)
-    fold = Fold(Sample.of(matrix, np.isin(x, [-54_321, 5, 12, 987_654]), None), None, True, 0)
+    fold = Fold(
+        WeightedMatrix.of(matrix, np.isin(x, [-54_321, 5, 12, 987_654]), None), None, True, 0
+    )
     greedy = BoostingParameters({"min_data_in_leaf": 1}, fewest_rounds=1, most_rounds=1)
     with pool(silence_logs) as executor:
         booster = FoldBooster([fold], categorical, bulk_limits(matrix, categorical), executor)

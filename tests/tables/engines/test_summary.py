@@ -33,7 +33,7 @@ SHAPES = {
 
 
 def check_against_rows(ev, exact):
-    assert not ev._source.in_memory
+    assert not ev.source.in_memory
     for area in AREAS:
         low, high = ev.area_bounds(area)
         assert low - 1e-14 <= getattr(exact, area) <= high + 1e-14
@@ -63,7 +63,7 @@ def test_any_prevalence_with_the_default_limits(prevalence):
 def test_each_row_finds_its_own_bin_again(binned):
     y, z, _ = simulated(0.001)
     ev = seuil.evaluate_frame(pl.LazyFrame({"y": y, "s": expit(z + 3 * y - 3)}), "y", "s")
-    layout, scored = ev._source.summary.layout, ev._source.summary.scored
+    layout, scored = ev.source.summary.layout, ev.source.summary.scored
     ranges = {"low": layout.bins.low, "high": layout.bins.high}
     rows = scored.engine.collect(layout.look_up(scored.engine, scored.rows(), "score", ranges))
     assert rows["score"].is_between(rows["low"], rows["high"]).all()
@@ -130,7 +130,7 @@ def test_intervals_hold_those_of_the_rows(models):
 
 def test_calibration_and_distribution(models):
     found, exact = (e.calibration() for e in (models.ev, models.exact))
-    assert found._fields() == pytest.approx(exact._fields(), abs=1e-6)
+    assert found.main_fields() == pytest.approx(exact.main_fields(), abs=1e-6)
     found, exact = (e.distribution(0.3).frame().to_numpy() for e in (models.ev, models.exact))
     assert np.allclose(found, exact, rtol=1e-9, atol=1e-6)
 

@@ -112,7 +112,7 @@ class ClassScores:
 
     def has_same_entries(self, other: ClassScores) -> bool:
         """Whether both hold the same scores, weights and counts, in the same order."""
-        columns = ((c.scores, c.weights, c._rows) for c in (self, other))
+        columns = ((c.scores, c.weights, c.measure("rows")) for c in (self, other))
         return all(map(np.array_equal, *columns))
 
     def scaled(self, factor: float) -> ClassScores:
@@ -132,7 +132,7 @@ class ClassScores:
         """Sort classes that hold scores alone, before anything else can read them."""
         _sort([class_.scores for class_ in classes])
         for class_ in classes:
-            class_._ascending = class_.scores
+            class_._ascending = class_.scores  # noqa: SLF001 - an instance of this class
 
     @property
     def ascending(self) -> Array:

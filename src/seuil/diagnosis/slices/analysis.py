@@ -104,7 +104,7 @@ class Slice(Described):
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*self.__dataclass_fields__, "message")}
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         return {
             "slice": ", and ".join(map(str, self.conditions)),
             "error": self.error,
@@ -159,10 +159,13 @@ class ErrorAnalysis(Described):
     caveats: tuple[Caveat, ...] = ()
 
     @classmethod
-    def _of(
+    def of(
         cls, rows: Rows, table: Any, threshold: float, show: Collection[str] = ()
     ) -> ErrorAnalysis:
-        """Search a table of features that goes with checked rows."""
+        """Search a table of features that goes with checked rows.
+
+        :meta private:
+        """
         threshold, columns = one_threshold(threshold), _columns(rows, table)
         for name in show:
             check_name(name, columns, "column to show")
@@ -396,7 +399,7 @@ def explain_errors(
         sampling_rate=sampling_rate,
     )
     columns = _columns(rows, features)
-    found = ErrorAnalysis._of(rows, columns, threshold, [show] if isinstance(show, str) else show)
+    found = ErrorAnalysis.of(rows, columns, threshold, [show] if isinstance(show, str) else show)
     identifiers = repeated_identifiers(columns.values()) if groups is None else []
     caveats = (Caveat("repeated-identifier", {"column": name}) for name in identifiers)
     return replace(found, caveats=tuple(caveats))

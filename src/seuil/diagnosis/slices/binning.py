@@ -52,7 +52,7 @@ class Condition(Result):
         def plain(item: Any) -> Any:
             return item.isoformat() if isinstance(item, dt.date) else item
 
-        fields = {name: plain(item) for name, item in self._fields().items()}
+        fields = {name: plain(item) for name, item in self.main_fields().items()}
         return fields | {"values": list(map(plain, self.values))}
 
     def __str__(self) -> str:

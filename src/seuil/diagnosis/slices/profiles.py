@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seuil.core.result import Result, record
+from seuil.core.result import INTERNAL, Result, record
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.diagnosis.slices.binning import Condition, Feature, Kind
 from seuil.inference.contingency import MIN_ROWS, Rate, Trials
@@ -31,7 +31,7 @@ class Level(Result):
         names = "condition", "rows", "miss_rate", "false_alarm_rate"
         return {name: getattr(self, name) for name in names}
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         fields = {
             "feature": self.condition.feature,
             "level": str(self.condition),
@@ -54,9 +54,9 @@ class Profile(Result):
     feature: str
     kind: Kind
     levels: tuple[Level, ...]
-    #: Both rates over all rows, and what they are shares of if that is not rows.
-    _overall: tuple[Rate, Rate] = field(repr=False)
-    _weight_name: str = field(repr=False)
+    # Both rates over all rows, and what they are shares of if that is not rows.
+    overall: tuple[Rate, Rate] = field(metadata=INTERNAL)
+    weight_name: str = field(metadata=INTERNAL)
 
     def frame(self) -> pl.DataFrame:
         return levels_frame(self.levels)
@@ -69,7 +69,7 @@ def levels_frame(levels: Iterable[Level]) -> pl.DataFrame:
     """A row for each level, and the same columns if there is none."""
     nothing = Rate(0.0, 0.0, 0.0, 0, 0, 0)
     blank = Level(Condition("", "number", missing=True), 0, nothing, nothing)
-    return pl.DataFrame([level._fields() for level in (blank, *levels)])[1:]
+    return pl.DataFrame([level.main_fields() for level in (blank, *levels)])[1:]
 
 
 def levels_of(
@@ -102,7 +102,7 @@ def levels_of(
 
 def _rate_spread(rates: list[Rate]) -> float:
     """The highest lower bound over the lowest upper bound."""
-    known = [rate for rate in rates if rate._units]
+    known = [rate for rate in rates if rate.n_units]
     return max(r.low for r in known) / max(min(r.high for r in known), 1e-12) if known else 0.0
 
 

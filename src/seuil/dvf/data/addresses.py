@@ -32,7 +32,7 @@ _TITLES = _variants(
     "commandant=cdt=cmdt capitaine=cne=cap colonel=col lieutenant=lt amiral abbe monseigneur=mgr "
     "sergent=sgt adjudant=adj"
 )
-#: Words that tell a street from its neighbour, so are never taken for a first name.
+#: Words that distinguish neighbouring streets, so they are never taken for a first name.
 _QUALIFIERS = _variants(
     "saint=st sainte=ste grand=gd=gr grande=gde petit=pt petite=pte haut=ht haute=hte bas basse "
     "vieux vieille ancien ancienne neuf neuve"

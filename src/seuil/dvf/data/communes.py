@@ -43,7 +43,7 @@ def _postal_department(code: str) -> str:
 class Communes:
     """The communes that `names` lists by INSEE code.
 
-    The `sales` tell their postcodes, and mergers that are newer than `former_communes.csv`.
+    The `sales` give their postcodes, and mergers that are newer than `former_communes.csv`.
     """
 
     def __init__(self, names: Mapping[str, str], sales: pl.DataFrame) -> None:
@@ -118,7 +118,7 @@ def departments_of(typed: str, postcode: str | None) -> set[str]:
 
 @cache
 def all_communes() -> Communes:
-    """Every commune of France, to tell a commune that has no sales from a misspelt name."""
+    """Every commune of France, to distinguish a commune that has no sales from a misspelt name."""
     columns = ("commune", "commune_name", "postcode", "old_commune", "old_commune_name")
     no_sales = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
     return Communes(dict(insee_table("communes").iter_rows()), no_sales)

@@ -66,7 +66,7 @@ def refuse_doubled(name: str, dwellings: pl.DataFrame) -> None:
 
 
 def refuse_sorted(name: str, rows: pl.DataFrame, transactions: pl.DataFrame) -> None:
-    """Refuse a file with no ids whose order has changed, since only that tells its sales apart."""
+    """Refuse a file with no ids whose order has changed, since only the order separates sales."""
     runs = rows.select(deed=key("date", "price", "parcel"), run=key("date", "price").rle_id())
     split = runs.n_unique() - (deeds := runs["deed"].n_unique())
     cause = "its sales' rows are scattered" if split > max(_MOST_SPLIT * deeds, 10) else ""

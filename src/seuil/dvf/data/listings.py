@@ -178,7 +178,7 @@ def read_listings(
 ) -> Listings:
     """Read a file or a data frame. A bad cell gives its row a note; a missing column is an error.
 
-    `asking_price` is net of fees where the table tells them, and null if it is no sale's price.
+    `asking_price` is net of fees where the table gives them, and null if it is not a sale price.
     """
     table = _table(listings, options, words)
     found = find_columns(table.columns, columns or {}, words)

@@ -73,7 +73,7 @@ def without_misplaced(sales: pl.DataFrame) -> pl.DataFrame:
 
 
 def locate(homes: pl.DataFrame, sales: pl.DataFrame, known: Any = None) -> pl.DataFrame:
-    """`homes`, from `as_listings`, with what earlier sales tell of their street and number.
+    """`homes`, from `as_listings`, with what earlier sales show about their street and number.
 
     That is a position, unless they have one, and a parcel or else a cadastral section. The columns
     `located_by` and `street_km` are added. Each home knows the first `known` sales, or all.

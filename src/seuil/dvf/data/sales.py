@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from seuil.core.errors import InputError
-from seuil.core.result import Result, record
+from seuil.core.result import INTERNAL, Result, record
 from seuil.core.threads import thread_map
 from seuil.core.types import PathName
 from seuil.dvf.data.cache import default_files
@@ -75,37 +75,37 @@ class Sales(Result):
     label: Label
     transactions: int
     set_aside: dict[str, int]
-    _frame: pl.DataFrame = field(compare=False)
+    raw_frame: pl.DataFrame = field(compare=False, metadata=INTERNAL)
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self.raw_frame)
 
     @property
     def labelled(self) -> int:
         """How many sales have a reference."""
-        return self._frame["below_market"].count()
+        return self.raw_frame["below_market"].count()
 
     @property
     def below_market(self) -> int:
         """How many sales are below the market."""
-        return int(self._frame["below_market"].sum())
+        return int(self.raw_frame["below_market"].sum())
 
     @property
     def months(self) -> range:
         """From the first sale's month to the last one's."""
-        first, last = self._frame[[0, -1]].select(MONTH).to_series()
+        first, last = self.raw_frame[[0, -1]].select(MONTH).to_series()
         return range(first, last + 1)
 
     @cached_property
     def simulated(self) -> bool:
         """Whether some sales come from `simulate`."""
-        return self._frame["id"].str.starts_with(ID_PREFIX).any()
+        return self.raw_frame["id"].str.starts_with(ID_PREFIX).any()
 
     @cached_property
     def communes(self) -> dict[str, str]:
         """The name of each commune that the references cover, by code, the busiest first."""
         name = pl.col("commune_name").drop_nulls().last().fill_null(pl.col("commune").first())
-        named = self._frame.group_by("commune").agg(name, pl.len())
+        named = self.raw_frame.group_by("commune").agg(name, pl.len())
         return dict(named.sort("len", "commune", descending=[True, False]).drop("len").iter_rows())
 
     def frame(self) -> pl.DataFrame:
@@ -125,16 +125,16 @@ class Sales(Result):
         >>> sales.frame().columns[-2:]
         ['reference', 'below_market']
         """
-        return as_text(self._frame)
+        return as_text(self.raw_frame)
 
     def _repr_html_(self) -> str:
         """The counts alone, since a notebook is shared more freely than the files."""
-        counts = {name: n for name, n in self._fields().items() if isinstance(n, int)}
+        counts = {name: n for name, n in self.main_fields().items() if isinstance(n, int)}
         return pl.DataFrame(counts)._repr_html_()
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         counts = {"labelled": self.labelled, "below_market": self.below_market}
-        return {"sales": len(self), **counts, **super()._fields()}
+        return {"sales": len(self), **counts, **super().main_fields()}
 
 
 def as_text(sales: pl.DataFrame) -> pl.DataFrame:
@@ -169,7 +169,7 @@ def prepare(
     drop_missing : bool, default=False
         Set aside the transaction of a damaged row, which is otherwise an error.
     options : ReadOptions, optional
-        The sheet, order of dates, decimal mark or encoding, where a file does not tell them.
+        The sheet, order of dates, decimal mark or encoding, if they cannot be inferred from a file.
 
     Returns
     -------

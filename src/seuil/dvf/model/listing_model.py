@@ -35,7 +35,7 @@ DETAILS = {
     "street": ("street", "street-full"),
     "number": ("number", "number-full"),
 }
-"""How much a listing tells, by what locates it: without its rooms and land, then with them."""
+"""The levels of detail of a listing, by location: without its rooms and land, then with."""
 
 _DESCRIBED = pl.col("rooms").is_not_null() & pl.col("land").is_not_null()
 DETAIL = pl.coalesce(
@@ -142,8 +142,11 @@ class ListingModel(Result):
         return bool(self.choices)
 
     @classmethod
-    def _fit(cls, sales: Sales, recipe: Recipe) -> Self:
-        """Train on sales with fields hidden at random, then choose each threshold on later ones."""
+    def from_recipe(cls, sales: Sales, recipe: Recipe) -> Self:
+        """Train on sales with fields hidden at random, then choose each threshold on later ones.
+
+        :meta private:
+        """
         periods, sold = _periods(sales.months, recipe.lag), sales.frame()
         training, threshold = by_period(sold, periods).values()
         random = generator(recipe.rng)
@@ -177,8 +180,11 @@ class ListingModel(Result):
         chosen = {detail: choice.threshold for detail, choice in self.choices.items()}
         return dict.fromkeys(self.metrics) | chosen
 
-    def _scores(self, homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
-        """The score, flag and threshold of `homes`, which are dated and located."""
+    def score_listings(self, homes: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
+        """The score, flag and threshold of `homes`, which are dated and located.
+
+        :meta private:
+        """
         if self.version == 1:
             # It takes a number's position for a given one. A street's would break its floor.
             exact = pl.col("located_by").is_in(["number", "given"])
@@ -266,7 +272,7 @@ class ListingModel(Result):
         except MALFORMED as error:
             raise InputError(f"The model {path} is damaged ({error}). Train it again.") from error
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         return {"goal": str(self.classifier.choice_.goal), "lag": self.lag, **self._thresholds()}
 
     def frame(self) -> pl.DataFrame:

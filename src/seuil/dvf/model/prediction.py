@@ -125,7 +125,7 @@ def predict(
     answers = pl.concat(
         [
             known.select("row"),
-            model._scores(located, sales),
+            model.score_listings(located, sales),
             _price_limits(known, sales, model.label, names, words),
             located.select("located_by"),
         ],

@@ -57,7 +57,7 @@ class PriceModel:
         """Value `listings`, from `as_listings`, with the `sales` that the model was fitted on.
 
         It gives each one's value and range in euros, at the prices of the last months, and how it
-        was located. `district_ratio` compares the dearest districts of its commune with the
+        was located. `district_ratio` compares the most expensive districts of its commune with the
         cheapest, and `cheap_low` is the low end of the range that it would have in the cheapest.
         """
         # As old as a listing is, on average, when it meets the newest published sales.

@@ -1,6 +1,7 @@
 """`study`: train on the past, choose the threshold on the months after, judge on the last ones."""
 
 from collections.abc import Callable
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from seuil.core.confusion import OperatingPoint
 from seuil.core.errors import InputError
-from seuil.core.result import Result, present, record
+from seuil.core.result import INTERNAL, Result, present, record
 from seuil.core.types import Seed
 from seuil.decision.base import Goal
 from seuil.decision.choice import Choice
@@ -70,7 +71,7 @@ class Verdict(Result):
     point: OperatingPoint | None
     backtest: Backtest | None
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         fields = {"goal": str(self.choice.goal), "threshold": self.choice.threshold}
         figures = {name: getattr(self.point, name, None) for name in ("precision", "recall")}
         return fields | figures | {"verdict": self.backtest and self.backtest.verdict}
@@ -119,23 +120,23 @@ class Study(Result):
     verdict: Verdict
     audiences: dict[str, Verdict]
     balance: str
-    _recipe: Recipe
-    _tested: pl.DataFrame
+    recipe: Recipe = field(metadata=INTERNAL)
+    tested_sales: pl.DataFrame = field(metadata=INTERNAL)
 
     @property
     def lag(self) -> int | None:
         """The fixed lag in months; `None` where the release calendar stands for it."""
-        return self._recipe.lag
+        return self.recipe.lag
 
     @cached_property
     def model(self) -> ListingModel:
         """The model for listings, fitted when first read on the newest sales, test months too."""
-        return ListingModel._fit(self.sales, self._recipe)
+        return ListingModel.from_recipe(self.sales, self.recipe)
 
     @cached_property
     def surface_roc_auc(self) -> float:
         """The ROC AUC of a baseline that ranks homes by surface alone, smallest first."""
-        return evaluate(self._tested["below_market"], -self._tested["surface"]).roc_auc
+        return evaluate(self.tested_sales["below_market"], -self.tested_sales["surface"]).roc_auc
 
     def frame(self) -> pl.DataFrame:
         """Give the test sales.
@@ -154,7 +155,7 @@ class Study(Result):
         >>> study.frame().columns[-2:]
         ['below_market', 'score']
         """
-        return as_text(self._tested.select(*_SCORED, "score"))
+        return as_text(self.tested_sales.select(*_SCORED, "score"))
 
     def plot(
         self, kind: str = "pr", *, lang: str = "en", ax: "Axes | None" = None
@@ -208,10 +209,10 @@ class Study(Result):
         """
         return present("page_of", self, lang)  # type: ignore[no-any-return]
 
-    def _fields(self) -> dict[str, Any]:
+    def main_fields(self) -> dict[str, Any]:
         test = {"test": " to ".join(self.periods.names()["test"]), "sales": self.evaluation.rows}
         area = {"average_precision": self.evaluation.average_precision}
-        return test | area | self.verdict._fields()
+        return test | area | self.verdict.main_fields()
 
 
 def study(
@@ -289,9 +290,9 @@ def study(
     elif label not in (None, sales.label):
         raise InputError("These sales already have another label. Pass this one to prepare.")
     if baseline:
-        textbook.check_size(sales._frame)
+        textbook.check_size(sales.raw_frame)
     periods = split(sales.months, lag, start)
-    known = sales._frame.select(*COLUMNS, "id", "price", "below_market")
+    known = sales.raw_frame.select(*COLUMNS, "id", "price", "below_market")
     training, threshold, test = by_period(known, periods).values()
 
     progress("features")
@@ -314,8 +315,8 @@ def study(
     def judge(choice: Choice) -> Verdict:
         if (at := choice.threshold) is None:
             return Verdict(choice, None, None)
-        rows = evaluation._source.rows("A backtest")
-        monthly = Backtest._of(rows, tested["date"], choice.goal, threshold=at, period="month")
+        rows = evaluation.source.rows("A backtest")
+        monthly = Backtest.of(rows, tested["date"], choice.goal, threshold=at, period="month")
         return Verdict(choice, evaluation.at(at), monthly)
 
     verdict = judge(classifier.choice_)

@@ -102,9 +102,9 @@ class Recipe:
         classifier = ThresholdClassifier(
             goal=self.goal, balance=self.balance, cv=[split], rng=self.rng
         )
-        # Without `fit`'s warning of an unmet goal, which the result itself tells.
+        # Without `fit`'s warning of an unmet goal, which the result itself reports.
         examples = check_examples(X, y, groups=np.concatenate([split[0], clusters]))
-        return classifier._fit_examples(examples)
+        return classifier.fit_examples(examples)
 
 
 def clustered(sales: pl.DataFrame, scores: Floats) -> Evaluation:

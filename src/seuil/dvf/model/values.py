@@ -1,11 +1,11 @@
 """`value`: what each listing is worth, how its asking price stands, and the sales that show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from seuil.core.result import present, record
+from seuil.core.result import INTERNAL, present, record
 from seuil.core.types import PathName
 from seuil.dvf.data.cache import default_files, fetched_files
 from seuil.dvf.data.communes import departments_of
@@ -29,7 +29,8 @@ _ANSWERS = ["value", "value_low", "value_high", "gap", "bargain", "located_by"]
 # An asking price this many times under or over the value is not that of a plain sale of this home.
 _MAX_PRICE_RATIO = 3
 _FEWEST_COMPARABLES = 5
-# Where a commune's dearest districts cost this many times its cheapest, a value needs an address.
+# Where a commune's most expensive districts cost this many times its cheapest, a value needs an
+# address.
 _UNEVEN_RATIO = 1.25
 
 
@@ -93,8 +94,8 @@ class Values(Answered):
 
     valued: int
     bargains: int
-    #: What the terminal and the sheets show.
-    _evidence: Evidence
+    # What the terminal and the sheets show.
+    evidence: Evidence = field(metadata=INTERNAL)
 
     def report(self, lang: str | None = None) -> "Page":
         """Make a sheet for each home, to hand to a client.
@@ -117,7 +118,7 @@ class Values(Answered):
         >>> values.report(lang="fr").save("sheets.html").name
         'sheets.html'
         """
-        page: Page = present("page_of", self, lang or self._evidence.words.lang)
+        page: Page = present("page_of", self, lang or self.evidence.words.lang)
         return page
 
 
@@ -208,7 +209,7 @@ def value(
         _table=given.table,
         valued=len(known),
         bargains=int(homes["bargain"].sum()),
-        _evidence=Evidence(
+        evidence=Evidence(
             homes=ranked.drop_nulls("value").with_columns(name),
             comparables=pl.concat(comparables).with_columns(name),
             trends=pl.concat(trends),

@@ -56,18 +56,18 @@ def _print_columns(answered: Answered, printer: Printer) -> None:
 
 def print_values(values: Values, printer: Printer) -> None:
     words = printer.words
-    if values._evidence.simulated:
+    if values.evidence.simulated:
         printer.say(words("dvf.simulated"))
     printer.say(values_in_words(values, words))
     _print_columns(values, printer)
     printer.heading(words("listings.deals"))
-    printer.table(*deal_cells(values._evidence.homes.head(_DEALS_SHOWN).to_dicts(), words))
+    printer.table(*deal_cells(values.evidence.homes.head(_DEALS_SHOWN).to_dicts(), words))
     printer.say("")
     printer.say(words("listings.unknown"))
 
 
 def values_in_words(values: Values, words: Words) -> str:
-    homes = values._evidence.homes
+    homes = values.evidence.homes
     months = words.join([month_in_words(month, words) for month in homes["month"].unique().sort()])
     said = words("listings.valued", valued=values.valued, of=len(values.frame()), months=months)
     bargains = words("listings.bargains", count=values.bargains)

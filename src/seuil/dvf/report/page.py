@@ -74,7 +74,7 @@ def _places(study: Study, assessment: Assessment, words: Words) -> list[Section]
             caption = words(f"dvf.all-communes-{error}", fewest=fewest)
             folded.append(Table(*commune_cells(every, words, error), caption, folded=True))
     blocks = [words("dvf.errors-about", at=at), *heads, *folded]
-    maps = error_maps(study._tested, threshold, at, study.sales.communes, words)
+    maps = error_maps(study.tested_sales, threshold, at, study.sales.communes, words)
     about = words("dvf.maps-about" if maps else "dvf.no-map")
     return [Section(words("dvf.communes"), [*blocks, about, *maps])]
 

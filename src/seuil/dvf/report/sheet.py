@@ -22,7 +22,7 @@ _ROUGH_KM = (0.3, 0.5, 1, 2, 3, 5, 10)
 
 def print_sheet(values: Values, printer: Printer) -> None:
     """The answer for a single home."""
-    words, evidence = printer.words, values._evidence
+    words, evidence = printer.words, values.evidence
     (sheet,) = sheet_contents(evidence, words)
     if evidence.simulated:
         printer.say(words("dvf.simulated"))

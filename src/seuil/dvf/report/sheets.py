@@ -49,6 +49,4 @@ def sheets(values: Values, lang: str) -> Page:
     words, missing = Words(lang), len(values.frame()) - values.valued
     left_out = [words("listings.left-out", count=missing)] if missing else []
     facts = " ".join([values_in_words(values, words), *left_out, words("listings.printing")])
-    return _Sheets(
-        words("listings.title"), (), lang, facts, noindex=True, evidence=values._evidence
-    )
+    return _Sheets(words("listings.title"), (), lang, facts, noindex=True, evidence=values.evidence)

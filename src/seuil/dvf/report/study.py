@@ -41,7 +41,7 @@ def assess(study: Study, words: Words) -> Assessment:
     options = AssessmentOptions(
         goal=choice.goal,
         given=[choice],
-        rng=study._recipe.rng,
+        rng=study.recipe.rng,
         features=described,
         show=described.columns,
         backtest=None if backtest is None else lambda _: backtest,
@@ -50,8 +50,8 @@ def assess(study: Study, words: Words) -> Assessment:
 
 
 def _described(study: Study, words: Words) -> pl.DataFrame:
-    """What the errors are set against: nothing that would tell one home from its neighbours."""
-    tested = study._tested
+    """The features for the error analysis. None of them can identify a home."""
+    tested = study.tested_sales
     kinds = {kind: words(f"dvf.{kind}") for kind in ("house", "flat")}
     columns = {
         "surface": pl.col("surface"),
@@ -145,7 +145,7 @@ def commune_errors(study: Study, threshold: float, error: str = "fn") -> pl.Data
     What rests on fewer than five sales is left out.
     """
     below, flagged = pl.col("below_market"), pl.col("flagged")
-    tested = study._tested
+    tested = study.tested_sales
     tested = tested.with_columns(flagged=flag(tested["score"].to_numpy(), threshold))
     counts = tested.group_by(pl.col("department", "commune").cast(pl.String)).agg(
         below_market=below.sum(),
@@ -235,7 +235,7 @@ def print_study(study: Study, printer: Printer) -> None:
 
 
 def study_document(study: Study, words: Words, model: ListingModel | None) -> dict[str, Any]:
-    """That of `seuil evaluate` for the test months, then what is particular to a study."""
+    """The output of `seuil evaluate` for the test months, then what is particular to a study."""
 
     def verdict(of: Verdict) -> dict[str, Any]:
         figures = ("tp", "fp", "fn", "tn", "precision", "recall")

@@ -88,7 +88,7 @@ def print_sales(sales: Sales, printer: Printer) -> None:
 
 
 def sales_document(sales: Sales) -> dict[str, Any]:
-    return sales._fields() | {
+    return sales.main_fields() | {
         "label": asdict(sales.label),
         "simulated": sales.simulated,
         "communes": sales.communes,

@@ -14,7 +14,7 @@ from seuil.core.errors import InputError
 from seuil.core.threads import workers
 from seuil.core.types import Array, Bools
 from seuil.inference.contingency import MIN_ROWS
-from seuil.learning.ensemble.sample import Fold, Sample
+from seuil.learning.ensemble.sample import Fold, WeightedMatrix
 from seuil.learning.ensemble.trees import Trees, as_float32
 
 try:
@@ -150,7 +150,9 @@ class FoldBooster:
         self._folds, self._limits, self._executor = folds, limits, executor
         self._common = {**_COMMON, "num_threads": max(1, workers() // len(folds))}
 
-        def dataset(sample: Sample, bins: Any = None, odds_ratio: float = 1) -> lightgbm.Dataset:
+        def dataset(
+            sample: WeightedMatrix, bins: Any = None, odds_ratio: float = 1
+        ) -> lightgbm.Dataset:
             """Validation rows take the odds that balancing gave, or these would count as error."""
             weights = sample.weights * np.where(sample.positive, odds_ratio, 1)
             return lightgbm.Dataset(

@@ -18,7 +18,7 @@ from seuil.learning.ensemble import boosting
 from seuil.learning.ensemble.blend import Blend, Boosted, Forest, Member, probabilities
 from seuil.learning.ensemble.boosting import BoostingParameters, FoldBooster
 from seuil.learning.ensemble.network import NETWORKS, Inputs, Network, fit_networks
-from seuil.learning.ensemble.sample import Fold, Sample
+from seuil.learning.ensemble.sample import Fold, WeightedMatrix
 from seuil.learning.ensemble.stacking import stack
 from seuil.learning.ensemble.trees import Trees
 from seuil.learning.examples import Examples
@@ -145,14 +145,16 @@ class _EncodedExamples:
         """One split, with its training rows balanced."""
         train, rest = map(self.examples.take, split)
         seed, encoding = int(rng.integers(2**31)), self.encoding
-        plain = sample = Sample.of(train.X, train.positive, train.weights)
+        plain = sample = WeightedMatrix.of(train.X, train.positive, train.weights)
         if balancing.steps:
             at = {name: position for position, name in enumerate(encoding.names)}
             columns = np.array([at[column.name] for column in encoding.sources])
             space = Space(train.X, encoding.categorical, encoding.numeric, columns, encoding.names)
             draw = balancing.draw(train.positive, lambda: space, np.random.default_rng(seed))
-            sample = Sample.of(draw.matrix(), draw.positive, drawn_weights(draw, train.weights))
-        validation = Sample.of(rest.X, rest.positive, rest.weights) if len(rest) else None
+            sample = WeightedMatrix.of(
+                draw.matrix(), draw.positive, drawn_weights(draw, train.weights)
+            )
+        validation = WeightedMatrix.of(rest.X, rest.positive, rest.weights) if len(rest) else None
         return Fold(sample, validation, kept, seed, sample.odds / plain.odds)
 
     def trees(
@@ -210,7 +212,7 @@ def _interaction_members(
     first, validation = plan[0], plan[0].validation
     assert validation is not None
 
-    def masked(sample: Sample) -> Sample:
+    def masked(sample: WeightedMatrix) -> WeightedMatrix:
         return replace(sample, matrix=np.where(discrete, sample.matrix, np.float32("nan")))
 
     def only_discrete(fold: Fold) -> Fold:

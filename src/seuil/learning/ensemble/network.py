@@ -11,7 +11,7 @@ from scipy.special import expit
 from seuil.core.threads import blocks
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.learning.balancing.space import spread_sample
-from seuil.learning.ensemble.sample import Fold, Sample
+from seuil.learning.ensemble.sample import Fold, WeightedMatrix
 
 #: The flags of one column's categories, and those of all the columns, unless each has just one.
 _MOST_CATEGORIES, _MOST_FLAGS = 40, 8000
@@ -156,7 +156,7 @@ def fit_networks(
     ]
 
 
-def _batches(sample: Sample, steps: int, rng: np.random.Generator) -> Ints:
+def _batches(sample: WeightedMatrix, steps: int, rng: np.random.Generator) -> Ints:
     """The rows of each step. A fixed number are positive, so that no step is without one."""
     parts = []
     sizes = _POSITIVES_A_BATCH, _BATCH - _POSITIVES_A_BATCH

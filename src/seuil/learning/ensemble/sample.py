@@ -10,7 +10,7 @@ from seuil.core.types import Array, Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class WeightedMatrix:
     """Features, classes, and weights whose mean is 1."""
 
     matrix: Array
@@ -18,7 +18,7 @@ class Sample:
     weights: Floats
 
     @classmethod
-    def of(cls, matrix: Array, positive: Bools, weights: Floats | None) -> Sample:
+    def of(cls, matrix: Array, positive: Bools, weights: Floats | None) -> WeightedMatrix:
         """Scaling all the weights changes nothing."""
         unit = np.ones(len(positive)) if weights is None else weights / weights.mean()
         return cls(matrix, positive, unit)
@@ -31,7 +31,7 @@ class Sample:
         """The weight of the positives, for each unit of weight of the negatives."""
         return float(self.weights[self.positive].sum() / self.weights[~self.positive].sum())
 
-    def thinned(self, most: int, rng: np.random.Generator) -> Sample:
+    def thinned(self, most: int, rng: np.random.Generator) -> WeightedMatrix:
         """Sample at most `most` rows of each class, weighted to keep each class's total."""
         sides = [np.flatnonzero(side) for side in (self.positive, ~self.positive)]
         if max(map(len, sides)) <= most:
@@ -40,16 +40,16 @@ class Sample:
         rows = np.concatenate(kept)
         factors = [len(side) / max(len(some), 1) for side, some in zip(sides, kept, strict=True)]
         weights = self.weights[rows] * np.where(self.positive[rows], *factors)
-        return Sample.of(self.matrix[rows], self.positive[rows], weights)
+        return WeightedMatrix.of(self.matrix[rows], self.positive[rows], weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
     """What one model of each member trains on, and its validation rows."""
 
-    train: Sample
+    train: WeightedMatrix
     #: `None` for a model that trains on every row.
-    validation: Sample | None
+    validation: WeightedMatrix | None
     #: Whether this fold's models are part of the model that is kept.
     kept: bool
     seed: int

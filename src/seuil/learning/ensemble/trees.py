@@ -59,7 +59,7 @@ class Trees(PickledWithoutCaches):
             raise ValueError("a tree's leaves do not fit its nodes")
         if ((self.feature < 0) | (self.feature >= width)).any():
             raise ValueError("a tree reads a column that the model lacks")
-        size, first = (np.repeat(each, self.sizes) for each in (self.sizes, self._first_nodes()))
+        size, first = (np.repeat(each, self.sizes) for each in (self.sizes, self.first_nodes()))
         children = np.stack([self.left, self.right])
         later = (np.arange(nodes) - first < children) & (children < size)
         if not (later | ((children < 0) & (children >= -1 - size))).all():
@@ -69,7 +69,7 @@ class Trees(PickledWithoutCaches):
         if np.bincount(targets.ravel()).max(initial=0) > 1:
             raise ValueError("two branches of a tree meet")
 
-    def _first_nodes(self) -> Ints:
+    def first_nodes(self) -> Ints:
         return np.cumsum(self.sizes, dtype=np.intp) - self.sizes
 
     @cached_property
@@ -176,7 +176,7 @@ class _Routes:
 
     @classmethod
     def of(cls, trees: Trees, splits: _Splits) -> _Routes:
-        first, places = trees._first_nodes(), np.arange(trees.sizes.max() + 1)
+        first, places = trees.first_nodes(), np.arange(trees.sizes.max() + 1)
         leaf = np.zeros((len(trees), len(places)))
         leaf[places <= trees.sizes[:, np.newaxis]] = trees.leaf
         leaf_parent, leaf_side = np.zeros(leaf.shape[::-1], np.intp), np.full(leaf.shape[::-1], -1)

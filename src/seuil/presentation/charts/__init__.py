@@ -9,5 +9,5 @@ from seuil.presentation.text.words import Words
 
 def plot(result: object, *args: Any, ax: Any = None, lang: str = "en", **options: Any) -> Any:
     """A result as an Altair chart, or on matplotlib axes."""
-    words = Words(lang, getattr(result, "_weight_name", ""))
+    words = Words(lang, getattr(result, "weight_name", ""))
     return render(draw(result, words, *args, **options), words, ax)

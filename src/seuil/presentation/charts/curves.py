@@ -37,7 +37,7 @@ class Kind:
     in_steps: ClassVar[bool] = False
 
     def of(self, ranking: Ranking) -> Any:
-        return self.result._of(ranking)
+        return self.result.of(ranking)
 
     def why_undefined(self, curve: Any) -> str | None:
         if math.isnan(getattr(curve, self.x)[-1] + getattr(curve, self.y)[-1]):
@@ -134,7 +134,7 @@ class _Reliability(Kind):
     name, result = "reliability", Calibration
 
     def of(self, ranking: Ranking) -> Calibration:
-        return Calibration._of(ranking)
+        return Calibration.of(ranking)
 
     def why_undefined(self, curve: Calibration) -> str | None:
         return None if len(curve.curve.low) else "not-probabilities"
@@ -280,7 +280,7 @@ KINDS = {kind.name: kind for kind in (_PR(), _ROC(), _Gain(), _Reliability(), _D
 
 def curve_chart(curve: Curve, words: Words, threshold: float | None = None) -> Spec:
     if isinstance(curve, Calibration):
-        words = words.weighted_by(curve._ranking.weight_name)
+        words = words.weighted_by(curve.ranking.weight_name)
     return curves_chart([("", curve, threshold)], words)
 
 

@@ -60,7 +60,7 @@ def error_analysis_chart(analysis: ErrorAnalysis, words: Words, feature: str | N
 
 def profile_chart(profile: Profile, words: Words) -> Spec:
     """A row for each level, with both rates side by side, against those of all rows."""
-    words, levels = words.weighted_by(profile._weight_name), profile.levels
+    words, levels = words.weighted_by(profile.weight_name), profile.levels
     if not levels:
         return theme.blank(words("findings.chart-no-levels", feature=profile.feature))
     names = abbreviations((label(level.condition, words) for level in levels), _LABEL_LENGTH)
@@ -68,11 +68,11 @@ def profile_chart(profile: Profile, words: Words) -> Spec:
     places = [number + 0.7 for number in range(len(levels))]
     panels: list[Spec] = []
     spans, thin = [], False
-    for (error, field), overall in zip(_RATES.items(), profile._overall, strict=True):
+    for (error, field), overall in zip(_RATES.items(), profile.overall, strict=True):
         rates: dict[float, Rate] = {
             y: rate
             for y, level in zip(places, levels, strict=True)
-            if (rate := getattr(level, field))._is_printable
+            if (rate := getattr(level, field)).is_printable
         }
         rows = [_estimate("", rate, theme.OUTCOMES[error], words) for rate in rates.values()]
         top = theme.round_share(max([overall.estimate, *(row.high for row in rows)]) if rows else 1)
@@ -107,7 +107,7 @@ def profile_chart(profile: Profile, words: Words) -> Spec:
             )
     title = words("findings.chart-profile-title", feature=profile.feature, spans=", ".join(spans))
     about = [words("charts.bars", confidence=0.95), words("findings.chart-overall")]
-    counted = words(f"{_phrase_file(profile._overall, words)}.chart-counts")
+    counted = words(f"{_phrase_file(profile.overall, words)}.chart-counts")
     about += [counted, *[words("findings.chart-thin")] * thin]
     heading = theme.heading(title if spans else profile.feature, " ".join(about))
     return {"title": heading, "hconcat": panels, "spacing": _SPACING}

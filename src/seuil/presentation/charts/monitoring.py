@@ -23,7 +23,7 @@ def watch_chart(watch: Watch, words: Words, metric: str | None = None) -> Spec:
 
 
 def watch_charts(watch: Watch, words: Words) -> list[Spec]:
-    """What the labels tell or, failing that, what the scores imply; then how the scores moved."""
+    """What the labels show or, failing that, what the scores imply; then how the scores moved."""
     table = watch.frame()
 
     def known(metric: str) -> bool:

@@ -88,7 +88,7 @@ def _series_encodings(chart: Any) -> Iterator[Any]:
     if isinstance(chart, alt.LayerChart):
         for layer in chart.layer:
             yield from _series_encodings(layer)
-    elif isinstance(colour := chart.encoding._get("color"), dict):
+    elif isinstance(colour := chart.encoding._get("color"), dict):  # noqa: SLF001
         palette = (colour.get("scale") or {}).get("range")
         if palette and set(palette) <= set(theme.SERIES):
             yield chart.encoding

@@ -102,7 +102,7 @@ def evaluation_chart(
 
 def _ranking(evaluation: Evaluation, kind: str, threshold: float | None) -> Ranking:
     """The ranking that makes a chart exact where it is read, even if an engine holds the rows."""
-    source = evaluation._source
+    source = evaluation.source
     if kind == "reliability":
         return source.ranking_of_values()
     return source.ranking if threshold is None else source.ranking_at(threshold)
@@ -134,7 +134,7 @@ def _ranking_chart(
 
 
 def choice_chart(choice: Choice, words: Words, kind: str = "pr") -> Spec:
-    details, expected = choice._details, choice.expected
+    details, expected = choice.details, choice.expected
     words = sentences.in_terms_of(choice.goal, words.weighted_by(choice.weight_name))
     if not isinstance(details, LazyDetails):  # a stored choice has its figures, and no curve
         if expected is None:
@@ -161,7 +161,7 @@ def models_chart(
 ) -> Spec:
     """Several evaluations' curves, with a ring on those that have a threshold."""
     check_name(kind, KINDS, "chart")
-    weights = dict.fromkeys(model._ranking.weight_name for model in models.values())
+    weights = dict.fromkeys(model.ranking.weight_name for model in models.values())
     words = words.weighted_by(words.join(list(filter(None, weights))))
     curves = [
         (

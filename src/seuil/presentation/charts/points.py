@@ -30,14 +30,14 @@ def operating_point_chart(
     if not words.weight and np.asarray(point.tp).dtype.kind == "f":
         words = words.weighted_by(words("charts.weight"))
     if np.ndim(point.tp):
-        return thresholds_chart(point, words, threshold, point._shorten or float)
+        return thresholds_chart(point, words, threshold, point.shorten_threshold or float)
     return matrix_chart(point, "charts.matrix-about", words)
 
 
 def expected_chart(expected: Expected, words: Words) -> Spec:
     spec = matrix_chart(expected.point, "charts.matrix-expected", words)
-    assert expected._interval is not None
-    figures = expected_in_words(expected._interval, ("precision", "recall"), words)
+    assert expected.interval_of is not None
+    figures = expected_in_words(expected.interval_of, ("precision", "recall"), words)
     return theme.retitled(spec, more=" ".join(figures))
 
 

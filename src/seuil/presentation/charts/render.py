@@ -48,7 +48,7 @@ def _has_series(layer: Spec) -> bool:
 
 
 def _draw_layer(ax: Any, layer: Spec, colours: dict[str, Any]) -> None:
-    """Series take the axes' own colours, so that each further call is told apart."""
+    """Series take the axes' own colours, so that each further call gets another one."""
     mark = layer["mark"] if isinstance(layer["mark"], dict) else {"type": layer["mark"]}
     for series, run in groupby(layer["data"]["values"], lambda row: row.get("series")):
         rows = list(run)

@@ -1,6 +1,6 @@
 """The look of every chart, and the pieces that charts are made of.
 
-A chart is a Vega-Lite specification in plain dictionaries, which spares the page Altair's import
+A chart is a Vega-Lite specification in plain dictionaries, so the page avoids Altair's import
 and validation. Styles are written on each piece, with no `config`, so that users can set charts
 side by side. Users' text is only ever a value in the data, never the name of a field.
 """
@@ -26,7 +26,7 @@ FULL_WIDTH = 430
 INK, MUTED, FAINT, GRID = "#1b2733", "#566270", "#aab3bd", "#e9edf1"
 #: After Okabe and Ito's palette for colour-blind readers. Errors are the warm colours.
 OUTCOMES = {"tp": "#0b6aa8", "fn": "#c8500a", "fp": "#efb036", "tn": "#bcc5ce"}
-#: For models and metrics, which are no outcomes. Past these colours, dashes tell series apart.
+#: For models and metrics, which are not outcomes. Further series are distinguished by dashes.
 SERIES = (INK, "#009e73", "#b8569b", "#56b4e9", "#8c7a1e", "#7f8b98")
 _DASHES = ([1, 0], [6, 3], [2, 2])
 #: These fonts have the same widths, so text fits wherever the chart is measured and shown.
@@ -177,7 +177,7 @@ def colours(palette: Mapping[str, str], symbol: str = "stroke") -> Spec:
 
 
 def series(names: Iterable[str]) -> dict[str, Spec]:
-    """The channels that tell lines apart."""
+    """The channels that distinguish lines."""
     palette = {name: SERIES[i % len(SERIES)] for i, name in enumerate(dict.fromkeys(names))}
     channels = {"color": colours(palette)}
     if len(palette) > len(SERIES):

@@ -66,7 +66,9 @@ class Decision:
             lead = words("page.given")
         else:
             lead = words("page.chosen", goal=sentences.goal_in_words(choice.goal, words))
-            budget = words("decision.over-budget") * (choice.goal._is_budget and not rows.flagged)
+            budget = words("decision.over-budget") * (
+                choice.goal.is_flag_budget and not rows.flagged
+            )
             notes = [sentences.tradeoff_in_words(choice, words), budget, *notes]
         notes[:0] = [
             sentences.cap_in_words(choice, words),

@@ -305,7 +305,7 @@ def report(
     columns = {} if by is None else segment_columns(by, True, next(iter(models.values())).rows)
     segmented = [name for title, (name, _) in columns.items() if name != title]
     known = (features is not None and column_names(features, "features")) or ()
-    has_groups = next(iter(models.values()))._ranking.grouped
+    has_groups = next(iter(models.values())).ranking.grouped
     options = AssessmentOptions(
         goal=NoGoal() if goal is None and thresholds else as_goal(goal),
         suggest_thresholds=goal is None and not thresholds,
@@ -350,7 +350,7 @@ def _without(features: Any, drop: list[str], show: list[str], model: Evaluation)
     if both := set(drop) & set(show):
         raise InputError(f"{both.pop()!r} is in both drop and show. Keep it in one.")
     if has_index(features):  # which `table` has lost
-        model._source.rows("Explaining errors").check_aligned(features=features)
+        model.source.rows("Explaining errors").check_aligned(features=features)
     columns = features if isinstance(features, Mapping) else table.to_dict()
     return {name: cells for name, cells in columns.items() if str(name) not in drop} or None
 

@@ -208,7 +208,7 @@ def stops(
 
     It is given as the metrics see it, then in rows.
     """
-    scores, tp, fp = evaluation._ranking.every_threshold()
+    scores, tp, fp = evaluation.ranking.every_threshold()
     picked = scores[_slider_positions(scores, tp, fp)][::-1].tolist()
     whole = scores.dtype.kind != "f" or bool((scores == np.floor(scores)).all())
     short = (
@@ -216,7 +216,7 @@ def stops(
         for below, score in zip([None, *picked], picked, strict=False)
     )
     thresholds = sorted({*presets, *short})
-    ranking = evaluation._source.ranking_at(thresholds)
+    ranking = evaluation.source.ranking_at(thresholds)
     points = ranking.at(np.array(thresholds, dtype=object))
     # A stop that flags the same rows as a preset would only make the control seem stuck.
     is_preset = np.array([threshold in presets for threshold in thresholds])

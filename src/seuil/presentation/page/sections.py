@@ -162,7 +162,7 @@ def _large_segments(model: ModelAssessment) -> Segments | None:
     """The segments with enough rows to be shown without exposing a person."""
     if model.segments is None:
         return None
-    large = tuple(each for each in model.segments.segments if each._units >= MIN_ROWS)
+    large = tuple(each for each in model.segments.segments if each.n_units >= MIN_ROWS)
     return dataclasses.replace(model.segments, segments=large)
 
 
@@ -172,7 +172,7 @@ def _segments(model: ModelAssessment, words: Words) -> Section | None:
         return None
     name, count = model.options.segments_name or words("page.segment"), len(named.segments)
     hidden = len(model.segments.segments) - count
-    unit = words("page.groups" if model.evaluation._ranking.grouped else "page.rows")
+    unit = words("page.groups" if model.evaluation.ranking.grouped else "page.rows")
     omitted = words("page.small-segments", count=hidden, fewest=MIN_ROWS, unit=unit) * bool(hidden)
     charts = [draw(named, words, metric) for metric in ("recall", "precision") if count]
     worst = words("summary.worst-segments", shown=_MOST_SEGMENTS, count=count)
@@ -198,7 +198,7 @@ def _mistakes(model: ModelAssessment, count: int, words: Words) -> Section | Non
     features = [] if options.features is None else list(as_table(options.features, "features"))
     columns = [column for column in features if column.name in options.show]
     withheld = []
-    groups = model.evaluation._source.rows("Listing mistakes").known_groups
+    groups = model.evaluation.source.rows("Listing mistakes").known_groups
     for column in (column for column in features if column.name not in options.show):
         if len(columns) >= _MOST_COLUMNS:
             break
@@ -284,7 +284,7 @@ def _validation_metrics(model: ModelAssessment, words: Words) -> Section:
 
 
 def _deciles_table(model: ModelAssessment, words: Words) -> Table:
-    ranking = model.evaluation._ranking
+    ranking = model.evaluation.ranking
     names = ("row-count", "positives", "prevalence", "lift", "flagged_share", "recall", "ks")
     rows = [
         [

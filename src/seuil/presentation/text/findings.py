@@ -30,8 +30,8 @@ def findings_in_words(findings: list[Finding], words: Words, *, named: bool) -> 
 
 
 def finding_sentence(finding: Finding, words: Words) -> str:
-    if finding._slice is not None:
-        return sentence(finding._slice, words)
+    if finding.weak_slice is not None:
+        return sentence(finding.weak_slice, words)
     values, key = finding.values, finding.code
     words = words.weighted_by(values.get("weight_name", ""))
     match key:
@@ -106,7 +106,7 @@ def left_out_in_words(analysis: ErrorAnalysis, words: Words) -> str:
 
 
 def calibration_sentence(calibration: Calibration, words: Words) -> str:
-    words = words.weighted_by(calibration._ranking.weight_name)
+    words = words.weighted_by(calibration.ranking.weight_name)
     if "brier" in calibration.undefined:
         return words("findings.not-probabilities")
     figures = [
@@ -114,7 +114,7 @@ def calibration_sentence(calibration: Calibration, words: Words) -> str:
         for name in FIGURES
         if not math.isnan((found := calibration.interval(name)).estimate)
     ]
-    return " ".join([words("findings.calibration", **calibration._fields()), *figures])
+    return " ".join([words("findings.calibration", **calibration.main_fields()), *figures])
 
 
 def near_in_words(distribution: Distribution, words: Words) -> str:

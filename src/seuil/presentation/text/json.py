@@ -77,11 +77,11 @@ def _model(model: ModelAssessment, words: Words) -> dict[str, Any]:
         document["segments"] = [
             {"segment": segment.name, "rows": segment.rows, "positives": segment.positives}
             | _cells(
-                without_single_amount(segment.point, segment._rows)
+                without_single_amount(segment.point, segment.point_in_rows)
                 if words.weight
                 else segment.point
             )
-            | {"in_rows": _cells(segment._rows)}
+            | {"in_rows": _cells(segment.point_in_rows)}
             | _intervals(segment.intervals)
             for segment in model.segments.segments
         ]

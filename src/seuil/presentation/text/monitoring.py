@@ -27,7 +27,7 @@ _SAME_ALERTS = 0.1
 
 
 def _metric_name(alarm: Alarm, words: Words) -> str:
-    """That of a share, or of the measure of any goal."""
+    """The name of a share, or of the measure of any goal."""
     metric, weight_name = alarm.values["metric"], alarm.values.get("weight_name", "")
     if metric in _SHARES:
         return periods.metric_in_words(metric, weight_name, words)

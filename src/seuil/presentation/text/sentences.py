@@ -111,7 +111,7 @@ def rows_flagged_in_words(rows: OperatingPoint, words: Words) -> str:
 
 def population_in_words(choice: Choice, words: Words) -> str:
     """What a threshold does in the population of a sample; empty if the rows are not a sample."""
-    if (population := choice._details.population) is None:
+    if (population := choice.details.population) is None:
         return ""
     counts = {name: getattr(population, name) for name in ("flagged", "total", "tp", "fn")}
     return words(
@@ -168,10 +168,10 @@ def tradeoff_in_words(choice: Choice, words: Words) -> str:
     npv = max((floor.bound for floor in choice.goal.floors if floor.metric == "npv"), default=None)
     if npv is not None and choice.point is not None and choice.point.baseline_accuracy >= npv:
         return words("decision.npv-trivial", npv=words.percent(choice.point.baseline_accuracy, 2))
-    lower, cost = choice._details.cost_by_amount, choice.value
+    lower, cost = choice.details.cost_by_amount, choice.value
     if lower is not None and cost is not None and lower < 0.85 * cost:
         return words("decision.price-cost", lower=lower, cost=cost)
-    shown, kept = choice._details.unpromised_value, choice.value
+    shown, kept = choice.details.unpromised_value, choice.value
     if shown is None or kept is None or shown < max(1.25 * kept, kept + 0.1):
         return ""
     name = measure_in_words(choice.goal, words)
@@ -180,7 +180,7 @@ def tradeoff_in_words(choice: Choice, words: Words) -> str:
 
 def caveats_in_words(choice: Choice, words: Words) -> list[str]:
     """The findings that make a choice unreliable."""
-    if not (caveats := choice._details.caveats):
+    if not (caveats := choice.details.caveats):
         return []
     from seuil.diagnosis.findings import CODES, Finding
 
@@ -238,12 +238,15 @@ def choice_sentence(choice: Choice, words: Words) -> str:
 
 def choice_lines(choice: Choice, words: Words) -> list[str]:
     """The rule, each expected metric, each guarantee, then the notes and the warnings."""
-    rows, caveats = choice._details.rows, caveats_in_words(choice, words)
+    rows, caveats = choice.details.rows, caveats_in_words(choice, words)
     if choice.threshold is None:  # one paragraph, because errors and warnings quote it
         return [_paragraph(_shortfall(choice, words), cap_in_words(choice, words), *caveats)]
     if choice.threshold == math.inf and choice.chosen and not (rows and rows.flagged):
         rule = words("decision.rule-nothing", goal=goal_in_words(choice.goal, words))
-        return [_paragraph(rule, words("decision.over-budget") * choice.goal._is_budget), *caveats]
+        return [
+            _paragraph(rule, words("decision.over-budget") * choice.goal.is_flag_budget),
+            *caveats,
+        ]
     lines = [
         _rule_in_words(choice, words),
         _paragraph(cap_in_words(choice, words), words("decision.negated") * choice.score_negated),
@@ -288,7 +291,7 @@ def cap_in_words(choice: Choice, words: Words) -> str:
 
 def lowered_recall_sentence(lowered: LoweredRecall, words: Words) -> str:
     floor = floor_in_words(lowered.floor, words)
-    return words("decision.lowered-recall", **lowered._fields() | {"floor": floor})
+    return words("decision.lowered-recall", **lowered.main_fields() | {"floor": floor})
 
 
 def verdict_in_words(check: FloorCheck, words: Words) -> str:
@@ -313,7 +316,7 @@ def _shortfall(choice: Choice, words: Words) -> str:
     shortfall = choice.shortfall
     assert shortfall is not None
     floor = shortfall.floor
-    if floor is None and shortfall.reason == "undefined" and choice.goal._is_budget:
+    if floor is None and shortfall.reason == "undefined" and choice.goal.is_flag_budget:
         return words("decision.over-budget")  # even an infinite threshold flags infinite scores
     if floor is None:
         return words(f"decision.unmet-{shortfall.reason}", goal=goal_in_words(choice.goal, words))
@@ -323,7 +326,7 @@ def _shortfall(choice: Choice, words: Words) -> str:
     if shortfall.best_bound is not None:
         key = "decision.best-guaranteed" if floor.confidence_level else "decision.best-observed"
         parts.append(
-            words(key, floor=floor_in_words(floor._with_bound(shortfall.best_bound), words))
+            words(key, floor=floor_in_words(floor.with_bound(shortfall.best_bound), words))
         )
     if (point := shortfall.best_point) is not None:
         counts = {"tp": point.tp, "positives": point.positives, "flagged": point.flagged}

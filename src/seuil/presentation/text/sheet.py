@@ -10,10 +10,10 @@ from seuil.presentation.text.labelling import is_first_round, sample_sentence
 from seuil.presentation.text.words import Words
 
 if TYPE_CHECKING:
-    from seuil.workflows.sample import Sheet
+    from seuil.workflows.sample import WrittenSheet
 
 
-def sheet_in_words(sheet: Sheet, words: Words) -> str:
+def sheet_in_words(sheet: WrittenSheet, words: Words) -> str:
     """The sample's message, what became of the pool's rows and columns, and the next step."""
     lines = [sample_sentence(sheet.sample, words)]
     if sheet.dropped:
@@ -30,7 +30,7 @@ def sheet_in_words(sheet: Sheet, words: Words) -> str:
     return printable("\n".join(lines))
 
 
-def _evaluation(sheet: Sheet) -> list[str]:
+def _evaluation(sheet: WrittenSheet) -> list[str]:
     columns, goal = sheet.columns, sheet.sample.goal
     command = ["seuil", "evaluate", str(sheet.path), "--label", columns.label]
     command += (

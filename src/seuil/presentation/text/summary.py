@@ -211,7 +211,7 @@ def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Word
     """The figures of the `most` segments of lowest recall, in their order. `name` heads them."""
 
     def flagged_share(segment: Segment) -> float:
-        return float((segment._rows if words.weight else segment.point).flagged_share)
+        return float((segment.point_in_rows if words.weight else segment.point).flagged_share)
 
     shown = set(map(id, worst_segments(segments, "recall", most)))
     figures = ("average_precision", "precision", "recall", "fpr")
@@ -220,7 +220,8 @@ def segment_cells(segments: Sequence[Segment], most: int, name: str, words: Word
             segment_name(segment.name, words),
             words.count(segment.rows),
             words.count(segment.positives),
-            f"{words.count(segment._rows.flagged)} ({words.percent(flagged_share(segment))})",
+            f"{words.count(segment.point_in_rows.flagged)} "
+            f"({words.percent(flagged_share(segment))})",
             *(words.interval(segment.intervals[figure], 2) for figure in figures),
         ]
         for segment in segments

@@ -56,7 +56,7 @@ def _print_decision(model: ModelAssessment, printer: Printer, words: Words) -> N
 def _print_point(
     model: ModelAssessment, point: OperatingPoint, printer: Printer, words: Words
 ) -> None:
-    optimistic = model.choice.chosen and model.choice.goal._reads_labels
+    optimistic = model.choice.chosen and model.choice.goal.depends_on_labels
     printer.heading(words("summary.chosen-rows" if optimistic else "summary.given-rows"))
     columns = summary.titles(words, "flagged", "unflagged")
     counted = {"row-count": model.in_rows(point), "in-population": model.in_population(point)}

@@ -7,7 +7,7 @@ from pathlib import Path
 from seuil.core.errors import InputError
 from seuil.core.messages import message
 
-#: Tables whose Parquet files keep deleted and overwritten rows, which only their log tells apart.
+#: Tables whose Parquet files keep deleted and overwritten rows, which only their log identifies.
 #: For each: its name, a file of its log under the table's folder, and code that reads it.
 _VERSIONED_TABLES = (
     ("a Delta Lake", "_delta_log/*", "polars.read_delta(folder).write_parquet('rows.parquet')"),
@@ -28,7 +28,7 @@ _STATISTICAL_FILES = (
     ("SPSS", rb"\$FL[23]@", "pandas.read_spss"),
     ("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", "pandas.read_stata"),
 )
-#: The number of first bytes that tell those files.
+#: The number of first bytes that identify those files.
 SIGNATURE_BYTES = 32
 
 

@@ -29,7 +29,7 @@ def open_sources(
 ) -> list[OpenedFile]:
     """Open files, folders, patterns or "-", and read their headers.
 
-    `columns` are names to look for, which tell the header from a title above it.
+    `columns` are names to look for, which distinguish the header from a title above it.
     """
     items = [sources] if isinstance(sources, str | os.PathLike | OpenedFile) else list(sources)
     opened = [item for item in items if isinstance(item, OpenedFile)]
@@ -162,7 +162,7 @@ def _without_final_blank_lines(chunk: Chunk) -> Chunk:
         return chunk
     if (source, "last row") not in cache:
         cell = pl.col(source.columns[0]).cast(pl.String)
-        # pandas writes a lone missing value as "", which Polars tells from a blank line.
+        # pandas writes a lone missing value as "", which Polars distinguishes from a blank line.
         written = (cell == "") | (cell.str.strip_chars(_BLANKS) != "")
         cache[source, "last row"] = source.query(pl.arg_where(written).max()).item()
     last_row = cache[source, "last row"]

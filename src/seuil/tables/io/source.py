@@ -26,7 +26,7 @@ EDGE_ROWS = 10
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a CSV file is written. `decimal` is None when nothing in the file tells."""
+    """How a CSV file is written. `decimal` is None if the file does not show it."""
 
     separator: str = ","
     decimal: DecimalMark | None = None

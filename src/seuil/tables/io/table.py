@@ -49,7 +49,7 @@ class Chunk:
         return self.frame.schema
 
     def path_of(self, name: str) -> ColumnPath:
-        if name in self._schema:  # spares a search for each column of a wide table
+        if name in self._schema:  # avoids a search for each column of a wide table
             return ColumnPath(name)
         return find_path(name, self.frame.columns, lambda: self._schema, self.source.name)
 

@@ -21,7 +21,7 @@ from seuil.tables.io.source import EDGE_ROWS, OpenedFile
 from seuil.tables.options import FREE_WORKBOOK_CELLS, MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 
 _DAMAGED_FILE_ERRORS = (fastexcel.FastExcelError, zipfile.BadZipFile, ParseError, zlib.error)
-# How fastexcel spells a numeric cell, which tells it from a code such as "007".
+# How fastexcel spells a numeric cell, which distinguishes it from a code such as "007".
 _NUMERIC_CELL = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d*[1-9])?$"
 #: The date that fastexcel gives to a time with no date, in the 1900 and 1904 date systems.
 _DAYS_ZERO = (dt.date(1899, 12, 31), dt.date(1904, 1, 1))
