@@ -77,7 +77,7 @@ def test_communes_of_two_departments_are_counted_and_the_worst_comes_first(study
     tested = tested.filter((pl.col("commune") != "00003") | few).with_columns(
         department=pl.when(commune="00002").then(pl.lit("01")).otherwise("department")
     )
-    errors = commune_errors(replace(study, _tested=tested), 0.5)
+    errors = commune_errors(replace(study, tested_sales=tested), 0.5)
     below = tested.filter("below_market", pl.col("commune") != "00003")
     counts, missed = (
         Counter(below["commune"]),
