@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import seuil
+from tests.phrases import says
 
 ROWS = 5000
 _rng = np.random.default_rng(0)
@@ -111,7 +112,7 @@ def test_a_missing_score_is_named_or_counted(sample):
     assert np.array_equal(
         second["label"].is_not_null(), np.isin(positions(second), positions(first))
     )
-    assert f"leaves {second['label'].null_count()} to label" in ending.out
+    assert says(ending.out, "labelling.earlier", left=second["label"].null_count())
 
 
 def test_columns_of_the_pool_give_way_to_those_of_the_sheet(sample):
@@ -155,7 +156,7 @@ def test_labels_that_do_not_fit_the_pool_are_refused(sample, change, options, ca
 
 
 def test_the_message_speaks_french(sample):
-    assert "L’échantillon compte 60 lignes" in sample("sheet.csv", "--lang", "fr").out
+    assert says(sample("sheet.csv", "--lang", "fr").out, "labelling.drawn", "fr", size=60)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from scipy import stats
 
 import seuil
 from seuil.presentation import describe
+from tests.phrases import says
 
 GOALS = [
     *(None, "precision=0.9", "precision=1", "recall=0.9", "fpr=0.01", "f1", "cost=1:5", "youden"),
@@ -130,7 +131,7 @@ def test_the_message_gives_the_labels_that_a_recall_floor_takes():
     # 0.9 ** 22 is the first power of 0.9 under 0.1.
     for goal in (None, "precision=0.9", "recall=0.9"):
         assert "2,200" in seuil.sample(scores, 300, goal=goal).message
-    assert "too small" in seuil.sample(scores, 300, goal="recall=0.9").message
+    assert says(seuil.sample(scores, 300, goal="recall=0.9").message, "labelling.recall-enough")
     assert "too small" not in seuil.sample(scores, 3000, goal="recall=0.9").message
 
 
@@ -173,7 +174,7 @@ def test_the_message_gives_the_positives_that_a_precision_floor_takes():
     drawn = second_round(y, scores, "precision=0.9")
     top = drawn.strata[0]
     needed = int(stats.binom.isf(0.1, top.sampled, 0.9)) + 1
-    assert f"at least {needed} of them" in drawn.message
+    assert says(drawn.message, "labelling.top-proves", positives=needed)
     assert f"The {(scores >= top.lowest_score).sum():,} highest" in drawn.message
 
 

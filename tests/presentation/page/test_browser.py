@@ -284,7 +284,7 @@ AWKWARD = {
     "constant": ([0, 1] * 4, np.full(8, 0.3), None, "Every row has the score 0.3"),
     "integers": ([0, 1] * 4, np.arange(8) - 2, None, "undefined: some scores lie outside"),
     "infinite": ([0, 1] * 2, np.array([-np.inf, 0.5, 2, np.inf]), None, "scores lie outside"),
-    "unmet": ([0, 1] * 4, np.linspace(0, 1, 8), "precision=0.9", "No threshold meets the goal"),
+    "unmet": ([0, 1] * 4, np.linspace(0, 1, 8), "precision=0.9", Words()("page.unmet")),
 }
 
 
