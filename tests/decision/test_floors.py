@@ -163,3 +163,8 @@ def test_large_amounts_among_low_scores_leave_a_precision_floor_within_reach():
 def test_a_precision_floor_holds_when_the_highest_negatives_are_the_heaviest():
     world = population("hidden positives", 0.02)
     assert promises.broken_floors(world, 500, "heavy high", 300)["precision"] <= 0.1
+
+
+def test_a_shortfall_can_be_written_as_a_table():
+    table = separated(15).choose(MinRecall(0.9)).shortfall.frame()
+    assert table.write_csv().splitlines()[1].startswith("too-few-rows,recall=0.9,0.85,236,any,7,")

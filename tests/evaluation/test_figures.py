@@ -83,7 +83,7 @@ def test_a_suggestion_never_leads_to_another_metric():
     with pytest.raises(seuil.InputError, match="Did you mean recall"):
         EV.choose("sensitivty=0.9")
     with pytest.raises(seuil.InputError, match=r"not a goal\. Write"):
-        EV.choose("npv=0.9")
+        EV.choose("fnr=0.1")
 
 
 def test_the_summary_holds_the_interval_of_each_metric():

@@ -94,7 +94,16 @@ class Result:
         """
         import polars as pl
 
-        return pl.DataFrame({name: np.ravel(value) for name, value in self.main_fields().items()})
+        columns = {name: np.ravel(value) for name, value in self.main_fields().items()}
+        # A goal or a nested result becomes text, so that the table can be written to a file.
+        return pl.DataFrame(
+            {
+                name: [v if v is None else str(v) for v in cells]
+                if cells.dtype == object
+                else cells
+                for name, cells in columns.items()
+            }
+        )
 
     def plot(self, *, lang: str = "en") -> alt.TopLevelMixin:
         """Draw the result.

@@ -60,13 +60,13 @@ def read(path: PathName, build: Callable[[Mapping[str, Any]], T]) -> T:
             choice = build(from_version_1(document) if first else document)
             if not (_matches_histogram(document) if first else _matches_checksum(document)):
                 raise ValueError(
-                    "its threshold was changed, or its cap, so its figures and promise are void"
+                    "its threshold was changed, or its cap, so its metrics no longer apply"
                 )
             return choice
     except MALFORMED as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"The choice file {path} is damaged: {fault}. Copy it again, or save it anew."
+            f"The choice file {path} is damaged: {fault}. Copy it again, or save it again."
         ) from error
     raise InputError(
         f"{path} is in version {document['version']} of the choice format, and this seuil reads "

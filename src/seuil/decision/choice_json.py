@@ -41,7 +41,7 @@ class NamedGoal(Goal):
     floor: Floor | None = None
 
     def value(self, point: OperatingPoint[Any]) -> Values:
-        raise InputError(f"A file holds only the name of the goal {self.name}. Pass it anew.")
+        raise InputError(f"A file holds only the name of the goal {self.name}. Pass the goal.")
 
     @property
     def measure(self) -> str:

@@ -154,7 +154,7 @@ def _over_limit() -> str:
 
 
 def _damaged(path: PathName, fault: str) -> InputError:
-    return InputError(f"The model file {path} is damaged: {fault}. Copy it again, or train anew.")
+    return InputError(f"The model file {path} is damaged: {fault}. Copy it again, or retrain.")
 
 
 def _optional(value: Any) -> float | None:

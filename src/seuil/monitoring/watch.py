@@ -280,7 +280,7 @@ def watch_rows(
     """Run the monitor on checked rows."""
     if expectations.weight_name and not rows.weight_name and rows.labelled.any():
         raise InputError(
-            f"The choice was made with rows weighted by {expectations.weight_name}, so its promise "
+            f"The choice was made with rows weighted by {expectations.weight_name}, so its goal "
             "is about that weight. Pass the new rows' own, as sample_weight or --weight."
         )
     calendar, flagged = rows.calendar, rows.flagged(expectations.threshold)

@@ -125,6 +125,10 @@ class Words(Formatter):
         shares = {"estimate": found.estimate, "low": found.low, "high": found.high}
         digits = max(map(_share_decimals, shares.values()))
         digits = min(digits, _share_decimals(found.estimate) + 1)
+        if (
+            width := found.high - found.low
+        ) > 0:  # more digits than the interval can tell are noise
+            digits = min(digits, max(-math.floor(math.log10(width)), 1))
         return {name: self.percent(share, digits) for name, share in shares.items()}
 
     def bound(self, share: float) -> str:
