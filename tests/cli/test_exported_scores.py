@@ -15,7 +15,7 @@ P = RNG.beta(0.5, 2, 600)
 ROWS = pl.DataFrame(
     {
         "y": RNG.random(600) < P,
-        "day": np.datetime64("2024-01-01") + np.arange(600) // 10,
+        "day": np.datetime64("2024-01-01") + (np.arange(600) // 10).astype("m8[D]"),
         "town": RNG.choice(["Nantes", "NANTES", "Rennes"], 600),
         "p": P,
         "points": -P,

@@ -9,7 +9,7 @@ import pytest
 import seuil
 
 P = np.linspace(0.01, 0.6, 200)
-DAYS = np.datetime64("2025-01-01") + np.arange(200) // 10
+DAYS = np.datetime64("2025-01-01") + (np.arange(200) // 10).astype("m8[D]")
 
 
 @pytest.fixture(autouse=True)

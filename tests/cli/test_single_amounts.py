@@ -24,7 +24,7 @@ def _rows(tmp_path, monkeypatch):
             "p": np.where(is_missed, 0.01, p),
             "q": p,
             "amount": np.where(is_missed, 48_757.31, amount),
-            "day": np.datetime64("2025-01-01") + np.arange(400) // 4,
+            "day": np.datetime64("2025-01-01") + (np.arange(400) // 4).astype("m8[D]"),
             "town": rng.choice(["Nantes", "Rennes"], 400),
         }
     ).write_csv("rows.csv")

@@ -52,7 +52,8 @@ class ColumnSummary:
         if len(ordered) < _FEWEST_VALUES:
             return cls(round(missing, 2))
         low, _, high = np.floor(_quantiles(ordered, 0.01)).astype("M8[D]").astype("M8[M]")
-        start, end = np.array([low, high + 1]).astype("M8[D]").astype(np.int64).tolist()
+        months = np.array([low, high + np.timedelta64(1, "M")])
+        start, end = months.astype("M8[D]").astype(np.int64).tolist()
         return cls(round(missing, 2), bulk=(float(start), float(end)))
 
 
