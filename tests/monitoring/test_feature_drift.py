@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import seuil
+from seuil.core.threads import WORTH_THREADS, limit_threads
 from seuil.presentation import describe
 
 RNG = np.random.default_rng(0)
@@ -112,3 +113,16 @@ def test_the_result_does_not_change_with_its_input():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(seuil.InputError, match=message):
         call()
+
+
+def test_threads_do_not_change_the_drift():
+    rng, rows = np.random.default_rng(0), WORTH_THREADS + 1
+    month, scores = np.arange(rows) * 6 // rows, rng.random(rows)
+    features = {f"x{n}": rng.normal(n * (month == 5) / 4) for n in range(4)}
+    features["plan"] = rng.choice(["free", "pro"], rows)
+    found = []
+    for n_jobs in (1, 3):
+        with limit_threads(n_jobs):
+            found.append(seuil.monitor(0.9, scores, month, features=features).drift().frame())
+    assert found[0].equals(found[1])
+    assert found[1]["column"].to_list()[:3] == ["x3", "x2", "x1"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from seuil.core.threads import limit_threads, thread_map
 from seuil.core.types import Array, Bools, Floats, Ints
 from seuil.diagnosis.bins import bin_of
 from seuil.diagnosis.slices.binning import Feature, as_floats, in_bins
@@ -40,8 +41,9 @@ def bin_features(
     sample = np.sort(
         np.concatenate([rng.choice(side, min(len(side), _SAMPLE), replace=False) for side in sides])
     )
-    features = []
-    for cells in table.iter_columns():
+
+    @limit_threads(1)  # the columns already share the cores
+    def bin_column(cells: pl.Series) -> Feature | None:
         # A sample is enough to recognise fractional numbers, and it avoids passes over the column.
         judged = kinds.infer(cells[sample], strict=False) if cells.dtype.is_float() else None
         if judged and judged.kind == "number" and not judged.unusable and (judged.values % 1).sum():
@@ -59,21 +61,24 @@ def bin_features(
         # The first rows of a lazy table may all have one value that later rows do not.
         unusable = reason and not (lazy and reason == "constant" and cells.count())
         if unusable or typed.kind == "date":
-            continue
+            return None
         if typed.kind == "number":
             numbers = as_floats(typed.values)
             if np.array_equal(numbers[sample], scores[sample]):
-                continue
+                return None
             feature = _in_numeric_bins(typed, numbers, flagged, sample, lazy)
         else:
             feature = in_bins(typed, flagged)
             # Every value that could be printed is judged, even if the sample lacks it.
             named = pl.Series(judged.values.name, feature.values, judged.values.dtype)
             judged = replace(judged, values=pl.concat([judged.values, named]))
-        if not _copies_the_flags(feature, flagged):
-            withheld = feature.withheld or why_withheld(judged.values) is not None
-            features.append(replace(feature, withheld=withheld))
-    return features
+        if _copies_the_flags(feature, flagged):
+            return None
+        withheld = feature.withheld or why_withheld(judged.values) is not None
+        return replace(feature, withheld=withheld)
+
+    features = thread_map(bin_column, table.get_columns(), len(table))
+    return [feature for feature in features if feature is not None]
 
 
 def _copies_the_flags(feature: Feature, flagged: Bools) -> bool:
@@ -127,7 +132,11 @@ class FeatureCounts:
         """Count all the rows, or those at `index`."""
         rows = slice(None) if index is None else index
         places = calendar.steps[rows] * 2 + flagged[rows]
-        return [cls.of(f, places, f.codes[rows], None, calendar.n_steps) for f in features]
+        return thread_map(
+            lambda f: cls.of(f, places, f.codes[rows], None, calendar.n_steps),
+            features,
+            len(places),
+        )
 
     @classmethod
     def of(
