@@ -104,3 +104,11 @@ def test_a_weighted_version_1_file_keeps_its_confidence_intervals():
     stored = json.loads((FIXTURES / "version-1-weighted.json").read_text())["intervals"]
     written = seuil.Choice.load(FIXTURES / "version-1-weighted.json").to_dict()["intervals"]
     assert all(written[metric] == pytest.approx(bounds) for metric, bounds in stored.items())
+
+
+def test_the_guarantee_of_a_given_threshold_is_approximate_on_groups():
+    y, scores = np.arange(400) % 2, np.arange(400) % 2 + 0.0
+    exact = seuil.evaluate(y, scores).choose("precision=0.7", threshold=0.5)
+    grouped = seuil.evaluate(y, scores, groups=np.arange(400) // 4)
+    assert "With 90% confidence" in exact.message
+    assert "With about 90% confidence" in grouped.choose("precision=0.7", threshold=0.5).message

@@ -98,7 +98,10 @@ class Request:
         """The choice's cap, given the parts that the rows have. Days need no column."""
         choice = self.expectations.choice
         if choice.at_most is None and "per" in parts:
-            raise InputError(f"This choice has no cap. Leave out {self.cap_names.per}.")
+            raise InputError(
+                f"This choice has no cap. Leave out {self.cap_names.per}, or monitor a choice "
+                "that was saved with its cap."
+            )
         has_per = "per" in parts or (choice.per_day and choice.at_most is not None)
         return choice.cap_for(None, has_per=has_per, names=self.cap_names)
 

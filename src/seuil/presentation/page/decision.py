@@ -86,7 +86,10 @@ class Decision:
             if population is None
             else words("page.population-alerts", population=population),
             sentences.forecast_in_words(choice, words),
-            [sentences.verdict_in_words(check, words) for check in choice.floor_checks],
+            [
+                sentences.verdict_in_words(check, words, choice.approximate)
+                for check in choice.floor_checks
+            ],
             hundreds,
         )
 

@@ -253,7 +253,7 @@ def choice_lines(choice: Choice, words: Words) -> list[str]:
         *forecast_lines(choice, words),
         rows_flagged_in_words(rows, words) if rows and choice.weight_name else "",
         population_in_words(choice, words),
-        *(verdict_in_words(check, words) for check in choice.floor_checks),
+        *(verdict_in_words(check, words, choice.approximate) for check in choice.floor_checks),
         *_guarantee_lines(choice, words),
         _why_approximate(choice, words),
         wider_interval_in_words(choice, words),
@@ -294,17 +294,17 @@ def lowered_recall_sentence(lowered: LoweredRecall, words: Words) -> str:
     return words("decision.lowered-recall", **lowered.main_fields() | {"floor": floor})
 
 
-def verdict_in_words(check: FloorCheck, words: Words) -> str:
+def verdict_in_words(check: FloorCheck, words: Words, approximate: bool) -> str:
     """Whether the rows prove a floor at a given threshold, reject it, or do neither."""
     floor = check.floor
-    kept = "kept" if floor.confidence_level else "read"
+    kept = "read" if not floor.confidence_level else "kept-approximate" if approximate else "kept"
     key = {KEPT: kept, BROKEN: "broken", NOT_SHOWN_BROKEN: "open", None: "undefined"}[check.verdict]
     wanted = floor_in_words(floor, words)
     return words(f"decision.check-{key}", floor=wanted, confidence=floor.confidence_level)
 
 
 def floor_check_sentence(check: FloorCheck, words: Words) -> str:
-    verdict = verdict_in_words(check, words)
+    verdict = verdict_in_words(check, words, bool(check.weight_name))
     if check.verdict is None:
         return verdict
     words = in_terms_of(check.floor, words.weighted_by(check.weight_name))
