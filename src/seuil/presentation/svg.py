@@ -46,8 +46,8 @@ def start_svg(spec: Chart) -> Callable[[], str]:
 @contextmanager
 def background_drawing() -> Iterator[None]:
     """Within this block, other processes draw the charts. It does nothing on a single core."""
-    count = min(workers(), _MAX_PROCESSES)
-    if count < 2 or "vl_convert" in sys.modules:
+    count = min(workers() - 1, _MAX_PROCESSES)  # one core goes on with the analysis
+    if not count or "vl_convert" in sys.modules:
         yield
         return
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
