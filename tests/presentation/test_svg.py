@@ -10,9 +10,9 @@ CHART = {"data": {"values": [{}]}, "mark": "text", "encoding": {"text": {"value"
 
 @pytest.fixture
 def processes(monkeypatch):
-    """The processes that are started, as in a new command on two cores."""
+    """The processes that are started, as in a new command on three cores: two draw."""
     started, popen = [], subprocess.Popen
-    monkeypatch.setattr(svg, "workers", lambda: 2)
+    monkeypatch.setattr(svg, "workers", lambda: 3)
     monkeypatch.setattr(svg, "sys", type("sys", (), {"modules": {}, "executable": sys.executable}))
     monkeypatch.setattr(
         subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1]
