@@ -103,6 +103,12 @@ class Weighting:
         """The weights of unseen rows at the very top (`tp`, `fp`) and anywhere (`fn`, `tn`)."""
         return self.unseen(np.inf)
 
+    def inverse_rates(self, weights: Floats | None) -> Floats | None:
+        """How many rows each one stands for, if these weights only correct for sampling."""
+        if weights is None or self.has_amounts or not self.corrects_sampling:
+            return None
+        return np.asarray(np.maximum(weights / weights.min(where=weights > 0, initial=1), 1))
+
     def scaled(self, factor: float) -> Weighting:
         """The same rows, with each negative weighing `factor` times as much."""
         tp, fp, fn, tn = self.base

@@ -142,10 +142,7 @@ def _stands_for(rows: Rows) -> Floats | None:
     """How many rows of the population each one may stand for; `None` if they are no sample."""
     if rows.sampling_rate is not None:
         return 1 / rows.sampling_rate
-    weights, weighting = rows.sample_weight, rows.weighting
-    if weights is None or not weighting.corrects_sampling or weighting.has_amounts:
-        return None
-    return np.asarray(np.maximum(weights / weights.min(where=weights > 0, initial=1), 1))
+    return rows.weighting.inverse_rates(rows.sample_weight)
 
 
 def _unknown_places(

@@ -237,9 +237,7 @@ def _inverse_rates(
         return 1 / rates
     if weights is None or not labelled.all():
         return weights if weighting.stratified else None
-    if weighting.has_amounts or not weighting.corrects_sampling or expectations.weight_name:
-        return None
-    return np.asarray(np.maximum(weights / weights.min(where=weights > 0, initial=1), 1))
+    return None if expectations.weight_name else weighting.inverse_rates(weights)
 
 
 def read_frame(
