@@ -21,7 +21,7 @@ from seuil.core.thresholds import flag, one_threshold
 from seuil.core.types import Array, ArrayLike, Bools, PathName, Seed
 from seuil.decision import choice_file, choice_json
 from seuil.decision.base import Goal
-from seuil.decision.cap import ARGUMENTS, CapNames, LoweredRecall, apply_cap, check_cap, within_cap
+from seuil.decision.cap import ARGUMENTS, CapNames, LoweredRecall, check_cap, within_cap
 from seuil.decision.floor_check import KEPT, FloorCheck, check_floors
 from seuil.decision.forecast import (
     FORECAST_METRICS,
@@ -368,14 +368,6 @@ class Choice(Described):
         return LoweredRecall(
             floor, cap, int(np.count_nonzero(~kept)), expected.recall, min(left, expected.recall)
         )
-
-    def capped_scores(self, scores: Array, per: ArrayLike) -> Array:
-        """The scores, with minus infinity for the rows that this choice's cap leaves out.
-
-        :meta private:
-        """
-        cap = self.cap_for(None, has_per=per is not None)
-        return scores if cap is None else apply_cap(scores, group_codes(per).codes, cap)
 
     def _recall_without_cap(self) -> float:
         histogram = self.details.scores

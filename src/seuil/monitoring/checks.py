@@ -99,7 +99,7 @@ def make_checks(table: StepTable, budget: float) -> Iterator[list[Check]]:
 
     alpha = budget * (GOAL_ALPHA + FLOOR_ALPHA * (not goal.floors))
     forecast = None if is_segment else expectations.forecast
-    own = forecast is not None and _has_own_value(goal, forecast)
+    own = forecast is not None and is_computable(goal, forecast.point())
     floored = {floor.metric for floor in goal.floors}
     metrics = [goal.measure] if own or goal.measure in _PROPORTIONS else ["precision", "recall"]
     # Precision stands in where the labels cover the flagged rows alone.
@@ -121,10 +121,6 @@ def is_computable(goal: Goal, point: OperatingPoint) -> bool:
     except InputError:
         return False
     return True
-
-
-def _has_own_value(goal: Goal, forecast: Cells) -> bool:
-    return is_computable(goal, forecast.point())
 
 
 def _performance_check(
